@@ -1,0 +1,1 @@
+"""What to run and how to read it: each stack describes its components to the supervisor."""

@@ -1,0 +1,69 @@
+"""What the stacks are given, and what they tell each other and the operator."""
+
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from supervisor.core import Supervisor
+from supervisor.spec import Launch
+
+_PACKAGES = Path(__file__).resolve().parents[1]
+
+
+@dataclass(frozen=True)
+class Context:
+    """Fixed for the life of a panel."""
+
+    supervisor: Supervisor
+    data: Path
+    cache: Path  # shared between panels: lock, build beside, then rename
+    memory_limit: int  # bytes that this container or machine may use
+    in_space: bool
+    brain_url: str  # the panel's own /v1
+    brain_token: Callable[[str], str]  # a bot's name -> its token for brain_url
+
+    @property
+    def overlay_file(self) -> Path:
+        """Configuration changes made in the panel. They hold no credentials, and go into backups."""
+        return self.data / "overlay.yaml"
+
+    @property
+    def bot_memory(self) -> Path:
+        """A folder for each bot. All of it goes into backups, so no credential or installation belongs here."""
+        return self.data / "bots"
+
+    def workdir(self, component: str) -> Path:
+        """For generated configuration, sign-in tokens and the like. Never backed up."""
+        return self.data / "work" / component
+
+
+@dataclass(frozen=True)
+class ServerAccess:
+    """How bots and relays reach the server, bypassing the gate."""
+
+    host: str
+    port: int
+    flavour: str
+    component: str = "minecraft"
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that the operator should see at the top of the page. Visitors never see it."""
+
+    component: str
+    text: str  # the cause and the fix, as plain text
+    link: str | None = None
+    button: str | None = None
+    action: Callable[[], object] | None = None  # what the button does; must return promptly
+    confirm: str | None = None  # a question to ask before the action
+
+
+def python_module(module: str, *arguments: str, env: Mapping[str, str] | None = None) -> Launch:
+    """Run one of our modules, whether the project is installed or a bare checkout."""
+    # -P keeps the working folder off the import path, where a folder named `brain` or `stacks` would hide ours.
+    return Launch(
+        (sys.executable, "-P", "-m", module, *arguments),
+        env={"PYTHONPATH": str(_PACKAGES), **(env or {})},
+    )

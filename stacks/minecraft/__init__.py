@@ -1,0 +1,1 @@
+"""The Minecraft server: its flavours, console, properties, backups and schedules."""

@@ -1,0 +1,68 @@
+"""The settings that every component has, and the building blocks of each stack's own settings."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+DAY = 86_400
+
+Port = Annotated[int, Field(ge=1, le=65535)]
+Seconds = Annotated[float, Field(gt=0, le=DAY)]
+
+# Marks a setting that can run code or reach files, so only the file on disk or a variable may set it.
+# Settings of type Path are treated so without the mark.
+FILE_ONLY: dict[str, Any] = {"file_only": True}
+
+
+def _refuse_shell_string(value: object) -> object:
+    if isinstance(value, str):
+        raise ValueError("write the command as a list of words, such as [python3, map.py]; no shell reads it")
+    return value
+
+
+Command = Annotated[
+    list[Annotated[str, Field(pattern=r"^[^\x00]*$")]],
+    BeforeValidator(_refuse_shell_string),
+    Field(min_length=1, max_length=1000),
+]
+
+
+class Section(BaseModel):
+    """A part of the configuration. Every scalar arrives as text, so a version such as 1.20 stays as typed."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class RestartSettings(Section):
+    initial: Seconds = Field(0.5, description="Seconds before the first retry of a crash loop.")
+    factor: float = Field(2, ge=1, le=10, description="What each further crash multiplies the wait by.")
+    maximum: Seconds = Field(120, description="The longest wait, in seconds.")
+    jitter: float = Field(0.1, ge=0, le=1, description="The largest share by which chance shortens a wait.")
+    steady: float = Field(10, ge=0, le=DAY, description="Seconds of readiness after which crashes are forgotten.")
+
+
+class StopSettings(Section):
+    command: str | None = Field(
+        None,
+        pattern=r"^[^\x00-\x1f]+$",
+        description="A console line that asks it to stop.",
+        json_schema_extra=FILE_ONLY,
+    )
+    timeout: Seconds | None = Field(None, description="Seconds it gets to stop: 60 for a server, else 10.")
+
+
+class ComponentSettings(Section):
+    """`stacks.assembly` applies these to each component, so a stack need not."""
+
+    autostart: bool = Field(True, description="Start it with the panel.")
+    needs: list[str] = Field([], max_length=200, description="Components that must be ready first.")
+    setup: Command | None = Field(
+        None, description="A command that runs once, before the first start.", json_schema_extra=FILE_ONLY
+    )
+    env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], Annotated[str, Field(pattern=r"^[^\x00]*$")]] = Field(
+        {}, description="Further environment variables.", json_schema_extra=FILE_ONLY
+    )
+    start_timeout: Seconds | None = Field(None, description="Seconds it gets to become ready.")
+    memory_limit_mb: float | None = Field(None, gt=0, description="Restart it when its processes use more.")
+    restart: RestartSettings = Field(RestartSettings(), description="Overrides of the top-level `restart`.")
+    stop: StopSettings = StopSettings()

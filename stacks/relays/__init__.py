@@ -1,0 +1,1 @@
+"""What carries players to the server."""

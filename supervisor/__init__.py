@@ -1,0 +1,1 @@
+"""Keeps processes alive. Knows nothing of Minecraft or of models."""

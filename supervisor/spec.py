@@ -1,0 +1,165 @@
+"""What a stack tells the supervisor about a component, and the handles that it gets back."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from supervisor.backoff import Backoff
+
+
+class Blocked(Exception):
+    """Retrying cannot cure this. The message names the cause and the fix."""
+
+
+class Cancelled(Exception):
+    """The component was stopped while it was being prepared."""
+
+
+class InstallFailed(Exception):
+    """An installer ended badly. The start is tried again after a backoff."""
+
+
+class ConsoleError(Exception):
+    """A console line was refused, or got no answer."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A command. It gets `env` on top of a small base (PATH, HOME, locale), never the panel's whole environment."""
+
+    command: Sequence[str]
+    cwd: Path | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    downloads: bool = False  # also pass the proxy, certificate, hub, pip and npm settings
+
+
+class Preparation(Protocol):
+    """Given to a component's `launch` function, which runs on a thread of its own before every start."""
+
+    def progress(self, text: str) -> None:
+        """Show the component as `installing`, with this detail. Raises Cancelled once it has been stopped."""
+
+    def log(self, text: str) -> None:
+        """Add a line to the component's log."""
+
+    def run(self, launch: Launch, timeout: float = 3600) -> None:
+        """Run an installer to its end, with the download settings. Raises InstallFailed, Blocked or Cancelled."""
+
+
+class Run(Protocol):
+    """One life of a component. Safe on any thread; once that life is over, calls have no effect."""
+
+    def ready(self) -> None:
+        """It is `running`: at first, or again after `degraded`."""
+
+    def degraded(self, why: str) -> None:
+        """It is alive and repairing itself. Health checks do not replace it until `ready`."""
+
+    def note(self, detail: str) -> None:
+        """Change the detail shown for the present state."""
+
+    def extend_start(self, detail: str) -> None:
+        """It is making progress or waiting for a person, so its start deadline begins again."""
+
+    def fail(self, why: str) -> None:
+        """Stop it and start it again, as after a crash."""
+
+    def block(self, why: str) -> None:
+        """Stop it and leave it `blocked`."""
+
+    def finish(self, why: str) -> None:
+        """Its work is done: stop it if need be, and leave it `stopped`."""
+
+    def beat(self) -> None:
+        """Record a heartbeat, for `checks.heartbeat`."""
+
+    def seconds_since_beat(self) -> float:
+        """Counted from readiness if there has been no heartbeat since."""
+
+    def publish(self, key: str, value: Any) -> None:
+        """Add JSON data to the component's status until this life ends. Do not change `value` afterwards."""
+
+    def send(self, line: str) -> None:
+        """Write one line to its stdin, without blocking. Raises ConsoleError."""
+
+    def ask(self, line: str, answered: Callable[[str], object], timeout: float, *, quiet: bool = False) -> str:
+        """Send a line and return the first later output line that `answered` accepts. Raises ConsoleError.
+
+        `quiet` keeps the answer out of the log. Never call this from a Watcher, whose thread reads the answer.
+        """
+
+
+class Watcher:
+    """Reads one life's output. One thread serves all watchers, so no method may block."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+    def line(self, text: str) -> None:
+        """A line of stdout or stderr, without colour codes and with secrets masked."""
+
+    def report(self, message: dict[str, Any]) -> None:
+        """A message sent with `supervisor.reporting.report`, which logged text cannot forge."""
+
+    def ended(self) -> None:
+        """The process is gone, and all its output has been read."""
+
+
+# Gets the run and a timeout in seconds. Returning is a pass; an exception is a failure, and its text the reason.
+Check = Callable[[Run, float], object]
+
+
+@dataclass(frozen=True)
+class Health:
+    """`failures` failed checks in a row replace a running component."""
+
+    check: Check
+    every: float = 5
+    failures: int = 3
+    timeout: float | None = None  # defaults to `every`
+
+
+@dataclass(frozen=True)
+class Stop:
+    """`command` (or else SIGTERM) gets `timeout` seconds; SIGTERM after a command gets `grace`; then SIGKILL."""
+
+    command: str | None = None
+    timeout: float = 10
+    grace: float = 5
+    flush: str | None = None  # sent the moment the panel begins to shut down, ahead of stopping dependents
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """If `pattern` is found in one of the last lines of a failed life, `cause` says why. The first listed wins."""
+
+    pattern: re.Pattern[str]
+    cause: str | Callable[[re.Match[str]], str]
+    blocks: bool = False
+
+
+@dataclass(frozen=True)
+class Component:
+    name: str
+    stack: str
+    # A function may install things and raise Blocked. None means no process: something elsewhere, only watched.
+    launch: Launch | Callable[[Preparation], Launch | None]
+    needs: tuple[str, ...] = ()
+    autostart: bool = True
+    # A pattern for an output line, a check that is polled, or "watcher" when the watcher calls `Run.ready`.
+    # With None it is ready once started.
+    ready: re.Pattern[str] | Check | Literal["watcher"] | None = None
+    start_timeout: float | None = 300  # counted from the spawn, so installing does not use it up
+    health: tuple[Health, ...] = ()
+    stop: Stop = field(default_factory=Stop)
+    watcher: Callable[[Run], Watcher] | None = None
+    diagnoses: tuple[Diagnosis, ...] = ()
+    ports: tuple[int, ...] = ()  # what it listens on, to name the port when one is taken
+    backoff: Backoff = field(default_factory=Backoff)
+    memory_limit_mb: float | None = None
+    nice: int = 0
+    idle_status: Mapping[str, Any] = field(default_factory=dict)  # stands in for what no life has published
+    # Compared with == when the configuration changes: the component is restarted only if this differs.
+    fingerprint: object = None
