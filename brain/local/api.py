@@ -1,0 +1,73 @@
+"""The worker's private HTTP API, on 127.0.0.1. Both engines serve it.
+
+Every route needs `Authorization: Bearer <token>`. A model is named by `LocalModel.name`, never by an alias.
+Errors have OpenAI's shape (`BrainError.body`).
+
+POST /v1/chat/completions      OpenAI's request and answer. `usage` has `prompt_tokens_details.cached_tokens`.
+                               A stream opens only once the request is known to be good; it ends with `[DONE]`,
+                               or with an `{"error": ...}` event. Closing the connection cancels the request.
+POST /v1/embeddings            `EmbeddingRequest`; OpenAI's answer, with vectors of length 1 as lists of floats.
+GET  /v1/status                `WorkerStatus`.
+POST /v1/models/<name>/load    202 and its `ModelStatus`, at once. Also tries a failed model again.
+POST /v1/models/<name>/unload  202 and its `ModelStatus`. Requests in progress finish first.
+GET  /health                   200, or 503 when inference has work and has stopped making progress.
+
+All of them answer while models download or load. A request for such a model waits for up to `load_wait` seconds and
+then gets 503 `model_loading`; one for a failed model gets 503 `model_failed` at once. Past MAX_REQUESTS it is 429.
+Each chat model advances `slots` requests together, and the rest wait in order of arrival.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from brain.local.settings import Engine, Kind
+
+TOKEN_VARIABLE = "CRAFTDECK_WORKER_TOKEN"
+MAX_REQUESTS = 256
+MAX_BODY_BYTES = 64 << 20
+
+ModelState = Literal["unloaded", "downloading", "loading", "loaded", "failed"]
+
+
+class EmbeddingRequest(BaseModel):
+    model: str
+    input: list[Annotated[str, Field(min_length=1)]] = Field(min_length=1, max_length=2048)
+
+
+class ModelStatus(BaseModel):
+    name: str
+    kind: Kind
+    source: str  # the file's name, or repository/file
+    preload: bool
+    state: ModelState = "unloaded"
+    progress: float | None = None  # 0 to 1, while downloading or loading
+    load_seconds: float | None = None
+    error: str | None = None
+    context: int | None = None  # tokens that a request may hold, once loaded
+    memory_bytes: int | None = None  # the most that it is expected to take, once loaded
+
+
+class Performance(BaseModel):
+    """Totals since the worker started; the two speeds cover the last 50 answers. None until there has been one."""
+
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    completion_tokens: int = 0
+    cache_hit_rate: float | None = None  # the share of prompt tokens that were not computed again
+    first_token_seconds: float | None = None
+    tokens_per_second: float | None = None
+
+
+class WorkerStatus(BaseModel):
+    engine: Engine
+    ready: bool  # every preloaded model has loaded
+    loading: bool  # some model is downloading or loading
+    models: list[ModelStatus]
+    active: int  # requests being computed
+    queued: int  # requests waiting for a slot or a model
+    threads: int
+    threads_batch: int
+    memory_limit: int
+    cpu_only: bool | None  # asked of the llama.cpp build; None if it could not say
+    performance: Performance
