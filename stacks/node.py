@@ -1,0 +1,137 @@
+"""Node.js, and the one locked set of packages that the sandbox server and the bots' bodies run on."""
+
+import hashlib
+import os
+import platform
+import re
+import shutil
+import subprocess
+import tarfile
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from stacks.downloads import download, fetch_text
+from supervisor.spec import Blocked, InstallFailed, Launch, Preparation
+
+OLDEST_MAJOR = 20
+RELEASES = "https://nodejs.org/dist/latest-v24.x"
+
+_MANIFESTS = Path(__file__).with_name("node_packages")
+_SYSTEMS = {"Linux": "linux", "Darwin": "darwin"}
+_PROCESSORS = {"x86_64": "x64", "aarch64": "arm64", "arm64": "arm64"}
+_INSTALL_IT = f"Install Node.js {OLDEST_MAJOR} or newer, with npm, and put it on PATH."
+
+
+def node_script(script: Path | str, *arguments: str, cache: Path, preparation: Preparation) -> Launch:
+    """Run `script` where it can `require` the locked packages, installing Node and them if need be."""
+    node = find_node(cache, preparation)
+    packages = _packages(node, cache, preparation)
+    return Launch((str(node), str(script), *arguments), env={"NODE_PATH": str(packages)})
+
+
+def find_node(cache: Path, preparation: Preparation, *, releases: str = RELEASES) -> Path:
+    """Node from PATH if it is new enough and has npm, or else the official build, kept in the cache."""
+    found = shutil.which("node")
+    if found and shutil.which("npm") and _major(Path(found)) >= OLDEST_MAJOR:
+        return Path(found).absolute()
+    build = _build_name()
+    home = cache / "node" / f"runtime-{build}"
+    _build_once(home, preparation, lambda folder: _unpack_node(folder, releases, build, preparation))
+    node = home / "bin" / "node"
+    if _major(node) < OLDEST_MAJOR:
+        raise Blocked(f"The official Node.js build in {home} does not run on this system. {_INSTALL_IT}")
+    return node
+
+
+def _major(node: Path) -> int:
+    """0 for a program that does not run, or is not Node."""
+    try:
+        answer = subprocess.run((node, "--version"), capture_output=True, timeout=60, check=False)
+    except OSError:
+        return 0
+    version = re.match(rb"v(\d+)\.", answer.stdout)
+    return int(version[1]) if version else 0
+
+
+def _build_name() -> str:
+    system, processor = platform.system(), platform.machine()
+    if system not in _SYSTEMS or processor not in _PROCESSORS:
+        raise Blocked(f"Craftdeck cannot download Node.js for {system} on {processor}. {_INSTALL_IT}")
+    return f"{_SYSTEMS[system]}-{_PROCESSORS[processor]}"
+
+
+def _unpack_node(folder: Path, releases: str, build: str, preparation: Preparation) -> None:
+    preparation.progress("Downloading Node.js")
+    listing = fetch_text(f"{releases}/SHASUMS256.txt")
+    entry = re.search(rf"^([0-9a-f]{{64}}) +(node-v[\d.]+-{build})\.tar\.gz$", listing, re.MULTILINE)
+    if entry is None:
+        raise Blocked(f"{releases} lists no Node.js build for {build}. {_INSTALL_IT}")
+    digest, name = entry.groups()
+    archive = download(
+        f"{releases}/{name}.tar.gz",
+        folder.with_name(f"{name}.tar.gz"),
+        digest=("sha256", digest),
+        progress=preparation.progress,
+    )
+    preparation.progress("Unpacking Node.js")
+    try:
+        with tarfile.open(archive) as content:
+            content.extractall(folder, filter="data")
+    except tarfile.TarError as error:
+        raise InstallFailed(f"Cannot unpack {archive.name}: {error}") from error
+    finally:
+        archive.unlink()
+    for part in list((folder / name).iterdir()):
+        part.rename(folder / part.name)
+    (folder / name).rmdir()
+
+
+def _packages(node: Path, cache: Path, preparation: Preparation) -> Path:
+    # Named after the lock file, so that panels of different releases can share one cache.
+    lock_digest = hashlib.sha256((_MANIFESTS / "package-lock.json").read_bytes()).hexdigest()
+    home = cache / "node" / f"packages-{lock_digest[:16]}"
+    _build_once(home, preparation, lambda folder: _install_packages(folder, node, preparation))
+    return home / "node_modules"
+
+
+def _install_packages(folder: Path, node: Path, preparation: Preparation) -> None:
+    preparation.progress("Installing the Node packages (first start only)")
+    for name in ("package.json", "package-lock.json"):
+        shutil.copyfile(_MANIFESTS / name, folder / name)
+    path = os.pathsep.join((str(node.parent), os.environ.get("PATH", os.defpath)))
+    command = ("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error")
+    preparation.run(Launch(command, cwd=folder, env={"PATH": path}, downloads=True))
+    # Bedrock's data is 400 MB of the 570, and only its `common` folder is ever loaded.
+    for version in (folder / "node_modules/minecraft-data/minecraft-data/data/bedrock").iterdir():
+        if version.is_dir() and version.name != "common":
+            shutil.rmtree(version)
+
+
+def _build_once(target: Path, preparation: Preparation, build: Callable[[Path], None]) -> None:
+    """Have `build` fill a folder that then becomes `target`, so that a `target` that exists is whole."""
+    if target.exists():
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(target.with_name(f"{target.name}.lock"))
+    while not _acquired(lock):
+        preparation.progress("Waiting for another component to install Node.js or its packages")
+    partial = target.with_name(f"{target.name}.partial")
+    try:
+        if not target.exists():
+            shutil.rmtree(partial, ignore_errors=True)  # left by a panel that was killed
+            partial.mkdir()
+            build(partial)
+            partial.rename(target)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+        lock.release()
+
+
+def _acquired(lock: FileLock) -> bool:
+    try:
+        lock.acquire(timeout=0.25)
+    except Timeout:
+        return False
+    return True
