@@ -1,0 +1,116 @@
+"""The built-in player as the panel sees it: a component, and what its process has reported."""
+
+import contextlib
+from collections import deque
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from stacks.bots.kind import STACK, Bot
+from stacks.bots.player.brief import BRIEF_PREFIX, BRIEF_VARIABLE, TOKEN_VARIABLE, Brief
+from stacks.bots.settings import PlayerSettings
+from stacks.context import Context, python_module
+from stacks.node import node_script
+from supervisor import checks
+from supervisor.spec import Blocked, Component, ConsoleError, Health, Launch, Preparation, Run, Watcher
+
+if TYPE_CHECKING:
+    from stacks.minecraft.stack import MinecraftStack
+
+BODY = Path(__file__).parent / "body" / "main.js"
+STEPS_KEPT = 100
+MAX_SILENCE = 15
+JOIN_TIMEOUT = 90
+
+
+class Player(Bot[PlayerSettings]):
+    """`steps`, `map` and `history` outlast the process, so that a page still shows them while the bot is down."""
+
+    brief: Brief
+
+    def __init__(self, name: str, context: Context) -> None:
+        super().__init__(name, context)
+        self.steps: deque[dict[str, Any]] = deque(maxlen=STEPS_KEPT)
+        self.map: dict[str, Any] | None = None
+        self.history: list[dict[str, Any]] = []
+        # Changed in place, since the supervisor may keep an earlier description of an unchanged component.
+        self._absent: dict[str, Any] = {"position": None, "health": None, "inventory": {}, "goal": None, "task": None}
+
+    def configure(self, settings: PlayerSettings, server: "MinecraftStack") -> Component:
+        self.brief = Brief(
+            goal=(settings.goal or settings.default_goal or "").strip(),
+            model=settings.model,
+            embedding_model=settings.embedding_model,
+            think_every=settings.think_every,
+            obeys=settings.obeys,
+        )
+        self._absent["goal"] = self.brief.goal or None
+        if run := self.context.supervisor.run_of(self.name):
+            self.send_brief(run)
+        return Component(
+            name=self.name,
+            stack=STACK,
+            launch=lambda preparation: self._launch(server, preparation),
+            needs=(server.access.component,),
+            ready="watcher",
+            start_timeout=JOIN_TIMEOUT,
+            health=(Health(checks.heartbeat(MAX_SILENCE), every=2, failures=2),),
+            watcher=lambda run: _Reports(run, self),
+            idle_status={"player": self._absent},
+            fingerprint=server.access,
+        )
+
+    def send_brief(self, run: Run) -> None:
+        with contextlib.suppress(ConsoleError):  # a process that cannot hear it gets it when it next joins
+            run.send(BRIEF_PREFIX + self.brief.encode())
+
+    def _launch(self, server: "MinecraftStack", preparation: Preparation) -> Launch:
+        if server.online_mode():
+            raise Blocked(
+                "The server is in online mode, and the built-in player has no Microsoft account. "
+                "Turn online mode off, or remove this bot."
+            )
+        access = server.access
+        # Knowing the version saves a ping, but an external server may change it at any time.
+        version = "" if access.flavour == "external" else server.version() or ""
+        arguments = (access.host, str(access.port), self.game_name, version)
+        body = node_script(BODY, *arguments, cache=self.context.cache, preparation=preparation)
+        return python_module(
+            "stacks.bots.player",
+            self.game_name,
+            str(self.context.bot_memory / self.name),
+            self.context.brain_url,
+            *body.command,
+            env={**body.env, BRIEF_VARIABLE: self.brief.encode(), TOKEN_VARIABLE: self.context.brain_token(self.name)},
+        )
+
+
+class _Reports(Watcher):
+    def __init__(self, run: Run, player: Player) -> None:
+        super().__init__(run)
+        self._player = player
+        self._joined = False
+
+    def report(self, message: dict[str, Any]) -> None:
+        match message:
+            case {"player": status}:
+                self._tick(status)
+            case {"step": step}:
+                self._player.steps.append(step)
+            case {"map": view}:
+                self._player.map = view
+            case {"history": history}:
+                self._player.history = history
+            case {"left": why}:
+                self.run.degraded(why)
+            case {"failed": why}:
+                self.run.fail(why)
+            case {"blocked": why}:
+                self.run.block(why)
+
+    def _tick(self, status: dict[str, Any]) -> None:
+        self.run.publish("player", status)
+        self.run.beat()
+        if not self._joined:
+            self._joined = True
+            self.run.ready()
+            self._player.send_brief(self.run)
