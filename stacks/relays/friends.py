@@ -1,0 +1,146 @@
+"""Beacon or nether2rak, which list the world on an Xbox account's Friends tab and carry players to Geyser."""
+
+import http.client
+import json
+import os
+import platform
+import re
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from stacks.context import Notice
+from stacks.relays.friends_log import DIAGNOSES, FriendsWatcher
+from stacks.relays.kind import STACK, ChainedRelay, Relay, host_and_port
+from stacks.relays.settings import FriendsSettings
+from stacks.releases import github_release
+from supervisor.backoff import Backoff
+from supervisor.files import write_atomically
+from supervisor.ports import stable_port
+from supervisor.spec import Blocked, Component, Health, Launch, Preparation, Run
+
+REPOSITORY = "ezchr/beacon-proxy"
+_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+
+
+class Friends(ChainedRelay[FriendsSettings]):
+    _watcher: FriendsWatcher | None = None
+    _control_port = 0
+
+    def describe(self) -> Component:
+        return Component(
+            name=self.name,
+            stack=STACK,
+            launch=self.launch,
+            needs=self.needs(),
+            ready="watcher",
+            start_timeout=None,  # it waits for a person, and then retries Xbox Live by itself
+            health=(Health(self._answers, every=15),),
+            watcher=self._watch,
+            diagnoses=DIAGNOSES,
+            backoff=Backoff(initial=5, maximum=600),  # every start signs in to Microsoft
+            fingerprint=(self.settings, self._geyser_address(), self.obstacle()),
+        )
+
+    def prepare(self, preparation: Preparation) -> Launch:
+        program = self._program(preparation)
+        folder = self.context.workdir(self.name)
+        folder.mkdir(parents=True, exist_ok=True)
+        folder.chmod(0o700)  # token.json is a Microsoft credential
+        self._control_port = stable_port(folder / "control-port.json")
+        if self.settings.program == "beacon":
+            write_atomically(folder / "beacon.toml", self._beacon_config().encode())
+        else:
+            write_atomically(folder / "config.json", self._nether2rak_config().encode())
+        return Launch((str(program),), cwd=folder)
+
+    def upstream(self) -> Relay[Any] | None:
+        return self.first(self.settings.via, "geyser")
+
+    def missing_upstream(self) -> str:
+        return "It must lead to a Geyser. Set GEYSER_AUTOSTART=1, and check that `via` names it if that is set."
+
+    def is_open(self) -> bool:
+        return True
+
+    def obstacle(self) -> str | None:
+        if self.around.server.online_mode():
+            return "Xbox friends have no Java accounts. Set minecraft.online_mode to false."
+        return super().obstacle()
+
+    def notices(self) -> list[Notice]:
+        notices = super().notices()
+        if sign_in := self._watcher and self._watcher.sign_in:
+            text = f"Open {sign_in.url} and enter the code {sign_in.code}. Use an Xbox account kept for this purpose."
+            notices.insert(0, Notice(self.name, text, link=sign_in.url))
+        return notices
+
+    def _watch(self, run: Run) -> FriendsWatcher:
+        self._watcher = FriendsWatcher(run)
+        return self._watcher
+
+    def _program(self, preparation: Preparation) -> Path:
+        settings = self.settings
+        if settings.path:
+            if not (settings.path.is_file() and os.access(settings.path, os.X_OK)):
+                raise Blocked(f"{settings.path} is no executable file. Correct its `path`, or run chmod +x on it.")
+            return settings.path.absolute()
+        if settings.program == "nether2rak":
+            raise Blocked("nether2rak has no releases. Give the `path` of your build, or use `program: beacon`.")
+        machine = platform.machine().lower()
+        system = f"{re.escape(platform.system().lower())}[-_]{re.escape(_ARCHITECTURES.get(machine, machine))}"
+        program = github_release(
+            self.context.cache,
+            preparation,
+            api=settings.download_api,
+            repo=REPOSITORY,
+            tag=settings.release,
+            pattern=f"beacon(?:.*[-_]{system})?",
+        )
+        program.chmod(0o755)
+        return program
+
+    def _geyser_address(self) -> str:
+        geyser = self.upstream()
+        return host_and_port(geyser.settings.host, geyser.settings.port) if geyser else ""
+
+    def _beacon_config(self) -> str:
+        def quoted(value: object) -> str:
+            return json.dumps(value, ensure_ascii=False)  # JSON's strings and booleans are TOML's too
+
+        return f"""\
+# Written by Craftdeck at each start.
+config-version = "1.0"
+mode = "relay"
+bind = ""
+motd = {quoted(self.settings.world_name)}
+
+[servers]
+main = {{ address = {quoted(self._geyser_address())}, transport = "raknet" }}
+try = ["main"]
+
+[broadcast]
+host-name = {quoted(self.settings.host_name)}
+accept-friends = {quoted(self.settings.accept_friends)}
+
+[advanced]
+control-port = {self._control_port}
+"""
+
+    def _nether2rak_config(self) -> str:
+        # Builds differ in the names of two keys, and each ignores the name that it does not know.
+        config = {
+            **dict.fromkeys(("server_address", "geyser_address"), self._geyser_address()),
+            **dict.fromkeys(("control_port", "ping_port"), self._control_port),
+            "backend_transport": "raknet",
+            "host_name": self.settings.host_name,
+            "world_name": self.settings.world_name,
+            "no_friend_accept": not self.settings.accept_friends,
+        }
+        return json.dumps(config, indent=1)
+
+    def _answers(self, run: Run, timeout: float) -> None:
+        """Any answer shows that it is not frozen. The state of its Xbox session is no reason for a restart."""
+        with closing(http.client.HTTPConnection("127.0.0.1", self._control_port, timeout=timeout)) as connection:
+            connection.request("GET", "/ping?xuid=0")
+            connection.getresponse()

@@ -1,0 +1,1 @@
+"""The gate's process. It imports only the standard library, so that it starts in a blink."""

@@ -1,0 +1,145 @@
+"""Geyser, which lets Bedrock clients join."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from stacks.downloads import Asset, fetch_json
+from stacks.java import find_java
+from stacks.relays import jvm
+from stacks.relays.kind import STACK, ChainedRelay, Relay, host_and_port, is_loopback, reachable
+from stacks.relays.listeners import Listener
+from stacks.relays.settings import GeyserSettings
+from stacks.releases import install_release, release_folder
+from supervisor.files import write_atomically
+from supervisor.spec import Blocked, Component, Diagnosis, Health, Launch, Preparation, Run, Stop, Watcher
+
+JAVA = 21
+CONFIG_VERSION = 7  # of the keys written here; a newer Geyser migrates them
+
+_PREFIX = r"^(?:> ?)?\[[\d:]+ \w+\] "
+_DONE = re.compile(_PREFIX + r"Done \([\d.,]+s\)! Run /geyser help")
+_BIND_FAILED = re.compile(_PREFIX + r"Failed to start Geyser on ")
+_BAD_CONFIG = Diagnosis(
+    re.compile(_PREFIX + r"Failed to (?:read|load).* config"),
+    "Geyser cannot read its config.yml. Mend or delete that file, in its folder under work/.",
+    blocks=True,
+)
+
+
+class Geyser(ChainedRelay[GeyserSettings]):
+    def describe(self) -> Component:
+        settings, upstream = self.settings, self.upstream()
+        target = None if upstream is None else (upstream.name, upstream.settings.host, upstream.settings.port)
+        return Component(
+            name=self.name,
+            stack=STACK,
+            launch=self.launch,
+            needs=self.needs(),
+            ready="watcher",
+            health=(Health(self._ping, every=15),),
+            stop=Stop(command="geyser stop"),
+            watcher=lambda run: _GeyserWatcher(run, settings),
+            diagnoses=(_BAD_CONFIG, *jvm.DIAGNOSES),
+            ports=(settings.port,),
+            fingerprint=(settings, target, self._serves_friends(), self.around.server.online_mode(), self.obstacle()),
+        )
+
+    def prepare(self, preparation: Preparation) -> Launch:
+        settings, cache, folder = self.settings, self.context.cache, self.context.workdir(self.name)
+        # Bedrock clients update themselves and an old Geyser refuses them, so this program is never pinned.
+        releases = release_folder(cache, "geyser", settings.release, settings.download_api)
+        jar = install_release(releases, self._newest_build, preparation, refresh=True)
+        java = find_java(JAVA, cache, preparation)
+        _update_config(folder / "config.yml", self._config())
+        return jvm.java_launch(java, jar, ("--nogui",), heap_mb=settings.heap_mb, cwd=folder)
+
+    def upstream(self) -> Relay[Any] | None:
+        return self.first(self.settings.via, "viaproxy", "gate")
+
+    def missing_upstream(self) -> str:
+        return "It must lead to a ViaProxy or a gate. Add one, and check that `via` names it if that is set."
+
+    def is_open(self) -> bool:
+        return not is_loopback(self.settings.host)
+
+    def obstacle(self) -> str | None:
+        if self._serves_friends() and self.is_open():
+            return (
+                "Behind a friends relay Geyser trusts every login, so it must listen on 127.0.0.1. "
+                "Add a second Geyser for players who join by address."
+            )
+        if isinstance(self.upstream(), Listener) and self.around.server.access.flavour == "sandbox":
+            return "Geyser speaks only the newest Java version, and the sandbox is older. Set VIAPROXY_AUTOSTART=1."
+        return super().obstacle()
+
+    def _serves_friends(self) -> bool:
+        relays = self.around.relays.values()
+        return any(isinstance(relay, ChainedRelay) and relay.upstream() is self for relay in relays)
+
+    def _newest_build(self) -> Asset:
+        versions = f"{self.settings.download_api.rstrip('/')}/v2/projects/geyser/versions"
+        build = fetch_json(f"{versions}/{self.settings.release}/builds/latest")
+        return Asset(
+            f"Geyser-{build['version']}-{build['build']}.jar",
+            f"{versions}/{build['version']}/builds/{build['build']}/downloads/standalone",
+            ("sha256", build["downloads"]["standalone"]["sha256"]),
+        )
+
+    def _config(self) -> dict[str, Any]:
+        upstream = self.upstream()
+        assert upstream is not None
+        if isinstance(upstream, Listener):
+            host, port = "127.0.0.1", upstream.inner_port
+        else:
+            host, port = reachable(upstream.settings.host), upstream.settings.port
+        auth_type = "online" if self.around.server.online_mode() else "offline"
+        return {
+            "bedrock": {"address": self.settings.host, "port": self.settings.port},
+            "java": {"address": host, "port": port, "auth-type": auth_type},
+            "advanced": {
+                "java": {"use-haproxy-protocol": isinstance(upstream, Listener)},
+                "bedrock": {"validate-bedrock-login": not self._serves_friends()},
+            },
+        }
+
+    def _ping(self, run: Run, timeout: float) -> None:
+        from mcstatus import BedrockServer
+
+        BedrockServer(reachable(self.settings.host), self.settings.port, timeout).status(tries=1)
+
+
+def _update_config(file: Path, ours: dict[str, Any]) -> None:
+    """Set our keys and keep the rest, which Geyser or the operator wrote."""
+    try:
+        config = yaml.safe_load(file.read_bytes())
+    except FileNotFoundError:
+        config = None
+    except yaml.YAMLError as error:
+        raise Blocked(f"{file} is not valid YAML. Mend or delete it.") from error
+    config = _merged(config or {"config-version": CONFIG_VERSION, "enable-metrics": False}, ours)
+    write_atomically(file, yaml.safe_dump(config, sort_keys=False, allow_unicode=True).encode())
+
+
+def _merged(theirs: object, ours: Any) -> Any:
+    if not isinstance(theirs, dict) or not isinstance(ours, dict):
+        return ours
+    return theirs | {key: _merged(theirs.get(key), value) for key, value in ours.items()}
+
+
+class _GeyserWatcher(Watcher):
+    """Geyser goes on to say "Done" after a failed bind."""
+
+    def __init__(self, run: Run, settings: GeyserSettings) -> None:
+        super().__init__(run)
+        self._address = host_and_port(settings.host, settings.port)
+        self._failed = False
+
+    def line(self, text: str) -> None:
+        if _BIND_FAILED.match(text):
+            self._failed = True
+            self.run.fail(f"Cannot listen on UDP {self._address}. Free that port, or change its `host` or `port`.")
+        elif _DONE.match(text) and not self._failed:
+            self.run.ready()

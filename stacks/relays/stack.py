@@ -1,0 +1,104 @@
+"""The relays of one panel: their components, and the thread that keeps the gates informed."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from stacks.context import Context, Notice
+from stacks.relays.friends import Friends
+from stacks.relays.gate.rules import ServerState
+from stacks.relays.geyser import Geyser
+from stacks.relays.kind import Relay, Surroundings
+from stacks.relays.listeners import Listener, PrivateGate, PublicGate
+from stacks.relays.settings import RelaySettings
+from stacks.relays.viaproxy import ViaProxy
+from supervisor.spec import Component, ConsoleError
+from supervisor.status import Status
+
+if TYPE_CHECKING:
+    from stacks.minecraft.stack import MinecraftStack
+
+KINDS: dict[str, type[Relay[Any]]] = {
+    "gate": PublicGate,
+    "private": PrivateGate,
+    "viaproxy": ViaProxy,
+    "geyser": Geyser,
+    "friends": Friends,
+}
+
+
+class RelayStack:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._relays: dict[str, Relay[Any]] = {}
+        self._server = ""
+        self._server_state = ServerState("stopped")
+        self._configuring = threading.Lock()
+        self._stale = threading.Event()
+        self._closed = False
+        self._unsubscribe = context.supervisor.subscribe(self._status_changed)
+        # Feeding reads and writes files, which the supervisor's own thread must never wait for.
+        self._feeder = threading.Thread(target=self._feed_when_stale, name="relay-feeder", daemon=True)
+        self._feeder.start()
+
+    def configure(
+        self, relays: Mapping[str, RelaySettings], *, server: "MinecraftStack", port: int, bot_names: Sequence[str]
+    ) -> list[Component]:
+        configured: dict[str, Relay[Any]] = {}
+        around = Surroundings(server, port, bot_names, configured, self._stale.set)
+        for name, settings in relays.items():
+            kind, known = KINDS[settings.kind], self._relays.get(name)
+            configured[name] = known if type(known) is kind else kind(name, self._context, settings, around)
+        with self._configuring:
+            for name, relay in configured.items():
+                relay.settings, relay.around = relays[name], around
+            self._relays = configured
+            self._follow(server.access.component)
+        self._stale.set()
+        return [relay.describe() for relay in configured.values()]
+
+    def notices(self) -> list[Notice]:
+        return [notice for relay in self._relays.values() for notice in relay.notices()]
+
+    def close(self) -> None:
+        self._unsubscribe()
+        self._closed = True
+        self._stale.set()
+        self._feeder.join()
+
+    def _follow(self, server: str) -> None:
+        if server != self._server:
+            self._server = server
+            if status := self._context.supervisor.statuses().get(server):
+                self._status_changed(status)
+
+    def _status_changed(self, status: Status) -> None:
+        if status.name == self._server:
+            wait = status.retry_in_seconds
+            retry_at = None if wait is None else time.monotonic() + wait
+            self._server_state = ServerState(status.state.value, status.wanted, retry_at)
+            self._stale.set()
+
+    def _feed_when_stale(self) -> None:
+        while self._stale.wait() and not self._closed:
+            self._stale.clear()
+            with self._configuring:
+                for relay in self._relays.values():
+                    self._feed(relay)
+            if self._closed:
+                return
+
+    def _feed(self, relay: Relay[Any]) -> None:
+        if (run := self._context.supervisor.run_of(relay.name)) is None:
+            return
+        try:
+            # The server can come back in offline mode with no change of configuration, by an edit to its own file.
+            if obstacle := relay.obstacle():
+                run.block(obstacle)
+            elif isinstance(relay, Listener):
+                with contextlib.suppress(ConsoleError):  # it is ending, and its next life is fed afresh
+                    relay.feed(self._server_state)
+        except OSError as error:
+            run.fail(f"Cannot give it its rules: {error}")

@@ -1,0 +1,92 @@
+"""ViaProxy, which lets Java clients of any version join."""
+
+import re
+from typing import Any
+
+from stacks.java import find_java
+from stacks.relays import jvm
+from stacks.relays.kind import STACK, ChainedRelay, Relay, host_and_port, is_loopback, reachable
+from stacks.relays.listeners import Listener
+from stacks.relays.settings import ViaProxySettings
+from stacks.releases import github_release
+from supervisor.spec import Component, Diagnosis, Health, Launch, Preparation, Run, Stop, Watcher
+
+REPOSITORY = "ViaVersion/ViaProxy"
+JAVA = 17
+_JAR = r"ViaProxy-[\d.]+\.jar"  # not the +java8 build
+
+# From the main thread, or with no prefix as in a stack trace: never from a thread that serves a client.
+_BIND_FAILED = re.compile(
+    r"(?:\[[\d:]+\] \[main/|[^\[]).*Exception.*: (Address already in use|Cannot assign requested address)"
+)
+_BAD_OPTIONS = Diagnosis(
+    re.compile(r"Error parsing CLI options: (.{1,200})"),
+    lambda found: f"This release of ViaProxy refuses our options ({found[1]}). Remove its `release` setting.",
+    blocks=True,
+)
+
+
+class ViaProxy(ChainedRelay[ViaProxySettings]):
+    def describe(self) -> Component:
+        settings = self.settings
+        return Component(
+            name=self.name,
+            stack=STACK,
+            launch=self.launch,
+            needs=self.needs(),
+            ready=self._ping,  # it says "started successfully" before it has its port
+            health=(Health(self._ping, every=15),),
+            stop=Stop(command="stop"),
+            watcher=lambda run: _BindWatcher(run, settings),
+            diagnoses=(_BAD_OPTIONS, *jvm.DIAGNOSES),
+            ports=(settings.port,),
+            fingerprint=(settings, self.needs(), self.obstacle()),
+        )
+
+    def prepare(self, preparation: Preparation) -> Launch:
+        settings, cache = self.settings, self.context.cache
+        jar = github_release(
+            cache, preparation, api=settings.download_api, repo=REPOSITORY, tag=settings.release, pattern=_JAR
+        )
+        java = find_java(JAVA, cache, preparation)
+        gate = self.upstream()
+        assert isinstance(gate, Listener)
+        arguments = (
+            *("cli", "--bind-address", host_and_port(settings.host, settings.port)),
+            # By name, since the header for an IPv6 player needs an IPv6 address for the target too.
+            *("--target-address", f"localhost:{gate.inner_port}"),
+            *("--backend-haproxy", "true"),  # tells the gate each player's address
+            *("--wildcard-domain-handling", "none"),  # or a player could choose a target behind the gate
+        )
+        return jvm.java_launch(java, jar, arguments, heap_mb=settings.heap_mb, cwd=self.context.workdir(self.name))
+
+    def upstream(self) -> Relay[Any] | None:
+        return self.first(self.settings.via, "gate")
+
+    def missing_upstream(self) -> str:
+        return "It must lead to a gate. Add a relay of kind `gate`, and check that `via` names it if that is set."
+
+    def is_open(self) -> bool:
+        return not is_loopback(self.settings.host)
+
+    def obstacle(self) -> str | None:
+        if self.around.server.online_mode():
+            return "ViaProxy cannot sign in for its players. Set minecraft.online_mode to false."
+        return super().obstacle()
+
+    def _ping(self, run: Run, timeout: float) -> None:
+        from mcstatus import JavaServer
+
+        JavaServer(reachable(self.settings.host), self.settings.port, timeout).status(tries=1)
+
+
+class _BindWatcher(Watcher):
+    """ViaProxy stays alive after a failed bind for as long as its console is open."""
+
+    def __init__(self, run: Run, settings: ViaProxySettings) -> None:
+        super().__init__(run)
+        self._address = host_and_port(settings.host, settings.port)
+
+    def line(self, text: str) -> None:
+        if found := _BIND_FAILED.match(text):
+            self.run.fail(f"Cannot listen on {self._address}: {found[1]}. Change its `host` or `port`.")
