@@ -41,6 +41,9 @@ class Preparation(Protocol):
     def progress(self, text: str) -> None:
         """Show the component as `installing`, with this detail. Raises Cancelled once it has been stopped."""
 
+    def wait(self, text: str, seconds: float) -> None:
+        """Show the component as `waiting`, with this detail, and sleep. Raises Cancelled once it has been stopped."""
+
     def log(self, text: str) -> None:
         """Add a line to the component's log."""
 
@@ -90,6 +93,9 @@ class Run(Protocol):
         `quiet` keeps the answer out of the log. Never call this from a Watcher, whose thread reads the answer.
         """
 
+    def execute(self, launch: Launch, timeout: float) -> None:
+        """Run a short command beside it. Raises unless that ends with code 0 in time."""
+
 
 class Watcher:
     """Reads one life's output. One thread serves all watchers, so no method may block."""
@@ -98,7 +104,7 @@ class Watcher:
         self.run = run
 
     def line(self, text: str) -> None:
-        """A line of stdout or stderr, without colour codes and with secrets masked."""
+        """A line of stdout or stderr, without colour codes. Secrets are masked in logs and details, not here."""
 
     def report(self, message: dict[str, Any]) -> None:
         """A message sent with `supervisor.reporting.report`, which logged text cannot forge."""
@@ -119,6 +125,7 @@ class Health:
     every: float = 5
     failures: int = 3
     timeout: float | None = None  # defaults to `every`
+    while_degraded: bool = False  # for a sign of life that even a degraded component gives
 
 
 @dataclass(frozen=True)
@@ -127,7 +134,7 @@ class Stop:
 
     command: str | None = None
     timeout: float = 10
-    grace: float = 5
+    grace: float = 3  # also what the descendants of a crashed process get
     flush: str | None = None  # sent the moment the panel begins to shut down, ahead of stopping dependents
 
 
@@ -148,6 +155,7 @@ class Component:
     launch: Launch | Callable[[Preparation], Launch | None]
     needs: tuple[str, ...] = ()
     autostart: bool = True
+    autostart_explicit: bool = False  # newly setting `autostart` overrides a saved wish, even to its default
     # A pattern for an output line, a check that is polled, or "watcher" when the watcher calls `Run.ready`.
     # With None it is ready once started.
     ready: re.Pattern[str] | Check | Literal["watcher"] | None = None

@@ -1,0 +1,235 @@
+"""The supervisor as the rest of the program sees it. Every method is safe on any thread."""
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from supervisor.alerts import Alerts
+from supervisor.disk import DiskWriter
+from supervisor.events import EventLog
+from supervisor.folder import claim_folder
+from supervisor.graph import dependency_order
+from supervisor.keeper.client import Keeper
+from supervisor.logs import Log
+from supervisor.loop import Loop, View
+from supervisor.machine import Machine
+from supervisor.probe import Probe, probe
+from supervisor.spec import Component, ConsoleError, Run
+from supervisor.status import State, Status
+from supervisor.text import Secrets, printable
+from supervisor.unit import Alarm, Alert, Changed, Unit
+from supervisor.usage import UsageSampler
+from supervisor.wishes import Wishes
+
+MAX_CONSOLE_CHARACTERS = 4096
+SELF = "supervisor"  # the name under which it logs what concerns no one component
+
+_logger = logging.getLogger(__name__)
+
+
+class UnknownComponent(LookupError):
+    pass
+
+
+class Supervisor:
+    """Keeps its state and logs in `data`. Children get a few variables of `environment`."""
+
+    def __init__(self, data: Path, environment: Mapping[str, str]) -> None:
+        self._data = data
+        self._claim = claim_folder(data / "state")
+        self._wishes = Wishes(data / "state" / "wishes.json")
+        self._secrets = Secrets()
+        self._logs: dict[str, Log] = {}
+        self._listeners: list[Callable[[Status], None]] = []
+        self._commands = threading.RLock()  # so wishes are saved in the order in which they are carried out
+        self._closed = False
+        self.last_action: str | None = None
+        self.last_answered_at: float | None = None
+        self.disk = DiskWriter(lambda trouble: self.record(SELF, trouble, alert=True))
+        self.events = EventLog(data / "logs" / "events.jsonl", self.disk)
+        self.alerts = Alerts(lambda trouble: self.record(SELF, trouble))
+        self._keeper = Keeper(data / "state", environment, lambda text: self.record(SELF, text))
+        self._loop = Loop(self._keeper, self._secrets, self._log_of, self._announce)
+        self.usage = UsageSampler(self._keeper, lambda: self._loop.views)
+
+    def apply(self, components: Sequence[Component]) -> None:
+        """Make these the components. Of those that exist already, only the changed ones restart."""
+        dependency_order({spec.name: spec.needs for spec in components})
+        with self._commands:
+            known = {name: view.unit.spec for name, view in self._loop.views.items() if not view.unit.removed}
+            wishes = {
+                spec.name: self._wishes.wanted(spec)
+                for spec in components
+                if spec.name not in known or known[spec.name].autostart != spec.autostart
+            }
+            for name in known.keys() - {spec.name for spec in components}:
+                self._wishes.forget(name)
+            self._loop.call(lambda machine: machine.configure(components, wishes))
+            self._save_wishes()
+
+    def start(self, *names: str) -> None:
+        self._command(names, Machine.start, wanted=True)
+
+    def stop(self, *names: str) -> None:
+        self._command(names, Machine.stop, wanted=False)
+
+    def restart(self, *names: str) -> None:
+        self._command(names, Machine.restart, wanted=True)
+
+    def kill(self, *names: str) -> None:
+        self._command(names, Machine.kill, wanted=False)
+
+    def retry(self, name: str) -> None:
+        """Try a blocked component again, leaving the operator's wish as it is."""
+        self._view(name)
+        self._loop.call(lambda machine: machine.retry(name))
+
+    def console(self, name: str, line: str) -> None:
+        """Pass on what the operator typed. The component's stop command counts as pressing Stop."""
+        view = self._view(name)
+        if len(line) > MAX_CONSOLE_CHARACTERS:
+            raise ConsoleError(f"A console line may have at most {MAX_CONSOLE_CHARACTERS} characters.")
+        if not view.process or not view.process.job:
+            raise ConsoleError(f"{name} has no process now (it is {view.unit.state}), so it has no console.")
+        typed = line.strip().removeprefix("/")
+        if typed == view.process.spec.stop.command:
+            self.stop(name)
+            return
+        if typed.lower() == "stop":
+            self._loop.call(lambda machine: machine.expect_exit(name))
+        view.process.send(line)
+
+    @contextlib.contextmanager
+    def held(self, names: Sequence[str], reason: str) -> Iterator[None]:
+        """Keep components, and so all that needs them, stopped for the duration. Wishes are left alone."""
+        held = [self._view(name).unit.name for name in names]
+        self._loop.call(lambda machine: _each(machine.hold, held, reason))
+        try:
+            self._keeper.ready.wait()
+            self._loop.wait_until(
+                lambda views: all(reason in unit.holds and not unit.life for unit in _units(views, held)), None
+            )
+            yield
+        finally:
+            self._loop.call(lambda machine: _each(machine.release, held, reason))
+
+    def status(self, name: str) -> Status:
+        return self._view(name).status()
+
+    def statuses(self) -> dict[str, Status]:
+        return {name: view.status() for name, view in self._loop.views.items()}
+
+    def run_of(self, name: str) -> Run | None:
+        """The component's present life, once its command has been started."""
+        view = self._loop.views.get(name)
+        return view.process if view and view.unit.life and view.unit.life.spawned else None
+
+    def log(self, name: str, lines: int = 200, find: str = "") -> str:
+        return "\n".join(self._log_of(self._view(name).unit.name).read(lines, find))
+
+    def probe(self, name: str, seconds: float) -> Probe:
+        """Takes `seconds` to answer, unless nothing is running."""
+        return probe(self._view(name), self._keeper.owner, seconds)
+
+    def record(self, name: str, text: str, alert: bool = False) -> None:
+        """Add to the supervisor log."""
+        event = self.events.add(name, printable(self._secrets.mask(text)).replace("\n", " "))
+        _logger.info("%s", event)
+        if alert:
+            self.alerts.send(name, Alert.PROBLEM, event.text)
+
+    def subscribe(self, listener: Callable[[Status], None]) -> Callable[[], None]:
+        """`listener` hears of each change on the supervisor thread, so must not block. Returns the way to end this."""
+        self._listeners.append(listener)
+        return lambda: self._listeners.remove(listener)
+
+    def mask(self, secret: str) -> None:
+        """Keep this text out of logs, details and events from now on."""
+        self._secrets.add(secret)
+
+    def masked(self, text: str) -> str:
+        return self._secrets.mask(text)
+
+    @property
+    def recoveries(self) -> int:
+        return self._loop.recoveries
+
+    def answers(self, timeout: float = 2) -> bool:
+        if answered := self._loop.call(lambda _: None, timeout):
+            self.last_answered_at = time.time()
+        return answered
+
+    def stop_all(self) -> None:
+        """Stop every process, dependents first, and return once all are gone. Nothing starts afterwards."""
+        for view in self._loop.views.values():
+            if view.process and view.process.spec.stop.flush and view.unit.state.is_up:
+                with contextlib.suppress(ConsoleError):
+                    view.process.send(view.process.spec.stop.flush)
+        self._loop.call(Machine.shut_down)
+        patience = sum(view.unit.spec.stop.timeout + view.unit.spec.stop.grace for view in self._loop.views.values())
+        self._loop.wait_until(lambda views: not any(view.unit.life for view in views.values()), patience + 10)
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        self.stop_all()
+        self.usage.close()
+        self._loop.close()
+        self._keeper.close()
+        self.alerts.close()
+        self.disk.close()
+        self._claim.close()
+
+    def _view(self, name: str) -> View:
+        views = self._loop.views
+        if name not in views:
+            raise UnknownComponent(f"There is no component named {name}. The components are: {', '.join(views)}.")
+        return views[name]
+
+    def _log_of(self, name: str) -> Log:
+        if name not in self._logs:
+            self._logs.setdefault(name, Log(self._data / "logs" / f"{name}.log", self.disk, self._secrets))
+        return self._logs[name]
+
+    def _command(self, names: Sequence[str], act: Callable[[Machine, str], None], *, wanted: bool) -> None:
+        with self._commands:
+            for spec in [self._view(name).unit.spec for name in names]:
+                self._wishes.set(spec, wanted)
+            self._loop.call(lambda machine: _each(lambda name: act(machine, name), names))
+            self._save_wishes()
+
+    def _save_wishes(self) -> None:
+        try:
+            self._wishes.save()
+        except OSError as error:
+            self.record(SELF, f"Cannot save what is started and stopped ({error.strerror}); a restart will forget it.")
+
+    def _announce(self, news: Changed | Alarm) -> None:
+        view = self._loop.views.get(news.name)
+        if isinstance(news, Alarm):
+            if news.alert in (Alert.RECOVERED, Alert.PROBLEM):  # the others repeat a change of state
+                self.record(news.name, news.text)
+            self.alerts.send(news.name, news.alert, news.text)
+            return
+        status = view.status() if view else None
+        if news.new_state:
+            wait = status.retry_in_seconds if status and news.state is State.BACKOFF else None
+            text = f"{news.detail} Next try in {wait:.1f} s." if wait else news.detail
+            _logger.info("%s", self.events.add(news.name, text, news.state))
+            self.last_action = f"{news.name}: {news.state}"
+        if status:
+            for listener in list(self._listeners):
+                listener(status)
+
+
+def _each(act: Callable[..., None], names: Sequence[str], *arguments: str) -> None:
+    for name in names:
+        act(name, *arguments)
+
+
+def _units(views: Mapping[str, View], names: Sequence[str]) -> list[Unit]:
+    return [views[name].unit for name in names if name in views]

@@ -1,0 +1,63 @@
+"""The supervisor log: what happened to each component, and why. It outlives the panel."""
+
+import itertools
+import json
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from supervisor.disk import DiskWriter, generations, read_lines
+
+FORMAT = 1
+EVENTS_IN_MEMORY = 10_000
+MAX_TEXT_CHARACTERS = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    id: int
+    time: float  # seconds since the epoch
+    component: str
+    text: str
+    state: str | None = None  # the state entered, if this is a change of state
+
+    def __str__(self) -> str:
+        when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(self.time))
+        return f"{when} {self.component}{f' [{self.state}]' if self.state else ''}: {self.text}"
+
+
+class EventLog:
+    def __init__(self, path: Path, disk: DiskWriter) -> None:
+        self._path = path
+        self._disk = disk
+        self._events = deque(_stored(path), maxlen=EVENTS_IN_MEMORY)
+        self._ids = itertools.count(self._events[-1].id + 1 if self._events else 1)
+        self._lock = threading.Lock()
+        if self._events:
+            disk.append(path, "\n")  # in case the last line was torn
+
+    def add(self, component: str, text: str, state: str | None = None) -> Event:
+        with self._lock:
+            event = Event(next(self._ids), time.time(), component, text[:MAX_TEXT_CHARACTERS], state)
+            self._events.append(event)
+            self._disk.append(self._path, json.dumps({"format": FORMAT, **asdict(event)}) + "\n")
+        return event
+
+    def after(self, event_id: int = 0, limit: int = EVENTS_IN_MEMORY) -> list[Event]:
+        """The latest `limit` events whose id is above `event_id`, oldest first."""
+        with self._lock:
+            newer = itertools.takewhile(lambda event: event.id > event_id, reversed(self._events))
+            return list(itertools.islice(newer, limit))[::-1]
+
+
+def _stored(path: Path) -> Iterator[Event]:
+    for file in reversed(generations(path)[:2]):
+        for line in read_lines(file)[-EVENTS_IN_MEMORY:]:
+            try:
+                row = json.loads(line)
+                yield Event(int(row["id"]), float(row["time"]), row["component"], row["text"], row["state"])
+            except (ValueError, KeyError, TypeError):
+                continue  # torn by a crash or a full disk

@@ -1,0 +1,93 @@
+"""Finds every process that descends from a job, wherever it has gone.
+
+Each job is started with a tag in its RLIMIT_RSS, a limit that Linux does not enforce. Descendants inherit it
+through setsid, exec and a cleared environment, and it outlives the panel. A stranger with a reused pid lacks it.
+"""
+
+import contextlib
+import ctypes
+import hashlib
+import math
+import os
+import resource
+import signal
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+PR_SET_DUMPABLE = 4
+PR_SET_CHILD_SUBREAPER = 36
+
+_MARK = 1 << 62  # so large that a program which reads the limit finds no limit in it
+_OWNER_BITS, _PATIENCE_BITS, JOB_BITS = 30, 12, 20
+_TICKS = os.sysconf("SC_CLK_TCK")
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+
+
+class Vitals(NamedTuple):
+    alive: bool
+    cpu_seconds: float  # with its reaped children's
+    memory: int
+
+
+def owner_of(folder: Path) -> int:
+    digest = hashlib.sha256(os.fsencode(folder.resolve())).digest()
+    return int.from_bytes(digest[:4]) % (1 << _OWNER_BITS)
+
+
+def make_tag(owner: int, job: int, patience: float) -> int:
+    """`patience` is how many seconds the job may take to stop, for a later keeper that finds it left behind."""
+    seconds = min(math.ceil(patience), (1 << _PATIENCE_BITS) - 1)
+    return _MARK | (owner << _PATIENCE_BITS | seconds) << JOB_BITS | job % (1 << JOB_BITS)
+
+
+def patience_of(tag: int) -> int:
+    return (tag >> JOB_BITS) % (1 << _PATIENCE_BITS)
+
+
+def wear(tag: int) -> None:
+    with contextlib.suppress(OSError, ValueError):  # under a lower hard limit, only the process group is known
+        resource.setrlimit(resource.RLIMIT_RSS, (tag, resource.getrlimit(resource.RLIMIT_RSS)[1]))
+
+
+def tagged(owner: int) -> dict[int, list[int]]:
+    """Tag -> pids, for all processes of this owner."""
+    prefix = make_tag(owner, 0, 0) >> (_PATIENCE_BITS + JOB_BITS)
+    found = defaultdict(list)
+    for entry in os.listdir("/proc"):  # noqa: PTH208 - this runs on every exit, and Path objects triple its cost
+        if not entry.isdigit():
+            continue
+        try:
+            tag = resource.prlimit(int(entry), resource.RLIMIT_RSS)[0]
+        except OSError:
+            continue
+        if tag >> (_PATIENCE_BITS + JOB_BITS) == prefix:
+            found[tag].append(int(entry))
+    return dict(found)
+
+
+def vitals(pid: int) -> Vitals:
+    try:
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:  # noqa: PTH123 - as above
+            fields = file.read(4096).rpartition(b")")[2].split()
+        # A zombie with threads left has not yet let go of its ports and locks.
+        alive = fields[0] not in b"ZX" or int(fields[17]) > 1
+        return Vitals(alive, sum(map(int, fields[11:15])) / _TICKS, int(fields[21]) * _PAGE)
+    except (OSError, IndexError):
+        return Vitals(False, 0, 0)
+
+
+def living(pids: Iterable[int]) -> list[int]:
+    return [pid for pid in pids if vitals(pid).alive]
+
+
+def send(pids: Iterable[int], number: signal.Signals) -> None:
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)
+            os.kill(pid, signal.SIGCONT)  # a stopped process cannot act on a request to end
+
+
+def prctl(option: int, value: int) -> None:
+    ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)

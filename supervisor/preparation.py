@@ -1,0 +1,74 @@
+"""What happens between the decision to start a component and its command: waiting, downloading, installing."""
+
+import dataclasses
+import signal
+import threading
+from collections.abc import Callable
+
+from supervisor.errand import Errand
+from supervisor.keeper.client import Keeper
+from supervisor.spec import Cancelled, Component, Launch
+from supervisor.status import State
+from supervisor.text import Secrets, printable
+
+
+class Preparer:
+    """The `Preparation` that a launch function gets."""
+
+    def __init__(
+        self,
+        keeper: Keeper,
+        secrets: Secrets,
+        show: Callable[[State, str], None],
+        log: Callable[[list[str]], None],
+    ) -> None:
+        self._keeper = keeper
+        self._secrets = secrets
+        self._show = show
+        self._log = log
+        self._cancelled = threading.Event()
+        self._errand: Errand | None = None
+
+    def prepare(self, spec: Component, turn: threading.Lock) -> Launch | None:
+        """`turn` keeps this from overlapping an earlier preparation that was abandoned."""
+        while not self._keeper.ready.wait(0.5):
+            self.wait("Waiting for the processes of an earlier panel to save and stop.", 0)
+        while not turn.acquire(timeout=0.5):
+            self.wait("Waiting for an earlier attempt to give up.", 0)
+        try:
+            self._raise_if_cancelled()
+            return spec.launch(self) if callable(spec.launch) else spec.launch
+        finally:
+            turn.release()
+
+    def cancel(self, number: signal.Signals) -> None:
+        self._cancelled.set()
+        if errand := self._errand:
+            errand.signal(number)
+
+    def progress(self, text: str) -> None:
+        self._raise_if_cancelled()
+        self._show(State.INSTALLING, text)
+
+    def wait(self, text: str, seconds: float) -> None:
+        self._show(State.WAITING, text)
+        self._cancelled.wait(seconds)
+        self._raise_if_cancelled()
+
+    def log(self, text: str) -> None:
+        self._log(printable(text).split("\n"))
+
+    def run(self, launch: Launch, timeout: float = 3600) -> None:
+        self._raise_if_cancelled()
+        self._errand = Errand(self._keeper, dataclasses.replace(launch, downloads=True), self._secrets, self._log)
+        if self._cancelled.is_set():  # `cancel` came too early to see the errand
+            self._errand.signal(signal.SIGKILL)
+        try:
+            self._errand.wait(timeout)
+        finally:
+            self._errand = None
+            self._raise_if_cancelled()
+
+    def _raise_if_cancelled(self) -> None:
+        if self._cancelled.is_set():
+            raise Cancelled

@@ -1,0 +1,225 @@
+"""Carries out one life of a component, and tells the state machine how it goes."""
+
+import contextlib
+import logging
+import queue
+import re
+import signal
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from supervisor.diagnosis import Cause, explain_exit, explain_refusal, oom_kills
+from supervisor.errand import Errand
+from supervisor.keeper.client import Keeper
+from supervisor.keeper.job import Job, Stream
+from supervisor.logs import Log
+from supervisor.machine import Machine
+from supervisor.monitor import Monitor
+from supervisor.preparation import Preparer
+from supervisor.spec import Blocked, Cancelled, Component, ConsoleError, InstallFailed, Launch
+from supervisor.status import State
+from supervisor.text import Secrets, printable
+from supervisor.transcript import Question, Transcript
+from supervisor.unit import Ending, Outcome, Step, Unit
+
+MAX_DETAIL_CHARACTERS = 1000
+
+_logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    keeper: Keeper
+    secrets: Secrets
+    log: Log
+    preparation_turn: threading.Lock
+    post: Callable[[Callable[[Machine, Unit], None]], None]  # runs on the supervisor thread, if this life is current
+
+
+class Process:
+    """Stacks see it as a `Run`, and the keeper as a `JobListener`."""
+
+    def __init__(self, spec: Component, around: Surroundings) -> None:
+        self.spec = spec
+        self.job: Job | None = None
+        self.published: dict[str, Any] = {}
+        self.transcript = Transcript(around.log, around.secrets, self.ready)
+        self.monitor = Monitor(spec.name, self, self._unhealthy)
+        self._around = around
+        self._post = around.post
+        self._preparer = Preparer(around.keeper, around.secrets, self._show_preparation, self._log_preparation)
+        self._launch = Launch(())
+        self._lock = threading.Lock()  # orders the end of the preparation against a request to stop
+        self._prepared = self._halted = self._was_up = False
+        self._oom_kills_before = 0
+        self._beat_at = time.monotonic()
+
+    # Driven by the supervisor thread
+
+    def begin(self) -> None:
+        if isinstance(self.spec.launch, Launch) and self._around.keeper.ready.is_set():
+            self._spawn(self.spec.launch)
+        else:
+            threading.Thread(target=self._prepare, name=f"prepare-{self.spec.name}", daemon=True).start()
+
+    def halt(self, step: Step) -> None:
+        self.monitor.close()
+        number = signal.SIGKILL if step is Step.KILL else signal.SIGTERM
+        with self._lock:
+            self._halted = True
+        if self.job:
+            if step is Step.COMMAND and self.spec.stop.command:
+                with contextlib.suppress(ConsoleError):  # the next step follows anyway
+                    self.send(self.spec.stop.command)
+                    number = signal.SIGCONT
+            self._around.keeper.signal(self.job, number)
+            return
+        self._preparer.cancel(number)
+        # A thread cannot be killed, so a preparation that will not end is abandoned.
+        if self._prepared or step is Step.KILL:
+            self._end(Cause("It was stopped."))
+
+    def _prepare(self) -> None:
+        try:
+            self._spawn(self._preparer.prepare(self.spec, self._around.preparation_turn))
+        except Cancelled:
+            self._end(Cause("It was stopped."))
+        except Blocked as error:
+            self._end(Cause(str(error), blocks=True))
+        except Exception as error:
+            if not isinstance(error, InstallFailed | OSError):
+                _logger.debug("Cannot prepare %s", self.spec.name, exc_info=True)
+            self._end(Cause(f"It could not be prepared: {error or type(error).__name__}"))
+
+    def _spawn(self, launch: Launch | None) -> None:
+        with self._lock:
+            if self._halted:
+                raise Cancelled
+            self.transcript.watcher = self.spec.watcher(self) if self.spec.watcher else None
+            self.transcript.ready_pattern = self.spec.ready if isinstance(self.spec.ready, re.Pattern) else None
+            if launch:
+                self._launch = launch
+                self.job = self._around.keeper.spawn(launch, self.spec.stop, self, self.spec.nice)
+            self._prepared = True
+        if not launch:
+            self.spawned(None)
+
+    def _show_preparation(self, state: State, text: str) -> None:
+        self._post(lambda machine, unit: machine.preparing(unit, state, self._clean(text)))
+
+    def _log_preparation(self, lines: list[str]) -> None:
+        self._around.log.add(lines)
+        self.transcript.last_lines.extend(lines)
+
+    def _end(self, cause: Cause) -> None:
+        self.monitor.close()
+        self._post(lambda machine, unit: machine.exited(unit, self._clean(cause.text), blocks=cause.blocks))
+
+    def _clean(self, text: str) -> str:
+        return printable(self._around.secrets.mask(text)).replace("\n", " ")[:MAX_DETAIL_CHARACTERS]
+
+    # JobListener
+
+    def spawned(self, pid: int | None) -> None:
+        self._beat_at = time.monotonic()
+        self._post(lambda machine, unit: machine.spawned(unit, pid))
+        self._oom_kills_before = oom_kills()
+        if self.spec.ready is None:
+            self.ready()
+        elif callable(self.spec.ready):
+            self.monitor.await_ready(self.spec.ready)
+
+    def refused(self, error: OSError) -> None:
+        self.transcript.close()
+        self._end(explain_refusal(self._launch, error))
+
+    def output(self, stream: Stream, data: bytes) -> None:
+        self.transcript.feed(stream, data)
+
+    def orphaned(self) -> None:
+        self._post(Machine.orphaned)
+
+    def exited(self, code: int | None) -> None:
+        cause = Cause(f"It exited with code {code}.")
+        try:
+            self.transcript.close()
+            lines = list(self.transcript.last_lines)
+            cause = explain_exit(self.spec, self._launch, code, lines, self._oom_kills_before)
+        finally:  # a stack's faulty diagnosis must not hide the exit
+            self._end(cause)
+
+    # Run
+
+    def ready(self) -> None:
+        self._come_up(State.RUNNING, "Running.")
+
+    def degraded(self, why: str) -> None:
+        self._come_up(State.DEGRADED, why)
+
+    def _come_up(self, state: State, detail: str) -> None:
+        def change(machine: Machine, unit: Unit) -> None:
+            machine.came_up(unit, state, self._clean(detail))
+            self.monitor.degraded = unit.state is State.DEGRADED
+            if unit.state.is_up and not self._was_up:
+                self._was_up = True
+                self.beat()
+                self.monitor.watch(self.spec.health)
+
+        self._post(change)
+
+    def note(self, detail: str) -> None:
+        self._post(lambda machine, unit: machine.note(unit, self._clean(detail)))
+
+    def extend_start(self, detail: str) -> None:
+        self._post(lambda machine, unit: machine.extend_start(unit, self._clean(detail)))
+
+    def fail(self, why: str) -> None:
+        self._condemn(Outcome.FAILED, why)
+
+    def block(self, why: str) -> None:
+        self._condemn(Outcome.BLOCKED, why)
+
+    def finish(self, why: str) -> None:
+        self._condemn(Outcome.FINISHED, why)
+
+    def _unhealthy(self, why: str, failing_for: float) -> None:
+        self._condemn(Outcome.FAILED, why, failing_for)
+
+    def _condemn(self, outcome: Outcome, why: str, failing_for: float = 0) -> None:
+        self._post(lambda machine, unit: machine.condemn(unit, Ending(outcome, self._clean(why)), failing_for))
+
+    def beat(self) -> None:
+        self._beat_at = time.monotonic()
+
+    def seconds_since_beat(self) -> float:
+        return time.monotonic() - self._beat_at
+
+    def publish(self, key: str, value: Any) -> None:
+        self.published = {**self.published, key: value}
+
+    def send(self, line: str) -> None:
+        if re.search(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]", line):
+            raise ConsoleError("A console line cannot hold a line break or a control character. Send one at a time.")
+        with self._lock:
+            job = self.job
+        if not job:
+            raise ConsoleError(f"{self.spec.name} has no process here, so it has no console.")
+        job.write(line.encode(errors="replace") + b"\n")
+
+    def ask(self, line: str, answered: Callable[[str], object], timeout: float, *, quiet: bool = False) -> str:
+        question = Question(answered, quiet)
+        with self.transcript.awaiting(question):
+            self.send(line)
+            try:
+                answer = question.answer.get(timeout=timeout)
+            except queue.Empty:
+                raise ConsoleError(f"{self.spec.name} did not answer `{line}` within {timeout:g} s.") from None
+        if answer is None:
+            raise ConsoleError(f"{self.spec.name} ended before it answered `{line}`.")
+        return answer
+
+    def execute(self, launch: Launch, timeout: float) -> None:
+        Errand(self._around.keeper, launch, self._around.secrets, lambda _: None).wait(timeout)

@@ -1,0 +1,112 @@
+"""Where one life's output goes: to the log, to its watcher, and to whoever awaits an answer."""
+
+import contextlib
+import json
+import logging
+import queue
+import re
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from supervisor.keeper.job import Stream
+from supervisor.logs import Log
+from supervisor.reporting import MAX_REPORT_BYTES
+from supervisor.spec import Watcher
+from supervisor.text import MAX_LINE_BYTES, LineSplitter, Secrets
+
+LINES_FOR_DIAGNOSIS = 200
+
+_logger = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class Question:
+    accepts: Callable[[str], object]
+    quiet: bool
+    answer: queue.SimpleQueue[str | None] = field(default_factory=queue.SimpleQueue)  # None: the process ended
+    answered: bool = False
+
+
+class Transcript:
+    def __init__(self, log: Log, secrets: Secrets, on_ready: Callable[[], None]) -> None:
+        self.watcher: Watcher | None = None
+        self.ready_pattern: re.Pattern[str] | None = None
+        self.last_lines: deque[str] = deque(maxlen=LINES_FOR_DIAGNOSIS)
+        self.last_output_at: float | None = None
+        self._log = log
+        self._on_ready = on_ready
+        self._questions: list[Question] = []
+        self._watcher_failed = False
+        self._splitters = {
+            stream: LineSplitter(secrets.join_cut, MAX_REPORT_BYTES if stream is Stream.REPORTS else MAX_LINE_BYTES)
+            for stream in Stream
+        }
+
+    def feed(self, stream: Stream, data: bytes) -> None:
+        lines = self._splitters[stream].feed(data)
+        if stream is Stream.REPORTS:
+            self._read_reports(lines)
+        else:
+            self.last_output_at = time.monotonic()
+            self._read_lines(lines)
+
+    def close(self) -> None:
+        self._read_lines(self._splitters[Stream.STDOUT].flush() + self._splitters[Stream.STDERR].flush())
+        for question in list(self._questions):
+            question.answer.put(None)
+        if self.watcher:
+            self._tell_watcher(self.watcher.ended)
+
+    @contextlib.contextmanager
+    def awaiting(self, question: Question) -> Iterator[None]:
+        self._questions.append(question)
+        try:
+            yield
+        finally:
+            self._questions.remove(question)
+
+    def _read_lines(self, lines: list[str]) -> None:
+        answers = self._find_answers(lines)
+        hidden = {index for question, index in answers if question.quiet}
+        shown = [line for index, line in enumerate(lines) if index not in hidden] if hidden else lines
+        self._log.add(shown)
+        self.last_lines.extend(shown[-LINES_FOR_DIAGNOSIS:])
+        if self.watcher:
+            for line in lines:
+                self._tell_watcher(self.watcher.line, line)
+        if self.ready_pattern and any(map(self.ready_pattern.search, lines)):
+            self.ready_pattern = None
+            self._on_ready()
+        # Last, so that whoever asked finds the log and the watcher up to date.
+        for question, index in answers:
+            question.answer.put(lines[index])
+
+    def _find_answers(self, lines: list[str]) -> list[tuple[Question, int]]:
+        answers = []
+        for question in [question for question in self._questions if not question.answered]:
+            index = next((index for index, line in enumerate(lines) if question.accepts(line)), None)
+            if index is not None:
+                question.answered = True
+                answers.append((question, index))
+        return answers
+
+    def _read_reports(self, lines: list[str]) -> None:
+        if not self.watcher:
+            return
+        for line in lines:
+            try:
+                message = json.loads(line)
+            except (ValueError, RecursionError):
+                continue
+            if isinstance(message, dict):
+                self._tell_watcher(self.watcher.report, message)
+
+    def _tell_watcher(self, method: Callable[..., None], *arguments: object) -> None:
+        try:
+            method(*arguments)
+        except Exception:
+            if not self._watcher_failed:  # once, since the next million lines may be the same
+                self._watcher_failed = True
+                _logger.exception("A watcher failed")

@@ -1,0 +1,39 @@
+"""The operator's starts and stops, which outlive the panel."""
+
+from pathlib import Path
+
+from supervisor.files import load_json, save_json
+from supervisor.spec import Component
+
+FORMAT = 1
+
+
+class Wishes:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._saved: dict[str, dict[str, bool]] = load_json(path, FORMAT).get("components", {})
+        self._unsaved = False
+
+    def wanted(self, spec: Component) -> bool:
+        """The saved wish, unless `autostart` has changed since it was made."""
+        saved = self._saved.get(spec.name)
+        if saved is None:
+            return spec.autostart
+        if saved["autostart"] != spec.autostart or (spec.autostart_explicit and not saved["explicit"]):
+            del self._saved[spec.name]
+            self._unsaved = True
+            return spec.autostart
+        return saved["wanted"]
+
+    def set(self, spec: Component, wanted: bool) -> None:
+        wish = {"wanted": wanted, "autostart": spec.autostart, "explicit": spec.autostart_explicit}
+        self._unsaved |= self._saved.get(spec.name) != wish
+        self._saved[spec.name] = wish
+
+    def forget(self, name: str) -> None:
+        self._unsaved |= self._saved.pop(name, None) is not None
+
+    def save(self) -> None:
+        if self._unsaved:
+            save_json(self._path, FORMAT, {"components": self._saved})
+            self._unsaved = False
