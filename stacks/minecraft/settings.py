@@ -67,6 +67,11 @@ class MinecraftSettings(ComponentSettings):
     )
     sources: Sources = Field(Sources(), description="Mirrors of the download sites.")
 
+    @field_validator("version")
+    @classmethod
+    def _latest_is_unset(cls, version: str | None) -> str | None:
+        return None if _lower(version) == "latest" else version
+
     @field_validator("address")
     @classmethod
     def _check_address(cls, address: str | None) -> str | None:

@@ -1,0 +1,1 @@
+"""Backups of the world and the bots' memory together."""

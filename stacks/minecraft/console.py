@@ -1,0 +1,86 @@
+"""Turn a server's console lines into events.
+
+The prefix is stripped first, and every pattern must then match the whole message. What a player types always follows
+`<name> `, `* name ` or `[name`, and no pattern but chat's can begin so.
+"""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+
+PREFIX = (
+    r"[> \r]*(?:"
+    # [12:00:00] [Server thread/INFO]: , with Forge's [logger] before the colon, or Fabric's (logger) in its place
+    r"\[[\w:. -]{8,30}\] \[[^\]]{1,100}/[A-Z]{4,7}\](?:(?: \[[^\]]{1,100}\])?:| \([\w.$ -]{1,100}\))"
+    r"|\[\d\d:\d\d:\d\d [A-Z]{4,7}\]:"  # Paper
+    r"|(?:\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d \[[A-Z]{4,7}\]"  # before 1.7
+    r") "
+)
+PLAYER_NAME = r"[.*]?[A-Za-z0-9_-]{1,32}"  # Floodgate puts a dot or a star before Bedrock names
+
+_LINE = re.compile(PREFIX + r"(?P<system>System chat: )?(?P<message>.*)")
+_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_NAME = rf"(?:§.)?(?P<player>{PLAYER_NAME})"
+
+
+class Kind(Enum):
+    CHAT = auto()
+    VERSION = auto()
+    READY = auto()
+    PROGRESS = auto()
+    JOINED = auto()
+    LEFT = auto()
+    SAVING_OFF = auto()
+    SAVING_ON = auto()
+    SAVING = auto()
+    SAVED = auto()
+    SAVE_FAILED = auto()
+    PLAYER_COUNT = auto()
+    UNKNOWN_COMMAND = auto()
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: Kind
+    player: str = ""
+    text: str = ""
+
+
+# Lines that the server logs itself. From 26.3 they are the ones without `System chat: `.
+_LOGGED = {
+    Kind.CHAT: rf"(?:\[Not Secure\] )?(?:<|\* ){_NAME}>? (?P<text>.*)",
+    Kind.VERSION: r"Starting minecraft server version (?P<text>[\w.+ -]{1,40})",
+    Kind.READY: r'Done \([\d.,]+n?s\)! For help, type "help"(?: or "\?")?',
+    Kind.PROGRESS: r"(?P<text>Preparing spawn area: \d+%|\d+% completed \(\d+ / \d+ chunks\)\.*)",
+    Kind.JOINED: rf"{_NAME} ?\[[^<>]{{1,100}}\] logged in with entity id \d+ at \(.*\)",
+    Kind.LEFT: rf"{_NAME} lost connection: .*",
+}
+# Broadcasts and replies to commands.
+_ANNOUNCED = {
+    Kind.JOINED: rf"{_NAME}(?: \(formerly known as \w+\))? joined the game\.?",
+    Kind.LEFT: rf"{_NAME} left the game\.?",
+    Kind.SAVING_OFF: r"Automatic saving is now disabled|Saving is already turned off\.?|Turned off world auto-saving",
+    Kind.SAVING_ON: r"Automatic saving is now enabled|Saving is already turned on\.?|Turned on world auto-saving",
+    Kind.SAVING: r"Saving the game \(this may take a moment!\)|Saving\.\.\.",
+    Kind.SAVED: r"Saved the (?:game|world)",
+    Kind.SAVE_FAILED: r"(?P<text>Unable to save the game.*|Saving failed: .*)",
+    Kind.PLAYER_COUNT: r"There are \d+(?:/\d+| (?:out )?of .{1,30}) players online.*",
+    Kind.UNKNOWN_COMMAND: r"Unknown (?:or incomplete )?command.*",
+}
+_SYSTEM_PATTERNS = [(kind, re.compile(pattern)) for kind, pattern in _ANNOUNCED.items()]
+_ALL_PATTERNS = [(kind, re.compile(pattern)) for kind, pattern in _LOGGED.items()] + _SYSTEM_PATTERNS
+
+
+def parse(line: str) -> Event | None:
+    prefixed = _LINE.fullmatch(_COLOURS.sub("", line).rstrip("\r\n"))
+    if not prefixed:
+        return None
+    for kind, pattern in _SYSTEM_PATTERNS if prefixed["system"] else _ALL_PATTERNS:
+        if found := pattern.fullmatch(prefixed["message"]):
+            return Event(kind, **found.groupdict(""))
+    return None
+
+
+def kind_of(line: str) -> Kind | None:
+    event = parse(line)
+    return event.kind if event else None

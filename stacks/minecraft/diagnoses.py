@@ -1,0 +1,99 @@
+"""Why a server ended, from its last lines. Each pattern starts where its message does, so chat cannot pass for one."""
+
+import re
+from collections.abc import Callable
+
+from stacks.minecraft.console import PREFIX
+from supervisor.spec import Diagnosis
+
+EULA_URL = "https://aka.ms/MinecraftEULA"
+_CLASS_FILE_OFFSET = 44  # class file version 65 is Java 21
+_THROWN = r'(?:Exception in thread "[^"]*" |Caused by: |Terminating due to )?'
+
+
+def _when(message: str, cause: str | Callable[[re.Match[str]], str], *, blocks: bool = False) -> Diagnosis:
+    return Diagnosis(re.compile(rf"^(?:{PREFIX})?\s*(?:{message})"), cause, blocks)
+
+
+def _java_too_old(found: re.Match[str]) -> str:
+    needed = int(found[1]) - _CLASS_FILE_OFFSET
+    return f"The server needs Java {needed}, and got an older one. Set minecraft.java_version to {needed}."
+
+
+def diagnoses(port: int) -> tuple[Diagnosis, ...]:
+    return (
+        _when(
+            "You need to agree to the EULA",
+            f"The server wants its EULA accepted. Read {EULA_URL} and set MINECRAFT_EULA=1.",
+            blocks=True,
+        ),
+        _when(
+            rf"{_THROWN}java\.lang\.UnsupportedClassVersionError: .*?(?:class file|major\.minor) version (\d+)\.",
+            _java_too_old,
+            blocks=True,
+        ),
+        _when(
+            r"Unsupported Java detected .*Only up to Java (\d+)",
+            lambda found: f"This Java is too new for the server. Set minecraft.java_version to {found[1]}.",
+            blocks=True,
+        ),
+        _when(
+            "You are using a headless JRE distribution",
+            "Paper needs Java's AWT library, which this Java lacks. Set minecraft.java to a full runtime.",
+            blocks=True,
+        ),
+        _when(
+            r"Cannot run server in a directory with ! or \+|Paperclip may not run in a directory containing",
+            "Paper cannot run from a path that has ! or + in it. Move the data and cache folders.",
+            blocks=True,
+        ),
+        _when(
+            "Error: (?:Invalid or corrupt jarfile|Unable to access jarfile|Could not find or load main class)"
+            "|no main manifest attribute",
+            "Java cannot run the server's jar. Check that minecraft.jar is a whole server jar.",
+            blocks=True,
+        ),
+        _when(
+            r"Unrecognized (?:VM )?option:? (.{1,100})",
+            lambda found: f"Java does not know the option {found[1]}. Remove it from minecraft.java_arguments.",
+            blocks=True,
+        ),
+        _when(
+            "Incompatible mods found!|Mod resolution (?:failed|encountered an incompatible mod set)",
+            "The mods do not fit each other or this version. The log names them; change the mods folder.",
+            blocks=True,
+        ),
+        _when(
+            r"\*{4} FAILED TO BIND TO PORT",
+            f"The server's own port {port} is taken by another program. Stop that program.",
+        ),
+        _when(
+            rf"{_THROWN}(?:[\w.$]+: )?[/.][^<]*session\.lock: already locked",
+            "Another server has this world open. Stop that one, and do not delete session.lock.",
+        ),
+        _when(
+            rf"{_THROWN}java\.lang\.OutOfMemoryError",
+            "The server ran out of memory. Raise minecraft.heap_mb, or lower view-distance.",
+        ),
+        _when(
+            "Could not reserve enough space for|There is insufficient memory for the Java Runtime",
+            "Java cannot get the memory for its heap. Lower minecraft.heap_mb.",
+        ),
+        _when(
+            rf"{_THROWN}java\.[\w.]+Exception: .*No space left on device",
+            "The disk is full. Free some space, for example by deleting old backups.",
+        ),
+        _when(
+            "Failed to load world data from|This world was created by an incompatible version",
+            "The server cannot read its world. Restore a backup on the Server tab.",
+            blocks=True,
+        ),
+        _when(
+            r"A single server tick took|Considering it to be crashed|The server has stopped responding!",
+            "The server hung, and its own watchdog ended it.",
+        ),
+        _when(
+            r"This crash report has been saved to: (.{1,300})",
+            lambda found: f"The server crashed. Its report is {found[1]}",
+        ),
+    )

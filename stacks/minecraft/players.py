@@ -1,0 +1,72 @@
+"""What the operator can do to a player."""
+
+import hashlib
+import json
+import re
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from stacks.minecraft.console import PLAYER_NAME
+from supervisor.files import write_atomically
+
+COMMANDS = {
+    "op": "op",
+    "deop": "deop",
+    "kick": "kick",
+    "ban": "ban",
+    "pardon": "pardon",
+    "allow": "whitelist add",
+    "disallow": "whitelist remove",
+}
+LISTS = {"operators": "ops.json", "allowed": "whitelist.json", "banned": "banned-players.json"}
+_MAX_REASON = 200
+
+
+def checked_name(name: str) -> str:
+    """Refuses selectors such as @a too, and whatever would add words or lines to a command."""
+    if not re.fullmatch(PLAYER_NAME, name):
+        raise ValueError(f"{name[:40]!r} is no player's name, which has up to 32 letters, digits or underscores.")
+    return name
+
+
+def command(action: str, name: str, reason: str = "") -> str:
+    if len(reason) > _MAX_REASON or not reason.isprintable():
+        raise ValueError(f"A reason is one line of up to {_MAX_REASON} characters.")
+    explained = action in ("kick", "ban")
+    return f"{COMMANDS[action]} {checked_name(name)} {reason if explained else ''}".strip()
+
+
+def offline_uuid(name: str) -> str:
+    return str(
+        uuid.UUID(bytes=hashlib.md5(f"OfflinePlayer:{name}".encode(), usedforsecurity=False).digest(), version=3)
+    )
+
+
+def listed(folder: Path) -> dict[str, list[str]]:
+    """The names in each of the server's lists."""
+    return {title: [str(entry.get("name")) for entry in _entries(folder / file) or []] for title, file in LISTS.items()}
+
+
+def allow_offline(folder: Path, names: Iterable[str]) -> None:
+    """`whitelist add` would store the id of the Mojang account of that name, which no offline player has."""
+    file = folder / LISTS["allowed"]
+    entries = _entries(file)
+    if entries is None:
+        raise ValueError(f"{file} is damaged. Mend or delete it.")
+    known = [entry.get("uuid") for entry in entries]
+    added = [{"uuid": offline_uuid(name), "name": name} for name in names if offline_uuid(name) not in known]
+    if added:
+        write_atomically(file, json.dumps(entries + added, indent=2).encode() + b"\n", 0o644)
+
+
+def _entries(file: Path) -> list[dict[str, Any]] | None:
+    """None if it is damaged, or caught while the server writes it."""
+    try:
+        entries = json.loads(file.read_bytes().strip() or b"[]")
+    except FileNotFoundError:
+        return []
+    except ValueError:
+        return None
+    return entries if isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries) else None

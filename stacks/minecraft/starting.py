@@ -1,0 +1,133 @@
+"""All that happens before the server's process starts, and the cases in which the operator must step in."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from stacks.context import Context, Notice
+from stacks.minecraft import players, properties
+from stacks.minecraft.backups.archive import BackupError
+from stacks.minecraft.backups.jobs import Backups, explain
+from stacks.minecraft.backups.keeper import SERVER
+from stacks.minecraft.diagnoses import EULA_URL
+from stacks.minecraft.folder import LOOPBACK, ServerFolder
+from stacks.minecraft.java_server import java_launch
+from stacks.minecraft.properties import PropertiesError
+from stacks.minecraft.sandbox import sandbox_launch
+from stacks.minecraft.settings import MinecraftSettings
+from supervisor.files import NewerFormat
+from supervisor.spec import Blocked, InstallFailed, Launch, Preparation
+
+
+class NeedsOperator(Blocked):
+    """A block that a button can lift."""
+
+    def __init__(self, notice: Notice) -> None:
+        super().__init__(notice.text)
+        self.notice = notice
+
+
+@dataclass(frozen=True)
+class Start:
+    context: Context
+    settings: MinecraftSettings
+    folder: ServerFolder
+    backups: Backups
+    port: int
+    heap_mb: int
+    bot_names: Sequence[str]
+    on_restored: Callable[[], None]
+
+    def online_mode(self) -> bool:
+        """False when in doubt, since the gate guards an offline server more closely."""
+        if self.settings.flavour == "sandbox":
+            return False
+        if self.settings.online_mode is not None or self.settings.flavour == "external":
+            return bool(self.settings.online_mode)
+        try:
+            if self.folder.properties_file.exists():  # a change would give every player a new, empty identity
+                return self.folder.properties().get("online-mode", "true").lower() == "true"
+        except (PropertiesError, OSError):
+            return False
+        return not self.bot_names
+
+    def launch(self, preparation: Preparation) -> Launch:
+        if self.backups.tidied:
+            self.backups.tidied.result()
+        try:
+            self._require_eula()
+            with self.backups.shared.world_lock:
+                self.backups.keeper.restorer.tidy(self.folder)
+                self._heal(preparation)
+                launch = self._command(preparation)
+                self._write_properties(preparation)
+        except (PropertiesError, NewerFormat) as error:
+            raise Blocked(str(error)) from error
+        except OSError as error:
+            raise InstallFailed(f"Cannot prepare {self.folder.path}. {explain(error)}") from error
+        return launch
+
+    def _require_eula(self) -> None:
+        if self.settings.folder and self.settings.flavour != "sandbox" and not self.folder.path.parent.is_dir():
+            raise Blocked(f"There is no folder {self.folder.path.parent}. Check minecraft.folder.")
+        if self.settings.flavour == "sandbox" or self.folder.eula_accepted():
+            return
+        if not self.settings.eula:
+            text = f"This server needs you to accept Minecraft's EULA, {EULA_URL}, by the button or MINECRAFT_EULA=1."
+            accept = partial(self._then_retry, self.folder.accept_eula)
+            raise NeedsOperator(Notice(SERVER, text, EULA_URL, "I accept the EULA", accept))
+        self.folder.accept_eula()
+
+    def _heal(self, preparation: Preparation) -> None:
+        if self.folder.has_world() or self.folder.new_world_allowed():
+            return
+        try:
+            backup = self.backups.keeper.heal(preparation.progress)
+        except (BackupError, OSError) as error:
+            text = f"There is no world, and none could be brought back. {explain(error)}"
+            allow = partial(self._then_retry, self.folder.allow_new_world)
+            question = "Start a new, empty world? No archive is deleted."
+            raise NeedsOperator(Notice(SERVER, text, None, "Start a new world", allow, question)) from error
+        if backup:
+            self.context.supervisor.record(SERVER, f"There was no world, so {backup.id} was restored.")
+            self.on_restored()
+
+    def _then_retry(self, remedy: Callable[[], None]) -> None:
+        remedy()
+        self.context.supervisor.retry(SERVER)
+
+    def _command(self, preparation: Preparation) -> Launch:
+        if self.settings.flavour == "sandbox":
+            return sandbox_launch(self.folder.path, self.context.cache, preparation)
+        return java_launch(
+            self.settings,
+            self.folder,
+            cache=self.context.cache,
+            heap=self.heap_mb,
+            preparation=preparation,
+            back_up=partial(self._back_up_for_upgrade, preparation),
+        )
+
+    def _back_up_for_upgrade(self, preparation: Preparation) -> None:
+        preparation.progress("Backing up before the change of version")
+        try:
+            backup = self.backups.keeper.back_up_stopped("upgrade")
+        except (BackupError, OSError) as error:
+            raise Blocked(f"The version is not changed without a backup, and that failed. {explain(error)}") from error
+        finally:
+            self.backups.activity = ""
+        self.context.supervisor.record(SERVER, f"Backed up as {backup.id} before the change of version.")
+
+    def _write_properties(self, preparation: Preparation) -> None:
+        online = self.online_mode()
+        values = {"server-ip": LOOPBACK, "server-port": str(self.port), "online-mode": str(online).lower()}
+        if self.settings.seed and not self.folder.has_world():
+            values["level-seed"] = self.settings.seed
+        if self.bot_names and not self.folder.properties_file.exists():
+            values |= {"spawn-protection": "0", "white-list": "false"}  # bots start work at the spawn
+        properties.update(self.folder.properties_file, values)
+        if not online and self.folder.properties().get("white-list", "").lower() == "true":
+            try:
+                players.allow_offline(self.folder.path, self.bot_names)
+            except ValueError as error:
+                preparation.log(f"The bots were not added to the allowlist: {error}")
