@@ -1,0 +1,111 @@
+"""The tokens that each caller has used today, kept on disk so that a restart grants no fresh budget."""
+
+import json
+import logging
+import os
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from pydantic import BaseModel, NonNegativeInt
+
+from brain.errors import BrainError
+from brain.settings import BrainSettings
+
+NOT_BOTS = ("operator", "api-key", "anonymous")
+
+_FORMAT = 1
+_DAY = 86_400
+
+_log = logging.getLogger(__name__)
+
+
+class _Versioned(BaseModel):
+    format: int
+
+
+class _Saved(_Versioned):
+    day: int  # since the epoch
+    tokens: dict[str, NonNegativeInt]
+
+
+def budget_of(caller: str, settings: BrainSettings) -> int | None:
+    return settings.budgets.get(caller, None if caller in NOT_BOTS else settings.daily_tokens)
+
+
+class DailyTokens:
+    def __init__(self, file: Path, wall_clock: Callable[[], float] = time.time) -> None:
+        self._file = file
+        self._wall_clock = wall_clock
+        self._lock = threading.Lock()
+        self._day = 0
+        self._tokens: Counter[str] = Counter()
+        self._is_saved = True
+        self._may_write = True
+        self._read()
+
+    def add(self, caller: str, tokens: int) -> None:
+        if tokens:
+            with self._lock:
+                self._today()[caller] += tokens
+                self._is_saved = False
+
+    def spent(self, caller: str) -> int:
+        with self._lock:
+            return self._today()[caller]
+
+    def callers(self) -> list[str]:
+        with self._lock:
+            return list(self._today())
+
+    def check(self, caller: str, budget: int | None) -> None:
+        if budget is not None and (spent := self.spent(caller)) >= budget:
+            raise BrainError(
+                429,
+                f"{caller} has used {spent} tokens of its daily {budget}. The count starts again at 00:00 UTC; "
+                "to allow more, raise brain.daily_tokens or brain.budgets.",
+                code="insufficient_quota",
+                retry_after=_DAY - self._wall_clock() % _DAY,
+            )
+
+    def save(self) -> None:
+        """Blocks. After a failure, such as a full disk, counting goes on and the next call tries again."""
+        with self._lock:
+            if self._is_saved or not self._may_write:
+                return
+            content = json.dumps({"format": _FORMAT, "day": self._day, "tokens": self._tokens})
+            self._is_saved = True
+        draft = self._file.with_suffix(".tmp")
+        try:
+            draft.parent.mkdir(parents=True, exist_ok=True)
+            with draft.open("w") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self._file)
+        except OSError:
+            self._is_saved = False
+
+    def _today(self) -> Counter[str]:
+        day = int(self._wall_clock() // _DAY)
+        if day > self._day:  # a clock set back over midnight grants nothing
+            self._tokens.clear()
+        self._day = day
+        return self._tokens
+
+    def _read(self) -> None:
+        try:
+            data = self._file.read_bytes()
+            if _Versioned.model_validate_json(data).format > _FORMAT:
+                self._may_write = False
+                _log.warning("%s is from a later release. It is left alone, and today's tokens start at 0.", self._file)
+                return
+            saved = _Saved.model_validate_json(data)
+        except FileNotFoundError:
+            return
+        except (OSError, ValueError):
+            _log.warning("%s cannot be read, so today's tokens start at 0.", self._file)
+            return
+        self._day, self._tokens = saved.day, Counter(saved.tokens)

@@ -1,0 +1,65 @@
+"""Checking each route of a configuration, with no panel running and no token spent."""
+
+import asyncio
+from dataclasses import dataclass
+
+import aiohttp
+
+from brain.errors import BrainError
+from brain.local.settings import HubFile, LocalModel
+from brain.routing.route import Route
+from brain.routing.upstream import Exchange, new_session
+from brain.settings import LOCAL_PREFIX, MAIN, BrainSettings
+
+_PATIENCE = 10
+_NAMES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class RouteCheck:
+    name: str
+    ok: bool
+    detail: str
+
+
+def check_routes(settings: BrainSettings) -> list[RouteCheck]:
+    """Empty when no brain is configured. Blocks for as long as the slowest route takes to list its models."""
+    return [*asyncio.run(_check_remotes(settings)), *map(_check_local, settings.local_models())]
+
+
+async def _check_remotes(settings: BrainSettings) -> list[RouteCheck]:
+    routes = [Route(name, "remote", each) for name, each in settings.remote_routes().items()]
+    async with new_session() as session:
+        return await asyncio.gather(*(_check_remote(session, route) for route in routes))
+
+
+async def _check_remote(session: aiohttp.ClientSession, route: Route) -> RouteCheck:
+    try:
+        listed = await Exchange(session, route, {}, _PATIENCE).models()
+    except BrainError as error:
+        return RouteCheck(route.name, False, f"{route.url}: {error.message}")
+    offered = [entry["id"].removeprefix("models/") for entry in listed]  # Gemini lists its names with this prefix
+    shown = ", ".join(offered[:_NAMES_SHOWN]) + (", ..." if len(offered) > _NAMES_SHOWN else "") or "nothing"
+    own = route.settings
+    missing = [
+        name for name in (own.model or MAIN, own.embed_model) if name and name.removeprefix("models/") not in offered
+    ]
+    # A server with one model, such as llama-server, answers to any name.
+    if missing and len(offered) != 1:
+        setting = {"remote": "BRAIN_MODEL or BRAIN_EMBED_MODEL", "gemini": "GEMINI_MODEL"}.get(route.name, "its model")
+        return RouteCheck(
+            route.name, False, f"{route.url} has no model {missing[0]}. Set {setting}. It offers {shown}."
+        )
+    return RouteCheck(route.name, True, f"{route.url} answers, and offers {shown}.")
+
+
+def _check_local(model: LocalModel) -> RouteCheck:
+    name = LOCAL_PREFIX + model.name
+    if isinstance(model.source, HubFile):
+        return RouteCheck(name, True, f"{model.source} comes from the hub when it is first needed; not checked.")
+    try:
+        with model.source.open("rb") as file:
+            is_gguf = file.read(4) == b"GGUF"
+    except OSError as error:
+        return RouteCheck(name, False, f"{model.source} cannot be read: {error.strerror}.")
+    return RouteCheck(name, is_gguf, f"{model.source} is {'a' if is_gguf else 'not a'} GGUF file.")

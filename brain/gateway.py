@@ -1,0 +1,136 @@
+"""The brain as the panel serves it."""
+
+import asyncio
+import contextlib
+import secrets
+import threading
+from pathlib import Path
+from typing import Literal
+
+import aiohttp
+
+from brain import machine
+from brain.budget import DailyTokens, budget_of
+from brain.cl100k import Cl100k
+from brain.errors import BrainError
+from brain.metrics import BrainCollector
+from brain.protocol.bodies import Json
+from brain.routing.balance import Balancer
+from brain.routing.dispatch import Dispatcher
+from brain.routing.joined import JoinedRoutes, Registration
+from brain.routing.route import Route
+from brain.routing.table import Table, configured_routes
+from brain.routing.upstream import new_session
+from brain.routing.worker import Worker, WorkerLink
+from brain.service import Call, Service
+from brain.settings import BrainSettings
+from brain.status import describe
+from brain.usage import Usage
+from brain.vision import Descriptions
+
+__all__ = ["Call", "Gateway", "Worker"]
+
+_UPKEEP_SECONDS = 1.0
+_CLOSE_SECONDS = 2
+
+
+class Gateway:
+    """Requests run on the web server's event loop. All that is not `async` may be called from any thread."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self.node = secrets.token_hex(6)  # not stored, or panels made from one image would take each other for a loop
+        self.settings = BrainSettings()
+        self.usage = Usage(DailyTokens(state_dir / "daily-tokens.json"))
+        self.collector = BrainCollector(self.status, self.usage)
+        self.table = Table(self.settings, [])
+        self._memory_limit = machine.memory_limit()
+        self._link: WorkerLink | None = None
+        self._configured: list[Route] = []
+        self._joined = JoinedRoutes(self._rebuild_table, self.usage.forget_route)
+        self._balancer = Balancer()
+        self._descriptions = Descriptions()
+        self._cl100k = Cl100k()
+        self._sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
+        self._lock = threading.RLock()
+        self._closed = threading.Event()
+        self._upkeep = threading.Thread(target=self._keep_up, name="brain-upkeep", daemon=True)
+        self._upkeep.start()
+
+    def configure(self, settings: BrainSettings, worker: Worker | None) -> None:
+        """Requests in progress finish under the old settings."""
+        with self._lock:
+            if worker is None or settings.server_only:
+                self._link = None
+            elif self._link and (self._link.worker.url, self._link.worker.token) == (worker.url, worker.token):
+                self._link.worker = worker
+            else:
+                self._link = WorkerLink(worker)
+            self.settings = settings
+            self._configured = configured_routes(settings, self._link, self._configured)
+            self._rebuild_table()
+
+    def status(self, *, addresses: bool = False) -> Json:
+        """Made from what is already known, so it never waits for the worker or a route."""
+        with self._lock:
+            settings, table, link = self.settings, self.table, self._link
+        return {
+            "node": self.node,
+            "memory_limit": self._memory_limit,
+            **describe(settings, table, link, self.usage, addresses=addresses),
+            "usage": {caller: self.usage_of(caller) for caller in self.usage.callers()},
+        }
+
+    def usage_of(self, caller: str) -> Json:
+        return {**self.usage.of(caller), "daily_budget": budget_of(caller, self.settings)}
+
+    def serve(self, call: Call) -> Service:
+        """What answers one request. Call it on the event loop."""
+        loop = asyncio.get_running_loop()
+        if loop not in self._sessions:
+            self._sessions[loop] = new_session()
+        dispatcher = Dispatcher(self.settings, self._sessions[loop], self._balancer, self.usage)
+        return Service(self.node, call, self.table, dispatcher, self._descriptions, self._cl100k)
+
+    def act_on_model(self, name: str, action: Literal["load", "unload"]) -> None:
+        """Blocks until the worker has accepted, which takes a moment; the work itself shows in `status`."""
+        link, names = self._link, [model.name for model in self.settings.local_models()]
+        if link is None:
+            raise BrainError(400, "This panel is in server-only mode. Set MINECRAFT_SERVER_ONLY=0 for local models.")
+        if name not in names:
+            raise BrainError(404, f"There is no local model {name!r}. There are: {', '.join(names)}.")
+        link.act(name, action)
+
+    async def join(self, name: str, registration: Registration) -> bool:
+        """Add a machine's route, which must be within reach from here, or take its heartbeat. True if it is new."""
+        if self.settings.is_reserved(name) or name in self.settings.routes:
+            raise BrainError(400, f"The name {name} is reserved or belongs to a configured route. Choose another.")
+        if is_new := not self._joined.holds(name, registration):
+            await self.serve(Call("operator")).models_of(Route(name, "joined", registration))
+        self._joined.admit(name, registration)
+        return is_new
+
+    async def leave(self, name: str) -> None:
+        self._joined.leave(name)
+
+    def close(self) -> None:
+        self._closed.set()
+        self._upkeep.join(_CLOSE_SECONDS)
+        self.usage.daily.save()
+        for loop, session in list(self._sessions.items()):
+            if loop.is_running():
+                with contextlib.suppress(TimeoutError):
+                    asyncio.run_coroutine_threadsafe(session.close(), loop).result(_CLOSE_SECONDS)
+            else:
+                asyncio.run(session.close())
+
+    def _rebuild_table(self) -> None:
+        with self._lock:
+            taken = {route.name for route in self._configured}
+            joined = [route for name, route in self._joined.routes.items() if name not in taken]
+            self.table = Table(self.settings, [*self._configured, *joined])
+
+    def _keep_up(self) -> None:
+        while not self._closed.wait(_UPKEEP_SECONDS):
+            self.usage.daily.save()
+            if link := self._link:
+                link.poll()

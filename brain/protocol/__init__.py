@@ -1,0 +1,1 @@
+"""OpenAI's request and answer formats. Nothing here touches the network."""

@@ -1,0 +1,136 @@
+"""Getting a request answered by one of its routes: the queue, failover and retries."""
+
+import asyncio
+import contextlib
+import random
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import aiohttp
+
+from brain.errors import BrainError
+from brain.routing.balance import Balancer, Habit
+from brain.routing.failures import RouteFailure
+from brain.routing.route import Route, Target
+from brain.routing.upstream import Exchange
+from brain.settings import BrainSettings
+from brain.usage import Meter, Usage
+
+PATIENCE_WITH_FALLBACK = 60.0
+PATIENCE_ALONE = 600.0
+
+_FIRST_PAUSE = 0.25
+
+Payload = TypeVar("Payload")
+Item = TypeVar("Item")
+
+
+class UnknownModel(BrainError):
+    """The endpoint does not know a name that the caller chose."""
+
+
+@dataclass(frozen=True)
+class Job(Generic[Payload, Item]):
+    caller: str
+    habit: Habit | None
+    headers: dict[str, str]
+    meter: Meter
+    targets: list[Target]
+    payload: Callable[[Target], Awaitable[Payload]]  # may itself ask a route, so it runs before a slot is taken
+    ask: Callable[[Exchange, Payload, str, Meter], AsyncGenerator[Item, None]]
+
+
+@dataclass(frozen=True)
+class Dispatcher:
+    settings: BrainSettings
+    session: aiohttp.ClientSession
+    balancer: Balancer
+    usage: Usage
+
+    async def answer(self, job: Job[Any, Item]) -> AsyncGenerator[Item, None]:
+        """The items of the first route that yields any. From then on its failure is the request's."""
+        failures: dict[Route, RouteFailure] = {}
+        async with contextlib.aclosing(self._plan(job, failures)) as plan:
+            async for target, has_fallback in plan:
+                has_begun = False
+                try:
+                    async with contextlib.aclosing(self._attempt(job, target, has_fallback)) as items:
+                        async for item in items:
+                            has_begun = True
+                            yield item
+                    return
+                except RouteFailure as failure:
+                    if has_begun:
+                        raise
+                    failures[target.route] = failure
+        raise _summary(list(failures.values()))
+
+    async def _plan(
+        self, job: Job[Any, Item], failures: dict[Route, RouteFailure]
+    ) -> AsyncGenerator[tuple[Target, bool], None]:
+        """Each target to try, and whether another stands ready behind it. A model that is loading comes last."""
+        loading = [target for target in job.targets if target.standing == "loading"]
+        left = [target for target in job.targets if target not in loading]
+        paused = 0.0
+        for round_number in range(self.settings.retries + 1):
+            ordered = self.balancer.order(left, job.habit)
+            for position, target in enumerate(ordered, 1):
+                yield target, any(other.standing == "ready" for other in ordered[position:])
+            # The link to the worker does its own waiting.
+            left = [target for target in left if failures[target.route].transient and not target.route.link]
+            if not left or round_number == self.settings.retries:
+                break
+            backoff = _FIRST_PAUSE * 2**round_number * random.uniform(0.75, 1)
+            pause = max(backoff, min(target.breaker.asked_wait for target in left))
+            paused += pause
+            if paused > self.settings.retry_wait:
+                break
+            await asyncio.sleep(pause)
+        for target in loading:
+            yield target, False
+
+    async def _attempt(self, job: Job[Any, Item], target: Target, has_fallback: bool) -> AsyncGenerator[Item, None]:
+        route, breaker = target.route, target.breaker
+        if breaker.asked_wait and not route.link:
+            message = f"{breaker.last_error} It asked for a wait, of which {breaker.asked_wait:.0f} s are left."
+            raise RouteFailure(429, message, code="rate_limit_exceeded", retry_after=breaker.asked_wait, transient=True)
+        patience = route.settings.timeout or (PATIENCE_WITH_FALLBACK if has_fallback else PATIENCE_ALONE)
+        exchange = Exchange(self.session, route, job.headers, patience, self.settings.load_wait)
+        self.balancer.sending(route, job.habit)
+        payload = await job.payload(target)
+        was_open = breaker.is_open
+        async with route.queue.slot(job.caller, self.settings.queue_size, self.settings.queue_wait):
+            if has_fallback and breaker.is_open and not was_open:
+                raise RouteFailure(503, breaker.last_error or "", code="route_failed")  # it broke while we queued
+            with self.usage.attempt(route.name, job.meter) as meter, _judged(target, patience):
+                async with contextlib.aclosing(job.ask(exchange, payload, target.model, meter)) as items:
+                    async for item in items:
+                        yield item
+
+
+@contextlib.contextmanager
+def _judged(target: Target, patience: float) -> Iterator[None]:
+    """Tell the breaker how the attempt went."""
+    breaker = target.breaker
+    breaker.trying(patience)
+    try:
+        yield
+    except RouteFailure as failure:
+        if failure.status == 404 and target.named_by_caller:
+            raise UnknownModel(404, failure.message) from None
+        breaker.failed(failure.message, failure.retry_after)
+        raise
+    else:
+        breaker.succeeded()
+    finally:
+        breaker.ended()
+
+
+def _summary(failures: list[RouteFailure]) -> BrainError:
+    if len(failures) == 1:
+        return failures[0]
+    waits = [failure.retry_after for failure in failures if failure.retry_after is not None]
+    status = 429 if any(failure.status == 429 for failure in failures) else 503
+    message = "No route could answer. " + " ".join(failure.message for failure in failures)
+    return BrainError(status, message, code="all_routes_failed", retry_after=min(waits, default=None))

@@ -1,0 +1,109 @@
+"""Reading a provider's refusal: whose fault it is, and how long it asks us to wait."""
+
+import contextlib
+import json
+import math
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from brain.errors import BrainError
+from brain.protocol.bodies import Json
+
+LOOP_DETECTED = 508
+SPENT_QUOTA_WAIT = 600.0  # waiting as long as such a refusal suggests cures nothing, so look again only now and then
+
+_MAX_MESSAGE = 1000
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+
+
+class RouteFailure(BrainError):
+    """This route did not answer, but another might. A plain BrainError is the request's own fault."""
+
+    def __init__(
+        self, status: int, message: str, *, code: str, retry_after: float | None = None, transient: bool = False
+    ) -> None:
+        super().__init__(status, message, code=code, retry_after=retry_after)
+        self.transient = transient  # worth asking the same route again within this request
+
+
+def refusal(route: str, status: int, headers: Mapping[str, str], text: str) -> BrainError:
+    """What an answer with an error status means. `headers` must ignore letter case."""
+    error = error_object(text)
+    said = error_message(error) if error else "its body is not an OpenAI error; check the route's address"
+    message = f"The route {route} answered {status}: {said}"
+    code = error["code"][:100] if isinstance(error.get("code"), str) else None
+    if status in (401, 403) or (status == 400 and "API key" in said):  # Gemini's status for a bad key is 400
+        return RouteFailure(502, f"The route {route} refused its API key ({status}): {said}", code="route_key_refused")
+    if status == 404 and error:
+        advice = "Check the route's model (BRAIN_MODEL and BRAIN_EMBED_MODEL for the route remote) and its address."
+        return RouteFailure(404, f"{message.rstrip('.')}. {advice}", code="model_not_found")
+    if status == 413 or (status in (400, 422) and (error or not text.lstrip().startswith("<"))):
+        param = error["param"][:200] if isinstance(error.get("param"), str) else None
+        return BrainError(status, said if error else f"{message} ({text[:200]})", code=code, param=param)
+    wait = asked_wait(headers, error) if status in (429, 503) else None
+    if status == 429:
+        return RouteFailure(429, message, code=code or "rate_limit_exceeded", retry_after=wait, transient=True)
+    if status == LOOP_DETECTED:
+        return RouteFailure(status, message, code="loop_detected")
+    transient = (status == 408 or status >= 500) and status != 501 and headers.get("x-should-retry") != "false"
+    ours = status if status in (503, 504) else 502
+    return RouteFailure(ours, message, code=code or "route_failed", retry_after=wait, transient=transient)
+
+
+def error_object(text: str) -> Json:
+    """The error in a body of OpenAI's, Gemini's (a list), Ollama's (a string), vLLM's or FastAPI's shape."""
+    try:
+        body = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    match body:
+        case {"error": dict(error)} | [{"error": dict(error)}, *_]:
+            return error
+        case {"error": str(message)} | {"message": str(message)} | {"detail": str(message)}:
+            return {"message": message}
+    return {}
+
+
+def error_message(error: Json) -> str:
+    return str(error.get("message") or "no reason given")[:_MAX_MESSAGE]
+
+
+def asked_wait(headers: Mapping[str, str], error: Json) -> float | None:
+    """Seconds, by whichever means the provider uses to ask."""
+    message, details = str(error.get("message")), str(error.get("details"))
+    if error.get("code") == "insufficient_quota" or "PerDay" in details or re.search(r"\blimit: 0\b", message):
+        return SPENT_QUOTA_WAIT
+    in_details = re.search(r"'retryDelay': '([\d.]+s)'", details)
+    in_message = re.search(r"(?:retry|try again) in ([\d.hms]+s)", message)
+    resets = [
+        _duration(headers.get(f"x-ratelimit-reset-{kind}")) or 0
+        for kind in ("requests", "tokens")
+        if headers.get(f"x-ratelimit-remaining-{kind}", "0") == "0"
+    ]
+    candidates = (
+        _duration(f"{headers.get('retry-after-ms')}ms"),
+        _retry_after(headers.get("retry-after", "")),
+        _duration(in_details and in_details[1]),
+        _duration(in_message and in_message[1]),
+        max(resets, default=0) or None,
+    )
+    return next((wait for wait in candidates if wait is not None and 0 <= wait < math.inf), None)
+
+
+def _retry_after(value: str) -> float | None:
+    with contextlib.suppress(ValueError):
+        return float(value)
+    with contextlib.suppress(ValueError, OverflowError):
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    return None
+
+
+def _duration(text: Any) -> float | None:
+    """Go's form, such as `6m0s` or `250ms`."""
+    pattern = r"(\d+(?:\.\d+)?)(ms|s|m|h)"
+    if not isinstance(text, str) or not re.fullmatch(f"(?:{pattern})+", text):
+        return None
+    return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in re.findall(pattern, text))

@@ -1,0 +1,88 @@
+"""A bounded queue in front of a route, in which callers take turns."""
+
+import asyncio
+import contextlib
+from collections import deque
+from collections.abc import AsyncIterator
+
+from brain.routing.failures import RouteFailure
+
+_RETRY_AFTER = 5
+
+
+class FairQueue:
+    """Used on the event loop alone, though any thread may read `active` and `waiting`."""
+
+    def __init__(self, name: str, slots: int) -> None:
+        self.slots = slots
+        self.active = 0
+        self.waiting = 0
+        self._name = name
+        # A lane for each caller, in the order of their next turns. A waiter is told whether it got a slot.
+        self._lanes: dict[str, deque[asyncio.Future[bool]]] = {}
+
+    @property
+    def load(self) -> float:
+        return (self.active + self.waiting) / self.slots
+
+    @contextlib.asynccontextmanager
+    async def slot(self, caller: str, size: int, patience: float) -> AsyncIterator[None]:
+        """Raises a 429 if `size` requests wait already, or no slot comes free within `patience` seconds."""
+        if self.active < self.slots and not self.waiting:
+            self.active += 1
+        else:
+            await self._wait(caller, size, patience)
+        try:
+            yield
+        finally:
+            self._release()
+
+    async def _wait(self, caller: str, size: int, patience: float) -> None:
+        if self.waiting >= size and not self._make_room_for(caller):
+            raise self._refusal(f"its queue of {size} is full")
+        turn: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self._lanes.setdefault(caller, deque()).append(turn)
+        self.waiting += 1
+        try:
+            await asyncio.wait([turn], timeout=patience)
+        except asyncio.CancelledError:
+            if not turn.done():
+                self._remove(caller, turn)
+            elif turn.result():
+                self._release()
+            raise
+        if not turn.done():
+            self._remove(caller, turn)
+            raise self._refusal(f"no turn came within {patience:g} s")
+        if not turn.result():
+            raise self._refusal(f"its queue of {size} is full, and this caller holds the most places")
+
+    def _make_room_for(self, caller: str) -> bool:
+        """Turn away the newest request of the caller with the most, so that one flood cannot lock others out."""
+        greediest = max(self._lanes, key=lambda name: len(self._lanes[name]), default=None)
+        if greediest is None or len(self._lanes[greediest]) <= len(self._lanes.get(caller, ())) + 1:
+            return False
+        newest = self._lanes[greediest][-1]
+        self._remove(greediest, newest)
+        newest.set_result(False)
+        return True
+
+    def _release(self) -> None:
+        self.active -= 1
+        while self._lanes and self.active < self.slots:
+            caller = next(iter(self._lanes))
+            lane = self._lanes[caller] = self._lanes.pop(caller)  # to the back of the round
+            turn = lane[0]
+            self._remove(caller, turn)
+            self.active += 1
+            turn.set_result(True)
+
+    def _remove(self, caller: str, turn: asyncio.Future[bool]) -> None:
+        self._lanes[caller].remove(turn)
+        self.waiting -= 1
+        if not self._lanes[caller]:
+            del self._lanes[caller]
+
+    def _refusal(self, reason: str) -> RouteFailure:
+        message = f"The route {self._name} is overloaded: {reason}. Try again shortly."
+        return RouteFailure(429, message, code="queue_full", retry_after=_RETRY_AFTER)

@@ -1,0 +1,92 @@
+"""A route: one endpoint, with its queue and what is known of its health."""
+
+import asyncio
+import contextlib
+import urllib.request
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from ipaddress import ip_address
+from typing import Literal
+from urllib.parse import urlsplit
+
+from brain.routing.breaker import Breaker
+from brain.routing.queue import FairQueue
+from brain.routing.worker import Standing, WorkerLink
+from brain.settings import RouteSettings
+
+Origin = Literal["remote", "joined", "local"]
+
+
+class Route:
+    """A change of settings makes a new route, and so a fresh start for its breakers."""
+
+    def __init__(self, name: str, origin: Origin, settings: RouteSettings, link: WorkerLink | None = None) -> None:
+        self.name = name
+        self.origin = origin
+        self.settings = settings
+        self.link = link
+        self.url = settings.address or ""
+        self.dialect = settings.dialect
+        self.proxy = _proxy_for(self.url)
+        self.queue = FairQueue(name, settings.concurrency)
+        # Apart, because many servers chat well and cannot embed at all.
+        self.chat_breaker = Breaker()
+        self.embed_breaker = Breaker()
+        self.is_lost = False
+        self._waits: set[asyncio.Timeout] = set()
+
+    @property
+    def key(self) -> str | None:
+        return self.settings.api_key.get_secret_value() if self.settings.api_key else None
+
+    def scrub(self, text: str) -> str:
+        """Providers quote a wrong key in their errors, which reach bots and the page. A short one is a mere word."""
+        return text.replace(self.key, "***") if self.key and len(self.key) >= 6 else text
+
+    @contextlib.asynccontextmanager
+    async def patience(self, seconds: float) -> AsyncIterator[None]:
+        """A time-out that `lose` cuts short."""
+        async with asyncio.timeout(0 if self.is_lost else seconds) as wait:
+            self._waits.add(wait)
+            try:
+                yield
+            finally:
+                self._waits.discard(wait)
+
+    def lose(self) -> None:
+        """The machine is gone, so stop waiting for its answers."""
+        self.is_lost = True
+        for wait in self._waits:
+            if not wait.expired():
+                wait.reschedule(0)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A route, and the model to ask it for."""
+
+    route: Route
+    model: str
+    breaker: Breaker
+    named_by_caller: bool = False  # then an unknown model is the caller's mistake, not the route's
+
+    @property
+    def standing(self) -> Standing:
+        if self.route.link:
+            return self.route.link.standing(self.model)
+        return "down" if self.breaker.retry_in or self.route.is_lost else "ready"
+
+
+def _proxy_for(url: str) -> str | None:
+    """Looked up once, since aiohttp would do it on a thread for every request."""
+    parts = urlsplit(url)
+    if is_loopback(parts.hostname or "") or urllib.request.proxy_bypass(parts.netloc):
+        return None
+    return urllib.request.getproxies().get(parts.scheme)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

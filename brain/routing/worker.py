@@ -1,0 +1,104 @@
+"""The panel's view of the local worker."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import requests
+
+from brain.errors import BrainError
+from brain.local.api import ModelStatus, WorkerStatus
+from brain.routing.failures import error_message, error_object
+
+_UP = ("running", "degraded")
+_LISTENING = ("starting", *_UP)
+_WILL_NOT_COME = ("stopped", "blocked")
+_CONTROL_SECONDS = 5
+_REPORT_LIFETIME = 15
+
+Standing = Literal["ready", "loading", "down"]
+
+
+@dataclass(frozen=True)
+class Worker:
+    url: str  # with or without /v1
+    token: str
+    state: Callable[[], tuple[str, str]]  # its supervised state and the reason for it; must not block
+
+
+class WorkerLink:
+    """`poll` and `act` block. The rest reads the last report, from any thread."""
+
+    def __init__(self, worker: Worker) -> None:
+        self.worker = worker
+        self.url = worker.url.rstrip("/").removesuffix("/v1") + "/v1"
+        self._report: WorkerStatus | None = None
+        self._reported_at = 0.0
+        self._reported_while_up = False
+
+    @property
+    def may_listen(self) -> bool:
+        return self.worker.state()[0] in _LISTENING
+
+    @property
+    def report(self) -> WorkerStatus | None:
+        fresh = time.monotonic() - self._reported_at < _REPORT_LIFETIME
+        return self._report if fresh and self.may_listen else None
+
+    def model(self, name: str) -> ModelStatus | None:
+        report = self.report
+        return next((model for model in report.models if model.name == name), None) if report else None
+
+    def standing(self, name: str) -> Standing:
+        """Whether a request for this model would be served, would have to wait, or would be refused."""
+        state, _ = self.worker.state()
+        model = self.model(name)
+        if state in _WILL_NOT_COME or (model and model.state == "failed"):
+            return "down"
+        if state not in _UP:
+            return "ready" if model and model.state == "loaded" else "loading"
+        # A report from before the worker became ready is older news than its readiness.
+        busy = model and model.state in ("downloading", "loading") and (self._reported_while_up or not model.preload)
+        return "loading" if busy else "ready"
+
+    def trouble(self, name: str) -> str | None:
+        model = self.model(name)
+        return self.absence() or (model.error if model else None)
+
+    def absence(self) -> str | None:
+        """Why waiting for the worker is pointless, if it is."""
+        state, detail = self.worker.state()
+        if state == "stopped":
+            return "The local brain is stopped. Start the component brain."
+        return f"The local brain is blocked: {detail}" if state == "blocked" else None
+
+    def poll(self) -> None:
+        was_up = self.worker.state()[0] in _UP
+        if not self.may_listen:
+            self._report = None
+            return
+        try:
+            self._report = WorkerStatus.model_validate_json(self._request("GET", "status").content)
+        except requests.Timeout:
+            return  # a busy worker keeps its last report for a while
+        except (requests.RequestException, ValueError):
+            self._report = None
+        self._reported_at, self._reported_while_up = time.monotonic(), was_up
+
+    def act(self, name: str, action: Literal["load", "unload"]) -> None:
+        try:
+            response = self._request("POST", f"models/{name}/{action}") if self.may_listen else None
+        except requests.RequestException:
+            response = None
+        if response is None:
+            raise BrainError(503, self.absence() or "The local brain is not up yet. Try again shortly.")
+        if not response.ok:
+            raise BrainError(response.status_code, error_message(error_object(response.text)))
+        self.poll()
+
+    def _request(self, method: str, path: str) -> requests.Response:
+        with requests.Session() as session:
+            session.trust_env = False  # no proxy may see the token
+            headers = {"Authorization": f"Bearer {self.worker.token}"}
+            return session.request(method, f"{self.url}/{path}", headers=headers, timeout=_CONTROL_SECONDS)

@@ -1,0 +1,162 @@
+"""What /v1 does for one request, from its parsed body to the items of its answer."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator, Iterator
+from dataclasses import dataclass
+
+from brain.budget import NOT_BOTS, budget_of
+from brain.cl100k import Cl100k
+from brain.errors import BrainError
+from brain.protocol import chat
+from brain.protocol.bodies import Json, without_nulls
+from brain.protocol.embeddings import embedding_answer, embedding_request
+from brain.protocol.functions import functions_to_tools, tools_to_function
+from brain.routing.dispatch import Dispatcher, Job, UnknownModel
+from brain.routing.failures import LOOP_DETECTED, RouteFailure
+from brain.routing.route import Route, Target
+from brain.routing.table import Table
+from brain.routing.upstream import Exchange
+from brain.usage import Meter
+from brain.vision import Descriptions
+
+VIA_HEADER = "X-Craftdeck-Via"
+BOT_HEADER = "X-Craftdeck-Bot"
+MAX_HOPS = 8
+
+_LISTING_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Call:
+    caller: str
+    via: tuple[str, ...] = ()  # the panels that the request has come through
+    on_behalf_of: str | None = None  # the bot behind another panel; it only steers the choice among equal routes
+
+    @property
+    def bot(self) -> str | None:
+        return self.on_behalf_of if self.caller in NOT_BOTS else self.caller
+
+
+@dataclass(frozen=True)
+class Service:
+    """Made for each request, which so sees one configuration from start to end."""
+
+    node: str
+    call: Call
+    table: Table
+    dispatcher: Dispatcher
+    descriptions: Descriptions
+    cl100k: Cl100k
+
+    async def chat(self, body: Json) -> AsyncGenerator[Json, None]:
+        """One completion or, for a streamed request, its chunks. What can be refused is, before the first item."""
+        settings = self.dispatcher.settings
+        last: Json = {}
+        usage = None
+        with self._admitted() as meter:
+            request = functions_to_tools(chat.chat_request(body))
+            if settings.player_mode:
+                request = chat.as_player(request, settings.player_prompt)
+            meter.prompt_length = len(chat.prompt_text(request))
+            with self._listing_names(request["model"]):
+                async with contextlib.aclosing(self._ask(request, meter, settings.vision)) as items:
+                    async for item in items:
+                        usage = item.pop("usage", None) or usage
+                        last = tools_to_function(item) if body.get("functions") else item
+                        if request.get("stream") and last["choices"]:
+                            yield last
+        usage = meter.as_usage() | without_nulls(usage or {})
+        if not request.get("stream"):
+            yield {**last, "usage": usage}
+        elif request.get("stream_options", {}).get("include_usage"):
+            yield {**last, "choices": [], "usage": usage}
+
+    async def completion(self, body: Json) -> Json:
+        [completion] = [item async for item in self.chat(body)]
+        return completion
+
+    async def embeddings(self, body: Json) -> bytes:
+        """The answer as JSON, which for a large batch is too slow to write on the event loop."""
+        with self._admitted() as meter:
+            request = embedding_request(body)
+            targets = self.table.embedding(request.model)
+            texts = await self.cl100k.texts(request.inputs)
+            meter.prompt_length = sum(map(len, texts))
+
+            async def payload(_: Target) -> list[str]:
+                return texts
+
+            job = Job(self.call.caller, None, self._headers(), meter, targets, payload, Exchange.embed)
+            with self._listing_names(request.model):
+                [vectors] = [item async for item in self.dispatcher.answer(job)]
+            return await asyncio.to_thread(embedding_answer, request, vectors, meter.tokens["prompt"])
+
+    async def models(self) -> list[Json]:
+        """Our own names, then the remote endpoint's, since any of those is forwarded."""
+        self._refuse_loop()
+        listed: dict[str, Json] = {name: {"id": name} for name in self.table.names()}
+        if self.table.remote:
+            with contextlib.suppress(BrainError):
+                for entry in await self.models_of(self.table.remote):
+                    listed.setdefault(entry["id"], entry)
+        return [{"object": "model", "created": 0, "owned_by": "craftdeck", **entry} for entry in listed.values()]
+
+    async def models_of(self, route: Route) -> list[Json]:
+        return await Exchange(self.dispatcher.session, route, self._headers(), _LISTING_SECONDS).models()
+
+    def _ask(self, request: Json, meter: Meter, vision: str | None) -> AsyncGenerator[Json, None]:
+        name = request["model"]
+        targets = self.table.chat(name)
+        has_images = chat.has_images(request)
+        if has_images and not vision:
+            targets = [target for target in targets if target.route.settings.images]
+            if not targets:
+                advice = "Ask one that does, or set brain.vision to one, which will then describe them."
+                raise BrainError(400, f"The model {name} takes no images. {advice}", param="messages")
+
+        async def payload(target: Target) -> Json:
+            if vision and has_images and not target.route.settings.images:
+                return await self._described(request, vision, meter)
+            return request
+
+        habit = (self.call.bot, name) if self.call.bot else None
+        job = Job(self.call.caller, habit, self._headers(), meter, targets, payload, Exchange.chat)
+        return self.dispatcher.answer(job)
+
+    async def _described(self, request: Json, vision: str, meter: Meter) -> Json:
+        async def complete(question: Json) -> Json:
+            [completion] = [item async for item in self._ask(question, meter, None)]
+            return completion
+
+        try:
+            return await self.descriptions.replace_images(request, vision, complete)
+        except BrainError as error:
+            message = f"The vision model {vision} could not describe an image. {error.message}"
+            raise RouteFailure(error.status, message, code="vision_failed", retry_after=error.retry_after) from None
+
+    @contextlib.contextmanager
+    def _admitted(self) -> Iterator[Meter]:
+        usage, caller = self.dispatcher.usage, self.call.caller
+        with usage.request(caller) as meter:
+            self._refuse_loop()
+            usage.daily.check(caller, budget_of(caller, self.dispatcher.settings))
+            yield meter
+
+    @contextlib.contextmanager
+    def _listing_names(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except UnknownModel as error:
+            raise self.table.unknown(name, error.message) from None
+
+    def _refuse_loop(self) -> None:
+        if self.node in self.call.via or len(self.call.via) >= MAX_HOPS:
+            message = (
+                "This request is going round in a loop. BRAIN_BASE_URL, or another route, leads back to its own panel."
+            )
+            raise BrainError(LOOP_DETECTED, message, code="loop_detected")
+
+    def _headers(self) -> dict[str, str]:
+        via = {VIA_HEADER: ",".join((*self.call.via, self.node))}
+        return {**via, BOT_HEADER: self.call.bot} if self.call.bot else via

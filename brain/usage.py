@@ -1,0 +1,196 @@
+"""Requests, tokens, latency and errors, by caller and by route."""
+
+import asyncio
+import bisect
+import contextlib
+import copy
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from brain.budget import DailyTokens
+from brain.protocol.bodies import Json
+
+LATENCY_BOUNDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
+HISTORY_MINUTES = 24 * 60
+
+_CHARACTERS_PER_TOKEN = 4
+_RECENT = 50
+
+Outcome = Literal["ok", "error", "cancelled"]
+
+
+@dataclass
+class Meter:
+    """Measures one request, or one attempt at it. Where a route reports no usage, tokens are estimated from text."""
+
+    prompt_length: int = 0
+    was_sent: bool = False
+    started: float = field(default_factory=time.monotonic)
+    first_token_at: float | None = None
+    tokens: Counter[str] = field(default_factory=Counter)  # prompt, cached and completion
+    _written: int = 0
+    _reported: Json | None = None
+
+    def saw(self, written: int, usage: Json | None, *, streamed: bool = False) -> None:
+        if streamed and written and self.first_token_at is None:
+            self.first_token_at = time.monotonic()
+        self._written += written
+        self._reported = usage or self._reported
+
+    def settle(self, outcome: Outcome) -> None:
+        """A provider bills for a request that its client left, but not for one that it refused."""
+        if not (self._written or self._reported or (self.was_sent and outcome != "error")):
+            return
+        reported = self._reported or {}
+        details = reported.get("prompt_tokens_details")
+        self.tokens["prompt"] = _count(reported.get("prompt_tokens"), self.prompt_length)
+        self.tokens["completion"] = _count(reported.get("completion_tokens"), self._written)
+        self.tokens["cached"] = _count(details.get("cached_tokens") if isinstance(details, dict) else None, 0)
+
+    def as_usage(self) -> Json:
+        prompt, completion = self.tokens["prompt"], self.tokens["completion"]
+        return {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
+
+
+def _count(reported: object, characters: int) -> int:
+    return reported if type(reported) is int and 0 <= reported < 1 << 32 else -(-characters // _CHARACTERS_PER_TOKEN)
+
+
+@dataclass
+class Histogram:
+    counts: list[int] = field(default_factory=lambda: [0] * (len(LATENCY_BOUNDS) + 1))
+    total: float = 0
+    recent: deque[float] = field(default_factory=lambda: deque(maxlen=_RECENT))
+
+    def add(self, seconds: float) -> None:
+        self.counts[bisect.bisect_left(LATENCY_BOUNDS, seconds)] += 1
+        self.total += seconds
+        self.recent.append(seconds)
+
+    @property
+    def recent_mean(self) -> float | None:
+        return round(sum(self.recent) / len(self.recent), 4) if self.recent else None
+
+
+@dataclass
+class Tally:
+    outcomes: Counter[str] = field(default_factory=Counter)
+    tokens: Counter[str] = field(default_factory=Counter)
+    latency: Histogram = field(default_factory=Histogram)
+    first_token: Histogram = field(default_factory=Histogram)
+    writing: deque[tuple[int, float]] = field(default_factory=lambda: deque(maxlen=_RECENT))  # tokens, seconds
+
+    def add(self, meter: Meter, outcome: Outcome) -> None:
+        seconds = time.monotonic() - meter.started
+        self.outcomes[outcome] += 1
+        self.tokens.update(meter.tokens)
+        if meter.first_token_at:
+            self.first_token.add(meter.first_token_at - meter.started)
+        if outcome == "ok":
+            self.latency.add(seconds)
+            if meter.tokens["completion"]:
+                self.writing.append((meter.tokens["completion"], seconds))
+
+    def summary(self) -> Json:
+        seconds = sum(seconds for _, seconds in self.writing)
+        return {
+            "requests": self.outcomes.total(),
+            "errors": self.outcomes["error"],
+            "cancelled": self.outcomes["cancelled"],
+            **{f"{kind}_tokens": self.tokens[kind] for kind in ("prompt", "cached", "completion")},
+            "latency_seconds": self.latency.recent_mean,
+            "first_token_seconds": self.first_token.recent_mean,
+            "tokens_per_second": round(sum(tokens for tokens, _ in self.writing) / seconds, 1) if seconds else None,
+        }
+
+
+@dataclass
+class Minute:
+    time: int  # its start, in seconds since the epoch
+    requests: int = 0
+    errors: int = 0
+    tokens: int = 0
+
+
+class Usage:
+    """Written on the event loop and read from any thread."""
+
+    def __init__(self, daily: DailyTokens, wall_clock: Callable[[], float] = time.time) -> None:
+        self.daily = daily
+        self._wall_clock = wall_clock
+        self._lock = threading.Lock()
+        self._callers: dict[str, Tally] = {}
+        self._routes: dict[str, Tally] = {}
+        self._history: dict[str, deque[Minute]] = {}
+
+    def request(self, caller: str) -> contextlib.AbstractContextManager[Meter]:
+        return _metered(Meter(), lambda meter, outcome: self._count_request(caller, meter, outcome))
+
+    def attempt(self, route: str, request: Meter) -> contextlib.AbstractContextManager[Meter]:
+        """One try at one route. Its tokens count for the request too."""
+
+        def count(meter: Meter, outcome: Outcome) -> None:
+            meter.settle(outcome)
+            request.tokens.update(meter.tokens)
+            request.first_token_at = meter.first_token_at
+            with self._lock:
+                self._routes.setdefault(route, Tally()).add(meter, outcome)
+
+        return _metered(Meter(request.prompt_length), count)
+
+    def of(self, caller: str) -> Json:
+        """Totals since the panel started, means over the last 50 answers, and `tokens_today`."""
+        with self._lock:
+            return {**self._callers.get(caller, Tally()).summary(), "tokens_today": self.daily.spent(caller)}
+
+    def of_route(self, route: str) -> Json:
+        with self._lock:
+            return self._routes.get(route, Tally()).summary()
+
+    def callers(self) -> list[str]:
+        with self._lock:
+            return sorted({*self._callers, *self.daily.callers()})
+
+    def history(self, caller: str) -> list[Minute]:
+        """The minutes of the last day in which the caller made a request, oldest first."""
+        since = self._wall_clock() - 60 * HISTORY_MINUTES
+        with self._lock:
+            return [copy.copy(minute) for minute in self._history.get(caller, ()) if minute.time > since]
+
+    def tallies(self) -> dict[str, dict[str, Tally]]:
+        with self._lock:
+            return copy.deepcopy({"caller": self._callers, "route": self._routes})
+
+    def forget_route(self, route: str) -> None:
+        with self._lock:
+            self._routes.pop(route, None)
+
+    def _count_request(self, caller: str, meter: Meter, outcome: Outcome) -> None:
+        tokens = meter.tokens["prompt"] + meter.tokens["completion"]
+        self.daily.add(caller, tokens)
+        start = int(self._wall_clock()) // 60 * 60
+        with self._lock:
+            self._callers.setdefault(caller, Tally()).add(meter, outcome)
+            minutes = self._history.setdefault(caller, deque(maxlen=HISTORY_MINUTES))
+            if not minutes or minutes[-1].time < start:
+                minutes.append(Minute(start))
+            minutes[-1].requests += 1
+            minutes[-1].errors += outcome == "error"
+            minutes[-1].tokens += tokens
+
+
+@contextlib.contextmanager
+def _metered(meter: Meter, count: Callable[[Meter, Outcome], Any]) -> Iterator[Meter]:
+    outcome: Outcome = "error"
+    try:
+        yield meter
+        outcome = "ok"
+    except (asyncio.CancelledError, GeneratorExit):
+        outcome = "cancelled"
+        raise
+    finally:
+        count(meter, outcome)

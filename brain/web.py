@@ -1,0 +1,149 @@
+"""The brain's answers over HTTP: errors before a stream opens, and no work for a client that has left."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from brain.errors import BrainError
+from brain.protocol.answers import as_chunk
+from brain.protocol.bodies import MAX_BODY_BYTES, Json, parse_object
+from brain.protocol.response_events import ResponseEvents
+from brain.protocol.responses import as_chat_request
+from brain.protocol.sse import DONE, encode_event
+from brain.service import Service
+
+_CLIENT_SECONDS = 120  # for sending a body, and for taking each event
+_STREAM_HEADERS = [
+    (b"content-type", b"text/event-stream; charset=utf-8"),
+    (b"cache-control", b"no-cache"),
+    (b"x-accel-buffering", b"no"),  # asks nginx, as in front of a Space, to pass each event on at once
+]
+_FINAL_CODES = ("insufficient_quota", "loop_detected", "no_brain", "route_key_refused")
+
+Handler = Callable[[Json], Awaitable[Response]]
+
+
+class Cancellable(Response):
+    """Reads the body and answers it, and cancels all of that when the client disconnects."""
+
+    def __init__(self, handle: Handler) -> None:
+        super().__init__()
+        self._handle = handle
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            body = await read_json(Request(scope, receive))
+        except BrainError as error:
+            return await error_response(error)(scope, receive, send)
+        work = asyncio.create_task(self._answer(body, scope, receive, send))
+        departure = asyncio.create_task(receive())  # once the body is read, only a disconnect can come
+        try:
+            await asyncio.wait([work, departure], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            departure.cancel()
+            work.cancel()
+        await asyncio.wait([work])
+        return None if work.cancelled() else work.result()
+
+    async def _answer(self, body: Json, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await (await self._handle(body))(scope, receive, send)
+        except BrainError as error:
+            await error_response(error)(scope, receive, send)
+
+
+class _EventStream(Response):
+    """Opens with its first event. `events` may raise BrainError only before that."""
+
+    def __init__(self, events: AsyncGenerator[bytes, None]) -> None:
+        super().__init__()
+        self._events = events
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with contextlib.aclosing(self._events) as events:
+            event: bytes | None = await anext(events)
+            await send({"type": "http.response.start", "status": 200, "headers": list(_STREAM_HEADERS)})
+            while event is not None:
+                try:
+                    async with asyncio.timeout(_CLIENT_SECONDS):
+                        await send({"type": "http.response.body", "body": event, "more_body": True})
+                except OSError:
+                    return  # a client that has stopped reading must not keep its slot
+                event = await anext(events, None)
+        await send({"type": "http.response.body", "body": b""})
+
+
+async def read_json(request: Request) -> Json:
+    too_large = BrainError(413, f"A request may be {MAX_BODY_BYTES >> 20} MB at most.", code="request_too_large")
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_CLIENT_SECONDS):
+            async for piece in request.stream():
+                body += piece
+                if len(body) > MAX_BODY_BYTES:
+                    raise too_large
+    except (TimeoutError, ClientDisconnect):
+        raise BrainError(408, f"The request's body did not arrive within {_CLIENT_SECONDS} s.") from None
+    return parse_object(bytes(body))
+
+
+def json_response(content: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(json.dumps(content, separators=(",", ":")), status, headers, "application/json")
+
+
+def error_response(error: BrainError) -> Response:
+    final = {"x-should-retry": "false"} if error.code in _FINAL_CODES else {}
+    return json_response(error.body(), error.status, error.headers() | final)
+
+
+async def answer_chat(service: Service, body: Json) -> Response:
+    if body.get("stream"):
+        return _EventStream(_chat_events(service, body))
+    return json_response(await service.completion(body))
+
+
+async def answer_embeddings(service: Service, body: Json) -> Response:
+    return Response(await service.embeddings(body), media_type="application/json")
+
+
+async def answer_responses(service: Service, body: Json) -> Response:
+    request, events = as_chat_request(body), ResponseEvents(body)
+    if request["stream"]:
+        return _EventStream(_response_events(service, request, events))
+    *_, last = *events.feed(as_chunk(await service.completion(request))), *events.finish()
+    return json_response(last["response"])
+
+
+async def _chat_events(service: Service, body: Json) -> AsyncGenerator[bytes, None]:
+    async with contextlib.aclosing(service.chat(body)) as chunks:
+        yield encode_event(await anext(chunks))
+        try:
+            async for chunk in chunks:
+                yield encode_event(chunk)
+        except BrainError as error:
+            yield encode_event(error.body())
+        else:
+            yield encode_event(DONE)
+
+
+async def _response_events(service: Service, request: Json, events: ResponseEvents) -> AsyncGenerator[bytes, None]:
+    def named(batch: Iterable[Json]) -> bytes:
+        return b"".join(encode_event(event, event["type"]) for event in batch)
+
+    async with contextlib.aclosing(service.chat(request)) as chunks:
+        yield named(events.feed(await anext(chunks)))
+        try:
+            async for chunk in chunks:
+                yield named(events.feed(chunk))
+        except BrainError as error:
+            yield named(events.fail(error))
+        else:
+            yield named(events.finish())

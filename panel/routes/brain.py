@@ -1,0 +1,114 @@
+"""The brain's HTTP routes: /v1 for bots and API keys, /routes and /models for the operator."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, Literal
+
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+
+from brain import web
+from brain.errors import BrainError
+from brain.gateway import Call, Gateway
+from brain.protocol.bodies import Json
+from brain.routing.joined import read_registration
+from brain.service import BOT_HEADER, VIA_HEADER, Service
+
+if TYPE_CHECKING:
+    from panel.deck import Deck
+
+_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+
+
+class _OpenAiErrors(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Any]:
+        handle = super().get_route_handler()
+
+        async def handle_with_errors(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except BrainError as error:
+                return web.error_response(error)
+
+        return handle_with_errors
+
+
+def router(deck: "Deck") -> APIRouter:
+    routes = APIRouter(route_class=_OpenAiErrors)
+    _add_v1(routes, deck.brain)
+    _add_controls(routes, deck.brain)
+    return routes
+
+
+def _add_v1(routes: APIRouter, brain: Gateway) -> None:
+    def answering(answer: Callable[[Service, Json], Awaitable[Response]], request: Request) -> Response:
+        return web.Cancellable(lambda body: answer(brain.serve(_call(request)), body))
+
+    @routes.post("/v1/chat/completions")
+    async def chat(request: Request) -> Response:
+        return answering(web.answer_chat, request)
+
+    @routes.post("/v1/responses")
+    async def responses(request: Request) -> Response:
+        return answering(web.answer_responses, request)
+
+    @routes.post("/v1/embeddings")
+    async def embeddings(request: Request) -> Response:
+        return answering(web.answer_embeddings, request)
+
+    @routes.get("/v1/models")
+    async def models(request: Request) -> Response:
+        return web.json_response({"object": "list", "data": await brain.serve(_call(request)).models()})
+
+    @routes.get("/v1/models/{name:path}")
+    async def model(request: Request, name: str) -> Response:
+        for entry in await brain.serve(_call(request)).models():
+            if entry["id"] == name:
+                return web.json_response(entry)
+        raise brain.table.unknown(name)
+
+    @routes.get("/v1/status")
+    async def status() -> Response:
+        return web.json_response(brain.status())
+
+    @routes.api_route("/v1/{path:path}", methods=["GET", "POST", "DELETE"])
+    async def unserved(request: Request, path: str) -> Response:
+        served = "POST /v1/chat/completions, /v1/responses and /v1/embeddings, and GET /v1/models and /v1/status"
+        raise BrainError(
+            404, f"There is no {request.method} /v1/{path[:200]}. Served are {served}.", code="unknown_url"
+        )
+
+
+def _add_controls(routes: APIRouter, brain: Gateway) -> None:
+    async def act(name: str, action: Literal["load", "unload"]) -> Response:
+        await asyncio.to_thread(brain.act_on_model, name, action)
+        return web.json_response({"model": name, "accepted": action}, 202)
+
+    @routes.post("/models/{name}/load")
+    async def load(name: str) -> Response:
+        return await act(name, "load")
+
+    @routes.post("/models/{name}/unload")
+    async def unload(name: str) -> Response:
+        return await act(name, "unload")
+
+    @routes.get("/routes")
+    async def list_routes() -> Response:
+        return web.json_response({"routes": brain.status(addresses=True)["routes"]})
+
+    @routes.put("/routes/{name}")
+    async def join(request: Request, name: str) -> Response:
+        is_new = await brain.join(name, read_registration(name, await web.read_json(request)))
+        return web.json_response({"name": name, "new": is_new}, 201 if is_new else 200)
+
+    @routes.delete("/routes/{name}")
+    async def leave(name: str) -> Response:
+        await brain.leave(name)
+        return Response(status_code=204)
+
+
+def _call(request: Request) -> Call:
+    via = tuple(node for node in request.headers.get(VIA_HEADER, "").split(",") if _NAME.fullmatch(node))
+    bot = request.headers.get(BOT_HEADER, "")
+    return Call(request.state.caller, via, bot if _NAME.fullmatch(bot) else None)
