@@ -1,0 +1,105 @@
+"""Asks the brain in the background, and seldom, so that the bot plays on whatever the brain does."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from stacks.bots.player import choices
+from stacks.bots.player.brain_client import BrainClient, BrainUnavailable
+from stacks.bots.player.brief import Brief
+from stacks.bots.player.memory import Memory
+
+RECALLED = 5
+EMBEDDED_AT_ONCE = 16
+FIRST_RETRY, LONGEST_RETRY = 2, 60
+LONGEST_DISTRUST = 16
+
+_CHAT_SYSTEM = "You are a friendly Minecraft bot. Answer the player in one short sentence, as JSON with the key `say`."
+_CHAT_SCHEMA = {
+    "type": "object",
+    "properties": {"say": {"type": "string", "maxLength": 160}},
+    "required": ["say"],
+    "additionalProperties": False,
+}
+
+
+class Adviser:
+    """Answers arrive through `deliver`, as `advice` and `reply` messages."""
+
+    def __init__(
+        self, client: BrainClient, memory: Memory, brief: Brief, deliver: Callable[[dict[str, Any]], None]
+    ) -> None:
+        self._client = client
+        self._memory = memory
+        self._deliver = deliver
+        self.brief = brief
+        self._asking: dict[str, threading.Thread] = {}
+        self._next_question = 0.0
+        self._retry: float = FIRST_RETRY
+        self._distrust = 1
+        self._embedder: str | None = None
+
+    def is_due(self) -> bool:
+        return not self._is_asking("advice") and time.monotonic() >= self._next_question
+
+    def hurry(self) -> None:
+        self._next_question, self._distrust = 0, 1
+
+    def judge(self, *, fruitful: bool, seconds: float = 0) -> None:
+        """After a choice, the bot's own curriculum gets as long as that took, and longer after each useless one."""
+        self._distrust = 1 if fruitful else min(2 * self._distrust, LONGEST_DISTRUST)
+        self._next_question = time.monotonic() + max(seconds, self.brief.think_every * self._distrust)
+
+    def ask_for_aim(self, question: choices.Question) -> None:
+        self._next_question = time.monotonic() + self.brief.think_every
+        self._in_background("advice", lambda: self._choose(question))
+
+    def ask_for_reply(self, prompt: str, fallback: str) -> None:
+        if self._is_asking("reply"):
+            self._deliver({"reply": fallback})
+        else:
+            self._in_background("reply", lambda: self._converse(prompt, fallback))
+
+    def _is_asking(self, what: str) -> bool:
+        return what in self._asking and self._asking[what].is_alive()
+
+    def _in_background(self, what: str, work: Callable[[], dict[str, Any]]) -> None:
+        self._asking[what] = threading.Thread(target=lambda: self._deliver(work()), daemon=True)
+        self._asking[what].start()
+
+    def _choose(self, question: choices.Question) -> dict[str, Any]:
+        prompt = question.prompt(self._recall(question.topic))
+        try:
+            answer = self._client.ask(self.brief.model, choices.SYSTEM, prompt, question.schema())
+        except BrainUnavailable as error:
+            self._next_question = time.monotonic() + self._retry
+            self._retry = min(2 * self._retry, LONGEST_RETRY)
+            return {"no_advice": str(error)}
+        self._retry = FIRST_RETRY
+        return {"advice": question, "answer": answer}
+
+    def _converse(self, prompt: str, fallback: str) -> dict[str, Any]:
+        try:
+            answer = self._client.ask(self.brief.model, _CHAT_SYSTEM, prompt, _CHAT_SCHEMA)
+        except BrainUnavailable:
+            return {"reply": fallback}
+        text = answer.content.get("say") if isinstance(answer.content, dict) else None
+        return {"reply": text if isinstance(text, str) and text.strip() else fallback, "answer": answer}
+
+    def _recall(self, topic: str) -> list[str]:
+        """The outcomes nearest in meaning to `topic`, or the latest ones where nothing embeds."""
+        outcomes = self._memory.outcomes[::-1]
+        if not outcomes:
+            return []
+        stale = [old for old in outcomes if old.model is None or self._embedder not in (None, old.model)]
+        stale = stale[:EMBEDDED_AT_ONCE]
+        try:
+            model, vectors = self._client.embed(self.brief.embedding_model, [topic, *(old.text for old in stale)])
+        except BrainUnavailable:
+            return [outcome.text for outcome in outcomes[:RECALLED]]
+        self._embedder = model
+        for outcome, vector in zip(stale, vectors[1:], strict=True):
+            outcome.embed(model, vector)
+        outcomes.sort(key=lambda outcome: outcome.likeness(model, vectors[0]), reverse=True)
+        return [outcome.text for outcome in outcomes[:RECALLED]]

@@ -1,0 +1,160 @@
+// Everything that the mind can ask for. An action throws an error that says why it failed.
+'use strict'
+
+const { Vec3 } = require('vec3')
+const { breakBlock, carried, inReach, until } = require('./hands')
+const { knowledge } = require('./knowledge')
+const { isLog, mayDig } = require('./nature')
+const { creatureKind, surface, survey } = require('./senses')
+const { craft, place, smelt, store } = require('./stations')
+const { feet, walk, within } = require('./walking')
+
+/** @typedef {import('mineflayer').Bot} Bot */
+/** @typedef {[number, number, number]} Position */
+
+const MOST_DROPS = 40
+const PICKUP_MS = 900
+const SWING_MS = 650
+const STRIKING_RANGE = 3
+const WEAPONS = ['netherite', 'diamond', 'iron', 'stone', 'wooden'].flatMap((tier) => [`${tier}_sword`, `${tier}_axe`])
+
+/** Digs from beside or below the block, so that its drop lands within reach and the bot does not fall.
+ * @param {Bot} bot @param {{at: Position}} request @param {AbortSignal} signal */
+async function dig (bot, { at }, signal) {
+  const target = new Vec3(...at)
+  const name = bot.blockAt(target)?.name ?? ''
+  const highest = isLog(name) ? 5 : 2
+  const lowest = bot.blockAt(target.offset(0, 1, 0))?.boundingBox === 'empty' ? -1 : 0
+  /** @param {import('./routes').Point} spot */
+  const arrived = ({ x, y, z }) => {
+    const [across, up] = [Math.abs(target.x - x) + Math.abs(target.z - z), target.y - y]
+    return across <= 1 && up >= (across === 0 ? 0 : lowest) && up <= highest
+  }
+  const near = target.offset(0, -Math.min(highest, Math.max(0, target.y - feet(bot).y)), 0)
+  await walk(bot, { near, arrived }, signal)
+  if (bot.blockAt(target)?.name !== name) return // dug on the way, or by someone else
+  if (!mayDig(bot, target) || !inReach(bot, target)) throw new Error(`the ${name} cannot be dug from here`)
+  await breakBlock(bot, target, signal)
+}
+
+/** The item that a dropped entity is, where the server says so.
+ * @param {import('prismarine-entity').Entity} entity */
+function droppedName (entity) {
+  try {
+    return entity.getDroppedItem()?.name
+  } catch {
+    return undefined
+  }
+}
+
+/** Picks up the drops nearby: all of them, or only those of one item.
+ * @param {Bot} bot @param {{item?: string, radius: number}} request @param {AbortSignal} signal */
+async function collect (bot, { item, radius }, signal) {
+  const origin = bot.entity.position.clone()
+  const tried = new Set()
+  const nextDrop = () => bot.nearestEntity((entity) =>
+    /^item(_stack)?$/i.test(entity.name ?? '') && !tried.has(entity) && entity.position.distanceTo(origin) < radius &&
+    (!item || (droppedName(entity) ?? item) === item))
+  await until(nextDrop, 400, signal)
+  for (let drop = nextDrop(); drop && tried.size < MOST_DROPS; drop = nextDrop()) {
+    const entity = drop
+    const gone = () => !entity.isValid
+    tried.add(entity)
+    if (await until(gone, tried.size === 1 ? PICKUP_MS : 0, signal)) continue
+    try {
+      await walk(bot, beside(entity.position.offset(0, 0.2, 0).floored(), 1), signal)
+      if (await until(gone, 300, signal)) continue
+      await walk(bot, beside(entity.position.offset(0, 0.2, 0).floored(), 0), signal)
+      await until(gone, PICKUP_MS, signal)
+    } catch {
+      signal.throwIfAborted() // one drop out of reach is no reason to leave the others
+    }
+  }
+}
+
+/** @param {Vec3} near @param {number} range @returns {import('./routes').Destination} */
+function beside (near, range) {
+  return {
+    near,
+    arrived: ({ x, y, z }) => Math.abs(near.x - x) + Math.abs(near.z - z) <= range && near.y - y >= 0 && near.y - y <= 1
+  }
+}
+
+/** @param {Bot} bot @param {{to: Position, range: number}} request @param {AbortSignal} signal */
+async function go (bot, { to, range }, signal) {
+  await walk(bot, within(new Vec3(...to).floored(), range), signal)
+}
+
+/** Goes to dry land about `distance` away, as near to `heading` (radians) as there is any.
+ * @param {Bot} bot @param {{heading: number, distance: number, run?: boolean}} request @param {AbortSignal} signal
+ * @returns {Promise<number>} the heading that it took */
+async function roam (bot, { heading, distance, run = false }, signal) {
+  const here = feet(bot)
+  for (const far of [distance, distance * 2, distance / 2, distance * 4]) {
+    for (const turn of [0, 0.5, -0.5, 1, -1, 1.6, -1.6, 2.3, -2.3, Math.PI]) {
+      const x = here.x + Math.round(Math.cos(heading + turn) * far)
+      const z = here.z + Math.round(Math.sin(heading + turn) * far)
+      const ground = surface(bot, x, z)
+      if (!ground?.dry) continue
+      bot.setControlState('sprint', run)
+      await walk(bot, within(new Vec3(x, ground.y + 1, z), Math.min(3, far / 4)), signal)
+      return heading + turn
+    }
+  }
+  // Open water: swim on, and look again from there.
+  await bot.look(Math.atan2(-Math.cos(heading), -Math.sin(heading)), 0, true)
+  bot.setControlState('forward', true)
+  if (!await until(() => bot.entity.position.distanceTo(here) > 8, 8000, signal)) throw new Error('it sees no land')
+  return heading
+}
+
+/** @param {Bot} bot @param {{item: string}} request */
+async function eat (bot, { item }) {
+  await bot.equip(carried(bot, item), 'hand')
+  await bot.consume()
+}
+
+/** Attacks one hostile mob or animal until it is gone.
+ * @param {Bot} bot @param {{id: number}} request @param {AbortSignal} signal */
+async function attack (bot, { id }, signal) {
+  const target = bot.entities[id]
+  if (!target) return
+  if (!['hostile', 'animal'].includes(creatureKind(target) ?? '')) throw new Error('it attacks only mobs')
+  const weapon = WEAPONS.map((name) => bot.inventory.items().find((item) => item.name === name)).find(Boolean)
+  if (weapon) await bot.equip(weapon, 'hand')
+  while (target.isValid) {
+    if (target.position.distanceTo(bot.entity.position) > STRIKING_RANGE) {
+      await walk(bot, within(target.position.floored(), 1.5), signal)
+    }
+    if (target.isValid && target.position.distanceTo(bot.entity.position) <= STRIKING_RANGE) {
+      await bot.lookAt(target.position.offset(0, target.height / 2, 0), true)
+      bot.attack(target)
+    }
+    await until(() => !target.isValid, SWING_MS, signal)
+  }
+}
+
+/** @param {Bot} bot @param {{items: Record<string, number>}} request */
+async function discard (bot, { items }) {
+  for (const [name, count] of Object.entries(items)) await bot.toss(carried(bot, name).type, null, count)
+}
+
+/** @type {Record<string, (bot: Bot, request: any, signal: AbortSignal) => unknown>} */
+const actions = {
+  knowledge: (bot) => knowledge(bot.registry),
+  settle: (bot) => bot.waitForChunksToLoad(),
+  survey,
+  go,
+  roam,
+  dig,
+  collect,
+  place,
+  craft,
+  smelt,
+  store,
+  discard,
+  eat,
+  attack
+}
+
+module.exports = { actions }

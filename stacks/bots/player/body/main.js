@@ -1,0 +1,122 @@
+// The body: joins the game, tells the mind what it senses, and does one action at a time on request.
+// Usage: node main.js HOST PORT NAME [VERSION]. Each line of stdin and stdout is one JSON message.
+'use strict'
+
+// Only messages may go to stdout, and some libraries log there.
+console.log = console.error
+
+const readline = require('node:readline')
+const mineflayer = require('mineflayer')
+const { pathfinder } = require('mineflayer-pathfinder')
+const { actions } = require('./actions')
+const { chatLine, say } = require('./chat')
+const { mapAround, senses } = require('./senses')
+const { prepareToWalk } = require('./walking')
+
+const SENSE_EVERY_MS = 400
+const MAP_EVERY_MS = 2000
+const VIEW_CHUNKS = 4
+
+const [host, port, username, version] = process.argv.slice(2)
+
+/** @type {AbortController | null} */
+let current = null
+
+/** @param {object} message @param {() => void} [sent] */
+function send (message, sent) {
+  process.stdout.write(`${JSON.stringify(message)}\n`, sent)
+}
+
+/** @param {string} why */
+function leave (why) {
+  send({ left: why }, () => process.exit(1))
+}
+
+/** @param {import('mineflayer').Bot} bot @param {{action: string, with: object}} request */
+async function act (bot, request) {
+  const controller = (current = new AbortController())
+  /** @type {object} */
+  let outcome
+  try {
+    outcome = { done: (await actions[request.action](bot, request.with, controller.signal)) ?? null }
+  } catch (error) {
+    outcome = { error: error instanceof Error ? error.message : String(error) }
+  }
+  current = null
+  bot.clearControlStates()
+  send({ senses: senses(bot) })
+  send(outcome)
+}
+
+/** Reports only while the game's physics runs, so that a body stuck outside the world falls silent.
+ * @param {import('mineflayer').Bot} bot */
+function reportOnTicks (bot) {
+  let sensed = -Infinity
+  let mapped = performance.now() - MAP_EVERY_MS / 2
+  bot.on('physicsTick', () => {
+    const now = performance.now()
+    if (now - sensed > SENSE_EVERY_MS) {
+      sensed = now
+      send({ senses: senses(bot) })
+    }
+    if (now - mapped > MAP_EVERY_MS) {
+      mapped = now
+      send({ map: mapAround(bot) })
+    }
+  })
+}
+
+/** @param {import('mineflayer').Bot} bot @param {unknown} reason */
+function kickText (bot, reason) {
+  try {
+    return require('prismarine-chat')(bot.registry).fromNotch(reason).toString()
+  } catch {
+    return JSON.stringify(reason)
+  }
+}
+
+function join () {
+  const bot = mineflayer.createBot({
+    host,
+    port: Number(port),
+    username,
+    auth: 'offline',
+    version: mineflayer.testedVersions.includes(version) ? version : undefined,
+    viewDistance: VIEW_CHUNKS,
+    logErrors: false
+  })
+  bot.on('kicked', (reason) => leave(`kicked: ${kickText(bot, reason)}`))
+  bot.on('error', (error) => leave(error.message || String(error)))
+  bot.on('end', () => leave('the connection closed'))
+  bot.on('death', () => {
+    send({ died: bot.entity.position.floored().toArray() })
+    current?.abort(new Error('died'))
+  })
+  bot.on('messagestr', (text, position, _json, sender) => {
+    const chat = chatLine(bot, text, position, sender)
+    if (chat) send({ chat })
+  })
+  bot.once('spawn', () => {
+    bot.loadPlugin(pathfinder)
+    prepareToWalk(bot)
+    reportOnTicks(bot)
+  })
+  return bot
+}
+
+process.on('uncaughtException', (error) => {
+  console.error(error)
+  leave(error.message)
+})
+process.stdout.on('error', () => process.exit(1))
+
+const bot = join()
+readline
+  .createInterface({ input: process.stdin })
+  .on('line', (line) => {
+    const message = JSON.parse(line)
+    if (message.action) act(bot, message)
+    else if (message.cancel) current?.abort(new Error('cancelled'))
+    else say(bot, message.say)
+  })
+  .on('close', () => process.exit(0))

@@ -1,0 +1,82 @@
+// Finding a route, with mineflayer-pathfinder's search under our own rules on what may be dug and built.
+'use strict'
+
+const { setImmediate: breathe } = require('node:timers/promises')
+const { Movements } = require('mineflayer-pathfinder')
+const { isLog, isNatural } = require('./nature')
+
+/** @typedef {import('mineflayer').Bot} Bot */
+/** @typedef {{x: number, y: number, z: number}} Point */
+/** @typedef {{near: Point, arrived: (feet: Point) => boolean}} Destination */
+
+// Blocks to climb and bridge with, and how many of each to keep for crafting.
+const SCAFFOLDING = { dirt: 0, netherrack: 0, tuff: 1, andesite: 4, diorite: 4, granite: 4, cobbled_deepslate: 12, cobblestone: 12 }
+// Bounds the memory and time of one search. A longer way is found in several legs.
+const MOST_NODES = 2500
+// Overstating what is left keeps a search through rock from spreading in all directions.
+const COST_ACROSS = 3
+const COST_UP = 8
+const COST_DOWN = 5
+
+class Rules extends Movements {
+  /** @param {Bot} bot */
+  constructor (bot) {
+    super(bot)
+    const blocks = bot.registry.blocksArray
+    const harmful = /^(cactus|magma_block|sweet_berry_bush|powder_snow|soul_fire|flowing_lava|wither_rose)$/
+    this.blocksCantBreak = new Set(blocks.filter(({ name }) => !isNatural(name) || isLog(name)).map(({ id }) => id))
+    for (const { id, name } of blocks) if (harmful.test(name)) this.blocksToAvoid.add(id)
+    this.allowParkour = false
+    this.allowEntityDetection = false
+    this.infiniteLiquidDropdownDistance = false
+    this.liquidCost = 6
+    this.placeCost = 2
+  }
+
+  /** Each kind of block that can be spared, with the number to spare. */
+  spareBlocks () {
+    const { inventory, registry } = this.bot
+    return Object.entries(SCAFFOLDING)
+      .filter(([name]) => registry.itemsByName[name])
+      .map(([name, kept]) => ({ name, count: inventory.count(registry.itemsByName[name].id, null) - kept }))
+      .filter(({ count }) => count > 0)
+  }
+
+  countScaffoldingItems () {
+    return this.spareBlocks().reduce((sum, { count }) => sum + count, 0)
+  }
+
+  /** Only over open, level ground: a body catches on corners.
+   * @param {any} node @param {{x: number, z: number}} direction @param {any[]} neighbours */
+  getMoveDiagonal (node, direction, neighbours) {
+    const { x, z } = direction
+    /** @param {number} dx @param {number} dz */
+    const open = (dx, dz) => this.getBlock(node, dx, 0, dz).safe && this.getBlock(node, dx, 1, dz).safe
+    if (open(x, 0) && open(0, z) && open(x, z) && this.getBlock(node, x, -1, z).physical) {
+      super.getMoveDiagonal(node, direction, neighbours)
+    }
+  }
+}
+
+/** @param {Point} from @param {Point} to */
+function costLeft (from, to) {
+  const up = to.y - from.y
+  return COST_ACROSS * Math.hypot(to.x - from.x, to.z - from.z) + (up > 0 ? COST_UP * up : COST_DOWN * -up)
+}
+
+/** The moves to the destination, or as far towards it as one search gets.
+ * @param {Bot} bot @param {Destination} destination @param {AbortSignal} signal
+ * @returns {Promise<import('mineflayer-pathfinder').Move[]>} */
+async function findRoute (bot, { near, arrived }, signal) {
+  const goal = /** @type {any} */ ({ heuristic: (/** @type {Point} */ node) => costLeft(node, near), isEnd: arrived })
+  const options = { optimizePath: false, tickTimeout: 15, timeout: 20_000 }
+  const search = bot.pathfinder.getPathFromTo(bot.pathfinder.movements, bot.entity.position, goal, options)
+  for (const { result } of search) {
+    if (result.status !== 'partial' || result.visitedNodes > MOST_NODES) return result.path
+    await breathe()
+    signal.throwIfAborted()
+  }
+  return []
+}
+
+module.exports = { Rules, findRoute }

@@ -1,0 +1,159 @@
+// What the body can tell: its own state, the creatures and blocks nearby, and the view from above.
+'use strict'
+
+const { Vec3 } = require('vec3')
+const { ANIMALS } = require('./knowledge')
+const { LIQUID, isLeaves, isLog, isNatural, mayDig } = require('./nature')
+
+/** @typedef {import('mineflayer').Bot} Bot */
+/** @typedef {import('prismarine-entity').Entity} Entity */
+
+const SIGHT = 32
+const MOST_CREATURES = 24
+const MAP_RADIUS = 24
+const MAP_DEPTH = 32
+// These leave a player alone unless provoked.
+const NEUTRAL = new Set(['enderman', 'zombified_piglin', 'zombie_pigman', 'pigzombie', 'piglin'])
+
+/** @param {Entity} entity @returns {'player' | 'hostile' | 'animal' | null} */
+function creatureKind (entity) {
+  const name = entity.name?.toLowerCase() ?? ''
+  if (entity.type === 'player' || entity.username) return 'player'
+  if (entity.type === 'hostile' || entity.kind === 'Hostile mobs') return NEUTRAL.has(name) ? null : 'hostile'
+  return ANIMALS.includes(name) ? 'animal' : null
+}
+
+/** @param {Vec3} position */
+const rounded = (position) => position.toArray().map((value) => Math.round(value * 10) / 10)
+
+/** @param {Bot} bot */
+function creatures (bot) {
+  return Object.values(bot.entities)
+    .filter((entity) => entity !== bot.entity && creatureKind(entity))
+    .map((entity) => ({
+      id: entity.id,
+      kind: creatureKind(entity),
+      name: entity.username ?? entity.name?.toLowerCase(),
+      position: rounded(entity.position),
+      distance: entity.position.distanceTo(bot.entity.position)
+    }))
+    .filter(({ kind, distance }) => kind === 'player' || distance < SIGHT)
+    .sort((a, b) => a.distance - b.distance)
+    .slice(0, MOST_CREATURES)
+}
+
+/** @param {Bot} bot */
+function senses (bot) {
+  /** @type {Record<string, number>} */
+  const inventory = {}
+  for (const { name, count } of bot.inventory.items()) inventory[name] = (inventory[name] ?? 0) + count
+  /** @param {number} height */
+  const liquidAt = (height) => LIQUID.test(bot.blockAt(bot.entity.position.offset(0, height, 0), false)?.name ?? '')
+  return {
+    position: rounded(bot.entity.position),
+    yaw: bot.entity.yaw,
+    health: bot.health,
+    food: bot.food,
+    inventory,
+    free_slots: bot.inventory.emptySlotCount(),
+    swimming: liquidAt(0),
+    submerged: liquidAt(1.6),
+    creatures: creatures(bot)
+  }
+}
+
+/** Reads one column of the world without making Block objects, which are too slow for a scan.
+ * @param {Bot} bot @param {number} x @param {number} z
+ * @returns {((y: number) => import('minecraft-data').Block | undefined) | null} null where nothing is loaded */
+function column (bot, x, z) {
+  const chunk = bot.world.getColumn(x >> 4, z >> 4)
+  if (!chunk) return null
+  const { minY = 0, height = 256 } = /** @type {any} */ (bot.game)
+  const blocks = bot.registry.blocksByStateId
+  const inChunk = new Vec3(x & 15, 0, z & 15)
+  return (y) => {
+    inChunk.y = y
+    return y < minY || y >= minY + height ? undefined : blocks[chunk.getBlockStateId(inChunk)]
+  }
+}
+
+/** About how many seconds it takes to get at a block: digging down is slow, and climbing is slower.
+ * @param {number} across @param {number} up */
+function secondsAway (across, up) {
+  return across / 4 + (up < 0 ? -up * 1.2 : up * 0.1 + Math.max(0, up - 4) * 2.5)
+}
+
+/** The handiest block of each natural kind, leaving out those within 2 blocks of a `shunned` place.
+ * @param {Bot} bot @param {{radius: number, shunned: number[][]}} request */
+function survey (bot, { radius, shunned }) {
+  const origin = bot.entity.position.floored()
+  const natural = new Set(bot.registry.blocksArray.filter(({ name }) => isNatural(name)).map(({ id }) => id))
+  /** @type {Record<string, {position: number[], seconds: number}>} */
+  const found = {}
+  const best = new Float32Array(Math.max(...natural) + 1).fill(-1)
+  for (const id of natural) best[id] = Infinity
+  for (const [dx, dz, across] of columnsByDistance(radius)) {
+    const [x, z] = [origin.x + dx, origin.z + dz]
+    const blockAt = column(bot, x, z)
+    for (let up = -radius; blockAt && up <= radius; up++) {
+      const y = origin.y + up
+      const block = blockAt(y)
+      const seconds = secondsAway(across, up)
+      if (!block || !(seconds < best[block.id])) continue
+      if (shunned.some((place) => Math.hypot(place[0] - x, place[1] - y, place[2] - z) <= 2)) continue
+      if (!mayDig(bot, new Vec3(x, y, z))) continue
+      best[block.id] = seconds
+      found[block.name] = { position: [x, y, z], seconds }
+    }
+  }
+  return found
+}
+
+/** Nearest first, so that a scan soon has a good candidate and can pass over the rest cheaply.
+ * @param {number} radius */
+function columnsByDistance (radius) {
+  const columns = []
+  for (let x = -radius; x <= radius; x++) {
+    for (let z = -radius; z <= radius; z++) columns.push([x, z, Math.hypot(x, z)])
+  }
+  return columns.filter(([, , across]) => across <= radius).sort((a, b) => a[2] - b[2])
+}
+
+/** The highest ground or liquid of a column, looking through trees.
+ * @param {Bot} bot @param {number} x @param {number} z */
+function surface (bot, x, z) {
+  const blockAt = column(bot, x, z)
+  const level = Math.floor(bot.entity.position.y)
+  for (let y = level + 128; blockAt && y > level - 64; y--) {
+    const block = blockAt(y)
+    if (!block || block.name === 'air' || isLeaves(block.name) || isLog(block.name)) continue
+    if (LIQUID.test(block.name)) return { y, dry: false }
+    if (block.boundingBox === 'block') return { y, dry: true }
+  }
+  return null
+}
+
+/** The top block of each column, row by row from the north-west. Underground it is cut at the bot's own level.
+ * @param {Bot} bot */
+function mapAround (bot) {
+  const origin = bot.entity.position.floored()
+  const underground = (surface(bot, origin.x, origin.z)?.y ?? -Infinity) > origin.y
+  const top = underground ? 0 : MAP_DEPTH / 2
+  const palette = new Map([['', 0]])
+  const cells = []
+  const heights = []
+  for (let z = -MAP_RADIUS; z <= MAP_RADIUS; z++) {
+    for (let x = -MAP_RADIUS; x <= MAP_RADIUS; x++) {
+      const blockAt = column(bot, origin.x + x, origin.z + z)
+      let up = top
+      while (blockAt && up > -MAP_DEPTH && (blockAt(origin.y + up)?.name ?? 'air').endsWith('air')) up--
+      const name = (up > -MAP_DEPTH && blockAt?.(origin.y + up)?.name) || ''
+      if (!palette.has(name)) palette.set(name, palette.size)
+      cells.push(palette.get(name))
+      heights.push(up)
+    }
+  }
+  return { centre: origin.toArray(), radius: MAP_RADIUS, underground, palette: [...palette.keys()], cells, heights }
+}
+
+module.exports = { creatureKind, mapAround, senses, surface, survey }

@@ -1,0 +1,107 @@
+// Placing and using crafting tables, furnaces and chests.
+'use strict'
+
+const { Vec3 } = require('vec3')
+const { breakBlock, carried, placeHeld, until } = require('./hands')
+const { SIDES, mayDig } = require('./nature')
+const { feet, walk, within } = require('./walking')
+
+/** @typedef {import('mineflayer').Bot} Bot */
+/** @typedef {[number, number, number]} Position */
+
+const SMELT_MS = 10_000
+const UP = new Vec3(0, 1, 0)
+
+/** @param {Bot} bot @param {string} name */
+const idOf = (bot, name) => bot.registry.itemsByName[name].id
+
+/** Open ground nearby if there is any, or else a niche to dig.
+ * @param {Bot} bot */
+function siteFor (bot) {
+  const here = feet(bot)
+  const around = [...SIDES, [1, 1], [1, -1], [-1, 1], [-1, -1], ...SIDES.map(([x, z]) => [2 * x, 2 * z])]
+  /** @param {Vec3} site */
+  const overlapsSomeone = (site) => Object.values(bot.entities).some(({ type, position }) =>
+    type === 'player' && Math.abs(position.y + 0.4 - site.y) < 1.4 &&
+    Math.max(Math.abs(position.x - site.x - 0.5), Math.abs(position.z - site.z - 0.5)) < 0.82)
+  const sites = [0, 1, -1]
+    .flatMap((y) => around.map(([x, z]) => here.offset(x, y, z)))
+    .filter((site) => bot.blockAt(site.minus(UP))?.boundingBox === 'block' && !overlapsSomeone(site))
+    .filter((site) => !/table|furnace|chest/.test(bot.blockAt(site.minus(UP))?.name ?? ''))
+  const site = sites.find((site) => bot.blockAt(site)?.name.endsWith('air')) ?? sites.find((site) => mayDig(bot, site))
+  if (!site) throw new Error('there is no room here')
+  return site
+}
+
+/** @param {Bot} bot @param {{item: string}} request @param {AbortSignal} signal */
+async function place (bot, { item }, signal) {
+  await until(() => bot.entity.onGround, 1000, signal)
+  const site = siteFor(bot)
+  await breakBlock(bot, site, signal)
+  // A chest does not open under a solid block.
+  if (item === 'chest' && mayDig(bot, site.plus(UP))) await breakBlock(bot, site.plus(UP), signal)
+  await bot.equip(carried(bot, item), 'hand')
+  await placeHeld(bot, site.minus(UP), UP)
+  if (bot.blockAt(site)?.name !== item) throw new Error(`the server did not let it place the ${item}`)
+  return site.toArray()
+}
+
+/** @param {Bot} bot @param {Position} position @param {string} name @param {AbortSignal} signal */
+async function visit (bot, position, name, signal) {
+  const site = new Vec3(...position)
+  await walk(bot, within(site, 3), signal)
+  const block = bot.blockAt(site)
+  if (!block?.name.endsWith(name)) throw new Error(`the ${name} is gone`)
+  await bot.lookAt(site.offset(0.5, 0.5, 0.5), true)
+  return block
+}
+
+/** @param {Bot} bot @param {{item: string, inputs: string[], times: number, at?: Position}} request
+ * @param {AbortSignal} signal */
+async function craft (bot, { item, inputs, times, at }, signal) {
+  const table = at && await visit(bot, at, 'crafting_table', signal)
+  const allowed = new Set(inputs.map((name) => idOf(bot, name)))
+  const recipe = bot.recipesFor(idOf(bot, item), null, 1, table ?? null)
+    .find(({ delta }) => delta.every(({ id, count }) => count > 0 || allowed.has(id)))
+  if (!recipe) throw new Error(`it lacks the ingredients of ${item}`)
+  await bot.craft(recipe, times, table)
+}
+
+/** @param {import('mineflayer').Furnace} furnace */
+async function empty (furnace) {
+  if (furnace.outputItem()) await furnace.takeOutput()
+  if (furnace.inputItem()) await furnace.takeInput()
+  if (furnace.fuelItem()) await furnace.takeFuel()
+}
+
+/** @param {Bot} bot @param {{input: string, times: number, fuel: [string, number], at: Position}} request
+ * @param {AbortSignal} signal */
+async function smelt (bot, { input, times, fuel, at }, signal) {
+  const furnace = await bot.openFurnace(await visit(bot, at, 'furnace', signal))
+  try {
+    await empty(furnace)
+    await furnace.putInput(idOf(bot, input), null, times)
+    await furnace.putFuel(idOf(bot, fuel[0]), null, fuel[1])
+    for (let done = 1; done <= times; done++) {
+      const cooked = await until(() => furnace.outputItem()?.count >= done, 2 * SMELT_MS, signal)
+      if (!cooked) throw new Error('the furnace stopped')
+    }
+  } finally {
+    await empty(furnace).finally(() => furnace.close())
+  }
+}
+
+/** @param {Bot} bot @param {{items: Record<string, number>, at: Position}} request @param {AbortSignal} signal */
+async function store (bot, { items, at }, signal) {
+  const chest = await bot.openContainer(await visit(bot, at, 'chest', signal))
+  try {
+    for (const [name, count] of Object.entries(items)) {
+      if (chest.firstEmptyContainerSlot() === null) throw new Error('the chest is full')
+      await chest.deposit(idOf(bot, name), null, count)
+    }
+  } finally {
+    chest.close()
+  }
+}
+
+module.exports = { craft, place, smelt, store }

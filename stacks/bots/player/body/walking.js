@@ -1,0 +1,109 @@
+// Following a route move by move. The pathfinder's own follower stalls in shafts and cannot say that it failed.
+'use strict'
+
+const { Vec3 } = require('vec3')
+const { bestTool, breakBlock, carried, placeHeld, until } = require('./hands')
+const { Rules, findRoute } = require('./routes')
+
+/** @typedef {import('mineflayer').Bot} Bot */
+/** @typedef {import('mineflayer-pathfinder').Move} Move */
+
+const MOVE_MS = 2500
+const MOST_LEGS = 12
+const MOST_STUMBLES = 4
+
+/** @param {Bot} bot */
+const inWater = (bot) => Boolean(/** @type {any} */ (bot.entity).isInWater)
+
+/** @param {Bot} bot */
+function prepareToWalk (bot) {
+  bot.pathfinder.setMovements(new Rules(bot))
+  bot.pathfinder.bestHarvestTool = (block) => bestTool(bot, block)
+  // Whatever else it is doing, it treads water.
+  let treading = false
+  bot.on('physicsTick', () => {
+    if (treading || inWater(bot)) bot.setControlState('jump', (treading = inWater(bot)))
+  })
+}
+
+/** The block that the feet count as being in: on a slab or a path, the one above it.
+ * @param {Bot} bot */
+function feet (bot) {
+  return bot.entity.position.offset(0, bot.entity.onGround ? 0.6 : 0, 0).floored()
+}
+
+/** Sets the controls for one tick towards the middle of a block, and says whether the bot is there.
+ * @param {Bot} bot @param {Vec3} block @param {boolean} halt whether to come to rest there */
+function steer (bot, block, halt) {
+  const { position, velocity, onGround } = bot.entity
+  const slide = halt ? (onGround ? 2.2 : 4) : 0
+  const [x, z] = [block.x + 0.5 - position.x, block.z + 0.5 - position.z]
+  const [aimX, aimZ] = [x - velocity.x * slide, z - velocity.z * slide]
+  const rise = block.y - position.y
+  bot.look(Math.atan2(-aimX, -aimZ), 0, true)
+  bot.setControlState('forward', Math.hypot(aimX, aimZ) > 0.12)
+  bot.setControlState('jump', inWater(bot) || (rise > 0.6 && Math.hypot(x, z) < 1.3))
+  if (inWater(bot)) return Math.hypot(x, z) < 0.4 && rise < 1
+  const level = onGround ? Math.abs(rise) < 0.6 : !halt && rise <= 0 && rise > -0.6
+  return level && Math.hypot(x, z) < (halt ? 0.2 : 0.4)
+}
+
+/** @param {Bot} bot @param {Vec3} block @param {boolean} halt @param {AbortSignal} signal */
+async function stepTo (bot, block, halt, signal) {
+  const arrived = await until(() => steer(bot, block, halt), inWater(bot) ? 2 * MOVE_MS : MOVE_MS, signal)
+  if (halt || !arrived) bot.clearControlStates()
+  if (!arrived) throw new Error(`it could not step to ${block.toArray().join(' ')}`)
+}
+
+/** @param {Bot} bot @param {any} place one of a move's `toPlace` @param {AbortSignal} signal */
+async function build (bot, place, signal) {
+  const [spare] = /** @type {Rules} */ (bot.pathfinder.movements).spareBlocks()
+  if (!spare) throw new Error('it has no blocks to build with')
+  await bot.equip(carried(bot, spare.name), 'hand')
+  if (place.jump) {
+    bot.setControlState('jump', true)
+    const clear = await until(() => bot.entity.position.y > place.y + 2.05, 1500, signal)
+    bot.setControlState('jump', false)
+    if (!clear) throw new Error('it has no room to jump')
+  }
+  await placeHeld(bot, new Vec3(place.x, place.y, place.z), new Vec3(place.dx, place.dy, place.dz))
+}
+
+/** @param {Bot} bot @param {Move[]} route @param {AbortSignal} signal */
+async function follow (bot, route, signal) {
+  /** @param {Move} move */
+  const hasWork = (move) => move.toBreak.length + move.toPlace.length > 0
+  if (route[0].toPlace.length > 0) await stepTo(bot, feet(bot), true, signal)
+  for (const [index, move] of route.entries()) {
+    for (const { x, y, z } of move.toBreak) await breakBlock(bot, new Vec3(x, y, z), signal)
+    for (const place of move.toPlace) await build(bot, place, signal)
+    const [last, next] = [route[index - 1] ?? feet(bot), route[index + 1]]
+    const halt = !next || hasWork(next) || move.y < last.y
+    await stepTo(bot, new Vec3(move.x, move.y, move.z), halt, signal)
+  }
+}
+
+/** @param {Bot} bot @param {import('./routes').Destination} destination @param {AbortSignal} signal */
+async function walk (bot, destination, signal) {
+  let stumbles = 0
+  for (let leg = 0; leg < MOST_LEGS; leg++) {
+    await until(() => bot.entity.onGround || inWater(bot), 2000, signal)
+    if (destination.arrived(feet(bot))) return
+    const route = await findRoute(bot, destination, signal)
+    if (route.length === 0) break
+    try {
+      await follow(bot, route, signal)
+    } catch (error) {
+      if (signal.aborted || ++stumbles === MOST_STUMBLES) throw error
+      if (process.env.BOT_DEBUG) console.error('stumble', error.message, bot.entity.position)
+    }
+  }
+  if (!destination.arrived(feet(bot))) throw new Error('it found no way there')
+}
+
+/** @param {Vec3} near @param {number} range @returns {import('./routes').Destination} */
+function within (near, range) {
+  return { near, arrived: ({ x, y, z }) => Math.hypot(x - near.x, y - near.y, z - near.z) <= range }
+}
+
+module.exports = { feet, prepareToWalk, walk, within }

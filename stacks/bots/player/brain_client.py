@@ -1,0 +1,91 @@
+"""Calls to the panel's OpenAI-compatible /v1, with the standard library alone to keep the process small."""
+
+import json
+import re
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+TIMEOUT = 300
+MOST_ANSWER_BYTES = 8 << 20
+# Far more than an answer needs: a reasoning model spends tokens before it answers.
+MOST_TOKENS = 1024
+
+
+class BrainUnavailable(Exception):
+    """No usable answer came. The message says why."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    content: Any  # parsed JSON, or None if the model wrote none
+    tokens: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class BrainClient:
+    url: str
+    token: str
+
+    def ask(self, model: str, system: str, prompt: str, schema: Mapping[str, Any]) -> Answer:
+        started = time.monotonic()
+        reply = self._post(
+            "chat/completions",
+            model=model,
+            messages=[{"role": "system", "content": system}, {"role": "user", "content": prompt}],
+            response_format={
+                "type": "json_schema",
+                "json_schema": {"name": "answer", "strict": True, "schema": schema},
+            },
+            max_tokens=MOST_TOKENS,
+        )
+        try:
+            text = str(reply["choices"][0]["message"]["content"])
+            tokens = int((reply.get("usage") or {}).get("total_tokens") or 0)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise BrainUnavailable("the answer is not a chat completion") from error
+        return Answer(_json_in(text), tokens, time.monotonic() - started)
+
+    def embed(self, model: str, texts: Sequence[str]) -> tuple[str, list[list[float]]]:
+        """The name of the model that really answered, and a vector for each text."""
+        reply = self._post("embeddings", model=model, input=texts, encoding_format="float")
+        try:
+            vectors = [[float(part) for part in reply["data"][index]["embedding"]] for index in range(len(texts))]
+            return str(reply["model"]), vectors
+        except (LookupError, TypeError, ValueError) as error:
+            raise BrainUnavailable("the answer holds no embeddings") from error
+
+    def _post(self, path: str, **body: object) -> Any:
+        # Imported here because it takes longer than all the rest of the mind's start.
+        import http.client
+        import urllib.error
+        import urllib.request
+
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        request = urllib.request.Request(f"{self.url.rstrip('/')}/{path}", json.dumps(body).encode(), headers)
+        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            with without_proxy.open(request, timeout=TIMEOUT) as response:
+                return json.loads(response.read(MOST_ANSWER_BYTES))
+        except urllib.error.HTTPError as error:
+            raise BrainUnavailable(f"HTTP {error.code}: {_error_text(error)}") from error
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            raise BrainUnavailable(f"no answer: {error}") from error
+
+
+def _error_text(response: Any) -> str:
+    try:
+        return str(json.loads(response.read(MOST_ANSWER_BYTES))["error"]["message"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return str(response.reason)
+
+
+def _json_in(text: str) -> Any:
+    """Endpoints that ignore the schema tend to wrap the object in prose or a code fence."""
+    braces = re.search(r"\{.*\}", text, re.DOTALL)
+    try:
+        return json.loads(braces[0]) if braces else None
+    except (ValueError, RecursionError):
+        return None

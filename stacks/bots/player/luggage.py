@@ -1,0 +1,33 @@
+"""What is worth carrying."""
+
+from collections.abc import Mapping
+
+from stacks.bots.player.knowledge import TIERS, Knowledge, Way
+from stacks.bots.player.planner import Step
+
+FEWEST_FREE_SLOTS = 4
+FEWEST_PLANKS = 8
+LOGS_TO_STOCK = 3
+NEAR_SECONDS = 6
+_STAPLES = frozenset({"cobblestone", "dirt", "coal", "stick", "raw_iron", "iron_ingot", "diamond"})
+
+
+def surplus(knowledge: Knowledge, spare: Mapping[str, int], goal: str) -> dict[str, int]:
+    """Of the `spare` items, which no plan needs, those to put away."""
+    kept = {*_STAPLES, *knowledge.logs, *knowledge.planks, *knowledge.foods}
+    for kind in ("pickaxe", "axe", "shovel", "sword"):
+        kept.update([f"{tier}_{kind}" for tier in TIERS if spare.get(f"{tier}_{kind}")][-1:])
+    extra = {item: count - knowledge.stack_sizes.get(item, 1) * (item in kept) for item, count in spare.items()}
+    treasured = knowledge.items_named_in(goal)
+    return {item: count for item, count in extra.items() if count > 0 and item not in treasured}
+
+
+def wood_to_stock(knowledge: Knowledge, inventory: Mapping[str, int], seconds_to: Mapping[str, float]) -> Step | None:
+    """Wood for a new table or tool is cheap beside a tree, and dear at the bottom of a mine."""
+    planks = sum(
+        count * (4 * (item in knowledge.logs) + (item in knowledge.planks)) for item, count in inventory.items()
+    )
+    log = min(knowledge.logs & seconds_to.keys(), key=seconds_to.__getitem__, default=None)
+    if planks >= FEWEST_PLANKS or log is None or seconds_to[log] > NEAR_SECONDS:
+        return None
+    return Step(Way("mine", log, source=log), LOGS_TO_STOCK)

@@ -1,0 +1,194 @@
+"""The loop of play: react, look, choose an aim, take a step."""
+
+import contextlib
+import math
+import time
+
+from stacks.bots.player import choices
+from stacks.bots.player.adviser import Adviser
+from stacks.bots.player.aims import Agenda, Aim
+from stacks.bots.player.body_link import ActionFailed, Body, Interrupted, Message
+from stacks.bots.player.brain_client import BrainClient
+from stacks.bots.player.brief import BRIEF_PREFIX, Brief
+from stacks.bots.player.journal import Journal, one_line
+from stacks.bots.player.knowledge import Knowledge
+from stacks.bots.player.memory import Memory
+from stacks.bots.player.pursuit import GaveUp, Outlook, Pursuit
+from stacks.bots.player.senses import Position, Senses
+from stacks.bots.player.skills import Skills
+from stacks.bots.player.survival import Instincts, Reflex
+from stacks.bots.player.talk import Talk
+from supervisor.reporting import report
+
+REFLEX_SECONDS = 20
+# Keeps a bot whose every step fails at once from spinning.
+SHORTEST_TURN = 0.2
+
+
+class Mind:
+    senses: Senses
+
+    def __init__(self, name: str, body: Body, memory: Memory, brain: BrainClient, brief: Brief) -> None:
+        """Returns once the body is in the world."""
+        self._body = body
+        self._memory = memory
+        self.journal = Journal(memory)
+        early = self._await_world()
+        self._knowledge = knowledge = Knowledge(body.do("knowledge", 60))
+        self._agenda = Agenda(knowledge, memory)
+        self._agenda.set_goal(brief.goal)
+        self._adviser = Adviser(brain, memory, brief, body.inbox.put)
+        self._talk = Talk(name, knowledge, self._agenda, self._adviser, self.journal, body.say)
+        skills = Skills(body, memory, lambda: self.senses)
+        self._pursuit = Pursuit(knowledge, skills, self._agenda, self.journal, lambda: self.senses)
+        self._instincts = Instincts(knowledge.foods)
+        self._reflex: Reflex | None = None
+        self._aim: Aim | None = None
+        self._change: str | None = None
+        self._brain_trouble: str | None = None
+        self._items_before_advice = 0
+        body.on_message, body.interruption = self._handle, self._interruption
+        for message in early:
+            self._handle(message)
+
+    def _await_world(self) -> list[Message]:
+        """Returns the list that gathers messages until the mind can handle them."""
+        early: list[Message] = []
+        self._body.on_message = early.append
+        self._body.wait(math.inf, until=lambda: any("senses" in message for message in early))
+        return early
+
+    def play(self) -> None:
+        """Ends only with Disconnected."""
+        with contextlib.suppress(ActionFailed, Interrupted):
+            self._body.do("settle", 15)
+        while True:
+            started = time.monotonic()
+            self._change = None
+            with contextlib.suppress(Interrupted, ActionFailed):
+                self._turn()
+            self._aim = self._reflex = None
+            self._body.wait(started + SHORTEST_TURN - time.monotonic())
+
+    def _turn(self) -> None:
+        if reflex := self._instincts.reflex(self.senses):
+            self._react(reflex)
+            return
+        if (aim := self._agenda.current) and aim.tool == "wait":
+            self.journal.task = "waiting for `resume`"
+            return
+        outlook = self._pursuit.look()
+        self._aim = aim = self._agenda.choose(outlook.senses, outlook.planner)
+        if aim.tool == "wait":
+            return
+        if aim.source == "curriculum" and self._adviser.is_due():
+            self._consult(outlook)
+        try:
+            if self._pursuit.advance(aim, outlook):
+                self._end(aim, None)
+        except GaveUp as why:
+            self._end(aim, str(why))
+
+    def _react(self, reflex: Reflex) -> None:
+        self._reflex = reflex
+
+        def act() -> None:
+            self._body.do(reflex.action, REFLEX_SECONDS, **reflex.arguments)
+
+        if not self._pursuit.attempt("survival", reflex.why, reflex.name, act):
+            self._instincts.failed(reflex)
+
+    def _consult(self, outlook: Outlook) -> None:
+        question = choices.pose(self._knowledge, self._agenda, outlook.planner, outlook.senses, outlook.seconds_to)
+        if question:
+            self._adviser.ask_for_aim(question)
+
+    def _end(self, aim: Aim, failure: str | None) -> None:
+        self._agenda.end(aim, failure)
+        result = f"gave up: {failure}" if failure else "reached"
+        self.journal.step(aim.source, f"{aim}: {aim.reason}", "end the aim", result, ok=not failure)
+        if aim.source == "brain":
+            fruitful = len(self._memory.progress.items) > self._items_before_advice or bool(self._agenda.goal)
+            self._adviser.judge(fruitful=fruitful and not failure, seconds=time.monotonic() - aim.started)
+
+    def _interruption(self) -> str | None:
+        reflex = self._instincts.reflex(self.senses)
+        # A reflex gives way only to another kind, as a fight does to flight.
+        if reflex and reflex.urgent and not (self._reflex and self._reflex.action == reflex.action):
+            return reflex.why
+        return self._change
+
+    def _handle(self, message: Message) -> None:
+        if answer := message.get("answer"):
+            self.journal.brain_answered(answer.tokens, answer.seconds)
+        order = self._memory.progress.order
+        match message:
+            case {"senses": senses}:
+                self.senses = Senses.parse(senses)
+                self.journal.tick(self.senses, {**self._agenda.status(), "brain_trouble": self._brain_trouble})
+            case {"map": _}:
+                report(message)
+            case {"died": place}:
+                self._died(place)
+            case {"console": line} if line.startswith(BRIEF_PREFIX):
+                self._rebrief(line.removeprefix(BRIEF_PREFIX))
+            case {"console": line}:
+                self._talk.console(line, self.senses)
+            case {"chat": {"player": player, "text": text}}:
+                self._talk.chat(player, text, self.senses)
+            case {"reply": text}:
+                self._talk.reply(text)
+            case {"advice": question}:
+                self._take_advice(question, message["answer"].content)
+            case {"no_advice": why}:
+                self._do_without_advice(one_line(why))
+        if self._memory.progress.order is not order:
+            self._change = "a new order"
+
+    def _died(self, place: Position) -> None:
+        self._change = "it died"
+        self._memory.progress.deaths += 1
+        self._memory.add_outcome(f"died during: {self.journal.task}")
+        self.journal.step("survival", "it died", "respawn", f"{self._memory.progress.deaths} deaths so far", ok=False)
+        self.journal.save()
+        # Going back to the place of a second death would make a loop of it.
+        was_recovering = self._aim is not None and self._aim.tool == "recover"
+        for source in ("survival", "curriculum"):
+            self._agenda.drop(source)
+        if self.senses.inventory and not was_recovering:
+            self._agenda.adopt(Aim("recover", "survival", "it died there", place=place))
+
+    def _rebrief(self, text: str) -> None:
+        try:
+            brief = Brief.decode(text)
+        except (ValueError, TypeError):
+            self._talk.console(BRIEF_PREFIX + text, self.senses)
+            return
+        if brief != self._adviser.brief:
+            self._adviser.brief = brief
+            self._adviser.hurry()
+        if brief.goal != self._agenda.goal:
+            self._agenda.set_goal(brief.goal)
+            self._agenda.drop("order")
+            self._change = "a new goal"
+            self.journal.step("operator", brief.goal or "no goal", "take the new goal", "taken")
+
+    def _take_advice(self, question: choices.Question, answer: object) -> None:
+        self._brain_trouble = None
+        if question.goal != self._agenda.goal:
+            return
+        try:
+            aim = question.read(answer, self._knowledge, self.senses)
+        except choices.Refused as why:
+            self._memory.progress.refused_choices += 1
+            self._adviser.judge(fruitful=False)
+            self.journal.step("brain", "an invalid choice", "refuse it", str(why), ok=False)
+            return
+        self._items_before_advice = len(self._memory.progress.items)
+        self._agenda.adopt(aim)
+        self.journal.step("brain", f"{aim}: {aim.reason}", "choose an aim", "accepted")
+
+    def _do_without_advice(self, why: str) -> None:
+        if why != self._brain_trouble:
+            self.journal.step("curriculum", "the brain gave no aim", "carry on alone", why)
+        self._brain_trouble = why

@@ -1,0 +1,202 @@
+"""Turns "obtain N of an item" into mining, hunting, crafting and smelting steps. It does no I/O.
+
+Each item first gets a rough cost, the least over all its ways. A depth-first search then tries ways in the order of
+those costs against a simulated inventory, and backs out of the ones that lead nowhere.
+"""
+
+import math
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from stacks.bots.player.knowledge import Knowledge, Way
+
+MOST_ATTEMPTS = 3000
+# What a new station is worth in seconds of walking, beyond the work of making it.
+STATION_SECONDS = {"crafting_table": 8, "furnace": 25, "chest": 25}
+
+# Seconds expected to find a source that is out of sight.
+_COMMON = re.compile(r"oak_log|log|stone|dirt|sand|gravel|(coal|iron|copper)_ore")
+_COMMON_SEARCH, _RARE_SEARCH = 150, 900
+
+Costs = Mapping[str, float]
+Option = TypeVar("Option")
+
+
+@dataclass(frozen=True)
+class Situation:
+    inventory: Mapping[str, int]
+    seconds_to: Mapping[str, float]  # blocks, animals and stations that the bot knows the place of
+    avoided: Collection[str] = ()  # keys of ways that keep failing
+
+
+@dataclass(frozen=True)
+class Step:
+    way: Way
+    count: int  # of the item
+    fuel: tuple[str, int] | None = None
+
+    @property
+    def times(self) -> int:
+        return math.ceil(self.count / self.way.yields)
+
+    def __str__(self) -> str:
+        way = self.way
+        source = f" from {way.source}" if way.source not in ("", way.item) else ""
+        return f"{way.kind} {self.count} {way.item}{source}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    spare: Mapping[str, int]  # what the steps leave unused
+    steps: tuple[Step, ...] = ()
+    seconds: float = 0
+    visited: frozenset[str] = field(default_factory=frozenset)  # sources and stations already paid for
+
+    def plus(self, item: str, count: int) -> "Plan":
+        return replace(self, spare={**self.spare, item: self.spare.get(item, 0) + count})
+
+    def then(self, step: Step, seconds: float) -> "Plan":
+        return replace(self, steps=(*self.steps, step), seconds=self.seconds + seconds)
+
+    def visiting(self, place: str, seconds: float) -> "Plan":
+        if place in self.visited:
+            return self
+        return replace(self, visited=self.visited | {place}, seconds=self.seconds + seconds)
+
+    def first_step(self) -> Step:
+        """Gathering by hand takes at once all that the plan needs of that item before it next needs a tool."""
+        first, count = self.steps[0], 0
+        if first.way.kind != "mine" or first.way.tools:
+            return first
+        for step in self.steps:
+            if step.way.tools:
+                break
+            count += step.count if step.way == first.way else 0
+        return replace(first, count=count)
+
+
+class Planner:
+    def __init__(self, knowledge: Knowledge, situation: Situation) -> None:
+        self._knowledge = knowledge
+        self._situation = situation
+        self._ways = {
+            item: [way for way in ways if way.key not in situation.avoided] for item, ways in knowledge.ways.items()
+        }
+        self._attempts = 0
+        # Counting what is carried as free suits a bot that has enough of it, and misleads one that has too little.
+        # So the search tries the best way under each view.
+        self.costs = self._settle(dict.fromkeys(situation.inventory, 0.1))
+        self._costs_from_nothing = self._settle({})
+
+    def plan(self, item: str, count: int) -> Plan | None:
+        """The steps after which the bot holds `count` of `item`, or None if it knows no way."""
+        self._attempts = 0
+        return self._take(Plan(self._situation.inventory), item, count, frozenset())
+
+    def plan_station(self, station: str) -> Plan | None:
+        """The steps after which the bot has that station to use."""
+        self._attempts = 0
+        return self._with_station(Plan(self._situation.inventory), station, frozenset())
+
+    def _reach(self, way: Way) -> float:
+        if not way.source:
+            return 0
+        if way.source in self._situation.seconds_to:
+            return self._situation.seconds_to[way.source]
+        return _COMMON_SEARCH if _COMMON.fullmatch(way.source) else _RARE_SEARCH
+
+    def _estimate(self, way: Way, costs: Costs) -> float:
+        cost = way.seconds
+        for item, count in way.inputs.items():
+            cost += costs.get(item, math.inf) * count
+        if way.tools and self._situation.inventory.keys().isdisjoint(way.tools):
+            cost += min(costs.get(tool, math.inf) for tool in way.tools)
+        return cost / way.yields + self._reach(way) / 3
+
+    def _settle(self, costs: dict[str, float]) -> Costs:
+        changed = True
+        while changed:
+            changed = False
+            for item, ways in self._ways.items():
+                for way in ways:
+                    # The margin ends the loop where recipes feed each other.
+                    if (cost := self._estimate(way, costs)) < costs.get(item, math.inf) * 0.95:
+                        costs[item], changed = cost, True
+        return costs
+
+    def _best(
+        self,
+        options: Iterable[Option],
+        estimate: Callable[[Option, Costs], float],
+        attempt: Callable[[Option], Plan | None],
+    ) -> Plan | None:
+        """The cheaper of the first options that work under each view of the costs."""
+        listed = list(options)
+        tried: dict[int, Plan | None] = {}
+        for costs in (self.costs, self._costs_from_nothing):
+            for cost, index in sorted((estimate(option, costs), index) for index, option in enumerate(listed)):
+                if cost == math.inf or self._attempts > MOST_ATTEMPTS:
+                    break
+                if index not in tried:
+                    self._attempts += 1
+                    tried[index] = attempt(listed[index])
+                if tried[index]:
+                    break
+        return min(filter(None, tried.values()), key=lambda plan: plan.seconds, default=None)
+
+    def _take(self, plan: Plan, item: str, count: int, making: frozenset[str]) -> Plan | None:
+        """Set `count` of `item` aside, adding steps for what is missing. `making` holds the items that wait on it."""
+        held = min(plan.spare.get(item, 0), count)
+        rest = plan.plus(item, -held)
+        if held == count:
+            return rest
+        if item in making:
+            return None
+        return self._best(
+            self._ways.get(item, ()), self._estimate, lambda way: self._make(rest, way, count - held, making | {item})
+        )
+
+    def _make(self, start: Plan, way: Way, count: int, making: frozenset[str]) -> Plan | None:
+        step = Step(way, count)
+        plan = self._with_tool(start, way.tools, making)
+        for item, each in way.inputs.items():
+            plan = plan and self._take(plan, item, each * step.times, making)
+        if plan and way.inputs:
+            step = Step(way, int(step.times * way.yields))
+        if plan and way.kind == "smelt":
+            return self._smelt(plan, step, making)
+        if plan and way.station:
+            plan = self._with_station(plan, way.station, making)
+        if plan and way.source:
+            plan = plan.visiting(way.source, self._reach(way))
+        return plan and plan.then(step, step.times * way.seconds).plus(way.item, step.count - count)
+
+    def _smelt(self, start: Plan, step: Step, making: frozenset[str]) -> Plan | None:
+        def burning(fuel: tuple[str, int]) -> Plan | None:
+            plan = self._take(start, *fuel, making)
+            plan = plan and self._with_station(plan, "furnace", making)
+            return plan and plan.then(replace(step, fuel=fuel), step.times * step.way.seconds)
+
+        fuels = [(name, math.ceil(step.times / smelts)) for name, smelts in self._knowledge.fuels.items()]
+        return self._best(fuels, lambda fuel, costs: costs.get(fuel[0], math.inf) * fuel[1], burning)
+
+    def _with_tool(self, plan: Plan, tools: tuple[str, ...], making: frozenset[str]) -> Plan | None:
+        if not tools or any(tool in self._situation.inventory or plan.spare.get(tool) for tool in tools):
+            return plan
+
+        def owning(tool: str) -> Plan | None:
+            made = self._take(plan, tool, 1, making)
+            return made and made.plus(tool, 1)
+
+        return self._best(tools, lambda tool, costs: costs.get(tool, math.inf), owning)
+
+    def _with_station(self, plan: Plan, station: str, making: frozenset[str]) -> Plan | None:
+        walk = self._situation.seconds_to.get(station, math.inf)
+        if station in plan.visited or walk <= STATION_SECONDS[station]:
+            return plan.visiting(station, walk)
+        made = self._take(plan, station, 1, making)
+        built = made and made.then(Step(Way("place", station), 1), STATION_SECONDS[station]).visiting(station, 0)
+        walked = plan.visiting(station, walk) if walk < math.inf else None
+        return min(filter(None, (built, walked)), key=lambda option: option.seconds, default=None)

@@ -1,0 +1,48 @@
+"""What the body last reported about itself and the creatures near it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Position = list[float]
+
+
+@dataclass(frozen=True)
+class Creature:
+    id: int
+    kind: Literal["player", "hostile", "animal"]
+    name: str
+    position: Position
+    distance: float
+
+
+@dataclass(frozen=True)
+class Senses:
+    position: Position
+    yaw: float
+    health: float
+    food: float
+    inventory: dict[str, int]
+    free_slots: int
+    swimming: bool
+    submerged: bool
+    creatures: list[Creature]  # nearest first
+
+    @classmethod
+    def parse(cls, message: dict[str, Any]) -> "Senses":
+        return cls(**{**message, "creatures": [Creature(**creature) for creature in message["creatures"]]})
+
+    def count(self, item: str) -> int:
+        return self.inventory.get(item, 0)
+
+    def nearest(self, kind: str, name: str | None = None) -> Creature | None:
+        of_kind = (creature for creature in self.creatures if creature.kind == kind)
+        return next((creature for creature in of_kind if name is None or creature.name.lower() == name.lower()), None)
+
+    def describe(self) -> str:
+        x, y, z = self.position
+        threat = self.nearest("hostile")
+        danger = f", a {threat.name} {threat.distance:.0f} blocks away" if threat else ""
+        return f"at {x:.0f} {y:.0f} {z:.0f}, health {self.health:.0f}, food {self.food:.0f}{danger}"
+
+    def describe_inventory(self) -> str:
+        return ", ".join(f"{count} {item}" for item, count in sorted(self.inventory.items())) or "nothing"

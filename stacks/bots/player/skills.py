@@ -1,0 +1,163 @@
+"""Carries out single steps with the body, and checks each against the inventory."""
+
+import contextlib
+import math
+import random
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from stacks.bots.player.body_link import ActionFailed, Body
+from stacks.bots.player.knowledge import SMELT_SECONDS
+from stacks.bots.player.memory import Memory
+from stacks.bots.player.planner import Step
+from stacks.bots.player.senses import Position, Senses
+
+SIGHT = 36
+CLOSE = 6
+# A step does this much at most, so that the bot looks up from a long job.
+MOST_DIGS = 12
+MOST_CRAFTS = 8
+WALK_SECONDS = 90
+
+_DEEP = re.compile(r"deepslate|diamond|redstone|gold|lapis")
+
+
+class Skills:
+    def __init__(self, body: Body, memory: Memory, senses: Callable[[], Senses]) -> None:
+        self._body = body
+        self._memory = memory
+        self._senses = senses
+        self._shunned: deque[Position] = deque(maxlen=40)
+        self._heading = random.uniform(0, math.tau)
+
+    def look_around(self) -> dict[str, float]:
+        """Seconds to the nearest of each block, animal and station."""
+        seconds = {name: block["seconds"] for name, block in self._survey(SIGHT).items()}
+        for creature in reversed(self._senses().creatures):
+            if creature.kind == "animal":
+                seconds[creature.name] = creature.distance / 3
+        for station in sorted(self._memory.progress.stations, key=self._seconds_to, reverse=True):
+            seconds[station["name"]] = self._seconds_to(station)
+        return seconds
+
+    def _survey(self, radius: int) -> dict[str, Any]:
+        return dict(self._body.do("survey", 30, radius=radius, shunned=list(self._shunned)))
+
+    def _seconds_to(self, station: Mapping[str, Any]) -> float:
+        x, y, z = (there - here for there, here in zip(station["position"], self._senses().position, strict=True))
+        return float(math.hypot(x, z) / 4 + 2 * max(0, abs(y) - 2))
+
+    def perform(self, step: Step) -> str:
+        """Returns what it gained. Raises ActionFailed."""
+        way = step.way
+        if way.kind == "place":
+            position = self._body.do("place", 30, item=way.item)
+            self._memory.add_station(way.item, position)
+            return "placed at {} {} {}".format(*position)
+        before = self._senses().count(way.item)
+        {"mine": self._mine, "hunt": self._hunt, "craft": self._craft, "smelt": self._smelt}[way.kind](step)
+        self._body.wait(1, until=lambda: self._senses().count(way.item) > before)
+        gained = self._senses().count(way.item) - before
+        if gained <= 0 and way.yields >= 1:
+            raise ActionFailed(f"no {way.item} reached the inventory")
+        return f"+{gained} {way.item}"
+
+    def _mine(self, step: Step) -> None:
+        way = step.way
+        wanted = self._senses().count(way.item) + step.count
+        for dug in range(min(step.times, MOST_DIGS)):
+            block = self._survey(CLOSE).get(way.source)
+            if dug and (not block or block["seconds"] > 2):
+                self._collect(way.item)
+            block = block or self._survey(SIGHT).get(way.source)
+            has_tool = not way.tools or any(map(self._senses().count, way.tools))
+            if not block or not has_tool or self._senses().count(way.item) >= wanted:
+                break
+            try:
+                self._body.do("dig", 30 + 3 * block["seconds"], at=block["position"])
+            except ActionFailed:
+                self._shunned.append(block["position"])
+                if not dug:
+                    raise
+                break
+        if self._senses().count(way.item) < wanted:
+            self._collect(way.item)
+
+    def _collect(self, item: str) -> None:
+        with contextlib.suppress(ActionFailed):  # the inventory tells whether enough was picked up
+            self._body.do("collect", 25, item=item, radius=7)
+
+    def _hunt(self, step: Step) -> None:
+        animal = self._senses().nearest("animal", step.way.source)
+        if animal is None:
+            raise ActionFailed(f"the {step.way.source} is gone")
+        self._body.do("attack", 45, id=animal.id)
+        self._collect(step.way.item)
+
+    def _craft(self, step: Step) -> None:
+        way = step.way
+        request = {"item": way.item, "inputs": list(way.inputs), "times": min(step.times, MOST_CRAFTS)}
+        if way.station is None:
+            self._body.do("craft", 30, **request)
+            return
+        with self._station(way.station) as position:
+            self._body.do("craft", WALK_SECONDS, at=position, **request)
+
+    def _smelt(self, step: Step) -> None:
+        (source,) = step.way.inputs
+        assert step.fuel
+        times = min(step.times, MOST_CRAFTS)
+        fuel = (step.fuel[0], math.ceil(step.fuel[1] * times / step.times))
+        with self._station("furnace") as position:
+            seconds = WALK_SECONDS + 2 * SMELT_SECONDS * times
+            self._body.do("smelt", seconds, input=source, times=times, fuel=fuel, at=position)
+
+    def store(self, items: Mapping[str, int]) -> str:
+        with self._station("chest") as position:
+            self._body.do("store", WALK_SECONDS, items=items, at=position)
+        return f"{self._senses().free_slots} slots are free"
+
+    def discard(self, items: Mapping[str, int]) -> str:
+        self._body.do("discard", 30, items=items)
+        self.explore(8)  # or it would pick them up again
+        return f"{self._senses().free_slots} slots are free"
+
+    @contextlib.contextmanager
+    def _station(self, name: str) -> Iterator[Position]:
+        """The nearest of its own. One that fails it is forgotten, so that the next plan makes another."""
+        stations = self._memory.progress.stations
+        station = min((entry for entry in stations if entry["name"] == name), key=self._seconds_to)
+        try:
+            yield station["position"]
+        except ActionFailed:
+            stations.remove(station)
+            raise
+
+    def explore(self, distance: float = 40) -> str:
+        try:
+            self._heading = self._body.do("roam", WALK_SECONDS, heading=self._heading, distance=distance)
+        except ActionFailed:
+            self._heading += random.uniform(1.5, 3)
+            raise
+        return "arrived"
+
+    def search(self, source: str, lowest_level: int) -> str:
+        """Goes where a block or animal that is out of sight is more likely to be."""
+        if not source.endswith(("_ore", "deepslate")):
+            return self.explore()
+        x, y, z = self._senses().position
+        level = max(y - 16, (lowest_level + 12) if _DEEP.search(source) else 32)
+        across = 0 if level < y - 2 else 24
+        self._heading += random.uniform(-0.5, 0.5)
+        return self.go([x + across * math.cos(self._heading), min(y, level), z + across * math.sin(self._heading)])
+
+    def go(self, place: Position) -> str:
+        self._body.do("go", WALK_SECONDS + math.dist(place, self._senses().position), to=place, range=2.5)
+        return "arrived"
+
+    def recover(self, place: Position) -> str:
+        self.go(place)
+        self._body.do("collect", 45, radius=8)
+        return f"carries {self._senses().describe_inventory()}"
