@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from stacks.bots.runners import settings as runners
 from stacks.options import ComponentSettings, Seconds
 
 _GAME_NAME = r"^[A-Za-z0-9_]{1,16}$"
@@ -35,9 +36,13 @@ def _default_kind(value: object) -> object:
     return {"kind": "player", **value} if isinstance(value, Mapping) else value
 
 
-BotSettings = Annotated[PlayerSettings, BeforeValidator(_default_kind)]
+BotSettings = Annotated[
+    PlayerSettings | runners.VoyagerSettings | runners.AltoClefSettings | runners.MindcraftSettings,
+    Field(discriminator="kind"),
+    BeforeValidator(_default_kind),
+]
 
-VARIABLES: dict[str, str] = {"MINECRAFT_GAME_GOAL": "bots.*player.default_goal"}
+VARIABLES: dict[str, str] = {"MINECRAFT_GAME_GOAL": "bots.*player.default_goal", **runners.VARIABLES}
 
 
 def game_name(name: str) -> str:
@@ -46,7 +51,9 @@ def game_name(name: str) -> str:
 
 
 def game_names(bots: Mapping[str, object]) -> list[str]:
-    return [game_name(name) for name in bots]
+    """AltoClef plays under the name of its Microsoft account."""
+    accounts = [bot.account for bot in bots.values() if isinstance(bot, runners.AltoClefSettings) and bot.account]
+    return [*map(game_name, bots), *accounts]
 
 
 def check_names(bots: Mapping[str, object]) -> None:

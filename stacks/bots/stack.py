@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from stacks.bots.kind import Bot
 from stacks.bots.player.component import Player
+from stacks.bots.runners.altoclef import AltoClef
+from stacks.bots.runners.mindcraft import Mindcraft
+from stacks.bots.runners.voyager import Voyager
 from stacks.bots.settings import BotSettings
 from stacks.context import Context, Notice
 from supervisor.spec import Component
@@ -14,6 +17,9 @@ if TYPE_CHECKING:
 
 KINDS: dict[str, type[Bot[Any]]] = {
     "player": Player,
+    "voyager": Voyager,
+    "altoclef": AltoClef,
+    "mindcraft": Mindcraft,
 }
 
 

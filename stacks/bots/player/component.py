@@ -53,7 +53,7 @@ class Player(Bot[PlayerSettings]):
             needs=(server.access.component,),
             ready="watcher",
             start_timeout=JOIN_TIMEOUT,
-            health=(Health(checks.heartbeat(MAX_SILENCE), every=2, failures=2),),
+            health=(Health(checks.heartbeat(MAX_SILENCE), every=2, failures=2, while_degraded=True),),
             watcher=lambda run: _Reports(run, self),
             idle_status={"player": self._absent},
             fingerprint=server.access,

@@ -1,0 +1,63 @@
+"""A sandbox server and bots under a supervisor of their own, with no panel."""
+
+import os
+
+from pydantic import TypeAdapter
+
+from stacks.bots.settings import BotSettings, game_names
+from stacks.bots.stack import BotStack
+from stacks.context import Context
+from stacks.minecraft.settings import BackupSettings, MinecraftSettings
+from stacks.minecraft.stack import MinecraftStack
+from supervisor.core import Supervisor
+from tests.support.panel import TEST_CACHE
+from tests.support.waiting import free_port, wait_for
+
+
+class Game:
+    def __init__(self, folder, bots, *, brain_url=None, **minecraft):
+        self.supervisor = Supervisor(folder, os.environ)
+        self.context = Context(
+            supervisor=self.supervisor,
+            data=folder,
+            cache=TEST_CACHE,
+            memory_limit=8 << 30,
+            in_space=False,
+            brain_url=brain_url or f"http://127.0.0.1:{free_port()}/v1",
+            brain_token=lambda name: f"token-of-{name}",
+        )
+        self.server = MinecraftStack(self.context)
+        self.stack = BotStack(self.context)
+        self._minecraft = MinecraftSettings(**minecraft)
+        self.configure(bots)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.supervisor.close()
+        self.server.close()
+
+    def configure(self, bots):
+        settings = TypeAdapter(dict[str, BotSettings]).validate_python(bots)
+        server = self.server.configure(
+            self._minecraft, BackupSettings(at_shutdown=False), {}, bot_names=game_names(settings), reserved_memory=0
+        )
+        self.supervisor.apply([*server, *self.stack.configure(settings, server=self.server)])
+
+    def player(self, name):
+        return self.supervisor.status(name).published["player"]
+
+    def steps(self, name):
+        return list(self.stack.bots[name].steps)
+
+    def wait_for(self, name, condition, timeout=120):
+        return wait_for(condition, timeout, lambda: f"{self.supervisor.status(name)}\n{self.supervisor.log(name, 40)}")
+
+    def wait_for_state(self, name, state="running", other_than_pid=None, timeout=300):
+        def reached():
+            status = self.supervisor.status(name)
+            replaced = other_than_pid is None or status.pid != other_than_pid
+            return status if status.state == state and replaced else None
+
+        return self.wait_for(name, reached, timeout)
