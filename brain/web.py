@@ -41,7 +41,7 @@ class Cancellable(Response):
         except BrainError as error:
             return await error_response(error)(scope, receive, send)
         work = asyncio.create_task(self._answer(body, scope, receive, send))
-        departure = asyncio.create_task(receive())  # once the body is read, only a disconnect can come
+        departure = asyncio.ensure_future(receive())  # once the body is read, only a disconnect can come
         try:
             await asyncio.wait([work, departure], return_when=asyncio.FIRST_COMPLETED)
         finally:

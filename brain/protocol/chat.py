@@ -107,7 +107,7 @@ class _Request(Shape):
     top_p: float = Field(1, ge=0, le=1)
     frequency_penalty: Penalty = 0
     presence_penalty: Penalty = 0
-    logit_bias: dict[str, Annotated[float, Field(ge=-100, le=100)]] = {}
+    logit_bias: dict[str, Annotated[float, Field(ge=-100, le=100)]] = Field({})
     seed: int = Field(0, ge=-(1 << 63), lt=1 << 64)
     max_tokens: TokenLimit | None = None
     max_completion_tokens: TokenLimit | None = None

@@ -43,9 +43,9 @@ def embedding_request(body: Json) -> EmbeddingRequest:
 def _inputs(given: Any) -> list[Any]:
     if isinstance(given, str) or _is_token_ids(given):
         given = [given]
-    if isinstance(given, list) and given:
-        if all(isinstance(item, str) and item for item in given) or all(map(_is_token_ids, given)):
-            return given
+    items = given if isinstance(given, list) else []
+    if items and (all(isinstance(item, str) and item for item in items) or all(map(_is_token_ids, items))):
+        return items
     raise BrainError(
         400, "'input' must be a text, a list of token ids, or a list of either, and none may be empty.", param="input"
     )

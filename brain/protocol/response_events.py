@@ -131,10 +131,10 @@ class ResponseEvents:
         self._output[place]["status"] = status
         return self._event("output_item.done", output_index=place, item=self._output[place])
 
-    def _item_event(self, name: str, place: int, **fields: object) -> Json:
+    def _item_event(self, name: str, place: int, /, **fields: object) -> Json:
         return self._event(name, item_id=self._output[place]["id"], output_index=place, **fields)
 
-    def _event(self, name: str, **fields: object) -> Json:
+    def _event(self, name: str, /, **fields: object) -> Json:
         return {"type": f"response.{name}", "sequence_number": next(self._sequence), **copy.deepcopy(fields)}
 
 
@@ -145,7 +145,9 @@ def _usage(usage: Json) -> Json:
 
     return {
         "input_tokens": usage["prompt_tokens"],
-        "input_tokens_details": {"cached_tokens": detail("prompt_tokens_details", "cached_tokens")},
+        "input_tokens_details": {
+            key: detail("prompt_tokens_details", key) for key in ("cached_tokens", "cache_write_tokens")
+        },
         "output_tokens": usage["completion_tokens"],
         "output_tokens_details": {"reasoning_tokens": detail("completion_tokens_details", "reasoning_tokens")},
         "total_tokens": usage["total_tokens"],

@@ -28,7 +28,7 @@ class _Request(Shape):
     tools: list[Json] = Field([], max_length=MAX_TOOLS)
     text: _Text = _Text()
     reasoning: _Reasoning = _Reasoning()
-    include: list[str] = []
+    include: list[str] = Field([])
 
 
 def as_chat_request(body: Json) -> Json:
@@ -108,9 +108,8 @@ def _tool_choice(choice: Any) -> Any:
 
 
 def _response_format(wanted: Json | None) -> Json | None:
-    match wanted:
-        case {"type": "json_schema"}:
-            return {"type": "json_schema", "json_schema": _picked(wanted, "name", "description", "schema", "strict")}
+    if wanted and wanted.get("type") == "json_schema":
+        return {"type": "json_schema", "json_schema": _picked(wanted, "name", "description", "schema", "strict")}
     return wanted
 
 
