@@ -3,12 +3,20 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from stacks.downloads import Asset, NotPublished, download, github_asset, matches
 from supervisor.files import load_json, save_json
 from supervisor.spec import Blocked, InstallFailed, Preparation
 
+GITHUB_API = "https://api.github.com"
 _FORMAT = 1
+
+# For the settings that choose a release.
+Release = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+Url = Annotated[str, Field(pattern=r"^https?://\S+$", max_length=2000)]
 
 
 def github_release(cache: Path, preparation: Preparation, *, api: str, repo: str, tag: str, pattern: str) -> Path:

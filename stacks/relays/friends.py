@@ -35,7 +35,7 @@ class Friends(ChainedRelay[FriendsSettings]):
             needs=self.needs(),
             ready="watcher",
             start_timeout=None,  # it waits for a person, and then retries Xbox Live by itself
-            health=(Health(self._answers, every=15),),
+            health=(Health(self._answers, every=15, while_degraded=True),),
             watcher=self._watch,
             diagnoses=DIAGNOSES,
             backoff=Backoff(initial=5, maximum=600),  # every start signs in to Microsoft

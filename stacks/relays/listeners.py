@@ -1,5 +1,6 @@
 """The gate's process as a component: in public for players, or in private for other machines' bots."""
 
+import contextlib
 import dataclasses
 import json
 import re
@@ -14,7 +15,7 @@ from stacks.relays.gate.rules import RULES_FORMAT, Rules, ServerState
 from stacks.relays.kind import SPACE_WARNING, STACK, Relay, is_loopback
 from stacks.relays.settings import GateSettings, PrivateSettings
 from supervisor.files import save_json
-from supervisor.spec import Component, Diagnosis, Health, Launch, Preparation, Run, Watcher
+from supervisor.spec import Component, ConsoleError, Diagnosis, Health, Launch, Preparation, Run, Watcher
 
 _READY = re.compile(r"^\[[\d:]+\] Listening on ")
 _NO_SUCH_ADDRESS = Diagnosis(
@@ -55,7 +56,7 @@ class Listener(Relay[ListenerSettingsT]):
         )
 
     def prepare(self, preparation: Preparation) -> Launch:
-        self._saved = None
+        self._run = self._saved = None
         return python_module("stacks.relays.gate", self.settings.host, str(self._port), str(self._rules_file))
 
     def warnings(self) -> list[str]:
@@ -70,10 +71,15 @@ class Listener(Relay[ListenerSettingsT]):
         """Give the process the present rules and the server's state."""
         if (run := self._run) is None:
             return
-        if (rules := self.rules()) != self._saved:
-            save_json(self._rules_file, RULES_FORMAT, dataclasses.asdict(rules))
-            self._saved = rules
-        run.send(json.dumps(dataclasses.asdict(state)))
+        try:
+            if (rules := self.rules()) != self._saved:
+                save_json(self._rules_file, RULES_FORMAT, dataclasses.asdict(rules))
+                self._saved = rules
+        except OSError as error:
+            run.fail(f"Cannot write its rules: {error}")
+            return
+        with contextlib.suppress(ConsoleError):  # it has ended or is frozen, and its next life is fed afresh
+            run.send(json.dumps(dataclasses.asdict(state)))
 
     @property
     def _port(self) -> int:

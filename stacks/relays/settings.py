@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from stacks.options import FILE_ONLY, ComponentSettings, Port
+from stacks.releases import GITHUB_API, Release, Url
 
 VARIABLES = {
     "RELAY_HOST": "relays.*gate.host",
@@ -19,7 +20,6 @@ VARIABLES = {
 }
 
 MAX_LIST = 10_000
-GITHUB_API = "https://api.github.com"
 
 
 def _split_commas(value: object) -> object:
@@ -56,8 +56,6 @@ Names = Annotated[
     Field(max_length=MAX_LIST),
     BeforeValidator(_split_commas),
 ]
-Release = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
-Url = Annotated[str, Field(pattern=r"^https?://\S+$", max_length=2000)]
 Label = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$", max_length=64)]
 RelayName = Annotated[str, Field(max_length=64)]
 

@@ -1,6 +1,5 @@
 """The relays of one panel: their components, and the thread that keeps the gates informed."""
 
-import contextlib
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -14,7 +13,7 @@ from stacks.relays.kind import Relay, Surroundings
 from stacks.relays.listeners import Listener, PrivateGate, PublicGate
 from stacks.relays.settings import RelaySettings
 from stacks.relays.viaproxy import ViaProxy
-from supervisor.spec import Component, ConsoleError
+from supervisor.spec import Component
 from supervisor.status import Status
 
 if TYPE_CHECKING:
@@ -39,7 +38,7 @@ class RelayStack:
         self._stale = threading.Event()
         self._closed = False
         self._unsubscribe = context.supervisor.subscribe(self._status_changed)
-        # Feeding reads and writes files, which the supervisor's own thread must never wait for.
+        # Feeding writes files, which the supervisor's own thread must never wait for.
         self._feeder = threading.Thread(target=self._feed_when_stale, name="relay-feeder", daemon=True)
         self._feeder.start()
 
@@ -82,23 +81,11 @@ class RelayStack:
             self._stale.set()
 
     def _feed_when_stale(self) -> None:
-        while self._stale.wait() and not self._closed:
+        while self._stale.wait():
             self._stale.clear()
-            with self._configuring:
-                for relay in self._relays.values():
-                    self._feed(relay)
             if self._closed:
                 return
-
-    def _feed(self, relay: Relay[Any]) -> None:
-        if (run := self._context.supervisor.run_of(relay.name)) is None:
-            return
-        try:
-            # The server can come back in offline mode with no change of configuration, by an edit to its own file.
-            if obstacle := relay.obstacle():
-                run.block(obstacle)
-            elif isinstance(relay, Listener):
-                with contextlib.suppress(ConsoleError):  # it is ending, and its next life is fed afresh
-                    relay.feed(self._server_state)
-        except OSError as error:
-            run.fail(f"Cannot give it its rules: {error}")
+            with self._configuring:
+                for relay in self._relays.values():
+                    if isinstance(relay, Listener):
+                        relay.feed(self._server_state)

@@ -119,6 +119,10 @@ class ServerState:
     wanted: bool = True
     retry_at: float | None = None  # time.monotonic(), which all processes of a machine share
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.state, str) or not isinstance(self.retry_at, int | float | None):
+            raise TypeError("not a server's state")
+
     def excuse(self, now: float) -> str | None:
         """What to tell players, or None while the server is up."""
         if self.state == "backoff" and self.retry_at is not None and self.retry_at > now:
