@@ -1,0 +1,1 @@
+"""Other people's bots, configured from our server and brain."""

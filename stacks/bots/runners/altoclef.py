@@ -1,0 +1,132 @@
+"""AltoClef: a mod for the full game client, which HeadlessMC runs without a screen."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import javaproperties
+
+from stacks.bots.kind import STACK, Bot
+from stacks.bots.runners import requirements
+from stacks.bots.runners.altoclef_console import DIAGNOSES, AltoClefConsole, Plan
+from stacks.bots.runners.settings import AltoClefSettings
+from stacks.context import Notice
+from stacks.java import find_java
+from stacks.releases import github_release
+from supervisor.files import write_atomically
+from supervisor.spec import Blocked, Component, Health, Launch, Preparation, Run, Stop
+
+if TYPE_CHECKING:
+    from stacks.minecraft.stack import MinecraftStack
+
+LAUNCHER_REPOSITORY = "headlesshq/headlessmc"
+MOD_REPOSITORY = "MiranCZ/altoclef"
+# The Minecraft versions that the mod is built for, and the Java that each needs.
+JAVA_FOR = {
+    "1.16.5": 8,
+    **dict.fromkeys(("1.17.1", "1.18", "1.18.2", "1.19.4", "1.20.1", "1.20.2", "1.20.4"), 17),
+    **dict.fromkeys(("1.20.5", "1.20.6", "1.21", "1.21.1"), 21),
+}
+_GAME_OPTIONS = "pauseOnLostFocus:false\nonboardAccessibility:false\nrenderDistance:8\nmaxFps:30\n"
+
+
+class AltoClef(Bot[AltoClefSettings]):
+    _console: AltoClefConsole | None = None
+    _plan: Plan
+    _account: str | None = None
+
+    def configure(self, settings: AltoClefSettings, server: "MinecraftStack") -> Component:
+        self._account = settings.account
+        return Component(
+            name=self.name,
+            stack=STACK,
+            launch=lambda preparation: self._launch(settings, server, preparation),
+            needs=(server.access.component,),
+            ready=lambda run, timeout: self._live_console().lead_into_world(timeout),
+            start_timeout=1800,  # the first start downloads the game
+            health=(Health(lambda run, timeout: self._live_console().check(timeout), every=20),),
+            stop=Stop(command="quit", timeout=20),
+            watcher=self._watch,
+            diagnoses=DIAGNOSES,
+            fingerprint=(settings.model_copy(update={"account": None}), server.access),
+        )
+
+    def notices(self) -> list[Notice]:
+        console = self._console
+        if console and (link := console.sign_in_link):
+            text = "Open the link, and sign in with a Microsoft account that owns Minecraft: Java Edition."
+            return [Notice(self.name, text, link=link)]
+        if console and (name := console.player_name) and name.lower() != (self._account or "").lower():
+            return [Notice(self.name, f"It plays as {name}. Set its `account` to that, so no guest can take the name.")]
+        return []
+
+    def _watch(self, run: Run) -> AltoClefConsole:
+        self._console = AltoClefConsole(run, self._plan)
+        return self._console
+
+    def _live_console(self) -> AltoClefConsole:
+        assert self._console is not None
+        return self._console
+
+    def _launch(self, settings: AltoClefSettings, server: "MinecraftStack", preparation: Preparation) -> Launch:
+        version = ".".join(map(str, requirements.release_numbers(server.version()) or ()))
+        if version not in JAVA_FOR:
+            raise Blocked(
+                f"AltoClef is built for Minecraft {', '.join(JAVA_FOR)}, and the server is {server.version()}. "
+                "Set MINECRAFT_VERSION to one of them, for a new world."
+            )
+
+        def release(repo: str, tag: str, pattern: str) -> Path:
+            cache, api = self.context.cache, settings.download_api
+            return github_release(cache, preparation, api=api, repo=repo, tag=tag, pattern=pattern)
+
+        launcher = release(LAUNCHER_REPOSITORY, settings.launcher_release, r"headlessmc-launcher-[\d.]+\.jar")
+        mod = release(MOD_REPOSITORY, settings.release, rf"altoclef-{re.escape(version)}-[\d.]+\.jar")
+        java = find_java(JAVA_FOR[version], self.context.cache, preparation)
+        workdir = self.context.workdir(self.name).absolute()
+        self._configure_launcher(workdir, java, settings)
+        _configure_game(workdir / "game", mod, settings)
+        accounts = workdir / "HeadlessMC" / "auth" / ".accounts.json"
+        self._plan = Plan(accounts, version, server.access, settings.task, stays=bool(settings.obeys))
+        return Launch((str(java), "-Xmx256m", "-jar", str(launcher)), cwd=workdir)
+
+    def _configure_launcher(self, workdir: Path, java: Path, settings: AltoClefSettings) -> None:
+        properties = {
+            "hmc.mcdir": str(self.context.cache.absolute() / "minecraft-client"),
+            "hmc.gamedir": str(workdir / "game"),
+            "hmc.java.versions": str(java),
+            "hmc.auto.download.java": "false",
+            "hmc.jvmargs": f"-Xmx{settings.heap_mb}m -XX:+ExitOnOutOfMemoryError -Dfile.encoding=UTF-8"
+            " -Dhmc.jline.enabled=false",
+            "hmc.jline.enabled": "false",
+            "hmc.assets.dummy": "true",  # no textures or sounds
+        }
+        write_atomically(workdir / "HeadlessMC" / "config.properties", javaproperties.dumps(properties).encode())
+        workdir.chmod(0o700)  # it will hold a Microsoft credential
+
+
+def _configure_game(game: Path, mod: Path, settings: AltoClefSettings) -> None:
+    (game / "mods").mkdir(parents=True, exist_ok=True)
+    for earlier in game.glob("mods/altoclef-*.jar"):
+        earlier.unlink()
+    shutil.copyfile(mod, game / "mods" / mod.name)
+    if not (game / "options.txt").exists():
+        write_atomically(game / "options.txt", _GAME_OPTIONS.encode())
+    folder = game / "altoclef"
+    _set_keys(folder / "altoclef_settings.json", commandPrefix="@", chatLogPrefix="[Alto Clef] ", autoRespawn=True)
+    # Left to itself it obeys every player.
+    _set_keys(folder / "configs" / "butler.json", useButlerWhitelist=True, whisperFormatDebug=False)
+    write_atomically(folder / "altoclef_butler_whitelist.txt", "".join(f"{name}\n" for name in settings.obeys).encode())
+
+
+def _set_keys(file: Path, **ours: object) -> None:
+    """The other keys, which the mod or the operator wrote, are kept."""
+    try:
+        content = {**json.loads(file.read_bytes()), **ours}
+    except FileNotFoundError:
+        content = ours
+    except (ValueError, TypeError) as error:
+        raise Blocked(f"{file} is not a JSON object. Mend or delete it.") from error
+    write_atomically(file, json.dumps(content, indent=2).encode())

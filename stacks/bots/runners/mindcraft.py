@@ -1,0 +1,193 @@
+"""Mindcraft, in the operator's own installation, which is only read."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from stacks.bots.kind import STACK, Bot
+from stacks.bots.runners import requirements
+from stacks.bots.runners.settings import MindcraftSettings
+from stacks.context import Notice
+from stacks.node import find_node
+from supervisor import checks
+from supervisor.files import write_atomically
+from supervisor.ports import stable_port
+from supervisor.spec import Component, Diagnosis, Health, Launch, Preparation, Run, Watcher
+
+if TYPE_CHECKING:
+    from stacks.minecraft.stack import MinecraftStack
+
+DEFAULT_GOAL = "Survive, gather resources, and craft ever better tools."
+# Its "openai" client may call /responses and its "vllm" one sends no key; this one is plain chat completions.
+_CHAT_API = "deepseek"
+_SELF_PROMPTING = 1
+
+_CODE_WARNING = "Mindcraft runs model-written code on this machine, with the panel's rights (allow_code)."
+_AGENT_EXITED = re.compile(r"Agent process exited with (code \w+ and signal \w+)")
+_EXECUTED = re.compile(r"Agent executed: (!\w+) and got:")
+_GAVE_UP = re.compile(r"Agent did not use command in the last \d+ auto-prompts\. Stopping auto-prompting\.")
+_DIAGNOSES = (
+    Diagnosis(
+        re.compile(r"^Error(?: \[ERR_MODULE_NOT_FOUND\])?: Cannot find (?:package|module) '([^']+)'"),
+        lambda found: f"Mindcraft lacks {found[1]}. Run `npm install` in its folder.",
+        blocks=True,
+    ),
+    Diagnosis(
+        re.compile(r"^[\w :]*Error: (?:[Uu]nsupported protocol version|Server version .* is not supp|No data avail)"),
+        "Mindcraft does not know this server's version. Update it, or use an older Minecraft.",
+        blocks=True,
+    ),
+)
+
+
+class Mindcraft(Bot[MindcraftSettings]):
+    _allows_code = False
+    _watcher: "_MindcraftWatcher"
+
+    def configure(self, settings: MindcraftSettings, server: "MinecraftStack") -> Component:
+        self._allows_code = settings.allow_code
+        heartbeat = checks.heartbeat(settings.stall_after)
+
+        def watch(run: Run) -> Watcher:
+            self._watcher = _MindcraftWatcher(run, self.game_name, settings.goal or DEFAULT_GOAL)
+            return self._watcher
+
+        def is_not_wedged(run: Run, timeout: float) -> None:
+            if self._watcher.pursuing_goal:  # else it waits for a player's word, and silence is right
+                heartbeat(run, timeout)
+
+        def is_in_world(run: Run, timeout: float) -> None:
+            # A ping of an external server names only a few of its players.
+            if server.access.flavour != "external" and self.game_name not in server.players():
+                raise RuntimeError("it is no longer in the world")
+
+        return Component(
+            name=self.name,
+            stack=STACK,
+            launch=lambda preparation: self._launch(settings, server, preparation),
+            needs=(server.access.component,),
+            ready="watcher",
+            start_timeout=600,  # it embeds all its examples first
+            health=(Health(is_not_wedged, every=min(30, settings.stall_after), failures=1), Health(is_in_world)),
+            watcher=watch,
+            diagnoses=_DIAGNOSES,
+            fingerprint=(settings, server.access),
+        )
+
+    def notices(self) -> list[Notice]:
+        status = self.context.supervisor.statuses().get(self.name)
+        return [Notice(self.name, _CODE_WARNING)] if self._allows_code and status and status.wanted else []
+
+    def _launch(self, settings: MindcraftSettings, server: "MinecraftStack", preparation: Preparation) -> Launch:
+        folder = requirements.installation(settings.path, "Mindcraft", "main.js")
+        requirements.require_offline_mode(server, "Mindcraft")
+        node = find_node(self.context.cache, preparation)
+        requirements.wait_for_chat(self.context, self.name, settings.model, preparation)
+        requirements.wait_for_embeddings(self.context, self.name, settings.embedding_model, preparation)
+
+        workdir, memory = self.context.workdir(self.name).absolute(), self.context.bot_memory.absolute() / self.name
+        _set_goal(memory / "memory.json", settings.goal or DEFAULT_GOAL)
+        _mirror(folder, workdir / "run", self.game_name, memory)
+        write_atomically(workdir / "profile.json", json.dumps(self._profile(settings), indent=1).encode())
+        overrides = {
+            "profiles": [str(workdir / "profile.json")],
+            "host": server.access.host,
+            "port": server.access.port,
+            "minecraft_version": "auto",
+            "auth": "offline",
+            "mindserver_port": stable_port(workdir / "mindserver-port.json"),
+            "base_profile": "survival",
+            "load_memory": True,
+            "init_message": None,
+            "only_chat_with": settings.obeys or [self.game_name],  # to Mindcraft an empty list means everyone
+            "allow_insecure_coding": settings.allow_code,
+            **dict.fromkeys(("auto_open_ui", "render_bot_view", "allow_vision", "speak"), False),
+        }
+        token = self.context.brain_token(self.name)
+        return Launch(
+            (str(node), str(requirements.SHIMS / "mindcraft_main.js"), json.dumps(overrides)),
+            cwd=workdir / "run",
+            env={"PATH": requirements.path_with(node), "OPENAI_API_KEY": token, f"{_CHAT_API.upper()}_API_KEY": token},
+        )
+
+    def _profile(self, settings: MindcraftSettings) -> dict[str, Any]:
+        def model(api: str, name: str) -> dict[str, str]:
+            # Mindcraft takes one "api/" off a name, which would otherwise spoil a name that begins so.
+            return {"api": api, "model": f"{api}/{name}", "url": self.context.brain_url}
+
+        return {
+            "name": self.game_name,
+            "model": model(_CHAT_API, settings.model),
+            "embedding": model("openai", settings.embedding_model),
+        }
+
+
+def _mirror(installation: Path, mirror: Path, name: str, memory: Path) -> None:
+    """A working folder of links: without the operator's keys.json, and with the bot's memory where backups find it."""
+    shutil.rmtree(mirror, ignore_errors=True)
+    (mirror / "bots").mkdir(parents=True)
+    for entry in (*installation.iterdir(), *installation.glob("bots/*.js")):
+        if entry.name not in ("bots", "keys.json"):
+            (mirror / entry.relative_to(installation)).symlink_to(entry)
+    (mirror / "bots" / name).symlink_to(memory)
+
+
+def _set_goal(file: Path, goal: str) -> None:
+    """Mindcraft has no setting for a goal, but takes up the one in its memory."""
+    try:
+        memory = {**json.loads(file.read_bytes())}
+    except FileNotFoundError:
+        memory = {}
+    except (ValueError, TypeError):  # it does not write the file atomically
+        file.replace(file.with_name(f"{file.name}.damaged"))
+        memory = {}
+    memory = {"memory": "", "turns": [], **memory, "self_prompt": goal, "self_prompting_state": _SELF_PROMPTING}
+    write_atomically(file, json.dumps(memory, indent=2).encode())
+
+
+class _MindcraftWatcher(Watcher):
+    def __init__(self, run: Run, name: str, goal: str) -> None:
+        super().__init__(run)
+        self.pursuing_goal = True
+        self._name = name
+        self._spawned = False
+        self._fault: str | None = None
+        self._progress: dict[str, Any] = {"task": goal, "iterations": 0, "successes": 0, "last_command": ""}
+
+    def line(self, text: str) -> None:
+        if found := _AGENT_EXITED.fullmatch(text):
+            self._agent_exited(found[1])
+        elif not self._spawned:
+            self._starting(text)
+        elif text.startswith(f"{self._name} full response to "):
+            self._advance(iterations=self._progress["iterations"] + 1)
+        elif found := _EXECUTED.match(text):
+            self._advance(last_command=found[1], successes=self._progress["successes"] + (found[1] == "!endGoal"))
+        elif text in ("starting self-prompt loop", "self prompt loop stopped"):
+            self.run.beat()
+            self.pursuing_goal = text.startswith("starting")
+        elif _GAVE_UP.fullmatch(text):
+            self.run.fail("It dropped its goal: the model failed, or gave no command, three times in a row.")
+
+    def _starting(self, text: str) -> None:
+        if text == f"{self._name} spawned.":
+            self._spawned, self._fault = True, None
+            self._advance()
+            self.run.ready()
+        for diagnosis in _DIAGNOSES:
+            if found := diagnosis.pattern.search(text):
+                self._fault = diagnosis.cause(found) if callable(diagnosis.cause) else diagnosis.cause
+
+    def _agent_exited(self, how: str) -> None:
+        """The parent process stays up without a bot, and may never start another."""
+        if self._fault:
+            self.run.block(self._fault)
+        else:
+            self.run.fail(f"Mindcraft's agent exited with {how}.")
+
+    def _advance(self, **changes: object) -> None:
+        self._progress = self._progress | changes
+        self.run.beat()
+        self.run.publish("progress", self._progress)

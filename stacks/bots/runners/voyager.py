@@ -1,0 +1,176 @@
+"""Voyager, in the operator's own installation and interpreter. `shims/voyager_driver.py` drives it."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from stacks.bots.kind import STACK, Bot
+from stacks.bots.runners import requirements
+from stacks.bots.runners.settings import VoyagerSettings
+from stacks.context import Notice
+from stacks.node import find_node
+from supervisor import checks
+from supervisor.ports import stable_port
+from supervisor.spec import Blocked, Component, Diagnosis, Health, Launch, Preparation, Watcher
+
+if TYPE_CHECKING:
+    from stacks.minecraft.stack import MinecraftStack
+
+EMBEDDING_MODEL = "text-embedding-ada-002"  # Voyager has no setting for it
+OLDEST_SERVER = (1, 17)  # brought the /item command
+FIRST_UNSUITED_SERVER = (1, 21, 11)  # renamed the game rules
+
+_WARNING = (
+    "Voyager is an operator in the game and changes the world for everyone: it sets the time and difficulty before "
+    "each task, stops the day cycle and turns on keepInventory. It also runs model-written code on this machine, with "
+    "the panel's rights. Give it a world and a machine that you can spare."
+)
+
+
+def _fault(pattern: str, fix: str) -> Diagnosis:
+    return Diagnosis(re.compile(pattern), lambda found: found.expand(fix), blocks=True)
+
+
+# The driver marks the error that ended it, so text that a model wrote earlier in the log diagnoses nothing.
+_DIAGNOSES = (
+    _fault(r"^Voyager ended: .*No module named 'pkg_resources'", "Voyager's interpreter needs setuptools below 81."),
+    _fault(
+        r"^Voyager ended: (?:Import|ModuleNotFound|Attribute)Error: .*(?:langchain|openai|pydantic)",
+        "Voyager needs libraries of its own period in its interpreter: langchain 0.0.244, openai 0.27 and pydantic 1.",
+    ),
+    _fault(
+        r"^Voyager ended: ModuleNotFoundError: No module named '([\w.]+)'",
+        r"Voyager's interpreter lacks \1. Install its requirements there, or correct VOYAGER_PYTHON.",
+    ),
+    _fault(r"^Voyager ended: .*unsupported operand type\(s\) for \|", "Voyager needs Python 3.10 or newer."),
+    _fault(
+        r"^Voyager ended: CannotParse",
+        "Voyager cannot parse even valid code. Its `javascript` package needs version 7 of @babel/core and "
+        "@babel/generator, and installs 8 unless they are there.",
+    ),
+    _fault(
+        r"^Voyager ended: DamagedCheckpoint: (.+)",
+        r"Voyager's checkpoint has a damaged file, \1. Restore a backup, or delete that file.",
+    ),
+    _fault(
+        r"^\[bridge\] .*plugin needs to be a function",
+        "Voyager's bridge needs minecrafthawkeye 1.3.6, and has a newer one.",
+    ),
+    _fault(
+        r"^\[bridge\] Error: Cannot find module '([^']+)'",
+        r"Voyager's bridge lacks \1. Install its Node packages, and compile its mineflayer-collectblock.",
+    ),
+    _fault(
+        r"^\[bridge\] .*Error: (?:[Uu]nsupported protocol version|Server version .* is not supported|No data avail)",
+        "Voyager's mineflayer does not know this server's version. Use Minecraft 1.19, or update its mineflayer.",
+    ),
+    Diagnosis(re.compile(r"^Voyager ended: (.{1,300})"), lambda found: f"Voyager failed with {found[1]}"),
+)
+
+
+class Voyager(Bot[VoyagerSettings]):
+    def configure(self, settings: VoyagerSettings, server: "MinecraftStack") -> Component:
+        return Component(
+            name=self.name,
+            stack=STACK,
+            launch=lambda preparation: self._launch(settings, server, preparation),
+            needs=(server.access.component,),
+            ready="watcher",
+            start_timeout=900,  # it may have to embed all its skills again
+            health=(Health(checks.heartbeat(settings.stall_after), every=min(30, settings.stall_after), failures=1),),
+            watcher=_VoyagerWatcher,
+            diagnoses=_DIAGNOSES,
+            fingerprint=(settings, server.access),
+        )
+
+    def notices(self) -> list[Notice]:
+        status = self.context.supervisor.statuses().get(self.name)
+        return [Notice(self.name, _WARNING)] if status and status.wanted else []
+
+    def _launch(self, settings: VoyagerSettings, server: "MinecraftStack", preparation: Preparation) -> Launch:
+        folder = requirements.installation(settings.path, "Voyager", "voyager/env/mineflayer/index.js")
+        python = _interpreter(settings.python, folder)
+        _require_suitable(server)
+        node = find_node(self.context.cache, preparation)
+        models = _models(settings)
+        for model in dict.fromkeys(models.values()):
+            requirements.wait_for_chat(self.context, self.name, model, preparation)
+        embeddings = requirements.wait_for_embeddings(self.context, self.name, EMBEDDING_MODEL, preparation)
+        server.grant_op(self.game_name)
+
+        workdir = self.context.workdir(self.name)
+        workdir.mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(workdir / "logs", ignore_errors=True)  # Voyager adds a file at each start
+        arguments = {
+            **models,
+            "mc_port": server.access.port,
+            "server_port": stable_port(workdir / "bridge-port.json"),
+            "max_iterations": settings.max_iterations,
+            "openai_api_request_timeout": settings.request_timeout,
+            "ckpt_dir": str(self.context.bot_memory.absolute() / self.name / "checkpoint"),
+        }
+        env = {
+            "PATH": requirements.path_with(node),
+            "PYTHONPATH": str(folder),
+            "PYTHONUNBUFFERED": "1",
+            "OPENAI_API_BASE": self.context.brain_url,
+            "OPENAI_BASE_URL": self.context.brain_url,
+            "OPENAI_API_KEY": self.context.brain_token(self.name),
+            "ANONYMIZED_TELEMETRY": "False",
+            "TIKTOKEN_CACHE_DIR": str(self.context.cache.absolute() / "tiktoken"),
+            "CRAFTDECK_SERVER_HOST": server.access.host,
+            "CRAFTDECK_BOT_NAME": self.game_name,
+        }
+        driver = requirements.SHIMS / "voyager_driver.py"
+        return Launch((str(python), str(driver), json.dumps(arguments), embeddings), cwd=workdir, env=env)
+
+
+def _models(settings: VoyagerSettings) -> dict[str, str]:
+    roles = {
+        "action_agent_model_name": settings.action_model,
+        "curriculum_agent_model_name": settings.curriculum_model,
+        "curriculum_agent_qa_model_name": settings.qa_model,
+        "critic_agent_model_name": settings.critic_model,
+        "skill_manager_model_name": settings.skill_model,
+    }
+    return {role: model or settings.model for role, model in roles.items()}
+
+
+def _interpreter(chosen: Path | None, folder: Path) -> Path:
+    candidates = [chosen.expanduser()] if chosen else [folder / name / "bin" / "python" for name in (".venv", "venv")]
+    for python in candidates:
+        if python.is_file() and os.access(python, os.X_OK):
+            return python.absolute()
+    raise Blocked(
+        f"Voyager needs a Python environment of its own, and there is none at {candidates[0]}. "
+        "Make one there, or set VOYAGER_PYTHON to its interpreter."
+    )
+
+
+def _require_suitable(server: "MinecraftStack") -> None:
+    requirements.require_offline_mode(server, "Voyager")
+    numbers = requirements.release_numbers(server.version())
+    if numbers and not OLDEST_SERVER <= numbers < FIRST_UNSUITED_SERVER:
+        raise Blocked(
+            f"Voyager's commands work on Minecraft 1.17 to 1.21.10, and the server is {server.version()}. "
+            "It was written for 1.19: set MINECRAFT_VERSION to that, for a new world."
+        )
+
+
+class _VoyagerWatcher(Watcher):
+    """Reads the driver's reports and not Voyager's log, where a model's words could pass for Voyager's own."""
+
+    def report(self, message: dict[str, Any]) -> None:
+        self.run.beat()
+        if message.get("ready"):
+            self.run.ready()
+        if progress := message.get("progress"):
+            self.run.publish("progress", progress)
+        if finished := message.get("finished"):
+            self.run.finish(
+                f"Finished after {finished['iterations']} iterations, with {finished['successes']} tasks done. "
+                "Raise its max_iterations to go on."
+            )
