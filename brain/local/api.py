@@ -23,6 +23,7 @@ from pydantic import BaseModel, Field
 
 from brain.local.settings import Engine, Kind
 
+SETTINGS_VARIABLE = "CRAFTDECK_WORKER_SETTINGS"
 TOKEN_VARIABLE = "CRAFTDECK_WORKER_TOKEN"
 MAX_REQUESTS = 256
 MAX_BODY_BYTES = 64 << 20

@@ -12,6 +12,7 @@ MAX_CONTEXT = 1 << 20
 
 Kind = Literal["chat", "embedding"]
 Engine = Literal["builtin", "llama-server"]
+KvType = Literal["f32", "f16", "bf16", "q8_0", "q4_0"]
 
 _FILE_ONLY: dict[str, Any] = {"file_only": True}
 
@@ -132,13 +133,15 @@ class LocalSettings(_Section):
     context: int = Field(
         32768, ge=64, le=MAX_CONTEXT, description="Tokens a request may hold; less if the model or memory demands."
     )
-    batch: int = Field(512, ge=32, le=32768, description="The most prompt tokens computed in one step.")
-    ubatch: int = Field(512, ge=32, le=32768, description="The most tokens that llama.cpp computes at once.")
-    flash_attention: bool = Field(True, description="Use flash attention.")
-    kv_type: Literal["f16", "bf16", "f32", "q8_0", "q4_0"] = Field("f16", description="The type of the KV cache.")
+    batch: int = Field(256, ge=32, le=32768, description="The most prompt tokens computed in one step.")
+    ubatch: int = Field(256, ge=32, le=32768, description="The most tokens that llama.cpp computes at once.")
+    flash_attention: bool = Field(False, description="Use flash attention, which on a CPU is smaller but slower.")
+    kv_type: KvType | None = Field(
+        None, description="The type of the KV cache; by default f16, with q8_0 keys if flash attention is off."
+    )
     slots: int = Field(4, ge=1, le=32, description="Requests that one chat model advances together.")
     prefix_memory_mb: int = Field(1024, ge=0, le=1 << 20, description="Memory for each model's cached prompts.")
-    prefix_disk_mb: int = Field(8192, ge=0, le=1 << 24, description="Disk for the cached prompts of all models.")
+    prefix_disk_mb: int = Field(4096, ge=0, le=1 << 24, description="Disk for each model's cached prompts.")
     max_tokens_cap: int = Field(2048, ge=1, le=MAX_CONTEXT, description="The longest answer of a local model.")
     default_max_tokens: int = Field(2048, ge=1, le=MAX_CONTEXT, description="The limit when a request gives none.")
     stall_seconds: float = Field(
@@ -149,8 +152,6 @@ class LocalSettings(_Section):
     def _check_local_models(self) -> Self:
         if taken := sorted(self.models.keys() & _DEFAULT_FILES.keys()):
             raise ValueError(f"set the model {taken[0]} as brain.{taken[0]}, not under brain.models")
-        if self.kv_type.startswith("q") and not self.flash_attention:
-            raise ValueError(f"kv_type {self.kv_type} needs flash_attention; turn that on, or use f16")
         owners: dict[str, str] = {}
         for model in self._all_models():
             if model.takes_images and self.engine != "llama-server":

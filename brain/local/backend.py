@@ -1,0 +1,73 @@
+"""What the library of models needs from an engine."""
+
+import statistics
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from brain.local.api import Performance
+from brain.local.settings import LocalModel
+
+Json = dict[str, Any]
+Progress = Callable[[float], None]
+
+
+class Refused(Exception):
+    """A model cannot be served, and trying again will not help. The message names the cause and the fix."""
+
+
+class Served(Protocol):
+    """A loaded model. The library calls only the method that suits its kind."""
+
+    context: int
+    memory_bytes: int
+
+    def chat(self, body: Json) -> AsyncGenerator[Json, None]:
+        """Yield a stream's chunks, or else the one whole answer. Closing the generator cancels the request."""
+
+    async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
+        """The vectors, and the number of tokens read."""
+
+    async def close(self) -> None: ...
+
+
+class Backend(Protocol):
+    cpu_only: bool | None
+    weights_in_memory: bool  # false if they may go to a GPU, so that the memory limit says nothing about them
+
+    async def load(self, model: LocalModel, path: Path, room: int, progress: Progress) -> Served:
+        """`room` is the memory that is left beside the weights, in bytes. Raises Refused."""
+
+    def active(self) -> int:
+        """The number of requests being computed."""
+
+    def stall(self) -> str | None:
+        """Why inference seems stuck, if it does."""
+
+    async def close(self) -> None: ...
+
+
+class Meter:
+    def __init__(self) -> None:
+        self._totals = Performance()
+        self._first_token_seconds: deque[float] = deque(maxlen=50)
+        self._tokens_per_second: deque[float] = deque(maxlen=50)
+
+    def record(self, *, prompt: int, cached: int, completion: int, waited: float, writing: float) -> None:
+        """One answer: its token counts, the seconds up to its first token, and those from there to its last."""
+        self._totals.prompt_tokens += prompt
+        self._totals.cached_tokens += cached
+        self._totals.completion_tokens += completion
+        self._first_token_seconds.append(waited)
+        if completion > 1 and writing > 0:
+            self._tokens_per_second.append((completion - 1) / writing)
+
+    def performance(self) -> Performance:
+        figures = self._totals.model_copy()
+        if figures.prompt_tokens:
+            figures.cache_hit_rate = round(figures.cached_tokens / figures.prompt_tokens, 4)
+            figures.first_token_seconds = round(statistics.median(self._first_token_seconds), 4)
+        if self._tokens_per_second:
+            figures.tokens_per_second = round(statistics.median(self._tokens_per_second), 2)
+        return figures

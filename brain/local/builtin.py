@@ -1,0 +1,229 @@
+"""The engine `builtin`: llama.cpp inside the worker. This is the event loop's side of it."""
+
+import asyncio
+import functools
+import time
+from collections.abc import AsyncGenerator, Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from brain.errors import BrainError
+from brain.local import answers, llama, sizing
+from brain.local.backend import Json, Meter, Progress, Refused, Served
+from brain.local.cores import Cores
+from brain.local.embedder import Embedder, EmbeddingJob, is_causal
+from brain.local.engine import ChatEngine, Finish, Job
+from brain.local.grammar import grammar_for
+from brain.local.inference import InferenceThread
+from brain.local.parsing import THINK_CLOSE
+from brain.local.prefixes import PrefixCache
+from brain.local.prompts import MAX_CHARACTERS_A_TOKEN, Prompt, Prompter, too_long
+from brain.local.request import ChatRequest
+from brain.local.sampling import Sample, Sampler
+from brain.local.settings import MB, LocalModel, LocalSettings
+
+T = TypeVar("T")
+_Event = Sample | Finish | Exception
+
+
+class BuiltinBackend:
+    weights_in_memory = True
+
+    def __init__(self, settings: LocalSettings, folder: Path, meter: Meter) -> None:
+        self.settings, self.folder, self.meter = settings, folder, meter
+        self.cpu_only: bool | None = llama.is_cpu_only()
+        self.cores = Cores(settings)
+        self.thread = InferenceThread(settings.stall_seconds)
+        self.caches: set[PrefixCache] = set()
+
+    async def load(self, model: LocalModel, path: Path, room: int, progress: Progress) -> Served:
+        return await asyncio.to_thread(self._load, model, path, room, progress)
+
+    def _load(self, model: LocalModel, path: Path, room: int, progress: Progress) -> Served:
+        weights = llama.Weights(path, progress)
+        try:
+            return (_ChatModel if model.kind == "chat" else _EmbeddingModel)(self, weights, model, path, room)
+        except BaseException:
+            weights.close()
+            raise
+
+    def active(self) -> int:
+        return sum(stepper.active() for stepper in self.thread.steppers)
+
+    def stall(self) -> str | None:
+        return self.thread.stall()
+
+    async def close(self) -> None:
+        for cache in list(self.caches):
+            await asyncio.to_thread(cache.close)
+
+
+class _Model:
+    def __init__(
+        self, backend: BuiltinBackend, weights: llama.Weights, stepper: ChatEngine | Embedder, plan: sizing.Plan
+    ) -> None:
+        self._backend, self._weights, self._stepper = backend, weights, stepper
+        self.context, self.memory_bytes = plan.capacity.alone, plan.memory_bytes
+        backend.thread.post(lambda: backend.thread.steppers.append(stepper))
+
+    def chat(self, body: Json) -> AsyncGenerator[Json, None]:
+        raise NotImplementedError
+
+    async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
+        raise NotImplementedError
+
+    async def close(self) -> None:
+        def free() -> None:
+            self._backend.thread.steppers.remove(self._stepper)
+            self._stepper.close()
+            self._weights.close()
+
+        await self._backend.thread.call(free)
+
+
+def _failure(error: Exception) -> BrainError:
+    return BrainError(500, f"Inference failed: {error}.", code="inference_failed")
+
+
+async def _off_loop(function: Callable[[], T]) -> T:
+    """Run on another thread, and see it end even if cancelled: it uses weights that may be freed afterwards."""
+    work = asyncio.ensure_future(asyncio.to_thread(function))
+    try:
+        return await asyncio.shield(work)
+    except asyncio.CancelledError:
+        await asyncio.gather(work, return_exceptions=True)
+        raise
+
+
+class _ChatModel(_Model):
+    def __init__(
+        self, backend: BuiltinBackend, weights: llama.Weights, model: LocalModel, path: Path, room: int
+    ) -> None:
+        if not is_causal(weights):
+            raise Refused(f"{path.name} is an embedding model, which cannot chat. Choose another file.")
+        settings = backend.settings
+        layout = sizing.choose_layout(weights, model, settings)
+        plan = sizing.plan_chat(weights, layout, model, settings, room)
+        self._prompter = Prompter(weights, plan.capacity.alone)
+        file = path.stat()
+        attention = (layout.flash_attention, layout.key_type, layout.value_type)
+        self._cache = PrefixCache(
+            backend.folder / "prefixes" / model.name,
+            repr((path.resolve(), file.st_size, file.st_mtime_ns, attention, llama.build())),
+            rewindable=weights.rewindable,
+            memory_bytes=plan.cache_bytes,
+            disk_bytes=settings.prefix_disk_mb * MB,
+        )
+        backend.caches.add(self._cache)
+        self._engine = ChatEngine(weights, layout, plan.capacity, self._cache, backend.cores)
+        super().__init__(backend, weights, self._engine, plan)
+
+    async def close(self) -> None:
+        await super().close()
+        await asyncio.to_thread(self._cache.close)
+        self._backend.caches.discard(self._cache)
+
+    async def chat(self, body: Json) -> AsyncGenerator[Json, None]:
+        arrived = time.monotonic()
+        request = ChatRequest.parse(body)
+        prompt, samplers = await _off_loop(functools.partial(self._prepare, request))
+        events: asyncio.Queue[tuple[int, _Event]] = asyncio.Queue()
+        jobs = [self._submit(request, prompt, sampler, index, events) for index, sampler in enumerate(samplers)]
+        choices = [answers.Choice(index, request, thinking=prompt.thinking) for index in range(request.n)]
+        envelope, first_token = answers.envelope(request), 0.0
+        try:
+            while not all(choice.finish_reason for choice in choices):
+                index, event = await events.get()
+                if isinstance(event, Exception):
+                    raise _failure(event)
+                entries = []
+                if not first_token:
+                    first_token = time.monotonic()
+                    entries = [choice.entry({"role": "assistant", "content": ""}) for choice in choices]
+                if not (choice := choices[index]).finish_reason:
+                    entries += choice.add(event) if isinstance(event, Sample) else choice.finish(event)
+                    jobs[index].cancelled = choice.finish_reason is not None
+                for entry in entries if request.stream else ():
+                    yield {**envelope, "choices": [entry]}
+        finally:
+            for job in jobs:
+                job.cancelled = True
+        counts = {"prompt": len(prompt.tokens), "cached": jobs[0].cached}
+        counts["completion"] = sum(choice.tokens for choice in choices)
+        self._backend.meter.record(**counts, waited=first_token - arrived, writing=time.monotonic() - first_token)
+        if not request.stream or request.stream_options.include_usage:
+            whole = [] if request.stream else [choice.whole() for choice in choices]
+            yield {**envelope, "choices": whole, "usage": answers.usage(**counts)}
+
+    def _prepare(self, request: ChatRequest) -> tuple[Prompt, list[Sampler]]:
+        weights = self._weights
+        if any(token >= weights.vocab_size for token in request.logit_bias):
+            message = f"logit_bias takes this model's own token ids, which are below {weights.vocab_size}."
+            raise BrainError(400, message, param="logit_bias")
+        prompt = self._prompter.prompt(request)
+        rules = grammar_for(request, xml_calls=self._prompter.xml_calls)
+        try:
+            grammars = [llama.Grammar(weights, rules) if rules else None for _ in range(request.n)]
+        except llama.LlamaError as error:
+            raise BrainError(400, f"Cannot enforce this JSON schema: {error}.", param="response_format") from None
+        after = THINK_CLOSE.encode() if prompt.thinking else b""
+        return prompt, [Sampler(weights, request, index, grammar, after) for index, grammar in enumerate(grammars)]
+
+    def _submit(
+        self,
+        request: ChatRequest,
+        prompt: Prompt,
+        sampler: Sampler,
+        index: int,
+        events: asyncio.Queue[tuple[int, _Event]],
+    ) -> Job:
+        settings, loop = self._backend.settings, asyncio.get_running_loop()
+
+        def emit(event: _Event) -> None:
+            loop.call_soon_threadsafe(events.put_nowait, (index, event))
+
+        asked = request.max_completion_tokens or request.max_tokens or settings.default_max_tokens
+        max_tokens = min(asked, settings.max_tokens_cap, self.context - len(prompt.tokens))
+        job = Job(prompt.tokens, prompt.system_length, prompt.history_length, max_tokens, sampler, emit)
+        self._backend.thread.post(lambda: self._engine.submit(job))
+        return job
+
+
+class _EmbeddingModel(_Model):
+    def __init__(
+        self, backend: BuiltinBackend, weights: llama.Weights, model: LocalModel, path: Path, room: int
+    ) -> None:
+        plan = sizing.plan_embedding(weights, model, room, causal=is_causal(weights))
+        self._embedder = Embedder(weights, model.batch, backend.cores)
+        super().__init__(backend, weights, self._embedder, plan)
+
+    async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
+        inputs = await _off_loop(functools.partial(self._tokenize, texts))
+        loop = asyncio.get_running_loop()
+        outcome: asyncio.Queue[list[list[float]] | Exception] = asyncio.Queue()
+
+        def done(result: list[list[float]] | Exception) -> None:
+            loop.call_soon_threadsafe(outcome.put_nowait, result)
+
+        job = EmbeddingJob(inputs, done)
+        self._backend.thread.post(lambda: self._embedder.submit(job))
+        try:
+            vectors = await outcome.get()
+        finally:
+            job.cancelled = True
+        if isinstance(vectors, Exception):
+            raise _failure(vectors)
+        return vectors, sum(map(len, inputs))
+
+    def _tokenize(self, texts: Sequence[str]) -> list[list[int]]:
+        inputs = []
+        for index, text in enumerate(texts):
+            if len(text) > self.context * MAX_CHARACTERS_A_TOKEN:
+                raise too_long(f"{len(text)} characters in input {index}", self.context, "input")
+            tokens = self._weights.tokenize(text, control=False, frame=True)
+            if len(tokens) > self.context:
+                raise too_long(f"{len(tokens)} in input {index}", self.context, "input")
+            if not tokens:
+                raise BrainError(400, f"Input {index} holds nothing that this model can read.", param="input")
+            inputs.append(tokens)
+        return inputs

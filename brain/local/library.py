@@ -1,0 +1,263 @@
+"""Which models are in memory: downloading, loading, and unloading the least recently used. Runs on the event loop."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from brain.errors import BrainError
+from brain.local import hub
+from brain.local.api import ModelState, ModelStatus
+from brain.local.backend import Backend, Refused, Served
+from brain.local.settings import MB, HubFile, Kind, LocalModel, LocalSettings
+
+HEADROOM = 512 * MB  # for the panel, the worker itself, and the least useful context
+FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 2, 120
+MAX_DEATHS = 2
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class _Stay:
+    """One stay of a model in memory, from the wish to load it until it is freed."""
+
+    model: LocalModel
+    status: ModelStatus
+    served: Served | None = None
+    weights_bytes: int = 0
+    refused: bool = False
+    users: int = 0  # waiting requests too, so that a model is not unloaded before those who asked for it are served
+    last_used: float = field(default_factory=time.monotonic)
+    settled: asyncio.Event = field(default_factory=asyncio.Event)  # loaded, or failed for now
+    released: asyncio.Event = field(default_factory=asyncio.Event)
+    task: asyncio.Task[None] | None = None
+
+
+class Library:
+    def __init__(
+        self, settings: LocalSettings, backend: Backend, folder: Path, memory_limit: int, changed: Callable[[], None]
+    ) -> None:
+        self._settings, self._backend, self._folder = settings, backend, folder
+        self._memory_limit, self._changed = memory_limit, changed
+        self._models = {model.name: model for model in settings.local_models()}
+        self._stays: dict[str, _Stay] = {}
+        self._unproven = {model.name for model in self._models.values() if model.preload}
+        self._memory = asyncio.Lock()  # held to load or to free
+        self._downloads = ThreadPoolExecutor(len(self._models) or 1, "download")
+        self._unloading: set[asyncio.Task[None]] = set()
+
+    def preload(self) -> None:
+        for model in self._models.values():
+            if model.preload:
+                self.load(model.name)
+        self._changed()
+
+    def statuses(self) -> list[ModelStatus]:
+        return [self.status(name) for name in self._models]
+
+    def status(self, name: str) -> ModelStatus:
+        return self._stays[name].status if name in self._stays else _unloaded(self._model(name))
+
+    def awaited(self) -> list[ModelStatus]:
+        """The preloaded models that have not yet loaded."""
+        return [status for status in self.statuses() if status.name in self._unproven]
+
+    def is_hopeless(self) -> bool:
+        """Every preloaded model was refused, and no other is in use."""
+        preloaded = [name for name, model in self._models.items() if model.preload]
+        stays = self._stays.values()
+        return bool(preloaded) and set(preloaded) <= self._stays.keys() and all(stay.refused for stay in stays)
+
+    def load(self, name: str) -> None:
+        stay = self._stays.get(name)
+        if stay and stay.status.state != "failed":
+            return
+        if stay and stay.task:
+            stay.task.cancel()
+        stay = self._stays[name] = _Stay(self._model(name), _unloaded(self._model(name)))
+        stay.status.state = "loading"
+        stay.task = asyncio.create_task(self._keep_trying(stay))
+
+    def unload(self, name: str) -> None:
+        self._model(name)
+        if stay := self._stays.get(name):
+            task = asyncio.create_task(self._unload(stay))
+            self._unloading.add(task)
+            task.add_done_callback(self._unloading.discard)
+
+    @contextlib.asynccontextmanager
+    async def use(self, name: str, kind: Kind) -> AsyncIterator[Served]:
+        if (actual := self._model(name).kind) != kind:
+            raise BrainError(400, f"The model {name} is for {actual}, not {kind}.", param="model")
+        if name not in self._stays:
+            self.load(name)
+        stay = self._stays[name]
+        stay.users += 1
+        try:
+            yield await self._when_loaded(stay)
+        finally:
+            stay.users -= 1
+            stay.last_used = time.monotonic()
+            stay.released.set()
+
+    def forget_load_in_progress(self) -> None:
+        """For an orderly exit, which must not count as a death while loading."""
+        for name in self._models:
+            self._death_marker(name).unlink(missing_ok=True)
+
+    def _model(self, name: str) -> LocalModel:
+        if name not in self._models:
+            message = f"There is no local model {name!r}. The local models are: {', '.join(self._models)}."
+            raise BrainError(404, message, code="model_not_found", param="model")
+        return self._models[name]
+
+    async def _when_loaded(self, stay: _Stay) -> Served:
+        status = stay.status
+        try:
+            async with asyncio.timeout(self._settings.load_wait):
+                await stay.settled.wait()
+        except TimeoutError:
+            message = f"The model {status.name} is still {status.state} ({status.progress or 0:.0%}). Try again soon."
+            raise BrainError(503, message, code="model_loading", retry_after=10) from None
+        if stay.served is None:
+            raise BrainError(503, f"The model {status.name} failed to load. {status.error}", code="model_failed")
+        return stay.served
+
+    async def _keep_trying(self, stay: _Stay) -> None:
+        delay = FIRST_RETRY_SECONDS
+        while True:
+            try:
+                await self._bring_in(stay)
+            except hub.DownloadFailed as error:
+                stay.status.error = f"{error} It will be tried again."
+            except Exception as error:
+                if not isinstance(error, Refused):
+                    _log.exception("Loading %s failed", stay.model.name)
+                stay.refused, stay.status.error = True, str(error) or type(error).__name__
+            stay.settled.set()
+            self._show(stay, "loaded" if stay.served else "failed")
+            if stay.served or stay.refused:
+                return
+            await asyncio.sleep(delay)
+            delay = min(2 * delay, LAST_RETRY_SECONDS)
+            stay.settled.clear()
+            stay.status.state = "downloading"
+
+    async def _bring_in(self, stay: _Stay) -> None:
+        source, status = stay.model.source, stay.status
+        path = await self._download(stay, source) if isinstance(source, HubFile) else source
+        self._show(stay, "loading", 0)
+        stay.weights_bytes = self._check_fits(_size_on_disk(path))
+        async with self._memory:
+            await self._make_room(stay.weights_bytes)
+            room = self._memory_limit - HEADROOM // 2 - stay.weights_bytes - self._weights_loaded()
+            began = time.monotonic()
+            with self._counting_deaths(stay.model.name):
+                stay.served = await self._backend.load(stay.model, path, room, self._reporter(stay, "loading"))
+        status.load_seconds, status.error = round(time.monotonic() - began, 2), None
+        status.context, status.memory_bytes = stay.served.context, stay.weights_bytes + stay.served.memory_bytes
+        self._unproven.discard(status.name)
+
+    async def _download(self, stay: _Stay, source: HubFile) -> Path:
+        loop, download = asyncio.get_running_loop(), hub.Download(source, self._settings.hub_cache)
+        if path := await loop.run_in_executor(self._downloads, download.cached):
+            return path
+        self._show(stay, "downloading", 0)
+        self._check_fits(await loop.run_in_executor(self._downloads, download.size))
+        return await loop.run_in_executor(self._downloads, download.fetch, self._reporter(stay, "downloading"))
+
+    def _check_fits(self, size: int) -> int:
+        """The memory that weights of this size take."""
+        if not self._backend.weights_in_memory:
+            return 0
+        if size + HEADROOM > self._memory_limit:
+            raise Refused(
+                f"It needs at least {(size + HEADROOM) // MB} MB of memory, and the limit here is "
+                f"{self._memory_limit // MB} MB. Choose a smaller model, or raise the limit."
+            )
+        return size
+
+    def _weights_loaded(self) -> int:
+        return sum(stay.weights_bytes for stay in self._stays.values() if stay.served)
+
+    async def _make_room(self, size: int) -> None:
+        while loaded := [stay for stay in self._stays.values() if stay.served]:
+            taken = sum(stay.status.memory_bytes or 0 for stay in loaded)
+            if len(loaded) < self._settings.max_loaded and taken + size + HEADROOM <= self._memory_limit:
+                return
+            await self._free(min(loaded, key=lambda stay: (stay.users > 0, stay.last_used)))
+
+    async def _unload(self, stay: _Stay) -> None:
+        await stay.settled.wait()
+        async with self._memory:
+            if self._stays.get(stay.model.name) is stay:
+                await self._free(stay)
+
+    async def _free(self, stay: _Stay) -> None:
+        del self._stays[stay.model.name]  # later requests start a new stay
+        self._unproven.discard(stay.model.name)
+        while stay.users:
+            stay.released.clear()
+            await stay.released.wait()
+        if stay.served:
+            await stay.served.close()
+        elif stay.task:
+            stay.task.cancel()
+        self._changed()
+
+    def _show(self, stay: _Stay, state: ModelState, progress: float | None = None) -> None:
+        stay.status.state, stay.status.progress = state, progress
+        self._changed()
+
+    def _reporter(self, stay: _Stay, state: ModelState) -> Callable[[float], None]:
+        """Takes progress on any thread."""
+        loop = asyncio.get_running_loop()
+
+        def show(share: float) -> None:
+            if stay.status.state == state and (rounded := round(share, 2)) != stay.status.progress:
+                self._show(stay, state, rounded)
+
+        def report(share: float) -> None:
+            loop.call_soon_threadsafe(show, share)
+
+        return report
+
+    def _death_marker(self, name: str) -> Path:
+        return self._folder / f"loading-{name}"
+
+    @contextlib.contextmanager
+    def _counting_deaths(self, name: str) -> Iterator[None]:
+        """llama.cpp aborts on some damaged files. The marker's length tells the next worker how often that happened."""
+        marker, deaths = self._death_marker(name), 0
+        with contextlib.suppress(OSError), marker.open("ab") as file:  # a full disk must not keep a model from loading
+            deaths = file.tell()
+            file.write(b".")
+        try:
+            if deaths >= MAX_DEATHS:
+                raise Refused(
+                    f"The worker died {deaths} times while loading it: the file is damaged, or memory ran out. "
+                    "Replace it, or choose a smaller model."
+                )
+            yield
+        finally:
+            marker.unlink(missing_ok=True)
+
+
+def _unloaded(model: LocalModel) -> ModelStatus:
+    source = model.source.name if isinstance(model.source, Path) else str(model.source)
+    return ModelStatus(name=model.name, kind=model.kind, source=source, preload=model.preload)
+
+
+def _size_on_disk(path: Path) -> int:
+    try:
+        with path.open("rb") as file:
+            if file.read(4) != b"GGUF":
+                raise Refused(f"{path} is not a GGUF file, or is damaged. Replace it, or choose another model.")
+        return sum(path.with_name(name).stat().st_size for name in hub.parts(path.name))
+    except OSError as error:
+        raise Refused(f"Cannot read {error.filename} ({error.strerror}). Correct the model's path.") from None

@@ -1,0 +1,101 @@
+"""Chooses one answer's tokens from the model's logits."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from brain.local.llama import Grammar, LlamaError, Logits, Weights
+from brain.local.request import ChatRequest
+
+_NEGLIGIBLE = 20  # a token this many nats below the best has a chance under 1 in 400 million
+_FIRST_LOOK = 256  # likeliest tokens shown to the grammar before all of them are
+
+
+@dataclass(frozen=True)
+class Logprob:
+    piece: bytes
+    logprob: float
+
+
+@dataclass(frozen=True)
+class Sample:
+    token: int
+    piece: bytes
+    logprobs: tuple[Logprob, ...]  # if asked for: its own, then the likeliest alternatives
+
+
+class Sampler:
+    def __init__(
+        self, weights: Weights, request: ChatRequest, choice: int, grammar: Grammar | None, grammar_after: bytes = b""
+    ) -> None:
+        """The grammar binds only once the text `grammar_after` has been written."""
+        self._weights, self._request = weights, request
+        self._grammar, self._awaited, self._tail = grammar, grammar_after, b""
+        self._random = np.random.default_rng(None if request.seed is None else [request.seed % 2**64, choice])
+        self._counts: Counter[int] = Counter()
+
+    def sample(self, logits: Logits) -> Sample:
+        scores = self._adjust(logits)
+        token = self._follow(self._grammar, scores) if self._grammar and not self._awaited else self._draw(scores)
+        piece = self._weights.piece(token)
+        self._counts[token] += 1
+        if self._awaited:
+            self._tail = self._tail[-len(self._awaited) :] + piece
+            self._awaited = b"" if self._awaited in self._tail else self._awaited
+        return Sample(token, piece, self._logprobs(logits, token) if self._request.logprobs else ())
+
+    def _adjust(self, logits: Logits) -> Logits:
+        request = self._request
+        penalised = request.frequency_penalty or request.presence_penalty or request.repeat_penalty != 1
+        if not (penalised or request.logit_bias):
+            return logits
+        scores = logits.copy()
+        if penalised and self._counts:
+            seen, counts = np.array(list(self._counts.items())).T
+            scores[seen] *= np.where(scores[seen] > 0, 1 / request.repeat_penalty, request.repeat_penalty)
+            scores[seen] -= counts * request.frequency_penalty + request.presence_penalty
+        for token, bias in request.logit_bias.items():
+            scores[token] += bias
+        return scores
+
+    def _draw(self, scores: Logits) -> int:
+        request = self._request
+        if request.temperature < 1e-4:
+            return int(scores.argmax())
+        best = scores.max()
+        tokens = np.flatnonzero(scores >= best - _NEGLIGIBLE * request.temperature)
+        if request.top_k > 0:
+            tokens = tokens[_likeliest(scores[tokens], request.top_k)]
+        elif request.top_p < 1:
+            tokens = tokens[np.argsort(-scores[tokens])]
+        odds = np.exp((scores[tokens] - best) / request.temperature, dtype=np.float64)
+        totals = np.cumsum(np.where(odds >= request.min_p, odds, 0))
+        kept = totals[np.searchsorted(totals, request.top_p * totals[-1])]
+        return int(tokens[np.searchsorted(totals, (1 - self._random.random()) * kept)])
+
+    def _follow(self, grammar: Grammar, scores: Logits) -> int:
+        """Asking the grammar about every token costs more than the model's step, so it is the last resort."""
+        token = self._draw(scores)
+        if not grammar.allowed(np.array([token]))[0]:
+            for tokens in (_likeliest(scores, _FIRST_LOOK), np.arange(scores.size)):
+                if (allowed := tokens[grammar.allowed(tokens)]).size:
+                    token = int(allowed[self._draw(scores[allowed])])
+                    break
+            else:
+                raise LlamaError("the schema allows no way to go on")
+        if not self._weights.ends_answer(token):
+            grammar.accept(token)
+        return token
+
+    def _logprobs(self, logits: Logits, token: int) -> tuple[Logprob, ...]:
+        best = float(logits.max())
+        total = best + float(np.log(np.exp(logits - best).sum(dtype=np.float64)))
+        tokens = [token, *_likeliest(logits, self._request.top_logprobs).tolist()]
+        return tuple(Logprob(self._weights.piece(each), max(float(logits[each]) - total, -9999.0)) for each in tokens)
+
+
+def _likeliest(scores: Logits, count: int) -> NDArray[np.intp]:
+    tokens = np.argpartition(-scores, count)[:count] if count < scores.size else np.arange(scores.size)
+    return tokens[np.argsort(-scores[tokens])]

@@ -1,0 +1,160 @@
+"""The routes that `brain.local.api` describes."""
+
+import asyncio
+import contextlib
+import hmac
+import json
+import logging
+from collections.abc import AsyncGenerator, Iterator
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import ValidationError
+
+from brain.errors import BrainError
+from brain.local.api import MAX_BODY_BYTES, MAX_REQUESTS, EmbeddingRequest, WorkerStatus
+from brain.local.backend import Backend, Json, Meter
+from brain.local.cores import thread_limits
+from brain.local.library import Library
+from brain.local.settings import LocalSettings
+
+_log = logging.getLogger(__name__)
+
+
+class Server:
+    def __init__(
+        self, settings: LocalSettings, library: Library, backend: Backend, meter: Meter, token: str, memory_limit: int
+    ) -> None:
+        self._settings, self._library, self._backend, self._meter = settings, library, backend, meter
+        self._authorization = f"Bearer {token}".encode()
+        self._memory_limit = memory_limit
+        self._threads, self._threads_batch = thread_limits(settings)
+        self._requests = 0
+
+    def application(self) -> web.Application:
+        application = web.Application(middlewares=[self._guard], client_max_size=MAX_BODY_BYTES)
+        application.add_routes(
+            [
+                web.get("/health", self._health),
+                web.get("/v1/status", self._status),
+                web.post("/v1/chat/completions", self._chat),
+                web.post("/v1/embeddings", self._embeddings),
+                web.post("/v1/models/{name}/{action:load|unload}", self._load_or_unload),
+            ]
+        )
+        return application
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            given = request.headers.get("Authorization", "").encode(errors="replace")
+            if not hmac.compare_digest(given, self._authorization):
+                raise BrainError(401, "This is the panel's private worker. Use the panel's /v1.")
+            return await handler(request)
+        except Exception as error:
+            failure = _as_brain_error(error)
+            return web.json_response(failure.body(), status=failure.status, headers=failure.headers())
+
+    async def _health(self, _: web.Request) -> web.Response:
+        if stall := self._backend.stall():
+            raise BrainError(503, stall, code="stalled")
+        return web.json_response({"status": "ok"})
+
+    async def _status(self, _: web.Request) -> web.Response:
+        models, active = self._library.statuses(), min(self._backend.active(), self._requests)
+        status = WorkerStatus(
+            engine=self._settings.engine,
+            ready=not self._library.awaited(),
+            loading=any(model.state in ("downloading", "loading") for model in models),
+            models=models,
+            active=active,
+            queued=self._requests - active,
+            threads=self._threads,
+            threads_batch=self._threads_batch,
+            memory_limit=self._memory_limit,
+            cpu_only=self._backend.cpu_only,
+            performance=self._meter.performance(),
+        )
+        return web.json_response(text=status.model_dump_json())
+
+    async def _load_or_unload(self, request: web.Request) -> web.Response:
+        name = request.match_info["name"]
+        (self._library.load if request.match_info["action"] == "load" else self._library.unload)(name)
+        await asyncio.sleep(0)  # an idle model is unloaded by the time that its status is read
+        return web.json_response(text=self._library.status(name).model_dump_json(), status=202)
+
+    async def _chat(self, request: web.Request) -> web.StreamResponse:
+        with self._counted():
+            body = await _read_object(request)
+            async with (
+                self._library.use(str(body.get("model")), "chat") as model,
+                contextlib.aclosing(model.chat(body)) as chunks,
+            ):
+                first = await anext(chunks)
+                return await _stream(request, first, chunks) if body.get("stream") else web.json_response(first)
+
+    async def _embeddings(self, request: web.Request) -> web.Response:
+        with self._counted():
+            wanted = EmbeddingRequest.model_validate(await _read_object(request))
+            async with self._library.use(wanted.model, "embedding") as model:
+                vectors, tokens = await model.embed(wanted.input)
+        data = [{"object": "embedding", "index": index, "embedding": vector} for index, vector in enumerate(vectors)]
+        usage = {"prompt_tokens": tokens, "total_tokens": tokens}
+        source = self._library.status(wanted.model).source  # vectors are comparable only if this is the same
+        return web.json_response({"object": "list", "model": source, "data": data, "usage": usage})
+
+    @contextlib.contextmanager
+    def _counted(self) -> Iterator[None]:
+        if self._requests >= MAX_REQUESTS:
+            message = f"The local brain already has {MAX_REQUESTS} requests. Try again soon."
+            raise BrainError(429, message, code="queue_full", retry_after=5)
+        self._requests += 1
+        try:
+            yield
+        finally:
+            self._requests -= 1
+
+
+async def _read_object(request: web.Request) -> Json:
+    try:
+        body = json.loads(await request.read())
+    except ValueError as error:
+        raise BrainError(400, f"The request is not JSON: {error}.") from None
+    if not isinstance(body, dict):
+        raise BrainError(400, "The request must be a JSON object.")
+    return body
+
+
+async def _stream(request: web.Request, first: Json, rest: AsyncGenerator[Json, None]) -> web.StreamResponse:
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Cache-Control": "no-cache"})
+    with contextlib.suppress(ConnectionError):  # the client has left
+        await response.prepare(request)
+        await response.write(_event(first))
+        try:
+            async for chunk in rest:
+                await response.write(_event(chunk))
+        except ConnectionError:
+            raise
+        except Exception as error:
+            await response.write(_event(_as_brain_error(error).body()))
+        else:
+            await response.write(b"data: [DONE]\n\n")
+    return response
+
+
+def _event(data: Json) -> bytes:
+    return f"data: {json.dumps(data, separators=(',', ':'))}\n\n".encode()
+
+
+def _as_brain_error(error: Exception) -> BrainError:
+    match error:
+        case BrainError():
+            return error
+        case ValidationError():
+            return BrainError.from_validation(error)
+        case web.HTTPException():
+            return BrainError(error.status, error.text or error.reason)
+        case RecursionError():
+            return BrainError(400, "The request is nested too deeply.")
+    _log.error("A request failed", exc_info=error)
+    return BrainError(500, f"The local brain failed ({type(error).__name__}). Its log has the details.")
