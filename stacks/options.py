@@ -12,6 +12,8 @@ Seconds = Annotated[float, Field(gt=0, le=DAY)]
 # Marks a setting that can run code or reach files, so only the file on disk or a variable may set it.
 # Settings of type Path are treated so without the mark.
 FILE_ONLY: dict[str, Any] = {"file_only": True}
+# A relative Path is made absolute from the YAML file's folder, unless it has this mark.
+AS_TYPED: dict[str, Any] = {"as_typed": True}
 
 
 def _refuse_shell_string(value: object) -> object:

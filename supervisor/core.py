@@ -17,7 +17,7 @@ from supervisor.logs import Log
 from supervisor.loop import Loop, View
 from supervisor.machine import Machine
 from supervisor.probe import Probe, probe
-from supervisor.spec import Component, ConsoleError, Run
+from supervisor.spec import BadConsoleLine, Component, ConsoleError, Run
 from supervisor.status import State, Status
 from supervisor.text import Secrets, printable
 from supervisor.unit import Alarm, Alert, Changed, Unit
@@ -52,7 +52,7 @@ class Supervisor:
         self.events = EventLog(data / "logs" / "events.jsonl", self.disk)
         self.alerts = Alerts(lambda trouble: self.record(SELF, trouble))
         self._keeper = Keeper(data / "state", environment, lambda text: self.record(SELF, text))
-        self._loop = Loop(self._keeper, self._secrets, self._log_of, self._announce)
+        self._loop = Loop(self._keeper, self._secrets, self._open_log, self._announce)
         self.usage = UsageSampler(self._keeper, lambda: self._loop.views)
 
     def apply(self, components: Sequence[Component]) -> None:
@@ -91,7 +91,7 @@ class Supervisor:
         """Pass on what the operator typed. The component's stop command counts as pressing Stop."""
         view = self._view(name)
         if len(line) > MAX_CONSOLE_CHARACTERS:
-            raise ConsoleError(f"A console line may have at most {MAX_CONSOLE_CHARACTERS} characters.")
+            raise BadConsoleLine(f"A console line may have at most {MAX_CONSOLE_CHARACTERS} characters.")
         if not view.process or not view.process.job:
             raise ConsoleError(f"{name} has no process now (it is {view.unit.state}), so it has no console.")
         typed = line.strip().removeprefix("/")
@@ -128,7 +128,10 @@ class Supervisor:
         return view.process if view and view.unit.life and view.unit.life.spawned else None
 
     def log(self, name: str, lines: int = 200, find: str = "") -> str:
-        return "\n".join(self._log_of(self._view(name).unit.name).read(lines, find))
+        return "\n".join(self.log_of(name).read(lines, find))
+
+    def log_of(self, name: str) -> Log:
+        return self._open_log(self._view(name).unit.name)
 
     def probe(self, name: str, seconds: float) -> Probe:
         """Takes `seconds` to answer, unless nothing is running."""
@@ -190,7 +193,7 @@ class Supervisor:
             raise UnknownComponent(f"There is no component named {name}. The components are: {', '.join(views)}.")
         return views[name]
 
-    def _log_of(self, name: str) -> Log:
+    def _open_log(self, name: str) -> Log:
         if name not in self._logs:
             self._logs.setdefault(name, Log(self._data / "logs" / f"{name}.log", self.disk, self._secrets))
         return self._logs[name]

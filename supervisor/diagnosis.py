@@ -58,7 +58,7 @@ def explain_exit(spec: Component, launch: Launch, code: int | None, lines: Seque
     if code < 0:
         return Cause(f"It was killed by {_signal_name(-code)}.")
     last_line = next((line.strip() for line in reversed(lines) if line.strip()), "")
-    evidence = f" Its last line: {last_line[-300:]}" if last_line else ""
+    evidence = f" Its last line was “{last_line[-300:]}”." if last_line else ""
     if code == 127:
         return Cause(f"A program that it runs was not found (exit code 127). Install that program.{evidence}", True)
     return Cause(f"It exited with code {code}{', though nobody asked it to stop' if code == 0 else ''}.{evidence}")

@@ -29,3 +29,12 @@ def claim_folder(state: Path) -> BinaryIO:
         lock.truncate(0)
         lock.write(str(os.getpid()).encode())
     return lock
+
+
+def is_claimed(state: Path) -> bool:
+    try:
+        with (state / "panel.lock").open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

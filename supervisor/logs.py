@@ -17,6 +17,7 @@ class Log:
         self._disk = disk
         self._secrets = secrets
         self._recent: deque[str] = deque(maxlen=LINES_IN_MEMORY)
+        self._lines_added = 0
         self._lock = threading.Lock()
 
     def add(self, lines: list[str]) -> None:
@@ -25,6 +26,7 @@ class Log:
         text = self._secrets.mask("\n".join(lines))
         with self._lock:
             self._recent.extend(text.rsplit("\n", LINES_IN_MEMORY)[-LINES_IN_MEMORY:])
+            self._lines_added += len(lines)
             self._disk.append(self._path, text + "\n")
 
     def read(self, count: int, find: str = "") -> list[str]:
@@ -37,6 +39,15 @@ class Log:
             if self._path not in self._disk.troubles:
                 lines = max(self._read_disk(count, find), lines, key=len)
         return lines[-count:] if count > 0 else []
+
+    def follow(self, count: int, find: str, after: int | None) -> tuple[list[str], int]:
+        """Like `read`, with a cursor. Given an earlier cursor, only lines added since, as far as memory holds them."""
+        with self._lock:
+            cursor, recent = self._lines_added, list(self._recent)
+        if after is None:
+            return self.read(count, find), cursor
+        new = cursor - after if after <= cursor else cursor  # a cursor from before the panel restarted
+        return _matching(recent[-new:], find)[-count:] if new and count else [], cursor
 
     def _read_disk(self, count: int, find: str) -> list[str]:
         lines: list[str] = []

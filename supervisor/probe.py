@@ -1,6 +1,7 @@
 """Watches a component's process tree for a few seconds, and tells busy, idle, frozen and dead apart."""
 
 import contextlib
+import threading
 import time
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -13,10 +14,17 @@ from supervisor.loop import View
 MIN_SECONDS, MAX_SECONDS = 1, 30
 BUSY_CPU_PERCENT = 5
 BUSY_BYTES_A_SECOND = 1 << 16
+MAX_AT_ONCE = 16  # each holds one of the web server's threads
 _SAMPLE_SECONDS = 0.25
 _SUSPENDED = {psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP}
 
 Verdict = Literal["busy", "idle", "frozen", "dead"]
+
+_slots = threading.Semaphore(MAX_AT_ONCE)
+
+
+class TooManyProbes(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -57,10 +65,7 @@ def probe(view: View, owner: int, seconds: float) -> Probe:
         return Probe(name, "dead", f"It has no process: it is {view.unit.state}. {view.unit.detail}")
 
     began = time.monotonic()
-    samples = [_sample(owner, process.job.tag)]
-    while samples[-1] and (left := began + seconds - time.monotonic()) > 0:
-        time.sleep(min(_SAMPLE_SECONDS, left))
-        samples.append(_sample(owner, process.job.tag))
+    samples = _sample_until(began + seconds, owner, process.job.tag)
     if not samples[-1]:
         return Probe(name, "dead", "Its processes ended while they were being sampled.")
 
@@ -107,6 +112,19 @@ def _judge(
             f"It is working: {cpu_percent:.0f}% of a core, and {io_rate / 1024:.0f} kB/s of input and output.",
         )
     return "idle", "It is alive and has little to do."
+
+
+def _sample_until(end: float, owner: int, tag: int) -> list[dict[int, ProcessEvidence]]:
+    if not _slots.acquire(blocking=False):
+        raise TooManyProbes(f"{MAX_AT_ONCE} probes are running already. Try again in a few seconds.")
+    try:
+        samples = [_sample(owner, tag)]
+        while samples[-1] and (left := end - time.monotonic()) > 0:
+            time.sleep(min(_SAMPLE_SECONDS, left))
+            samples.append(_sample(owner, tag))
+        return samples
+    finally:
+        _slots.release()
 
 
 def _sample(owner: int, tag: int) -> dict[int, ProcessEvidence]:

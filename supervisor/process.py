@@ -19,7 +19,7 @@ from supervisor.logs import Log
 from supervisor.machine import Machine
 from supervisor.monitor import Monitor
 from supervisor.preparation import Preparer
-from supervisor.spec import Blocked, Cancelled, Component, ConsoleError, InstallFailed, Launch
+from supervisor.spec import BadConsoleLine, Blocked, Cancelled, Component, ConsoleError, InstallFailed, Launch
 from supervisor.status import State
 from supervisor.text import Secrets, printable
 from supervisor.transcript import Question, Transcript
@@ -202,7 +202,7 @@ class Process:
 
     def send(self, line: str) -> None:
         if re.search(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]", line):
-            raise ConsoleError("A console line cannot hold a line break or a control character. Send one at a time.")
+            raise BadConsoleLine("A console line cannot hold a line break or a control character. Send one at a time.")
         with self._lock:
             job = self.job
         if not job:

@@ -25,6 +25,10 @@ class ConsoleError(Exception):
     """A console line was refused, or got no answer."""
 
 
+class BadConsoleLine(ConsoleError):
+    """The line itself is at fault."""
+
+
 @dataclass(frozen=True)
 class Launch:
     """A command. It gets `env` on top of a small base (PATH, HOME, locale), never the panel's whole environment."""

@@ -1,0 +1,63 @@
+"""Craftdeck: with no arguments, serve the panel; with any, act as its command line."""
+
+import logging
+import os
+import queue
+import signal
+import sys
+import threading
+from pathlib import Path
+
+from panel.deck import Deck
+from panel.settings.configuration import Configuration
+from panel.settings.environment import read_environment
+from panel.settings.model import SettingsError
+from panel.startup import StartupError, log_to_console, protect_secrets, require_free_port
+from supervisor.files import NewerFormat
+from supervisor.folder import FolderInUse
+
+
+def serve() -> int:
+    exit_codes: queue.SimpleQueue[int] = queue.SimpleQueue()  # unlike an Event, safe in a signal handler
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if number is signal.SIGTERM or signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda *_: exit_codes.put(0))
+    log_to_console()
+    protect_secrets()
+    try:
+        environment = read_environment(os.environ, Path(".env"))
+        os.environ.update(environment)  # libraries read the proxy and hub settings from there
+        deck = Deck(Configuration.load(environment), before_starting=require_free_port)
+    except (SettingsError, StartupError, FolderInUse, NewerFormat, OSError) as error:
+        print(f"Craftdeck cannot start.\n{error}", file=sys.stderr)
+        return 2
+
+    def open_the_panel() -> None:
+        try:
+            from panel.web import launch  # Gradio takes seconds to import, while the world starts
+
+            launch(deck)
+        except Exception:
+            logging.getLogger("panel").exception("The panel cannot be served.")
+            exit_codes.put(1)
+
+    # On a thread, so that a signal during those seconds is acted on at once.
+    threading.Thread(target=open_the_panel, name="panel-launch", daemon=True).start()
+    exit_code = exit_codes.get()
+    deck.close()
+    return exit_code
+
+
+def main() -> None:
+    if sys.argv[1:]:
+        from panel.cli import commands
+
+        commands(prog_name="craftdeck")
+    exit_code = serve()
+    # All is saved. A normal exit would wait for every request that Gradio's threads are still serving.
+    logging.shutdown()
+    os._exit(exit_code)
+
+
+if __name__ == "__main__":
+    main()

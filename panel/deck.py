@@ -1,0 +1,174 @@
+"""Everything that a running panel consists of, as its tabs and routes see it."""
+
+import secrets
+import threading
+from collections.abc import Callable
+
+from brain.gateway import Gateway, Worker
+from brain.machine import memory_limit
+from panel.access import Access, local_url
+from panel.settings.configuration import Configuration
+from panel.settings.model import Settings, SettingsError
+from panel.settings.overlay import read_overlay, write_overlay
+from panel.settings.secrets import secrets_of
+from stacks.assembly import STACKS, Stacks
+from stacks.brain import brain_component
+from stacks.context import Context, Notice
+from supervisor.core import SELF, Supervisor, UnknownComponent
+from supervisor.graph import dependency_order
+from supervisor.ports import stable_port
+from supervisor.spec import Component
+
+ACTIONS = ("start", "stop", "restart", "kill")
+STACK_ACTIONS = ("start", "stop", "restart")
+
+
+class Deck:
+    def __init__(self, configuration: Configuration, before_starting: Callable[[Settings], None] | None = None) -> None:
+        """Claims the data folder and starts the components. `before_starting` may still refuse."""
+        self.configuration = configuration
+        self.supervisor = Supervisor(configuration.data, configuration.sources.environment)
+        self.access = Access(self.settings.panel, configuration.sources.environment)
+        self.context = Context(
+            supervisor=self.supervisor,
+            data=configuration.data,
+            cache=configuration.cache,
+            memory_limit=memory_limit(),
+            in_space=configuration.in_space,
+            brain_url=f"{local_url(self.settings.panel)}/v1",
+            brain_token=self._bot_token,
+        )
+        if before_starting:
+            before_starting(self.settings)
+        self.stacks = Stacks(self.context, configuration.sources.home)
+        self.stacks.minecraft.on_overlay_restored = self._load_overlay
+        self.brain = Gateway(configuration.data / "state")
+        self._worker_token = secrets.token_urlsafe(32)
+        self._overlay_trouble: str | None = None
+        self._changing = threading.RLock()
+        self.supervisor.record(SELF, "The panel started.")
+        self._load_overlay()
+        for warning in self.configuration.warnings:
+            self.supervisor.record(SELF, f"Warning: {warning}")
+
+    @property
+    def settings(self) -> Settings:
+        return self.configuration.settings
+
+    def act(self, action: str, *names: str) -> None:
+        """`action` is one of ACTIONS."""
+        supervisor = self.supervisor
+        methods = (supervisor.start, supervisor.stop, supervisor.restart, supervisor.kill)
+        dict(zip(ACTIONS, methods, strict=True))[action](*names)
+
+    def members_of(self, stack: str) -> list[str]:
+        if stack not in STACKS:
+            raise UnknownComponent(f"There is no stack named {stack}. The stacks are: {', '.join(STACKS)}.")
+        return [name for name, status in self.supervisor.statuses().items() if status.stack == stack]
+
+    def change(self, key: str, value: object) -> None:
+        """Set a dotted key, or remove it with None, and restart what that changes. Raises SettingsError."""
+        with self._changing:
+            self._adopt(self.configuration.with_change(key, value))
+        self.supervisor.record(SELF, f"The setting {key} was changed in the panel.")
+
+    def edit(self, text: str) -> None:
+        """Adopt the YAML editor's text. Raises SettingsError."""
+        with self._changing:
+            self._adopt(self.configuration.with_edited_text(text))
+        self.supervisor.record(SELF, "The configuration was changed in the panel.")
+
+    def reload(self) -> None:
+        """Read the YAML file again. Raises SettingsError."""
+        with self._changing:
+            fresh = Configuration.load(self.configuration.sources.environment)
+            if fresh.settings.panel != self.settings.panel:
+                raise SettingsError("The section `panel` has changed, which takes a restart of the panel.")
+            self._adopt(fresh.with_overlay(self.configuration.overlay))
+        self.supervisor.record(SELF, "The YAML file was read again.")
+
+    def notices(self) -> list[Notice]:
+        troubles = [
+            self._overlay_trouble,
+            *self.configuration.warnings,
+            *list(self.supervisor.disk.troubles.values())[:1],
+        ]
+        return [*self.stacks.notices(), *(Notice("panel", text) for text in troubles if text)]
+
+    def close(self) -> None:
+        self.supervisor.stop_all()
+        try:
+            self.stacks.close()
+            self.brain.close()
+        finally:
+            self.supervisor.record(SELF, "The panel stopped.")
+            self.supervisor.close()
+
+    def _load_overlay(self) -> None:
+        """An overlay that does not fit, as after an edit of the file, must not keep the world down."""
+        with self._changing:
+            try:
+                self._apply(self.configuration.with_overlay(read_overlay(self.context.overlay_file)))
+                self._overlay_trouble = None
+            except SettingsError as error:
+                self._apply(self.configuration)
+                self._overlay_trouble = (
+                    f"The changes made in the panel are not in force. {error} They are kept in "
+                    f"{self.context.overlay_file}. Mend the YAML file and restart, or make the changes again."
+                )
+                self.supervisor.record(SELF, self._overlay_trouble, alert=True)
+
+    def _adopt(self, configuration: Configuration) -> None:
+        file = self.context.overlay_file
+        try:
+            self._components(configuration.settings)
+            if self._overlay_trouble:
+                file.replace(file.with_suffix(".rejected.yaml"))
+                self._overlay_trouble = None
+            write_overlay(file, configuration.overlay)
+        except (SettingsError, OSError) as error:
+            self._components(self.settings)  # the stacks have seen the refused settings
+            if isinstance(error, OSError):
+                raise SettingsError(f"Cannot save the change to {file}: {error.strerror}.") from None
+            raise
+        self._apply(configuration)
+
+    def _apply(self, configuration: Configuration) -> None:
+        settings = configuration.settings
+        for secret in (*secrets_of(configuration), self._worker_token):
+            self.supervisor.mask(secret)
+        components = self._components(settings)
+        self.configuration = configuration
+        self.access.keep_only_bots(settings.bots)
+        self.supervisor.alerts.configure(
+            [url.get_secret_value() for url in settings.alerts.urls], settings.alerts.repeat_after
+        )
+        self.supervisor.apply(components)
+        self.brain.configure(settings.brain, None if settings.brain.server_only else self._worker())
+
+    def _components(self, settings: Settings) -> list[Component]:
+        brain = None
+        if not settings.brain.server_only:
+            config, port = settings.brain.worker_config(), self._worker_port()
+            brain = brain_component(self.context, config=config, port=port, token=self._worker_token), settings.brain
+        try:
+            components = self.stacks.configure(settings, brain, settings.brain.reserved_memory())
+            dependency_order({spec.name: spec.needs for spec in components})
+        except ValueError as error:
+            raise SettingsError(str(error)) from None
+        return components
+
+    def _worker_port(self) -> int:
+        return stable_port(self.context.data / "state" / "brain-port.json")
+
+    def _worker(self) -> Worker:
+        def state() -> tuple[str, str]:
+            status = self.supervisor.status("brain")
+            return status.state, status.detail
+
+        return Worker(f"http://127.0.0.1:{self._worker_port()}", self._worker_token, state)
+
+    def _bot_token(self, name: str) -> str:
+        token = self.access.bot_token(name)
+        self.supervisor.mask(token)
+        return token

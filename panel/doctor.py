@@ -1,0 +1,158 @@
+"""`craftdeck doctor`: finds what would keep a panel from working here. It starts and changes nothing."""
+
+import importlib.util
+import os
+import shutil
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from brain.doctor import check_routes
+from brain.machine import memory_limit
+from panel.access import Mode, mode_of
+from panel.settings.configuration import Configuration
+from panel.settings.environment import read_environment
+from panel.settings.model import Settings, SettingsError
+from panel.settings.overlay import read_overlay
+from stacks.java import java_version
+from stacks.node import OLDEST_MAJOR, node_version
+from stacks.relays.settings import GateSettings
+from supervisor.files import NewerFormat
+from supervisor.folder import is_claimed
+from supervisor.ports import holder_of, is_free
+
+_GB = 1 << 30
+_BYTES_OF_PANEL = 300 << 20
+_BYTES_OF_BOT = 200 << 20
+_JAVA_FLAVOURS = ("vanilla", "paper", "fabric", "jar")
+
+
+class Level(StrEnum):
+    OK = "ok"
+    WARN = "warn"
+    FAIL = "fail"
+
+
+class Finding(NamedTuple):
+    level: Level
+    subject: str
+    text: str
+
+
+def examine() -> list[Finding]:
+    try:
+        configuration = Configuration.load(read_environment(os.environ, Path(".env")))
+        configuration = configuration.with_overlay(read_overlay(configuration.data / "overlay.yaml"))
+    except (SettingsError, NewerFormat, OSError) as error:
+        return [Finding(Level.FAIL, "settings", line) for line in str(error).splitlines()]
+    settings = configuration.settings
+    return [
+        Finding(Level.OK, "settings", f"valid; the mode is {settings.mode}"),
+        *(Finding(Level.WARN, "settings", warning) for warning in configuration.warnings),
+        _access(settings),
+        *_runtimes(settings),
+        *_ports(configuration),
+        *_disks(configuration),
+        _memory(settings),
+        *_brain(settings),
+    ]
+
+
+def _access(settings: Settings) -> Finding:
+    match mode_of(settings.panel):
+        case Mode.PASSWORD:
+            return Finding(Level.OK, "access", "a password is set")
+        case Mode.STATES_ONLY:
+            return Finding(Level.WARN, "access", "the page will show states only; set PANEL_PASSWORD")
+    if settings.panel.open:
+        return Finding(Level.WARN, "access", "PANEL_OPEN gives full control to everyone who can reach the port")
+    return Finding(Level.OK, "access", "no password, on loopback only")
+
+
+def _runtimes(settings: Settings) -> Iterator[Finding]:
+    server = settings.minecraft
+    if settings.bots or (server.enabled and server.flavour == "sandbox"):
+        node = shutil.which("node")
+        if node and shutil.which("npm") and (version := node_version(Path(node))) >= OLDEST_MAJOR:
+            yield Finding(Level.OK, "node", f"version {version} at {node}")
+        else:
+            yield Finding(
+                Level.WARN, "node", f"no Node {OLDEST_MAJOR} or newer with npm on PATH; it will be downloaded"
+            )
+    if server.enabled and server.flavour in _JAVA_FLAVOURS:
+        java = shutil.which(server.java or "java")
+        if java and (major := java_version(Path(java))):
+            yield Finding(Level.OK, "java", f"version {major} at {java}")
+        elif server.java:
+            yield Finding(Level.FAIL, "java", f"{server.java} is no working Java; correct minecraft.java")
+        else:
+            yield Finding(Level.WARN, "java", "none on PATH; a Temurin runtime will be downloaded")
+    if not settings.brain.server_only and settings.brain.engine != "llama-server":
+        if importlib.util.find_spec("llama_cpp"):
+            yield Finding(Level.OK, "llama.cpp", "llama-cpp-python is installed")
+        else:
+            yield Finding(Level.FAIL, "llama.cpp", "not installed; run `make install`, or install the extra `local`")
+    for name, service in settings.services.items():
+        program = service.command[0]
+        path = (service.cwd or Path()) / program if os.sep in program else program
+        if not service.setup and not shutil.which(path, path=service.env.get("PATH")):
+            yield Finding(Level.FAIL, name, f"the program {program} was not found; install it, or correct the command")
+
+
+def _ports(configuration: Configuration) -> Iterator[Finding]:
+    settings = configuration.settings
+    if is_claimed(configuration.data / "state"):
+        yield Finding(Level.OK, "ports", "a panel is running on this data folder; `craftdeck status` shows its state")
+        return
+    listeners = [("PORT", settings.panel.host, settings.panel.port)] + [
+        ("MINECRAFT_PORT", relay.host, relay.port or settings.minecraft.port)
+        for relay in settings.relays.values()
+        if isinstance(relay, GateSettings)
+    ]
+    for variable, host, port in listeners:
+        if is_free(port, host):
+            yield Finding(Level.OK, "ports", f"{port} is free")
+        elif holder := holder_of(port):
+            yield Finding(Level.FAIL, "ports", f"{port} is in use by {holder}; stop it, or change {variable}")
+        else:
+            yield Finding(Level.FAIL, "ports", f"cannot listen on {host}, port {port}; check the address")
+
+
+def _disks(configuration: Configuration) -> Iterator[Finding]:
+    folders = {
+        "CRAFTDECK_DATA": configuration.data,
+        "CRAFTDECK_CACHE": configuration.cache,
+        "BACKUP_DIR": configuration.settings.backups.folder,
+    }
+    for variable, folder in folders.items():
+        if folder is None:
+            continue
+        existing = next(path for path in (folder, *folder.parents) if os.access(path, os.F_OK))
+        free = shutil.disk_usage(existing).free
+        if not existing.is_dir() or not os.access(existing, os.W_OK):
+            yield Finding(Level.FAIL, "disk", f"cannot write to {folder}; allow that, or change {variable}")
+        else:
+            level = Level.OK if free > 2 * _GB else Level.WARN if free > _GB // 10 else Level.FAIL
+            advice = "" if level is Level.OK else "; free some space"
+            yield Finding(level, "disk", f"{free / _GB:.1f} GB free for {folder}{advice}")
+
+
+def _memory(settings: Settings) -> Finding:
+    server = _GB if settings.minecraft.flavour in _JAVA_FLAVOURS else _BYTES_OF_BOT
+    needed = _BYTES_OF_PANEL + server + len(settings.bots) * _BYTES_OF_BOT + settings.brain.reserved_memory()
+    limit = memory_limit()
+    text = f"about {needed / _GB:.1f} GB needed, of {limit / _GB:.1f} GB"
+    if needed > limit:
+        return Finding(Level.FAIL, "memory", f"{text}; run fewer bots or a smaller model")
+    return Finding(Level.OK, "memory", text)
+
+
+def _brain(settings: Settings) -> Iterator[Finding]:
+    checks = check_routes(settings.brain)
+    if not checks:
+        yield Finding(
+            Level.OK, "brain", "none; bots play without one. BRAIN_BASE_URL or MINECRAFT_SERVER_ONLY=0 adds one"
+        )
+    for check in checks:
+        yield Finding(Level.OK if check.ok else Level.FAIL, f"route {check.name}", check.detail)

@@ -1,0 +1,60 @@
+"""The routes that speak of the whole panel."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from fastapi.responses import JSONResponse, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, ProcessCollector, generate_latest
+
+from panel.deck import Deck
+from panel.metrics import ComponentCollector
+from panel.summary import describe, describe_host
+from supervisor.events import EVENTS_IN_MEMORY
+
+
+def router(deck: Deck) -> APIRouter:
+    routes, supervisor = APIRouter(), deck.supervisor
+    registry = CollectorRegistry()
+    registry.register(ComponentCollector(supervisor))
+    registry.register(deck.brain.collector)
+    ProcessCollector(registry=registry)
+
+    @routes.api_route("/health", methods=["GET", "HEAD"])
+    def health() -> JSONResponse:
+        answers, brain = supervisor.answers(), deck.brain.status()
+        body = {
+            "status": "ok" if answers else "unresponsive",
+            "mode": deck.settings.mode,
+            "server_only": deck.settings.brain.server_only,
+            "ready": brain["ready"],
+            "loading": brain["loading"],
+            "supervisor_recoveries": supervisor.recoveries,
+            "supervisor_last_action": supervisor.last_action,
+            "supervisor_last_check": supervisor.last_answered_at,
+        }
+        return JSONResponse(body, 200 if answers else 503)
+
+    @routes.get("/status")
+    def status() -> JSONResponse:
+        return JSONResponse(
+            {
+                "mode": deck.settings.mode,
+                "components": {name: describe(deck, status) for name, status in supervisor.statuses().items()},
+                "brain": deck.brain.status(),
+                "host": describe_host(deck),
+                "notices": [{"component": one.component, "text": one.text, "link": one.link} for one in deck.notices()],
+            }
+        )
+
+    @routes.get("/events")
+    def events(
+        after: Annotated[int, Query(ge=0)] = 0, limit: Annotated[int, Query(ge=1, le=EVENTS_IN_MEMORY)] = 1000
+    ) -> JSONResponse:
+        return JSONResponse({"events": [asdict(event) for event in supervisor.events.after(after, limit)]})
+
+    @routes.get("/metrics")
+    def metrics() -> Response:
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return routes

@@ -1,0 +1,130 @@
+"""Lays the four sources over each other, and remembers where each value came from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import TypeAdapter, ValidationError
+
+from panel.settings import schema, yaml_text
+from panel.settings.documents import as_text, difference, leaves, map_leaves, nested, patched, value_at
+from panel.settings.environment import in_space, override
+from panel.settings.model import GAME_DEFAULTS, Document, KeyPath, Settings, SettingsError
+from panel.settings.overlay import check_overlay
+from panel.settings.validation import validate
+from supervisor.text import MASK
+
+DEFAULT_FILE = "craftdeck.yaml"
+OVERLAY = "changed in the panel"
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What is fixed for the life of a panel."""
+
+    environment: Mapping[str, str]
+    home: Path  # the YAML file's folder
+    base: Document  # the file, over the default sections
+    places: Mapping[KeyPath, str]
+
+
+@dataclass(frozen=True)
+class Configuration:
+    sources: Sources
+    settings: Settings
+    overlay: Document = field(default_factory=dict)
+    variables: Mapping[KeyPath, str] = field(default_factory=dict)  # key -> the variable that sets it
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def load(cls, environment: Mapping[str, str]) -> Self:
+        """Without the overlay, since the data folder that holds it is itself a setting."""
+        return cls(_read_sources(environment), Settings()).with_overlay({})
+
+    @property
+    def data(self) -> Path:
+        return self.settings.panel.data.absolute()
+
+    @property
+    def cache(self) -> Path:
+        users = Path(self.sources.environment.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        return self.settings.panel.cache or users / "craftdeck"
+
+    @property
+    def in_space(self) -> bool:
+        return in_space(self.sources.environment)
+
+    def with_overlay(self, overlay: Document, edited_places: Mapping[KeyPath, str] | None = None) -> Self:
+        sources = self.sources
+        defaults = {"panel": {"host": "0.0.0.0"}} if self.in_space else {}
+        document, variables, warnings = override(patched(patched(defaults, sources.base), overlay), sources.environment)
+        changed = {path: OVERLAY for path, _ in leaves(overlay)}
+        places = {**(edited_places or {**sources.places, **changed}), **variables}
+
+        def make_absolute(path: KeyPath, value: Any) -> Any:
+            if not isinstance(value, str) or not schema.is_relative_to_config(path):
+                return value
+            return str((Path.cwd() if path in variables else sources.home) / Path(value).expanduser())
+
+        check_overlay(overlay, document, places)
+        settings = validate(map_leaves(document, make_absolute), places)
+        return replace(self, settings=settings, overlay=overlay, variables=variables, warnings=tuple(warnings))
+
+    def with_change(self, key: str, value: object) -> Self:
+        """Set one dotted key, replacing all beneath it. None removes it."""
+        path = tuple(key.split("."))
+        if path in self.variables:
+            raise SettingsError(
+                f"{key} is set by the variable {self.variables[path]}, which wins. Change that instead."
+            )
+        wanted = patched(self.sources.base, self.overlay)
+        if value_at(wanted, path) is not None:
+            wanted = patched(wanted, nested(path, None))
+        if value is not None:
+            wanted = patched(wanted, nested(path, as_text(value)))
+        return self.with_overlay(difference(self.sources.base, wanted))
+
+    def editable_text(self) -> str:
+        return yaml_text.dump(_masked(patched(self.sources.base, self.overlay)))
+
+    def with_edited_text(self, text: str) -> Self:
+        edited, places = yaml_text.parse(text, "The editor")
+        return self.with_overlay(difference(_masked(self.sources.base), _with_defaults(edited)), places)
+
+    def origin(self, path: KeyPath) -> str:
+        if path in self.variables:
+            return self.variables[path]
+        if value_at(self.overlay, path) is not None:
+            return OVERLAY
+        is_from_file = value_at(patched(self.sources.base, self.overlay), path) is not None
+        return self.sources.places.get(path, "default") if is_from_file else "default"
+
+    def values_in_force(self) -> list[tuple[KeyPath, Any]]:
+        return list(leaves(_masked(self.settings.model_dump(mode="json"))))
+
+
+def _read_sources(environment: Mapping[str, str]) -> Sources:
+    file = Path(environment.get("CRAFTDECK_CONFIG", DEFAULT_FILE)).expanduser().absolute()
+    try:
+        data = file.read_bytes() if "CRAFTDECK_CONFIG" in environment or file.exists() else b""
+    except OSError as error:
+        raise SettingsError(f"Cannot read {file}: {error.strerror}. Correct CRAFTDECK_CONFIG.") from None
+    document, places = yaml_text.parse(yaml_text.decode(data, file.name), file.name)
+    return Sources(environment, file.parent, _with_defaults(document), places)
+
+
+def _with_defaults(document: Document) -> Document:
+    """A section that is present replaces its default, and with no server there is no default gate or bot."""
+    try:
+        has_server = TypeAdapter(bool).validate_python(value_at(document, ("minecraft", "enabled")) or True)
+    except ValidationError:
+        has_server = True  # reported later, with its line
+    return {"minecraft": {"flavour": "sandbox"}, **(GAME_DEFAULTS if has_server else {}), **document}
+
+
+def _masked(document: Document) -> Document:
+    def mask(path: KeyPath, value: Any) -> Any:
+        return MASK if value and (schema.is_secret(path) or path[-2:-1] == ("env",)) else value
+
+    return map_leaves(document, mask)

@@ -1,0 +1,108 @@
+"""The whole configuration as one validated object."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, SecretStr, field_validator
+
+from brain.settings import VARIABLES as BRAIN_VARIABLES
+from brain.settings import BrainSettings
+from stacks.minecraft.settings import DEFAULT_SCHEDULES
+from stacks.options import DAY, FILE_ONLY, ComponentSettings, Port, Section
+from stacks.settings import VARIABLES as STACK_VARIABLES
+from stacks.settings import StackSettings
+
+Document = dict[str, Any]  # the configuration as written: mappings, lists and text
+KeyPath = tuple[str, ...]
+
+VARIABLES = {
+    "PORT": "panel.port",
+    "CRAFTDECK_HOST": "panel.host",
+    "CRAFTDECK_DATA": "panel.data",
+    "CRAFTDECK_CACHE": "panel.cache",
+    "CRAFTDECK_ALLOWED_HOSTS": "panel.allowed_hosts",
+    "PANEL_PASSWORD": "panel.password",
+    "PANEL_OPEN": "panel.open",
+    "API_KEY": "panel.api_key",
+    "ALERT_URLS": "alerts.urls",
+    **STACK_VARIABLES,
+    **BRAIN_VARIABLES,
+}
+
+GAME_DEFAULTS: Document = {
+    "relays": {"relay": {"kind": "gate"}},
+    "bots": {"scout": {"kind": "player"}},
+    "schedules": DEFAULT_SCHEDULES,
+}
+
+# What <NAME>_AUTOSTART creates: name -> (section, entry).
+OPTIONAL_COMPONENTS: dict[str, tuple[str, Document]] = {
+    "gemini-bot": ("bots", {"kind": "player", "model": "gemini"}),
+    **{name: ("bots", {"kind": name}) for name in ("voyager", "altoclef", "mindcraft")},
+    **{name: ("relays", {"kind": name}) for name in ("viaproxy", "geyser", "friends")},
+}
+
+NAMED_SECTIONS = ("relays", "bots", "services")
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
+# The first words of our other routes and of Gradio's, which /<name>/status would hide.
+ROUTE_NAMES = (
+    *("v1", "health", "status", "events", "metrics", "stacks", "backups", "routes", "models"),
+    *("gradio_api", "assets", "static", "svelte", "config", "login", "logout", "monitoring", "pwa_icon"),
+)
+
+
+def _words(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _addresses(value: object) -> object:
+    # An address may itself hold commas.
+    return [word.rstrip(",") for word in value.split()] if isinstance(value, str) else value
+
+
+class PanelSettings(Section):
+    host: str = Field("127.0.0.1", max_length=255, description="Where the panel listens; 0.0.0.0 in a Space.")
+    port: Port = Field(7860, description="The port of the page and of every route.")
+    data: Path = Field(Path("data"), description="The folder of worlds, bot memory, logs and state.")
+    cache: Path | None = Field(None, description="What can be downloaded again; if unset, in the user's cache folder.")
+    password: SecretStr | None = Field(None, description="The login of `admin`, and the operator's bearer token.")
+    open: bool = Field(False, description="Full control with no password on any address, for a private Space.")
+    api_key: SecretStr | None = Field(None, description="A bearer token for /v1 alone.")
+    allowed_hosts: Annotated[list[str], BeforeValidator(_words)] = Field(
+        [], max_length=100, description="Public host names by which the panel is reached, as behind a proxy."
+    )
+
+
+class AlertSettings(Section):
+    urls: Annotated[list[SecretStr], BeforeValidator(_addresses)] = Field(
+        [], max_length=20, description="Apprise addresses, separated by spaces, that are told of trouble."
+    )
+    repeat_after: float = Field(300, ge=0, le=DAY, description="Seconds before a component's alert is sent again.")
+
+    @field_validator("urls")
+    @classmethod
+    def _known_to_apprise(cls, urls: list[SecretStr]) -> list[SecretStr]:
+        for number, url in enumerate(urls, 1):
+            import apprise  # slow to import, and most panels never alert
+
+            if not apprise.Apprise().add(url.get_secret_value()):
+                raise ValueError(f"address {number} is not one that apprise knows; write one like ntfys://my-topic")
+        return urls
+
+
+class BrainSection(BrainSettings, ComponentSettings):
+    """The brain's own keys, and those of the local worker as a component."""
+
+
+class Settings(StackSettings):
+    panel: PanelSettings = Field(PanelSettings(), description="The panel itself.", json_schema_extra=FILE_ONLY)
+    alerts: AlertSettings = Field(AlertSettings(), description="Messages about crashes and recoveries.")
+    brain: BrainSection = Field(BrainSection(), description="Models and routes.")
+
+    @property
+    def mode(self) -> str:
+        return "server-only" if self.brain.server_only else "local-brain"
+
+
+class SettingsError(ValueError):
+    """Each line names a problem, where it is, and the fix."""

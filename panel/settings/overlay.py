@@ -1,0 +1,45 @@
+"""Changes made in the panel. They travel in backups, so they may hold no command, path or credential."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import yaml
+
+from panel.settings import schema, yaml_text
+from panel.settings.documents import as_text, leaves, value_at
+from panel.settings.model import Document, KeyPath, SettingsError
+from panel.settings.validation import locate
+from supervisor.files import NewerFormat, write_atomically
+
+FORMAT = 1
+
+
+def read_overlay(file: Path) -> Document:
+    if not file.exists():
+        return {}
+    text = yaml_text.decode(file.read_bytes(), file.name)
+    yaml_text.parse(text, file.name)  # for its limits; it would drop the nulls that delete keys
+    try:
+        stored = yaml.safe_load(text)
+        newer, changes = stored["format"] > FORMAT, stored.get("changes")
+    except (yaml.YAMLError, KeyError, TypeError, ValueError):
+        newer, changes = False, None
+    if newer:
+        raise NewerFormat(f"{file} was written by a later release. Upgrade Craftdeck.")
+    if not isinstance(changes, dict):
+        raise SettingsError(f"{file.name} is damaged.")
+    return dict(as_text(changes))
+
+
+def write_overlay(file: Path, changes: Document) -> None:
+    write_atomically(file, yaml.safe_dump({"format": FORMAT, "changes": changes}, sort_keys=False).encode())
+
+
+def check_overlay(changes: Document, result: Document, places: Mapping[KeyPath, str]) -> None:
+    """`result` is the document in force once the changes and the variables are applied."""
+    for path, value in leaves(changes):
+        # Otherwise a changed address would be sent a key that the panel never shows.
+        redirects_key = path[-1] in ("url", "preset") and value_at(result, (*path[:-1], "api_key"))
+        if (schema.is_file_only(path) and value != {}) or redirects_key:
+            text = "commands, paths and credentials are set only in the file on disk, or by a variable"
+            raise SettingsError(locate(path, text, places))

@@ -1,0 +1,65 @@
+"""What the panel's process sees to before it starts anything."""
+
+import contextlib
+import logging
+import queue
+import sys
+import threading
+
+from panel.settings.model import Settings
+from supervisor.keeper import tree
+from supervisor.ports import holder_of, is_free
+
+_MAX_UNPRINTED_LINES = 10_000
+
+
+class StartupError(Exception):
+    pass
+
+
+class _Console(logging.Handler):
+    """Prints on a thread of its own, since a full pipe on stderr would otherwise stall the supervisor."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines: queue.Queue[str] = queue.Queue(_MAX_UNPRINTED_LINES)
+        threading.Thread(target=self._print, name="panel-console", daemon=True).start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(queue.Full):
+            self._lines.put_nowait(self.format(record))
+
+    def flush(self) -> None:
+        with self._lines.all_tasks_done:
+            self._lines.all_tasks_done.wait_for(lambda: not self._lines.unfinished_tasks, timeout=1)
+
+    def _print(self) -> None:
+        while True:
+            line = self._lines.get()
+            with contextlib.suppress(OSError):
+                print(line, file=sys.stderr, flush=True)
+            self._lines.task_done()
+
+
+def log_to_console() -> None:
+    """The supervisor log goes to stderr too, which is all that a Space's Logs panel shows."""
+    console = _Console()
+    for package in ("supervisor", "stacks", "brain", "panel"):
+        logger = logging.getLogger(package)
+        logger.addHandler(console)
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
+
+
+def protect_secrets() -> None:
+    """Keep children, which run as the same user, from reading our environment and memory through /proc."""
+    tree.prctl(tree.PR_SET_DUMPABLE, 0)
+
+
+def require_free_port(settings: Settings) -> None:
+    host, port = settings.panel.host, settings.panel.port
+    if is_free(port, host):
+        return
+    if holder := holder_of(port):
+        raise StartupError(f"Port {port} is already in use by {holder}. Stop that program, or set PORT to another.")
+    raise StartupError(f"Cannot listen on {host}, port {port}. Check CRAFTDECK_HOST and PORT.")

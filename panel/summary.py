@@ -1,0 +1,31 @@
+"""The panel's state as JSON."""
+
+import shutil
+from typing import Any
+
+import psutil
+
+from brain.machine import cpu_budget
+from panel.deck import Deck
+from supervisor.status import Status
+
+
+def describe(deck: Deck, status: Status) -> dict[str, Any]:
+    usage = deck.supervisor.usage.latest.get(status.name) if status.pid else None
+    return {
+        **status.as_json(),
+        "cpu_percent": usage and round(usage.cpu_percent, 1),
+        "memory_mb": usage and round(usage.memory_mb, 1),
+    }
+
+
+def describe_host(deck: Deck) -> dict[str, Any]:
+    return {
+        "cpus": cpu_budget(),
+        "load": round(psutil.getloadavg()[0], 2),
+        "memory_limit_mb": deck.context.memory_limit >> 20,
+        "memory_available_mb": min(psutil.virtual_memory().available, deck.context.memory_limit) >> 20,
+        "disk_free_mb": shutil.disk_usage(deck.context.data).free >> 20,
+        "panel_memory_mb": psutil.Process().memory_info().rss >> 20,
+        "space": deck.context.in_space,
+    }

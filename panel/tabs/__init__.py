@@ -1,0 +1,1 @@
+"""The page. Each tab is a module with `build(deck, page)`."""

@@ -1,0 +1,29 @@
+"""The Overview tab: a card for each component, and the supervisor log."""
+
+from collections.abc import Mapping
+
+from panel.deck import ACTIONS, Deck
+from panel.summary import describe, describe_host
+from panel.tabs.page import Page
+from panel.tabs.render import render
+
+EVENTS_SHOWN = 150
+
+
+def build(deck: Deck, page: Page) -> None:
+    def act(button: Mapping[str, str]) -> None:
+        names = deck.members_of(button["stack"]) if "stack" in button else [button["name"]]
+        if button["action"] in ACTIONS:
+            deck.act(button["action"], *names)
+
+    def cards() -> str:
+        stacks: dict[str, list[dict[str, object]]] = {}
+        for status in deck.supervisor.statuses().values():
+            stacks.setdefault(status.stack, []).append(describe(deck, status))
+        return render("cards.html", stacks=stacks, host=describe_host(deck))
+
+    def events() -> str:
+        return render("events.html", events=deck.supervisor.events.after(limit=EVENTS_SHOWN))
+
+    page.live(cards, [page.board(act)])
+    page.live(events, [page.board()])

@@ -1,0 +1,190 @@
+"""How tabs refresh and react.
+
+Nothing here uses Gradio's queue or gr.State. Each of those holds a connection open for as long as it is in use,
+and a browser has only six for all its tabs.
+"""
+
+import contextlib
+import hashlib
+import html
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import gradio as gr
+from gradio.components import Component
+
+from brain.errors import BrainError
+from panel.settings.model import SettingsError
+from supervisor.core import UnknownComponent
+from supervisor.probe import TooManyProbes
+from supervisor.spec import ConsoleError
+
+REFRESH_SECONDS = 1
+QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
+
+_REFUSALS = (SettingsError, ConsoleError, UnknownComponent, TooManyProbes, BrainError)
+# A button with data-action reports all its data- attributes. With data-confirm it asks first.
+_REPORT_CLICKS = """
+element.addEventListener('click', (event) => {
+  const button = event.target.closest('button[data-action]');
+  if (button && (!button.dataset.confirm || confirm(button.dataset.confirm))) trigger('click', {...button.dataset});
+});
+"""
+
+
+@dataclass(frozen=True)
+class _View:
+    read: Callable[..., Any]
+    outputs: Sequence[Component]
+    inputs: Sequence[Component]
+
+
+@dataclass
+class _Region:
+    """A tab, or what stands above the tabs."""
+
+    timer: gr.Timer
+    tab: gr.Tab | None = None
+    views: list[_View] = field(default_factory=list)
+    refresh_after: list[Any] = field(default_factory=list)  # events and listeners that refresh it at once
+
+
+class Page:
+    def __init__(self, blocks: gr.Blocks) -> None:
+        self._blocks = blocks
+        self._regions = [_Region(gr.Timer(REFRESH_SECONDS))]
+        self._region = self._regions[0]
+
+    @contextlib.contextmanager
+    def tab(self, title: str) -> Iterator[None]:
+        is_first = len(self._regions) == 1
+        with gr.Tab(title, id=title) as tab:
+            self._region = _Region(gr.Timer(REFRESH_SECONDS, active=is_first), tab)
+            self._regions.append(self._region)
+            yield
+        self._region = self._regions[0]
+
+    def live(self, read: Callable[..., Any], outputs: Sequence[Component], inputs: Sequence[Component] = ()) -> None:
+        """Show `read(*inputs)` each second while the tab is open, and after its actions.
+
+        `read` must be quick. It returns a value or `gr.update` for each output (a tuple if there are several), and
+        only those that differ from what this browser shows are sent, so scrolling and typing survive.
+        """
+        self._region.views.append(_View(read, outputs, inputs))
+
+    def refresh_on(self, *listeners: Callable[..., Any]) -> None:
+        """Refresh the tab at once on such events as `dropdown.input`."""
+        self._region.refresh_after += listeners
+
+    def on(
+        self,
+        listeners: Callable[..., Any] | Sequence[Callable[..., Any]],
+        act: Callable[..., Any],
+        inputs: Sequence[Component] = (),
+        outputs: Sequence[Component] = (),
+        *,
+        refusals: tuple[type[Exception], ...] = (),
+        progress: bool = False,
+    ) -> None:
+        """Run `act(*inputs)` on events such as `button.click`. It hands long work off, and returns promptly.
+
+        The usual refusals, and those in `refusals`, are shown to the operator as text.
+        """
+
+        def handler(*values: Any) -> Any:
+            with _shown_as_error(refusals):
+                return act(*values)
+
+        options = {**QUIET, "show_progress": "full"} if progress else QUIET
+        triggers = list(listeners) if isinstance(listeners, Sequence) else [listeners]
+        self.refresh_on(gr.on(triggers, handler, list(inputs), list(outputs), **options).then)
+
+    def board(
+        self,
+        act: Callable[[Mapping[str, str]], object] | None = None,
+        *,
+        refusals: tuple[type[Exception], ...] = (),
+        **options: Any,
+    ) -> gr.HTML:
+        """HTML for `live` to fill. `act` gets the data- attributes of a clicked `button[data-action]`."""
+        board = gr.HTML(
+            js_on_load=_REPORT_CLICKS if act else None, apply_default_css=False, elem_classes="deck-board", **options
+        )
+
+        def handler(event: gr.EventData) -> None:
+            with _shown_as_error(refusals):
+                assert act
+                act(event._data)
+
+        if act:
+            self.refresh_on(board.click(handler, trigger_mode="multiple", **QUIET).then)
+        return board
+
+    def chooser(self, label: str, choices: Callable[[], Sequence[str]], **options: Any) -> gr.Dropdown:
+        """A dropdown whose choices stay current. Its value may name something that has just been removed."""
+        names = list(choices())
+        dropdown = gr.Dropdown(
+            names, value=next(iter(names), None), label=label, interactive=True, allow_custom_value=True, **options
+        )
+
+        def read(chosen: str | None) -> Any:
+            names = list(choices())
+            return (
+                gr.update(choices=names) if chosen in names else gr.update(choices=names, value=next(iter(names), None))
+            )
+
+        self.live(read, [dropdown], [dropdown])
+        self.refresh_on(dropdown.input)
+        return dropdown
+
+    @property
+    def opened(self) -> Callable[..., Any]:
+        """The event of this tab being selected."""
+        assert self._region.tab
+        return self._region.tab.select
+
+    def finish(self) -> None:
+        tabs = self._regions[1:]
+        timers = [region.timer for region in tabs]
+        for region in self._regions:
+            opening = [region.tab.select] if region.tab else []
+            opening += [self._blocks.load] if region in self._regions[:2] else []
+            _connect(region, opening)
+            if region.tab:
+                states = [gr.update(active=other is region) for other in tabs]
+                region.tab.select(lambda states=states: [dict(state) for state in states], outputs=timers, **QUIET)
+
+
+def _connect(region: _Region, opening: list[Callable[..., Any]]) -> None:
+    """One request refreshes the whole region."""
+    views = region.views
+    if not views:
+        return
+    shown = gr.Textbox(visible=False)  # a digest of each output, as this browser has it
+    inputs = [component for view in views for component in view.inputs]
+    outputs = [component for view in views for component in view.outputs]
+
+    def refresh(old_digests: str | None, *arguments: Any) -> list[Any]:
+        given, values = iter(arguments), []
+        for view in views:
+            result = view.read(*(next(given) for _ in view.inputs))
+            values += result if len(view.outputs) > 1 else [result]
+        digests = [hashlib.blake2s(repr(value).encode(), digest_size=8).hexdigest() for value in values]
+        old = dict(enumerate((old_digests or "").split()))
+        changes = [gr.skip() if old.get(index) == digests[index] else value for index, value in enumerate(values)]
+        return [" ".join(digests), *changes]
+
+    # A timer tick that finds a refresh under way is dropped, but one that an action asked for must follow it.
+    region.timer.tick(refresh, [shown, *inputs], [shown, *outputs], preprocess=False, **QUIET)
+    for listener in (*opening, *region.refresh_after):
+        listener(refresh, [shown, *inputs], [shown, *outputs], preprocess=False, trigger_mode="always_last", **QUIET)
+
+
+@contextlib.contextmanager
+def _shown_as_error(refusals: tuple[type[Exception], ...]) -> Iterator[None]:
+    try:
+        yield
+    except (*_REFUSALS, *refusals) as error:
+        # Gradio renders the message as HTML.
+        raise gr.Error(html.escape(str(error)), title="Not done", print_exception=False) from None

@@ -1,0 +1,49 @@
+"""HTML from the templates beside this file. Every value is escaped, so text from outside stays text."""
+
+import time
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from supervisor.status import State
+
+# A shape for each state, so that none is told by colour alone.
+_SYMBOLS = {
+    State.RUNNING: "●",
+    State.DEGRADED: "◒",
+    State.STARTING: "◔",
+    State.INSTALLING: "↓",
+    State.WAITING: "◌",
+    State.STOPPING: "◕",
+    State.STOPPED: "■",
+    State.BACKOFF: "↻",
+    State.BLOCKED: "✖",
+}
+
+
+def duration(seconds: float) -> str:
+    minutes, hours, days = int(seconds // 60), int(seconds // 3600), int(seconds // 86_400)
+    if days:
+        return f"{days} d {hours % 24} h"
+    if hours:
+        return f"{hours} h {minutes % 60} min"
+    return f"{minutes} min" if minutes else f"{seconds:.0f} s"
+
+
+def clock(moment: float, pattern: str = "%H:%M:%S") -> str:
+    return time.strftime(pattern, time.localtime(moment))
+
+
+_environment = Environment(
+    loader=PackageLoader("panel.tabs"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_environment.filters.update(duration=duration, clock=clock, symbol=_SYMBOLS.get)
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment.get_template(template).render(values)

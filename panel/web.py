@@ -1,0 +1,87 @@
+"""Serves the page and the routes on one port."""
+
+import html
+import logging
+import os
+from pathlib import Path
+
+import gradio as gr
+from starlette.middleware import Middleware
+
+from panel import routes
+from panel.access import USER, Mode, local_url
+from panel.deck import Deck
+from panel.guard import Guard
+from panel.tabs import layout
+from panel.tabs.page import Page
+
+MAX_SESSIONS = 50  # Gradio keeps a copy of the page for each; the oldest are rebuilt if they return
+CACHE_SECONDS = 3600
+_QUEUE_POLL_SECONDS = 0.05
+_STYLES = sorted((Path(__file__).parent / "tabs").rglob("*.css"))
+
+_logger = logging.getLogger(__name__)
+
+
+def launch(deck: Deck) -> None:
+    """Returns once the port is being served."""
+    settings, access = deck.settings.panel, deck.access
+    _satisfy_zero_gpu()
+    build_page(deck).launch(
+        server_name=f"[{settings.host}]" if ":" in settings.host else settings.host,
+        server_port=settings.port,
+        auth=access.log_in if access.mode is Mode.PASSWORD else None,  # type: ignore[arg-type]  # Gradio awaits it
+        auth_message=_login_message(access.space_hosts),
+        app_kwargs={
+            "routes": [route for router in routes.routers(deck) for route in router.routes],
+            "middleware": [Middleware(Guard, access=access)],
+            "openapi_url": None,
+        },
+        blocked_paths=[str(deck.context.data / "state"), str(deck.context.data / "work")],
+        max_file_size=int(deck.settings.backups.max_size_gb * 2**30),
+        state_session_capacity=MAX_SESSIONS,
+        theme=gr.themes.Base(
+            primary_hue="green", font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]
+        ),
+        css_paths=_STYLES,
+        footer_links=["settings"],
+        prevent_thread_lock=True,
+        quiet=True,
+        share=False,
+        ssr_mode=False,
+        run_history=False,
+        enable_monitoring=False,
+        mcp_server=False,
+        pwa=False,
+    )
+    _logger.info("Craftdeck is at %s", local_url(settings))
+
+
+def build_page(deck: Deck) -> gr.Blocks:
+    with gr.Blocks(
+        title="Craftdeck", analytics_enabled=False, delete_cache=(CACHE_SECONDS // 6, CACHE_SECONDS)
+    ) as blocks:
+        layout.build(deck, Page(blocks))
+    # Gradio polls its queue a thousand times a second, which costs 6% of a core. Little here uses the queue.
+    blocks._queue.sleep_when_free = blocks._queue.progress_update_sleep_when_free = _QUEUE_POLL_SECONDS
+    return blocks
+
+
+def _login_message(space_hosts: list[str]) -> str:
+    address = html.escape(f"https://{space_hosts[0]}/" if space_hosts else "./")
+    return (
+        f"Log in as <b>{USER}</b> with the panel's password. If this form comes back, your browser blocks cookies "
+        f'in a frame: <a href="{address}" target="_blank" rel="noopener">open the panel directly</a>.'
+    )
+
+
+def _satisfy_zero_gpu() -> None:
+    """ZeroGPU stops a Space in which no function is marked for the GPU by the time of `launch`."""
+    if os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true"):
+        import spaces
+
+        spaces.GPU(_never_called)
+
+
+def _never_called() -> None:
+    raise RuntimeError("Craftdeck uses no GPU.")

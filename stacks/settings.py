@@ -1,0 +1,30 @@
+"""The sections of the configuration that describe components."""
+
+from pydantic import Field, field_validator
+
+from stacks.bots.settings import VARIABLES as BOT_VARIABLES
+from stacks.bots.settings import BotSettings, check_names
+from stacks.minecraft.settings import VARIABLES as MINECRAFT_VARIABLES
+from stacks.minecraft.settings import BackupSettings, MinecraftSettings, Schedules
+from stacks.options import RestartSettings, Section
+from stacks.relays.settings import VARIABLES as RELAY_VARIABLES
+from stacks.relays.settings import RelaySettings
+from stacks.services import ServiceSettings
+
+VARIABLES = {**MINECRAFT_VARIABLES, **RELAY_VARIABLES, **BOT_VARIABLES}
+
+
+class StackSettings(Section):
+    minecraft: MinecraftSettings = Field(MinecraftSettings(), description="The server.")
+    backups: BackupSettings = Field(BackupSettings(), description="Archives of the world and the bots' memory.")
+    schedules: Schedules = Field({}, description="Timed backups, restarts and console commands, by name.")
+    relays: dict[str, RelaySettings] = Field({}, max_length=50, description="Ways into the server, by name.")
+    bots: dict[str, BotSettings] = Field({}, max_length=200, description="Bots, by name.")
+    services: dict[str, ServiceSettings] = Field({}, max_length=1000, description="Other programs, by name.")
+    restart: RestartSettings = Field(RestartSettings(), description="The backoff of every component.")
+
+    @field_validator("bots")
+    @classmethod
+    def _check_bot_names(cls, bots: dict[str, BotSettings]) -> dict[str, BotSettings]:
+        check_names(bots)
+        return bots
