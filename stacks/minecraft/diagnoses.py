@@ -28,7 +28,9 @@ def diagnoses(port: int) -> tuple[Diagnosis, ...]:
             blocks=True,
         ),
         _when(
-            rf"{_THROWN}java\.lang\.UnsupportedClassVersionError: .*?(?:class file|major\.minor) version (\d+)\.",
+            # Not after "Caused by", which is how a server that runs on reports a plugin that is too new.
+            r'(?:Exception in thread "[^"]*" )?java\.lang\.UnsupportedClassVersionError: '
+            r".*?(?:class file|major\.minor) version (\d+)\.",
             _java_too_old,
             blocks=True,
         ),

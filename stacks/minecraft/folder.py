@@ -15,7 +15,7 @@ LOOPBACK = "127.0.0.1"
 WORLD_SUFFIXES = ("", "_nether", "_the_end")  # Paper before 26.1 keeps each dimension in a folder of its own
 _PIN_FORMAT = 1
 _MAX_VALUE = 10_000
-_MANAGED = {
+MANAGED = {
     "server-port": "the server takes a private port. Set MINECRAFT_PORT for the one that players use",
     "server-ip": "the server listens on loopback, behind the gate. Set the gate's address",
     "online-mode": "the gate must know it too. Set minecraft.online_mode",
@@ -45,8 +45,8 @@ class ServerFolder:
         for key, value in changes.items():
             if not key.strip() or max(len(key), len(value)) > _MAX_VALUE:
                 raise PropertiesError(f"A property needs a name, and may have up to {_MAX_VALUE} characters.")
-            if key in _MANAGED:
-                raise PropertiesError(f"{key} cannot be changed here: {_MANAGED[key]}.")
+            if key in MANAGED:
+                raise PropertiesError(f"{key} cannot be changed here: {MANAGED[key]}.")
             if key == "level-name" and (not value.strip() or value[0] == "." or set(value) & set("/\\\0")):
                 raise PropertiesError("level-name must be a folder's name, with no slash and no dot in front.")
         before = self.world

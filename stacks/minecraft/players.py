@@ -21,7 +21,7 @@ COMMANDS = {
     "disallow": "whitelist remove",
 }
 LISTS = {"operators": "ops.json", "allowed": "whitelist.json", "banned": "banned-players.json"}
-_MAX_REASON = 200
+MAX_REASON = 200
 
 
 def checked_name(name: str) -> str:
@@ -32,8 +32,8 @@ def checked_name(name: str) -> str:
 
 
 def command(action: str, name: str, reason: str = "") -> str:
-    if len(reason) > _MAX_REASON or not reason.isprintable():
-        raise ValueError(f"A reason is one line of up to {_MAX_REASON} characters.")
+    if len(reason) > MAX_REASON or not reason.isprintable():
+        raise ValueError(f"A reason is one line of up to {MAX_REASON} characters.")
     explained = action in ("kick", "ban")
     return f"{COMMANDS[action]} {checked_name(name)} {reason if explained else ''}".strip()
 

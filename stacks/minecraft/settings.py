@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from stacks.java import TEMURIN_API
 from stacks.minecraft import timing
-from stacks.options import FILE_ONLY, ComponentSettings, Port, Section
+from stacks.options import AS_TYPED, FILE_ONLY, ComponentSettings, Port, Section
 
 DEFAULT_PORT = 25565
 VERSION_PATTERN = r"^[0-9A-Za-z][0-9A-Za-z._+ -]{0,39}$"
@@ -54,8 +54,12 @@ class MinecraftSettings(ComponentSettings):
     )
     address: str | None = Field(None, max_length=300, description="The host:port of an external server.")
     folder: Path | None = Field(None, description="An existing server folder; if unset, one in the data folder.")
-    jar: Path | None = Field(None, description="The jar flavour's file, from the server folder; server.jar if unset.")
-    java: Path | None = Field(None, description="The java program; if unset, one is found or downloaded.")
+    jar: Path | None = Field(
+        None,
+        description="The jar flavour's file, from the server folder; server.jar if unset.",
+        json_schema_extra=AS_TYPED,
+    )
+    java: Path | None = Field(None, description="The path of the java program; if unset, one is found or downloaded.")
     java_version: int | None = Field(
         None, ge=8, le=99, description="The Java version to find or download, in place of the one the server names."
     )

@@ -1,6 +1,7 @@
 """Read intervals and cron lines."""
 
 import re
+from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from apscheduler.triggers.base import BaseTrigger
@@ -51,8 +52,12 @@ def cron_trigger(line: str, timezone: str) -> BaseTrigger:
     try:
         names = _weekday_names(weekday)
         if day.startswith("*") or weekday.startswith("*"):
-            return trigger(day=day, day_of_week=names)
-        return OrTrigger([trigger(day=day), trigger(day_of_week=names)])
+            chosen = trigger(day=day, day_of_week=names)
+        else:
+            chosen = OrTrigger([trigger(day=day), trigger(day_of_week=names)])
+        if chosen.get_next_fire_time(None, datetime.now(zone)) is None:
+            raise ValueError("that day never comes")
+        return chosen
     except ValueError as error:
         raise ValueError(f"cannot read the cron line {line!r}: {error}") from None
 

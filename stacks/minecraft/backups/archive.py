@@ -43,6 +43,14 @@ class BadArchive(BackupError):
     """The file is damaged or unsafe."""
 
 
+class TooLarge(BackupError):
+    def __init__(self, size: float, limit: float) -> None:
+        super().__init__(
+            f"The archive holds {size / 1e9:.3g} GB, past the limit of {limit / 1e9:.3g} GB. "
+            "If that is right, raise backups.max_size_gb."
+        )
+
+
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -52,10 +60,16 @@ class Manifest(BaseModel):
     version: str | None = Field(pattern=VERSION_PATTERN)
     created: AwareDatetime
     reason: Reason
+    files: int = 0  # beside the manifest
 
 
 class _BoundedFile(io.BufferedReader):
-    """zipfile loads an archive's whole index with one read, however large the archive claims it to be."""
+    """zipfile believes the offsets that an archive states, and loads its whole index with one read."""
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        if whence == os.SEEK_SET and not 0 <= offset <= os.fstat(self.fileno()).st_size:
+            raise zipfile.BadZipFile("an offset lies outside the file")
+        return super().seek(offset, whence)
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size is not None and size > _MAX_INDEX_BYTES:
@@ -92,10 +106,7 @@ def members(archive: zipfile.ZipFile, max_bytes: float, *, windows_paths: bool =
     if len(entries) > MAX_FILES:
         raise BadArchive(f"The archive holds more than {MAX_FILES:,} files.")
     if (size := sum(entry.file_size for entry in entries)) > max_bytes:  # zipfile stops at the stated size
-        raise BackupError(
-            f"The archive unpacks to {size / 1e9:.3g} GB, past the limit of {max_bytes / 1e9:.3g} GB. "
-            "If that is right, raise backups.max_size_gb."
-        )
+        raise TooLarge(size, max_bytes)
     found: dict[PurePosixPath, zipfile.ZipInfo] = {}
     for entry in entries:
         if windows_paths:
@@ -137,7 +148,14 @@ def size_of(found: Members) -> int:
     return sum(entry.file_size for entry in found.values())
 
 
-def verify(archive: zipfile.ZipFile) -> None:
+def require_complete(archive: zipfile.ZipFile, manifest: Manifest) -> None:
+    """No checksum covers a zip file's index, where damage can hide whole files."""
+    if sum(not entry.is_dir() for entry in archive.infolist()) <= manifest.files:
+        raise BadArchive("Files are missing from the backup. If you removed them on purpose, import it instead.")
+
+
+def verify(archive: zipfile.ZipFile, manifest: Manifest) -> None:
+    require_complete(archive, manifest)
     if (damaged := archive.testzip()) is not None:
         raise BadArchive(f"{damaged[:200]!r} in the archive is damaged.")
 
@@ -154,6 +172,10 @@ def extract(archive: zipfile.ZipFile, found: Members, target: Path, *, durable: 
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
+
+
+def count_files(snapshot: Path) -> int:
+    return sum(path.is_file() for path in snapshot.rglob("*"))
 
 
 def pack(snapshot: Path, manifest: Manifest, target: Path) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import psutil
 
@@ -40,7 +40,7 @@ class Backups:
         self._worker = ThreadPoolExecutor(1, "backups")
         self._requests = threading.Lock()
         self._next_backup: tuple[Reason, Future[Backup]] | None = None
-        self._replacement: Future[None] | None = None
+        self._replacement: Future[Any] | None = None
         self._failures: dict[str, str] = {}
         self._lasting = True
         self.tidied: Future[None] | None = None  # done once a killed panel's leftovers are gone
@@ -81,14 +81,15 @@ class Backups:
             self._next_backup = (reason, future)
             return future
 
-    def restore(self, backup_id: str) -> Future[None]:
+    def restore(self, backup_id: str) -> Future[Backup]:
         keeper = self.keeper
         backup = keeper.store.find(backup_id)
         keeper.require_fit(backup)
 
-        def work() -> None:
+        def work() -> Backup:
             keeper.restore(backup)
             self._on_restored()
+            return backup
 
         return self._replace_world("restore", work, f"Restored {backup.id}.")
 
@@ -96,12 +97,19 @@ class Backups:
         return self._replace_world("change of world", self.keeper.start_new_world, "The next start makes a new world.")
 
     def import_world(self, path: Path) -> Future[Backup]:
-        """Adds it to the list of backups. The file must stay until the job is done."""
-        work = partial(self.keeper.import_world, path)
+        """Adds it to the list of backups, and deletes the file whatever the outcome."""
+        keeper = self.keeper
+
+        def work() -> Backup:
+            try:
+                return keeper.import_world(path)
+            finally:
+                path.unlink(missing_ok=True)
+
         return self._submit("import", work, lambda backup: f"Imported as {backup.id}. Restore it to play it.")
 
     def delete(self, backup_id: str) -> None:
-        self.keeper.store.find(backup_id).path.unlink()
+        self.keeper.store.remove(self.keeper.store.find(backup_id))
         self._context.supervisor.record(SERVER, f"Deleted the backup {backup_id}.")
 
     def notices(self) -> list[Notice]:
@@ -137,12 +145,12 @@ class Backups:
             self.shared.played = False
         return backup
 
-    def _replace_world(self, job: str, work: Callable[[], None], outcome: str) -> Future[None]:
+    def _replace_world(self, job: str, work: Callable[[], _T], outcome: str) -> Future[_T]:
         with self._requests:
             if self._replacement and not self._replacement.done():
                 raise BackupError("The world is being replaced already. Wait for that to end.")
-            self._replacement = self._submit(job, work, lambda _: outcome)
-            return self._replacement
+            future = self._replacement = self._submit(job, work, lambda _: outcome)
+            return future
 
     def _submit(self, job: str, work: Callable[[], _T], describe: Callable[[_T], str]) -> Future[_T]:
         if self.shared.closing.is_set():

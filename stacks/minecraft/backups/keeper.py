@@ -76,7 +76,7 @@ class Keeper:
         ):
             if old.path != newest.path:
                 try:
-                    old.path.unlink(missing_ok=True)
+                    self.store.remove(old)
                 except OSError as error:
                     self._record(f"Cannot delete the old backup {old.id}: {error.strerror}.")
 
@@ -123,18 +123,28 @@ class Keeper:
             )
             return self._pack(copy, manifest)
 
+    def upload_path(self, size: int) -> Path:
+        """Where to receive an archive of `size` bytes for import. A killed panel's is cleared at the next start."""
+        if size > self.max_bytes:
+            raise archive.TooLarge(size, self.max_bytes)
+        self._staging.mkdir(parents=True, exist_ok=True)
+        archive.require_space(self._staging, size)
+        return self._staging / f"{uuid.uuid4().hex}.upload"
+
     def heal(self, progress: Callable[[str], None]) -> Backup | None:
         """Bring back the newest good archive of this flavour. None if there has never been one."""
         backups, unreadable = self.store.scan()
         problems = [f"{bad.path.name}: {bad.problem}" for bad in unreadable if bad.may_be_of(self.folder.flavour)]
         for problem in problems:
             self._record(f"Passed over {problem}", alert=True)
-        # An import that nobody has restored is not the world that was being played.
-        for backup in backups:
-            if backup.manifest.flavour != self.folder.flavour or backup.manifest.reason == "import":
-                continue
+        ours = [backup for backup in backups if backup.manifest.flavour == self.folder.flavour]
+        # An import that nobody has restored is not the world that was being played, if there was one.
+        played = [backup for backup in ours if backup.manifest.reason != "import"]
+        for backup in played if played or problems else ours:
             progress(f"Restoring {backup.id}")
             try:
+                if backup.manifest.reason == "import":
+                    self.require_fit(backup)
                 self.restorer.heal(backup, self.folder, self.max_bytes)
             except BadArchive as error:
                 problems.append(f"{backup.path.name}: {error}")
@@ -164,7 +174,8 @@ class Keeper:
     @contextlib.contextmanager
     def _world_at_rest(self) -> Iterator[ServerWatcher | None]:
         """Wait until the server is either up or gone. It cannot start again until the body ends."""
-        deadline = time.monotonic() + SETTLE_SECONDS
+        with self.shared.context.supervisor.held([], ""):  # waits for a killed panel's server to save and stop
+            deadline = time.monotonic() + SETTLE_SECONDS
         while not self.shared.closing.is_set() and time.monotonic() < deadline:
             with self.shared.world_lock:
                 status = self.shared.context.supervisor.status(SERVER)
@@ -212,6 +223,7 @@ class Keeper:
         return Manifest(world_id=world_id, flavour=self.folder.flavour, version=version, created=created, reason=reason)
 
     def _pack(self, copy: Path, manifest: Manifest) -> Backup:
+        manifest = manifest.model_copy(update={"files": archive.count_files(copy)})
         packed = copy.with_name(file_name(manifest))
         self.shared.progress("Packing the archive")
         archive.pack(copy, manifest, packed)

@@ -35,7 +35,7 @@ class Restorer:
         """Find what would refuse the restore, before anybody is disconnected for it."""
         with archive.opened(backup.path) as opened:
             archive.require_space(folder.world.resolve(), archive.size_of(_contents(opened, max_bytes)))
-            archive.verify(opened)
+            archive.verify(opened, backup.manifest)
 
     def restore(self, backup: Backup, folder: ServerFolder, max_bytes: float) -> None:
         with self._swapping(folder) as targets, archive.opened(backup.path) as opened:
@@ -109,6 +109,7 @@ def _contents(opened: zipfile.ZipFile, max_bytes: float) -> Members:
 
 
 def _stage(opened: zipfile.ZipFile, found: Members, targets: dict[str, Path], backup: Backup) -> None:
+    archive.require_complete(opened, backup.manifest)
     archive.require_space(targets["world"], archive.size_of(found))
     for name, target in list(targets.items()):
         contents = archive.under(found, PurePosixPath(name))

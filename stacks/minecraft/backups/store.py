@@ -1,9 +1,12 @@
 """The folder of archives. It may be a bucket mount, so a file is written once, front to back."""
 
 import contextlib
+import math
 import os
 import re
 import shutil
+import threading
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -72,11 +75,23 @@ class Store:
         self.folder = folder
         self.configured = configured
         self._read: dict[tuple[Path, int, int], Backup | Unreadable | None] = {}
+        self._read_at = -math.inf
         self._arriving: set[Path] = set()
+        self._reading = threading.Lock()
 
-    def scan(self) -> tuple[list[Backup], list[Unreadable]]:
-        """Backups come newest first. Zip files with no manifest are somebody else's, and left out."""
+    def scan(self, max_age: float = 0) -> tuple[list[Backup], list[Unreadable]]:
+        """Backups come newest first. With `max_age`, what others changed in the last so many seconds may be missed."""
+        if time.monotonic() - self._read_at >= max_age:
+            with self._reading:
+                self._refresh()
+        found = list(self._read.values())
+        backups = [each for each in found if isinstance(each, Backup)]
+        backups.sort(key=lambda backup: (backup.manifest.created, backup.id), reverse=True)
+        return backups, [each for each in found if isinstance(each, Unreadable)]
+
+    def _refresh(self) -> None:
         known, read = self._read, {}
+        self._read_at = -math.inf
         try:
             # A missing parent most likely means that the bucket is not mounted.
             self.folder.mkdir(parents=not self.configured, exist_ok=True)
@@ -90,10 +105,7 @@ class Store:
             raise BackupError(
                 f"Cannot read the backups in {self.folder}: {error.strerror}. Check BACKUP_DIR, and that it is mounted."
             ) from error
-        self._read = read
-        backups = [found for found in read.values() if isinstance(found, Backup)]
-        backups.sort(key=lambda backup: (backup.manifest.created, backup.id), reverse=True)
-        return backups, [found for found in read.values() if isinstance(found, Unreadable)]
+        self._read, self._read_at = read, time.monotonic()
 
     def backups(self) -> list[Backup]:
         return self.scan()[0]
@@ -112,11 +124,11 @@ class Store:
         """Now, or just after the newest backup if the clock has been set back, so that the newest sorts first."""
         now = datetime.now(UTC)
         times = [backup.manifest.created for backup in self.backups()]
-        return max([now, *(time + _TICK for time in times if time - now < _CLOCK_SLIP)]).astimezone(UTC)
+        return max([now, *(then + _TICK for then in times if then - now < _CLOCK_SLIP)]).astimezone(UTC)
 
     def add(self, packed: Path, manifest: Manifest) -> Backup:
         """Verify an archive and move it in. It is listed only once that is done."""
-        _verify(packed)
+        _verify(packed, manifest)
         backup = Backup(self.folder / packed.name, packed.stat().st_size, manifest)
         self._arriving.add(backup.path)
         try:
@@ -125,7 +137,16 @@ class Store:
             self._upload(packed, backup)
         finally:
             self._arriving.discard(backup.path)
+            self._changed()
         return backup
+
+    def remove(self, backup: Backup) -> None:
+        backup.path.unlink(missing_ok=True)
+        self._changed()
+
+    def _changed(self) -> None:
+        with self._reading:
+            self._read_at = -math.inf
 
     def discard_partial(self, packed: Path) -> None:
         """`packed` was left behind by a panel that was killed, perhaps in the middle of uploading it."""
@@ -141,7 +162,7 @@ class Store:
                 file.flush()
                 with contextlib.suppress(OSError):  # not every mount can; reading it back is the real check
                     os.fsync(file.fileno())
-            _verify(backup.path)
+            _verify(backup.path, backup.manifest)
         except BaseException:
             with contextlib.suppress(OSError):
                 backup.path.unlink()
@@ -149,15 +170,18 @@ class Store:
 
 
 def _inspect(path: Path, size: int) -> Backup | Unreadable | None:
+    """None for a zip file that is somebody else's."""
     try:
         with archive.opened(path) as opened:
             manifest = archive.manifest_of(opened)
     except (BadArchive, PermissionError) as error:
         return Unreadable(path, str(error))
-    return Backup(path, size, manifest) if manifest else None
+    if manifest:
+        return Backup(path, size, manifest)
+    return Unreadable(path, "The backup has lost its manifest.") if _OUR_NAME.fullmatch(path.stem) else None
 
 
-def _verify(path: Path) -> None:
+def _verify(path: Path, manifest: Manifest) -> None:
     with archive.opened(path) as opened:
-        archive.members(opened, float("inf"))
-        archive.verify(opened)
+        archive.members(opened, math.inf)
+        archive.verify(opened, manifest)

@@ -1,0 +1,51 @@
+"""The Server tab: the console, and below it the players, backups, schedules and properties."""
+
+import gradio as gr
+
+from panel.deck import Deck
+from panel.tabs import server_backups, server_players, server_properties, server_schedules
+from panel.tabs.page import Page
+from panel.tabs.render import render
+from stacks.minecraft.backups.keeper import SERVER
+from supervisor.core import MAX_CONSOLE_CHARACTERS
+
+LINES_SHOWN = 200
+
+
+def build(deck: Deck, page: Page) -> None:
+    with gr.Row():
+        with gr.Column(scale=3):
+            _console(deck, page)
+        with gr.Column(scale=2):
+            server_players.build(deck, page)
+    with gr.Accordion("Backups"):
+        server_backups.build(deck, page)
+    with gr.Accordion("Schedules"):
+        server_schedules.build(deck, page)
+    with gr.Accordion("Properties"):
+        server_properties.build(deck, page)
+
+
+def _console(deck: Deck, page: Page) -> None:
+    supervisor = deck.supervisor
+
+    def read() -> tuple[str, str]:
+        status = supervisor.statuses().get(SERVER)
+        heading = render("server.html", status=status, version=deck.stacks.minecraft.version())
+        return heading, render("server_console.html", lines=supervisor.log(SERVER, LINES_SHOWN) if status else "")
+
+    page.live(read, [page.board(), page.board(elem_id="server-console")])
+    line = gr.Textbox(
+        label="Console command",
+        placeholder="say Hello",
+        max_lines=1,
+        max_length=MAX_CONSOLE_CHARACTERS,
+        submit_btn="Send",
+    )
+
+    def send(typed: str | None) -> str:
+        if command := (typed or "").strip().removeprefix("/"):
+            supervisor.console(SERVER, command)
+        return ""
+
+    page.on(line.submit, send, [line], [line])

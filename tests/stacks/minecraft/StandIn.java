@@ -1,0 +1,132 @@
+import java.io.*;
+import java.net.*;
+import java.nio.channels.FileChannel;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.*;
+import java.util.*;
+import java.util.zip.GZIPOutputStream;
+
+/**
+ * Follows a Minecraft server's documented console, files and status ping, with no game behind them.
+ * Commands that start with "test-" make it misbehave. A file named "hold-start" or "hold-save" holds up that step.
+ */
+public class StandIn {
+    static final Properties settings = new Properties();
+    static final Properties build = new Properties();
+    static final List<String> unsaved = new ArrayList<>();
+    static FileChannel session;
+    static Path world;
+    static boolean saving = true;
+    static boolean listTakenOver = false;
+
+    public static void main(String[] arguments) throws Exception {
+        build.load(StandIn.class.getResourceAsStream("/build.properties"));
+        settings.load(Files.newBufferedReader(Path.of("server.properties")));
+        Path eula = Path.of("eula.txt");
+        if (!Files.exists(eula) || !Files.readString(eula).contains("eula=true")) {
+            log("You need to agree to the EULA in order to run the server. Go to eula.txt for more info.");
+            return;
+        }
+        log("Starting minecraft server version " + build.getProperty("version"));
+        if (!lockWorld() || !listen()) return;
+        waitWhile("hold-start");
+        save();
+        log("Done (0.100s)! For help, type \"help\"");
+        BufferedReader console = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        for (String line; (line = console.readLine()) != null; ) obey(line);
+        Thread.sleep(Long.MAX_VALUE);
+    }
+
+    static boolean lockWorld() throws IOException {
+        world = Files.createDirectories(Path.of(settings.getProperty("level-name", "world")));
+        Path lock = world.resolve("session.lock").toAbsolutePath();
+        session = FileChannel.open(lock, StandardOpenOption.CREATE, StandardOpenOption.WRITE);
+        if (session.tryLock() != null) return true;
+        log("Failed to start the minecraft server");
+        System.out.println("net.minecraft.util.DirectoryLock$LockException: " + lock
+            + ": already locked (possibly by other Minecraft instance?)");
+        return false;
+    }
+
+    static boolean listen() {
+        try {
+            int port = Integer.parseInt(settings.getProperty("server-port"));
+            ServerSocket listener = new ServerSocket(port, 50, InetAddress.getByName(settings.getProperty("server-ip")));
+            new Thread(() -> { while (true) answerPing(listener); }).start();
+            return true;
+        } catch (IOException error) {
+            log("**** FAILED TO BIND TO PORT!");
+            log("The exception was: " + error);
+            log("Perhaps a server is already running on that port?");
+            return false;
+        }
+    }
+
+    static void answerPing(ServerSocket listener) {
+        try (Socket client = listener.accept()) {
+            if (settings.getProperty("enable-status", "true").equals("false")) return;
+            InputStream in = client.getInputStream();
+            for (int packet = 0; packet < 2; packet++) in.readNBytes(Math.max(in.read(), 0));
+            byte[] json = ("{\"version\":{\"name\":\"" + build.getProperty("version") + "\",\"protocol\":767},"
+                + "\"players\":{\"max\":20,\"online\":0},\"description\":\"\"}").getBytes();
+            client.getOutputStream().write(new byte[] {(byte) (json.length + 2), 0, (byte) json.length});
+            client.getOutputStream().write(json);
+        } catch (IOException error) {
+            // The client left.
+        }
+    }
+
+    static void obey(String line) throws Exception {
+        String[] words = (line + " ").split(" ", 2);
+        String rest = words[1].trim();
+        switch (words[0]) {
+            case "list", "minecraft:list" -> reply(listTakenOver && words[0].equals("list")
+                ? "Niemand ist da." : "There are 0 of a max of 20 players online: ");
+            case "save-off" -> { reply(saving ? "Automatic saving is now disabled" : "Saving is already turned off"); saving = false; }
+            case "save-on" -> { reply(saving ? "Saving is already turned on" : "Automatic saving is now enabled"); saving = true; }
+            case "save-all" -> {
+                reply("Saving the game (this may take a moment!)");
+                waitWhile("hold-save");
+                save();
+                reply("Saved the game");
+            }
+            case "stop" -> { reply("Stopping the server"); save(); System.exit(0); }
+            case "say" -> log("[Not Secure] [Server] " + rest);
+            case "op", "deop", "kick", "ban", "pardon", "whitelist" -> reply("Did: " + line);
+            case "test-build" -> { unsaved.add(rest); log("Built " + rest); }
+            case "test-log" -> log(rest);
+            case "test-take-over-list" -> listTakenOver = true;
+            case "test-die" -> { for (String last : rest.split("\\|")) log(last); System.exit(0); }
+            case "test-hang" -> Thread.sleep(Long.MAX_VALUE);
+            case "test-fill-heap" -> { for (List<byte[]> kept = new ArrayList<>(); ; ) kept.add(new byte[1 << 20]); }
+            default -> reply("Unknown or incomplete command, see below for error");
+        }
+    }
+
+    static void save() throws IOException {
+        Files.write(world.resolve("blocks.txt"), unsaved, StandardOpenOption.CREATE, StandardOpenOption.APPEND);
+        unsaved.clear();
+        Path next = world.resolve("level.tmp");
+        try (DataOutputStream nbt = new DataOutputStream(new GZIPOutputStream(Files.newOutputStream(next)))) {
+            for (String compound : List.of("", "Data", "Version")) { nbt.writeByte(10); nbt.writeUTF(compound); }
+            nbt.writeByte(8);
+            nbt.writeUTF("Name");
+            nbt.writeUTF(build.getProperty("version"));
+            nbt.write(new byte[3]);
+        }
+        Files.move(next, world.resolve("level.dat"), StandardCopyOption.ATOMIC_MOVE);
+    }
+
+    static void waitWhile(String file) throws InterruptedException {
+        while (Files.exists(Path.of(file))) Thread.sleep(20);
+    }
+
+    static void reply(String message) {
+        log(build.getProperty("version").startsWith("26.3") ? "System chat: " + message : message);
+    }
+
+    static void log(String message) {
+        boolean paper = build.getProperty("flavour").equals("paper");
+        System.out.println((paper ? "[12:00:00 INFO]: " : "[12:00:00] [Server thread/INFO]: ") + message);
+    }
+}

@@ -1,0 +1,104 @@
+import shutil
+import stat
+import zipfile
+
+import pytest
+
+from stacks.minecraft.backups import archive
+from stacks.minecraft.backups.archive import BackupError
+from tests.stacks.minecraft.rig import level_dat, read_zip, tree, write_zip
+
+WORLD = {"level.dat": level_dat("1.20.4"), "region/r.0.0.mca": b"theirs"}
+MAC = {"__MACOSX/My World/._level.dat": "", "__MACOSX/My World/level.dat": "", "My World/.DS_Store": ""}
+
+
+def inside(folder, separator="/"):
+    return {f"{folder}{name}".replace("/", separator): content for name, content in WORLD.items()}
+
+
+def link(name):
+    entry = zipfile.ZipInfo(name)
+    entry.external_attr = (stat.S_IFLNK | 0o777) << 16
+    return entry
+
+
+@pytest.fixture
+def take_in(stopped, tmp_path):
+    return lambda *zipped: stopped.backups.import_world(write_zip(tmp_path / "upload.zip", *zipped)).result(60)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        WORLD,
+        {"./": "", **inside("./")},
+        inside("saves/My World/"),
+        {**inside("My World/"), **MAC, "My World/region/._r.0.0.mca": ""},
+        {"Wörld\\": "", "Wörld\\region\\": "", **inside("Wörld/", "\\")},
+        {**inside("server/world/"), "server/server.properties": "", **inside("server/plugins/copies/old/")},
+    ],
+    ids=["flat", "dot", "nested", "macOS", "Windows", "whole server"],
+)
+def test_worlds_as_people_zip_them(stopped, take_in, files):
+    backup = take_in(files)
+    assert (backup.manifest.version, tree(stopped.world)["region/r.0.0.mca"]) == ("1.20.4", b"first")
+    stopped.restore(backup)
+    assert tree(stopped.world) == WORLD
+    assert tree(stopped.context.bot_memory) == {}  # it was of another world
+
+
+def test_paper_s_dimensions_come_along(stopped, take_in):
+    stopped.restore(take_in({**inside("smp/"), **inside("smp_nether/"), **inside("smp_the_end/")}))
+    assert tree(stopped.folder / "world_nether") == tree(stopped.folder / "world_the_end") == WORLD
+
+
+def test_a_downloaded_backup_keeps_its_id_and_memory_even_if_zipped_again(stopped, take_in):
+    backup = stopped.back_up()
+    imported = take_in({f"backup/{name}": content for name, content in read_zip(backup.path).items()})
+    assert imported.manifest.world_id == backup.manifest.world_id
+    assert read_zip(imported.path)["bots/scout/memory.json"] == b"first"
+
+
+def test_a_server_with_no_world_starts_on_the_import(stopped, take_in):
+    shutil.rmtree(stopped.world)
+    take_in(WORLD)
+    assert tree(stopped.start().world)["region/r.0.0.mca"] == b"theirs"
+
+
+def test_the_sandbox_refuses_a_real_world(stopped, take_in):
+    backup = take_in(WORLD)
+    with pytest.raises(BackupError, match="Set MINECRAFT_FLAVOUR to vanilla or paper"):
+        stopped.configure(run=False, flavour="sandbox").restore(backup)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({**WORLD, "../escaped": ""}, "outside its folder"),
+        ({**WORLD, "a\\..\\..\\escaped": ""}, "outside its folder"),
+        ({**WORLD, "C:\\escaped": ""}, "outside its folder"),
+        ({**WORLD, link("region2"): ".."}, "is a link"),
+        ({**WORLD, "./level.dat": ""}, "twice"),
+        ({**WORLD, "level.dat/inner": ""}, "also a file"),
+        ({**WORLD, "a/" * 60 + "b": ""}, "deep"),
+        ({**WORLD, "big": bytes(2_000_000)}, "past the limit"),
+        ({**WORLD, **{str(number): "" for number in range(20)}}, "more than 20 files"),
+        ({**WORLD, "db/CURRENT": ""}, "Bedrock"),
+        ({**inside("a/"), **inside("b/")}, r"2 worlds \(a, b\)"),
+        ({"download/world.zip": ""}, "import world.zip"),
+        ({}, "no level.dat"),
+    ],
+)
+def test_refusals_name_the_cause_and_leave_nothing(stopped, take_in, tmp_path, monkeypatch, files, message):
+    monkeypatch.setattr(archive, "MAX_FILES", 20)
+    stopped.configure(run=False, backups={"max_size_gb": 0.001})
+    with pytest.raises(BackupError, match=message):
+        take_in(files)
+    assert stopped.backups.listing() == list(tmp_path.rglob("escaped")) == list(tmp_path.rglob("staging/*")) == []
+
+
+def test_unusual_compression_and_other_files_are_refused(stopped, take_in):
+    with pytest.raises(BackupError, match="Deflate"):
+        take_in(WORLD, zipfile.ZIP_BZIP2)
+    with pytest.raises(BackupError, match="no zip archive"):
+        stopped.backups.import_world(stopped.world / "level.dat").result(60)

@@ -1,0 +1,164 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from apscheduler.executors import base as executors
+from apscheduler.schedulers import base as schedulers
+from apscheduler.triggers import interval
+from pydantic import ValidationError
+
+from stacks.minecraft import actions, schedules
+from stacks.minecraft.settings import Schedule
+from stacks.minecraft.timing import cron_trigger, interval_seconds
+from tests.support.waiting import wait_for
+
+FRIDAY = datetime(2026, 10, 2, 12, tzinfo=UTC)
+HOUR = timedelta(hours=1)
+
+
+@pytest.mark.parametrize(
+    ("line", "days"),
+    [
+        ("0 4 * * 0", [4, 11, 18]),
+        ("0 4 * * 7", [4, 11, 18]),
+        ("0 4 * * 1-5", [5, 6, 7]),
+        ("0 4 * * 5-7", [3, 4, 9]),
+        ("0 4 * * FRI-SUN", [3, 4, 9]),
+        ("0 4 * * */3", [3, 4, 7]),
+        ("0 4 6 * 1", [5, 6, 12]),  # either the day or the weekday
+        ("@weekly", [4, 11, 18]),
+    ],
+)
+def test_weekdays_are_cron_s(line, days):
+    trigger, now, fired = cron_trigger(line, "UTC"), FRIDAY, []
+    for _ in days:
+        now = trigger.get_next_fire_time(None, now + timedelta(seconds=1))
+        fired.append(now.day)
+    assert fired == days
+
+
+def test_intervals():
+    spelled = {"90": 90, "30m": 1800, "1h30m": 5400, "1.5 Hours": 5400, "2 days": 172_800}
+    assert {text: interval_seconds(text) for text in spelled} == spelled
+
+
+@pytest.mark.parametrize(
+    ("schedule", "message"),
+    [
+        ({}, "either `every`"),
+        ({"every": "1 month"}, "no interval"),
+        ({"every": "0s"}, "no interval"),
+        ({"cron": "0 4 * *"}, "five cron fields"),
+        ({"cron": "0 4 * * 8"}, "no weekday"),
+        ({"cron": "61 4 * * *"}, "cannot read"),
+        ({"cron": "0 4 30 2 *"}, "never comes"),
+        ({"cron": "0 4 * * *", "timezone": "../Mars"}, "no time zone"),
+        ({"every": "1h", "action": "command"}, "go together"),
+        ({"every": "1h", "action": "command", "line": "say a\nstop"}, "pattern"),
+    ],
+)
+def test_bad_schedules_are_explained(schedule, message):
+    with pytest.raises(ValidationError, match=message):
+        Schedule(**schedule)
+
+
+class Clocked:
+    """A scheduler whose wall clock can be set."""
+
+    def __init__(self, monkeypatch):
+        offset = self._offset = [timedelta()]
+
+        class Wall(datetime):
+            @classmethod
+            def now(cls, tz=None):
+                return (datetime.now(UTC) + offset[0]).astimezone(tz)
+
+        for module in (schedules, schedulers, executors, interval):
+            monkeypatch.setattr(module, "datetime", Wall)
+        monkeypatch.setattr(schedules, "CLOCK_CHECK_SECONDS", 0.02)
+        self.runs = []
+        self.scheduler = schedules.Scheduler(lambda name, _: self.runs.append(name))
+
+    def set(self, now):
+        self._offset[0] = now - datetime.now(UTC)
+
+    def wait_until_next(self, name, expected):
+        next_run = self.scheduler.next_run
+        wait_for(lambda: abs(next_run(name) - expected) < HOUR / 6, what=lambda: next_run(name))
+
+    def let_a_second_pass(self):
+        ticks = self.runs.count("tick")
+        wait_for(lambda: self.runs.count("tick") >= ticks + 2)
+
+
+@pytest.fixture
+def clocked(monkeypatch):
+    clocked = Clocked(monkeypatch)
+    yield clocked
+    clocked.scheduler.close()
+
+
+def test_a_clock_change_brings_no_repeat_no_burst_and_no_stall(clocked):
+    clocked.set(FRIDAY - HOUR / 2)
+    clocked.scheduler.configure(
+        {"cron": Schedule(cron="0 * * * *"), "hourly": Schedule(every="1h"), "tick": Schedule(every="1s")}
+    )
+    clocked.set(FRIDAY)
+    wait_for(lambda: "cron" in clocked.runs)
+
+    clocked.set(FRIDAY - HOUR)
+    clocked.let_a_second_pass()
+    clocked.wait_until_next("hourly", FRIDAY)
+    clocked.set(FRIDAY - timedelta(seconds=0.5))
+    clocked.let_a_second_pass()
+    assert (clocked.runs.count("cron"), clocked.runs.count("hourly")) == (1, 0)
+
+    clocked.set(FRIDAY + 10.5 * HOUR)
+    clocked.wait_until_next("cron", FRIDAY + 11 * HOUR)
+    clocked.let_a_second_pass()
+    assert clocked.runs.count("cron") == 2
+    assert clocked.runs.count("hourly") <= 1
+    assert clocked.runs.count("tick") < 100
+
+
+def test_the_hour_that_summer_time_repeats_runs_a_daily_job_once(clocked):
+    first = datetime(2026, 10, 25, 0, 30, tzinfo=UTC)
+    clocked.set(first - HOUR)
+    clocked.scheduler.configure(
+        {"daily": Schedule(cron="30 2 * * *", timezone="Europe/Berlin"), "tick": Schedule(every="1s")}
+    )
+    clocked.set(first)
+    wait_for(lambda: "daily" in clocked.runs)
+    clocked.set(first + HOUR)
+    clocked.wait_until_next("daily", first + 25 * HOUR)
+    clocked.let_a_second_pass()
+    assert clocked.runs.count("daily") == 1
+
+
+def test_an_unchanged_schedule_keeps_its_time(clocked):
+    scheduler = clocked.scheduler
+    scheduler.configure({"a": Schedule(every="1h"), "b": Schedule(every="1h")})
+    due = scheduler.next_run("a")
+    scheduler.configure({"a": Schedule(every="1h"), "b": Schedule(every="1h", enabled=False)})
+    assert (scheduler.next_run("a"), scheduler.next_run("b")) == (due, None)
+
+
+def test_backups_and_commands_run(rig):
+    rig.start(schedules={"copy": {"every": "1s"}, "hello": {"action": "command", "line": "/say hello", "every": "1s"}})
+    rig.wait_for_log("[Server] hello")
+    assert wait_for(rig.backups.listing)[0].manifest.reason == "scheduled"
+
+
+def test_a_restart_counts_down(rig):
+    pid = rig.start().status.pid
+    actions.perform(rig.supervisor, rig.backups, "nightly", Schedule(action="restart", every="1d", countdown=2))
+    assert rig.wait("running", pid).last_failure is None
+    log = rig.log()
+    assert log.index("restarts in 2 seconds.") < log.index("restarts in 1 second.") < log.index("Stopping the server")
+
+
+def test_a_stopped_server_is_neither_started_nor_backed_up_again(rig):
+    rig.start().supervisor.stop("minecraft")
+    rig.wait("stopped")
+    for action in ("restart", "backup", "backup"):
+        actions.perform(rig.supervisor, rig.backups, "each", Schedule(action=action, every="1d", countdown=0))
+    assert (rig.status.wanted, len(rig.backups.listing())) == (False, 1)

@@ -1,0 +1,54 @@
+from types import SimpleNamespace
+
+import pytest
+
+from stacks import java
+from stacks.java import find_java, java_version
+from supervisor.spec import Blocked, InstallFailed
+from tests.stacks.minecraft.mirror import Mirror
+
+PREPARATION = SimpleNamespace(progress=lambda _: None)
+
+
+@pytest.fixture
+def mirror():
+    mirror = Mirror()
+    yield mirror
+    mirror.close()
+
+
+@pytest.fixture
+def find(mirror, tmp_path, monkeypatch):
+    """Sees Java 11, 21 and 25, in place of this machine's."""
+    for name, stated in {"a": "25", "b": "11.0.2", "c": "21.0.1"}.items():
+        program = tmp_path / "java" / f"temurin-{name}" / "bin" / "java"
+        program.parent.mkdir(parents=True)
+        program.write_text(f"#!/bin/sh\necho 'openjdk version \"{stated}\"' >&2\n")
+        program.chmod(0o755)
+    candidates = java._candidates
+    monkeypatch.setattr(java, "_candidates", lambda cache: [p for p in candidates(cache) if p.is_relative_to(cache)])
+    return lambda major: find_java(major, tmp_path, PREPARATION, api=mirror.url)
+
+
+@pytest.mark.parametrize(("needed", "chosen"), [(11, 11), (16, 21), (17, 21), (21, 21), (22, 25)])
+def test_the_closest_installed_java_is_used(find, needed, chosen):
+    assert java_version(find(needed)) == chosen
+
+
+def test_an_old_server_gets_its_own_java_once(find, mirror):
+    mirror.serve_runtime(8)
+    assert find(8) == find(8)
+    assert java_version(find(8)) == 8
+    assert len(mirror.requests) == 2
+
+
+def test_a_runtime_with_the_wrong_hash_is_refused(find, mirror):
+    mirror.serve_runtime(30)
+    mirror.serve("/jre.tar.gz", b"other")
+    with pytest.raises(InstallFailed, match="published hash"):
+        find(30)
+
+
+def test_no_runtime_for_this_machine_blocks(find):
+    with pytest.raises(Blocked, match="Install Java 30"):
+        find(30)
