@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from brain.errors import BrainError
 from brain.protocol.bodies import Json, RequestedModel, Shape, check, without_nulls
 from brain.settings import MAIN
 
@@ -164,10 +165,25 @@ def chat_request(body: Json) -> Json:
     request["messages"] = [_plain_message(message) for message in request["messages"]]
     if not request.get("stream"):
         request.pop("stream_options", None)
+    match request.get("tool_choice"):
+        case {"allowed_tools": {"mode": mode, "tools": list(allowed)}}:
+            request |= {"tool_choice": mode, "tools": _only(request.get("tools", []), allowed)}
     if not request.get("tools"):
         for key in ("tools", "tool_choice", "parallel_tool_calls"):
             request.pop(key, None)
     return request
+
+
+def _only(tools: list[Json], allowed: list[Any]) -> list[Json]:
+    """Few servers know `allowed_tools`, and all understand a shorter list."""
+    names = [
+        entry["function"].get("name")
+        for entry in allowed
+        if isinstance(entry, dict) and isinstance(entry.get("function"), dict)
+    ]
+    if kept := [tool for tool in tools if tool["function"]["name"] in names]:
+        return kept
+    raise BrainError(400, "'tool_choice' allows none of the tools.", param="tool_choice")
 
 
 def _plain_message(message: Json) -> Json:

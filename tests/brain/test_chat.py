@@ -123,6 +123,14 @@ def test_streamed_tool_calls_get_indexes_stable_ids_and_their_finish_reason(forw
     assert (choice.finish_reason, choice.message.reasoning_content) == ("tool_calls", "Hm.")
 
 
+def test_allowed_tools_become_a_shorter_list(forwarding, remote):
+    fly = {"type": "function", "function": {"name": "fly"}}
+    choice = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [fly]}}
+    forwarding.who_answers(tools=[*TOOLS, fly], tool_choice=choice)
+    assert (remote.last["tools"], remote.last["tool_choice"]) == ([fly], "required")
+    error_of(forwarding.chat(tools=TOOLS, tool_choice=choice), 400)
+
+
 def test_the_old_functions_are_served_as_tools(forwarding, remote):
     remote.behave = replying(200, completion({"content": None, "tool_calls": [CALL]}, "tool_calls"))
     history = [

@@ -1,0 +1,24 @@
+"""The Brain tab: models, routes, the queue and usage, above a playground."""
+
+from collections.abc import Mapping
+
+from panel.deck import Deck
+from panel.tabs import brain_playground
+from panel.tabs.page import Page
+from panel.tabs.render import render
+
+
+def build(deck: Deck, page: Page) -> None:
+    def act(button: Mapping[str, str]) -> None:
+        deck.brain.act_on_model(button["name"], "load" if button["action"] == "load" else "unload")
+
+    def read() -> tuple[str, str, str]:
+        brain = deck.brain.status(addresses=True)
+        return (
+            render("brain_state.html", brain=brain),
+            render("brain_routes.html", routes=brain["routes"]),
+            render("brain_usage.html", usage=brain["usage"]),
+        )
+
+    page.live(read, [page.board(act), page.board(), page.board()])
+    brain_playground.build(deck, page)
