@@ -9,7 +9,7 @@ from brain.machine import memory_limit
 from panel.access import Access, local_url
 from panel.settings.configuration import Configuration
 from panel.settings.model import Settings, SettingsError
-from panel.settings.overlay import read_overlay, write_overlay
+from panel.settings.overlay import write_overlay
 from panel.settings.secrets import secrets_of
 from stacks.assembly import STACKS, Stacks
 from stacks.brain import brain_component
@@ -72,10 +72,10 @@ class Deck:
             self._adopt(self.configuration.with_change(key, value))
         self.supervisor.record(SELF, f"The setting {key} was changed in the panel.")
 
-    def edit(self, text: str) -> None:
-        """Adopt the YAML editor's text. Raises SettingsError."""
+    def edit(self, original: str, edited: str) -> None:
+        """Adopt what was changed in the YAML editor. Raises SettingsError."""
         with self._changing:
-            self._adopt(self.configuration.with_edited_text(text))
+            self._adopt(self.configuration.with_edit(original, edited))
         self.supervisor.record(SELF, "The configuration was changed in the panel.")
 
     def reload(self) -> None:
@@ -108,7 +108,7 @@ class Deck:
         """An overlay that does not fit, as after an edit of the file, must not keep the world down."""
         with self._changing:
             try:
-                self._apply(self.configuration.with_overlay(read_overlay(self.context.overlay_file)))
+                self._apply(self.configuration.with_stored_overlay())
                 self._overlay_trouble = None
             except SettingsError as error:
                 self._apply(self.configuration)

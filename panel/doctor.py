@@ -14,7 +14,6 @@ from panel.access import Mode, mode_of
 from panel.settings.configuration import Configuration
 from panel.settings.environment import read_environment
 from panel.settings.model import Settings, SettingsError
-from panel.settings.overlay import read_overlay
 from stacks.java import java_version
 from stacks.node import OLDEST_MAJOR, node_version
 from stacks.relays.settings import GateSettings
@@ -42,8 +41,7 @@ class Finding(NamedTuple):
 
 def examine() -> list[Finding]:
     try:
-        configuration = Configuration.load(read_environment(os.environ, Path(".env")))
-        configuration = configuration.with_overlay(read_overlay(configuration.data / "overlay.yaml"))
+        configuration = Configuration.load(read_environment(os.environ, Path(".env"))).with_stored_overlay()
     except (SettingsError, NewerFormat, OSError) as error:
         return [Finding(Level.FAIL, "settings", line) for line in str(error).splitlines()]
     settings = configuration.settings
@@ -88,7 +86,7 @@ def _runtimes(settings: Settings) -> Iterator[Finding]:
             yield Finding(Level.FAIL, "java", f"{server.java} is no working Java; correct minecraft.java")
         else:
             yield Finding(Level.WARN, "java", "none on PATH; a Temurin runtime will be downloaded")
-    if not settings.brain.server_only and settings.brain.engine != "llama-server":
+    if settings.needs_llama_cpp:
         if importlib.util.find_spec("llama_cpp"):
             yield Finding(Level.OK, "llama.cpp", "llama-cpp-python is installed")
         else:

@@ -40,9 +40,7 @@ def launch(deck: Deck) -> None:
         blocked_paths=[str(deck.context.data / "state"), str(deck.context.data / "work")],
         max_file_size=int(deck.settings.backups.max_size_gb * 2**30),
         state_session_capacity=MAX_SESSIONS,
-        theme=gr.themes.Base(
-            primary_hue="green", font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]
-        ),
+        theme=_theme(),
         css_paths=_STYLES,
         footer_links=["settings"],
         prevent_thread_lock=True,
@@ -65,6 +63,20 @@ def build_page(deck: Deck) -> gr.Blocks:
     # Gradio polls its queue a thousand times a second, which costs 6% of a core. Little here uses the queue.
     blocks._queue.sleep_when_free = blocks._queue.progress_update_sleep_when_free = _QUEUE_POLL_SECONDS
     return blocks
+
+
+def _theme() -> gr.themes.Base:
+    """System fonts, which need no other site, and more contrast than Gradio's greys have."""
+    return gr.themes.Base(
+        primary_hue="green", font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]
+    ).set(
+        color_accent="*primary_600",
+        button_primary_background_fill="*primary_700",
+        button_primary_background_fill_dark="*primary_700",
+        body_text_color_subdued="*neutral_500",
+        input_placeholder_color="*neutral_500",
+        button_large_text_size="*text_md",
+    )
 
 
 def _login_message(space_hosts: list[str]) -> str:

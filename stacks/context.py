@@ -8,6 +8,8 @@ from pathlib import Path
 from supervisor.core import Supervisor
 from supervisor.spec import Launch
 
+OVERLAY_FILE = "overlay.yaml"
+
 _PACKAGES = Path(__file__).resolve().parents[1]
 
 
@@ -26,7 +28,7 @@ class Context:
     @property
     def overlay_file(self) -> Path:
         """Configuration changes made in the panel. They hold no credentials, and go into backups."""
-        return self.data / "overlay.yaml"
+        return self.data / OVERLAY_FILE
 
     @property
     def bot_memory(self) -> Path:

@@ -13,6 +13,7 @@ from supervisor.spec import Component, Launch
 _PORT_TAKEN = re.compile(r"address already in use|EADDRINUSE|FAILED TO BIND TO PORT", re.IGNORECASE)
 _OUT_OF_MEMORY = re.compile(r"\bMemoryError\b|OutOfMemoryError|heap out of memory|bad_alloc|Cannot allocate memory")
 _DISK_FULL = re.compile(r"No space left on device|ENOSPC")
+_ERROR_LINE = re.compile(r"[\w.]*(Error|Exception)\b")
 _PORT_IN_LOG = re.compile(r"(?::|[Pp]ort |', )(\d{3,5})\b")
 _LAST_WORDS = 20  # general patterns count only this near the end
 _OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control", "/proc/vmstat")
@@ -57,11 +58,17 @@ def explain_exit(spec: Component, launch: Launch, code: int | None, lines: Seque
         return cause
     if code < 0:
         return Cause(f"It was killed by {_signal_name(-code)}.")
-    last_line = next((line.strip() for line in reversed(lines) if line.strip()), "")
-    evidence = f" Its last line was “{last_line[-300:]}”." if last_line else ""
+    evidence = _evidence(lines[-_LAST_WORDS:])
     if code == 127:
         return Cause(f"A program that it runs was not found (exit code 127). Install that program.{evidence}", True)
     return Cause(f"It exited with code {code}{', though nobody asked it to stop' if code == 0 else ''}.{evidence}")
+
+
+def _evidence(lines: Sequence[str]) -> str:
+    """The error line of a stack trace says more than the trace's last line."""
+    said = [line.strip() for line in lines if line.strip()]
+    errors = [line for line in said if _ERROR_LINE.match(line)]
+    return f" It last said “{(errors or said)[-1][:300]}”." if said else ""
 
 
 def _from_log(spec: Component, launch: Launch, lines: Sequence[str]) -> Cause | None:

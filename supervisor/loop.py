@@ -45,6 +45,7 @@ class View:
             wanted=unit.wanted,
             pid=life.pid if life else None,
             restarts=unit.restarts,
+            failures_in_a_row=unit.failures if unit.troubled else 0,
             retry_in_seconds=None if retry_at is None else round(max(0.0, retry_at - now), 2),
             uptime_seconds=None if up_since is None else round(now - up_since, 1),
             needs=unit.spec.needs,

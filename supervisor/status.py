@@ -39,6 +39,7 @@ class Status:
     wanted: bool
     pid: int | None
     restarts: int
+    failures_in_a_row: int  # 0 once it runs steadily
     retry_in_seconds: float | None
     uptime_seconds: float | None
     needs: tuple[str, ...]

@@ -1,6 +1,6 @@
 """Lays the four sources over each other, and remembers where each value came from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -11,8 +11,9 @@ from panel.settings import schema, yaml_text
 from panel.settings.documents import as_text, difference, leaves, map_leaves, nested, patched, value_at
 from panel.settings.environment import in_space, override
 from panel.settings.model import GAME_DEFAULTS, Document, KeyPath, Settings, SettingsError
-from panel.settings.overlay import check_overlay
+from panel.settings.overlay import check_overlay, read_overlay
 from panel.settings.validation import validate
+from stacks.context import OVERLAY_FILE
 from supervisor.text import MASK
 
 DEFAULT_FILE = "craftdeck.yaml"
@@ -71,6 +72,9 @@ class Configuration:
         settings = validate(map_leaves(document, make_absolute), places)
         return replace(self, settings=settings, overlay=overlay, variables=variables, warnings=tuple(warnings))
 
+    def with_stored_overlay(self) -> Self:
+        return self.with_overlay(read_overlay(self.data / OVERLAY_FILE))
+
     def with_change(self, key: str, value: object) -> Self:
         """Set one dotted key, replacing all beneath it. None removes it."""
         path = tuple(key.split("."))
@@ -85,12 +89,14 @@ class Configuration:
             wanted = patched(wanted, nested(path, as_text(value)))
         return self.with_overlay(difference(self.sources.base, wanted))
 
-    def editable_text(self) -> str:
-        return yaml_text.dump(_masked(patched(self.sources.base, self.overlay)))
+    def editable_text(self, mask: Callable[[str], str]) -> str:
+        return yaml_text.dump(_masked(patched(self.sources.base, self.overlay), mask))
 
-    def with_edited_text(self, text: str) -> Self:
-        edited, places = yaml_text.parse(text, "The editor")
-        return self.with_overlay(difference(_masked(self.sources.base), _with_defaults(edited)), places)
+    def with_edit(self, original: str, edited: str) -> Self:
+        """Only the difference counts, so masked values, and what was changed elsewhere meanwhile, stay as they are."""
+        before, (after, places) = yaml_text.parse(original, "The editor")[0], yaml_text.parse(edited, "The editor")
+        wanted = patched(patched(self.sources.base, self.overlay), difference(before, after))
+        return self.with_overlay(difference(self.sources.base, wanted), places)
 
     def origin(self, path: KeyPath) -> str:
         if path in self.variables:
@@ -100,8 +106,8 @@ class Configuration:
         is_from_file = value_at(patched(self.sources.base, self.overlay), path) is not None
         return self.sources.places.get(path, "default") if is_from_file else "default"
 
-    def values_in_force(self) -> list[tuple[KeyPath, Any]]:
-        return list(leaves(_masked(self.settings.model_dump(mode="json"))))
+    def values_in_force(self, mask: Callable[[str], str]) -> list[tuple[KeyPath, Any]]:
+        return list(leaves(_masked(self.settings.model_dump(mode="json"), mask)))
 
 
 def _read_sources(environment: Mapping[str, str]) -> Sources:
@@ -123,8 +129,14 @@ def _with_defaults(document: Document) -> Document:
     return {"minecraft": {"flavour": "sandbox"}, **(GAME_DEFAULTS if has_server else {}), **document}
 
 
-def _masked(document: Document) -> Document:
-    def mask(path: KeyPath, value: Any) -> Any:
-        return MASK if value and (schema.is_secret(path) or path[-2:-1] == ("env",)) else value
+def _masked(document: Document, mask: Callable[[str], str]) -> Document:
+    """`mask` hides known secrets wherever else they stand, as in a command."""
 
-    return map_leaves(document, mask)
+    def hide(path: KeyPath, value: Any) -> Any:
+        if value and (schema.is_secret(path) or path[-2:-1] == ("env",)):
+            return MASK
+        if isinstance(value, list):
+            return [hide(path, item) for item in value]
+        return mask(value) if isinstance(value, str) else value
+
+    return map_leaves(document, hide)

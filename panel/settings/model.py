@@ -103,6 +103,10 @@ class Settings(StackSettings):
     def mode(self) -> str:
         return "server-only" if self.brain.server_only else "local-brain"
 
+    @property
+    def needs_llama_cpp(self) -> bool:
+        return not self.brain.server_only and self.brain.engine != "llama-server"
+
 
 class SettingsError(ValueError):
     """Each line names a problem, where it is, and the fix."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from panel.deck import Deck
 from panel.tabs.page import Page
 from panel.tabs.render import render
+from supervisor.machine import CRASH_LOOP_FAILURES
 from supervisor.status import State, Status
 
 
@@ -20,21 +21,19 @@ def build(deck: Deck, page: Page) -> None:
 
     def read() -> str:
         statuses, notices = list(deck.supervisor.statuses().values()), deck.notices()
-        has_own_button = {notice.component for notice in notices if notice.button}
-        troubled = [status for status in statuses if _needs_operator(status)]
+        explained = {notice.component for notice in notices if notice.button}
         return render(
             "header.html",
             statuses=statuses,
             mode=deck.settings.mode,
-            troubled=[
-                status for status in troubled if status.state is State.BACKOFF or status.name not in has_own_button
-            ],
+            blocked=[status for status in statuses if status.state is State.BLOCKED and status.name not in explained],
+            looping=[status for status in statuses if _is_in_crash_loop(status)],
             notices=notices,
         )
 
     page.live(read, [page.board(act, refusals=(ValueError, OSError))])
 
 
-def _needs_operator(status: Status) -> bool:
-    # A single crash heals by itself, faster than it can be read.
-    return status.state is State.BLOCKED or (status.state is State.BACKOFF and status.restarts >= 2)
+def _is_in_crash_loop(status: Status) -> bool:
+    """True through its restarts too, or the page would jump at each. A single crash heals before it can be read."""
+    return status.wanted and status.failures_in_a_row >= CRASH_LOOP_FAILURES and status.state is not State.BLOCKED

@@ -46,6 +46,7 @@ def plot(title: str, unit: str, samples: Sequence[tuple[float, float]], start: f
     size = max(1, math.ceil(len(samples) / MAX_POINTS))
     peaks = [max(samples[index : index + size], key=lambda sample: sample[1]) for index in range(0, len(samples), size)]
     top = _round_up(max((value for _, value in peaks), default=0))
+    peaks += peaks[-1:]  # so that a lone sample is drawn as a dot
     points = (f"{(when - start) / (end - start) * 100:.2f},{100 - value / top * 100:.1f}" for when, value in peaks)
     return Plot(title, unit, samples[-1][1] if samples else None, top, " ".join(points))
 

@@ -22,19 +22,35 @@ def build(deck: Deck, page: Page) -> None:
         revert = gr.Button("Discard my edits")
         reload = gr.Button("Read the file again")
     outcome = page.board(value=render("outcome.html", problems=[], done=None))
+    original = gr.Textbox(visible=False)  # the editor's text before any typing
 
-    def attempt(change: Callable[[], None]) -> tuple[Any, str]:
+    def fresh() -> tuple[str, str]:
+        text = deck.configuration.editable_text(deck.supervisor.masked)
+        return text, text
+
+    def attempt(change: Callable[[], None]) -> tuple[Any, ...]:
         try:
             change()
         except SettingsError as error:
             problems = deck.supervisor.masked(str(error)).splitlines()
-            return gr.skip(), render("outcome.html", problems=problems, done=None)
-        return deck.configuration.editable_text(), render("outcome.html", problems=[], done=_applied(deck))
+            return gr.skip(), gr.skip(), render("outcome.html", problems=problems, done=None)
+        return *fresh(), render("outcome.html", problems=[], done=_applied(deck))
 
-    page.on(apply.click, lambda text: attempt(lambda: deck.edit(text or "")), [editor], [editor, outcome])
-    page.on(reload.click, lambda: attempt(deck.reload), outputs=[editor, outcome])
-    page.on([revert.click, page.opened], lambda: deck.configuration.editable_text(), outputs=[editor])
+    def apply_edit(before: str | None, after: str | None) -> tuple[Any, ...]:
+        return attempt(lambda: deck.edit(before or "", after or ""))
 
+    def fresh_unless_edited(before: str | None, after: str | None) -> Any:
+        return fresh() if (before or "") == (after or "") else gr.skip()
+
+    texts = [original, editor]
+    page.on(apply.click, apply_edit, texts, [*texts, outcome])
+    page.on(reload.click, lambda: attempt(deck.reload), outputs=[*texts, outcome])
+    page.on(revert.click, fresh, outputs=texts)
+    page.on(page.opened, fresh_unless_edited, texts, texts)
+    _build_table(deck, page)
+
+
+def _build_table(deck: Deck, page: Page) -> None:
     with gr.Row(equal_height=True):
         find = gr.Textbox(label="Find a setting", placeholder="A key or a variable", max_length=200, scale=3)
         with_defaults = gr.Checkbox(False, label="Show defaults too")
@@ -42,8 +58,8 @@ def build(deck: Deck, page: Page) -> None:
     def table(text: str | None, defaults: bool) -> str:
         configuration, needle = deck.configuration, (text or "").casefold()
         rows = [
-            (".".join(path), deck.supervisor.masked(_as_words(value)), configuration.origin(path))
-            for path, value in configuration.values_in_force()
+            (".".join(path), _as_words(value), configuration.origin(path))
+            for path, value in configuration.values_in_force(deck.supervisor.masked)
         ]
         if needle:
             rows = [row for row in rows if needle in f"{row[0]} {row[2]}".casefold()]

@@ -1,0 +1,103 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from supervisor.disk import KEPT_FILES, MAX_FILE_BYTES
+from supervisor.files import NewerFormat, load_json, save_json
+from supervisor.text import MAX_LINE_BYTES, LineSplitter, Secrets
+from tests.supervisor.children import NEVER_AGAIN, child, reach
+from tests.support.waiting import wait_for
+
+READY = re.compile("ready")
+
+
+def split(pieces, secrets=None, limit=MAX_LINE_BYTES):
+    splitter = LineSplitter((secrets or Secrets()).join_cut, limit)
+    return [line for piece in pieces for line in splitter.feed(piece)] + splitter.flush()
+
+
+@given(st.lists(st.sampled_from([b"a", b"\n", b"\r", b"\xff", "é".encode(), b"\x1b[31m", b"\0", b"x" * 30])), st.data())
+def test_lines_do_not_depend_on_how_the_bytes_arrive(parts, data):
+    stream = b"".join(parts)
+    cut = data.draw(st.integers(0, len(stream)))
+    lines = split([stream], limit=40)
+    assert split([stream[:cut], stream[cut:]], limit=40) == lines
+    assert all(line.isprintable() and len(line) < 80 for line in lines)
+
+
+def test_no_piece_of_a_secret_survives_the_cut_of_a_long_line():
+    secrets = Secrets()
+    secrets.add("QWERTYUIOP")
+    for offset in range(200):
+        (line,) = split([b"." * offset + b"QWERTYUIOP" + b"." * (200 - offset)], secrets, limit=100)
+        assert not re.search("[A-Z]", secrets.mask(line))
+
+
+def test_megabytes_without_a_newline_on_both_pipes_are_cut_and_readiness_is_seen(supervisor):
+    code = "import sys, time; sys.stdout.write('o' * (2 << 20)); sys.stderr.write('e' * (2 << 20)); print('ready'); time.sleep(600)"
+    supervisor.apply([child("a", code, ready=READY)])
+    reach(supervisor, "a", "running")
+    assert re.fullmatch(r"o+ \[\.\.\. \d+ bytes cut \.\.\.\] o+ready", supervisor.log("a"))
+    assert len(supervisor.log("a")) < MAX_LINE_BYTES + 100
+
+
+def test_a_flood_is_rotated_on_disk_and_stays_searchable(supervisor, tmp_path):
+    code = """
+        import sys, time
+        for block in range(300):
+            sys.stdout.write(f"block {block}\\n" + ("x" * 99 + "\\n") * 1000)
+        print("ready"); time.sleep(600)
+    """
+    supervisor.apply([child("a", code, ready=READY)])
+    reach(supervisor, "a", "running")
+    assert supervisor.log("a", 3, "BLOCK 22").splitlines() == ["block 227", "block 228", "block 229"]
+    sizes = [file.stat().st_size for file in (tmp_path / "data" / "logs").glob("a.log*")]
+    assert len(sizes) <= KEPT_FILES
+    assert max(sizes) < MAX_FILE_BYTES + (1 << 17)
+
+
+def test_a_full_disk_stalls_no_child_and_is_reported(supervisor, tmp_path):
+    logs = tmp_path / "data" / "logs"
+    logs.mkdir(exist_ok=True)
+    (logs / "a.log").symlink_to("/dev/full")
+    supervisor.apply(
+        [child("a", "print(('x' * 99 + '\\n') * 50_000 + 'ready'); input(); print('again'); input()", ready=READY)]
+    )
+    reach(supervisor, "a", "running")
+    wait_for(lambda: any("No space left" in event.text for event in supervisor.events.after()))
+    assert supervisor.log("a", 5000).endswith("ready")
+    (logs / "a.log").unlink()
+    supervisor.console("a", "go on")
+    wait_for(lambda: not supervisor.disk.troubles and "again" in (logs / "a.log").read_text())
+
+
+def test_secrets_reach_no_log_detail_or_event(supervisor, tmp_path):
+    supervisor.mask("hunter-two")
+    supervisor.apply([child("a", "print('key hunter' + '-two'); exit = 1", backoff=NEVER_AGAIN)])
+    status = reach(supervisor, "a", "backoff")
+    supervisor.close()
+    stored = "".join(file.read_text() for file in (tmp_path / "data" / "logs").iterdir())
+    assert "key ********" in status.detail
+    assert "hunter" not in stored + str(status)
+
+
+def test_following_gives_each_new_line_once(supervisor):
+    supervisor.apply([child("a", autostart=False)])
+    log = supervisor.log_of("a")
+    log.add(["same", "same"])
+    lines, cursor = log.follow(10, "", None)
+    assert (lines, log.follow(10, "", cursor)[0]) == (["same", "same"], [])
+    log.add(["same"])
+    assert log.follow(10, "", cursor)[0] == ["same"]
+
+
+def test_a_damaged_state_file_is_set_aside_and_a_newer_one_refused(tmp_path):
+    file = tmp_path / "state.json"
+    save_json(file, 2, {"a": 1})
+    assert load_json(file, 2) == {"a": 1}
+    with pytest.raises(NewerFormat):
+        load_json(file, 1)
+    file.write_text("{torn")
+    assert (load_json(file, 1), (tmp_path / "state.json.damaged").read_text()) == ({}, "{torn")
