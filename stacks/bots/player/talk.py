@@ -11,11 +11,11 @@ from stacks.bots.player.journal import Journal, one_line
 from stacks.bots.player.knowledge import Knowledge
 from stacks.bots.player.senses import Senses
 
-HELP = "Orders: get [COUNT] ITEM, come [PLAYER], explore, stop, resume. Questions: status, inventory."
+HELP = "Orders: get [COUNT] ITEM, come [PLAYER], explore, wait, resume. Questions: status, inventory."
 # Servers kick a player who talks too fast, and two bots could answer each other for ever.
 MOST_ANSWERS, ANSWER_WINDOW = 8, 30
 
-_ORDER = re.compile(r"(get|obtain) .+|come( \w+)?|explore|stop|resume", re.IGNORECASE)
+_ORDER = re.compile(r"(get|obtain) .+|come( \w+)?|explore|wait|stop|resume", re.IGNORECASE)
 
 
 class Talk:
@@ -90,7 +90,7 @@ class Talk:
             case "resume":
                 self._agenda.drop("order")
                 return "Back to my own work."
-            case "stop":
+            case "wait" | "stop":
                 self._agenda.adopt(Aim("wait", "order", reason))
                 return "I will wait here until I am told to resume."
             case "explore":

@@ -6,33 +6,16 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from stacks.bots.player.component import BODY
 from stacks.bots.player.knowledge import Knowledge
 from stacks.bots.player.senses import Senses
-from stacks.node import node_script
-from tests.support.panel import TEST_CACHE
-
-
-class _Installer:
-    def progress(self, text):
-        pass
-
-    log = progress
-
-    def run(self, launch, timeout=3600):
-        subprocess.run(launch.command, cwd=launch.cwd, env={**os.environ, **launch.env}, check=True, timeout=timeout)
-
-
-def node_launch(script, *arguments):
-    """Runs a script of this folder, which finds the body's modules through BODY_FOLDER."""
-    launch = node_script(Path(__file__).with_name(script), *arguments, cache=TEST_CACHE, preparation=_Installer())
-    return launch.command, {**os.environ, **launch.env, "BODY_FOLDER": str(BODY.parent)}
+from tests.support.sandbox import node_launch
 
 
 @cache
 def game_data(version="1.18.2"):
-    command, env = node_launch("print_knowledge.js", version)
-    return json.loads(subprocess.run(command, env=env, capture_output=True, check=True).stdout)
+    launch = node_launch(Path(__file__).with_name("print_knowledge.js"))
+    env = {**os.environ, **launch.env}
+    return json.loads(subprocess.run([*launch.command, version], env=env, capture_output=True, check=True).stdout)
 
 
 @cache

@@ -55,7 +55,16 @@ def test_an_iron_pickaxe_is_planned_from_each_versions_own_data(version):
 @given(st.data())
 def test_every_plan_can_be_carried_out(data):
     reachable = sorted(Planner(knowledge(), Situation({}, PLAINS)).costs)
-    common = ["oak_log", "birch_log", "oak_planks", "stick", "cobblestone", "iron_nugget", "iron_ingot", "stone_pickaxe"]
+    common = [
+        "oak_log",
+        "birch_log",
+        "oak_planks",
+        "stick",
+        "cobblestone",
+        "iron_nugget",
+        "iron_ingot",
+        "stone_pickaxe",
+    ]
     inventory = data.draw(st.dictionaries(st.sampled_from(common), st.integers(1, 12)))
     item, count = data.draw(st.sampled_from(reachable)), data.draw(st.integers(1, 20))
     assert play(plan(item, count, inventory).steps, inventory)[item] >= count

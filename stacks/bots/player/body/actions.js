@@ -119,18 +119,18 @@ async function eat (bot, { item }) {
 async function attack (bot, { id }, signal) {
   const target = bot.entities[id]
   if (!target) return
-  if (!['hostile', 'animal'].includes(creatureKind(target) ?? '')) throw new Error('it attacks only mobs')
+  if (creatureKind(target) === 'player') throw new Error('it attacks no player')
   const weapon = WEAPONS.map((name) => bot.inventory.items().find((item) => item.name === name)).find(Boolean)
   if (weapon) await bot.equip(weapon, 'hand')
-  while (target.isValid) {
+  while (creatureKind(target)) {
     if (target.position.distanceTo(bot.entity.position) > STRIKING_RANGE) {
       await walk(bot, within(target.position.floored(), 1.5), signal)
     }
-    if (target.isValid && target.position.distanceTo(bot.entity.position) <= STRIKING_RANGE) {
+    if (creatureKind(target) && target.position.distanceTo(bot.entity.position) <= STRIKING_RANGE) {
       await bot.lookAt(target.position.offset(0, target.height / 2, 0), true)
       bot.attack(target)
     }
-    await until(() => !target.isValid, SWING_MS, signal)
+    await until(() => !creatureKind(target), SWING_MS, signal)
   }
 }
 

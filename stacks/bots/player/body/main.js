@@ -10,7 +10,7 @@ const mineflayer = require('mineflayer')
 const { pathfinder } = require('mineflayer-pathfinder')
 const { actions } = require('./actions')
 const { chatLine, say } = require('./chat')
-const { mapAround, senses } = require('./senses')
+const { dead, mapAround, senses } = require('./senses')
 const { prepareToWalk } = require('./walking')
 
 const SENSE_EVERY_MS = 400
@@ -92,6 +92,7 @@ function join () {
     send({ died: bot.entity.position.floored().toArray() })
     current?.abort(new Error('died'))
   })
+  bot.on('entityDead', (entity) => dead.add(entity))
   bot.on('messagestr', (text, position, _json, sender) => {
     const chat = chatLine(bot, text, position, sender)
     if (chat) send({ chat })

@@ -15,10 +15,15 @@ const MAP_DEPTH = 32
 // These leave a player alone unless provoked.
 const NEUTRAL = new Set(['enderman', 'zombified_piglin', 'zombie_pigman', 'pigzombie', 'piglin'])
 
+/** A killed mob stays in the world while it falls over.
+ * @type {WeakSet<Entity>} */
+const dead = new WeakSet()
+
 /** @param {Entity} entity @returns {'player' | 'hostile' | 'animal' | null} */
 function creatureKind (entity) {
   const name = entity.name?.toLowerCase() ?? ''
   if (entity.type === 'player' || entity.username) return 'player'
+  if (dead.has(entity) || !entity.isValid) return null
   if (entity.type === 'hostile' || entity.kind === 'Hostile mobs') return NEUTRAL.has(name) ? null : 'hostile'
   return ANIMALS.includes(name) ? 'animal' : null
 }
@@ -156,4 +161,4 @@ function mapAround (bot) {
   return { centre: origin.toArray(), radius: MAP_RADIUS, underground, palette: [...palette.keys()], cells, heights }
 }
 
-module.exports = { creatureKind, mapAround, senses, surface, survey }
+module.exports = { creatureKind, dead, mapAround, senses, surface, survey }

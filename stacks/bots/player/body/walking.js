@@ -95,7 +95,7 @@ async function walk (bot, destination, signal) {
       await follow(bot, route, signal)
     } catch (error) {
       if (signal.aborted || ++stumbles === MOST_STUMBLES) throw error
-      if (process.env.BOT_DEBUG) console.error('stumble', error.message, bot.entity.position)
+      console.error('stumble', error.message, bot.entity.position)
     }
   }
   if (!destination.arrived(feet(bot))) throw new Error('it found no way there')

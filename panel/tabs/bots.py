@@ -1,0 +1,155 @@
+"""The Bots tab: watch one bot play, direct it, and add or remove bots."""
+
+import html
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import gradio as gr
+
+from panel.deck import Deck
+from panel.settings.model import SettingsError
+from panel.tabs.bots_map import colour_of, draw
+from panel.tabs.history import plot
+from panel.tabs.page import Page
+from panel.tabs.render import render
+from stacks.bots.player.component import Player
+from stacks.bots.settings import check_names
+from stacks.bots.stack import KINDS
+from supervisor.core import UnknownComponent
+
+STEPS_SHOWN = 50
+_RUNNER_PLOT_SECONDS = 3600
+
+
+def build(deck: Deck, page: Page) -> None:
+    page.live(lambda: _roster(deck), [page.board(lambda click: _press(deck, click))])
+    with gr.Row(equal_height=True):
+        bot = page.chooser("Bot", lambda: list(deck.settings.bots))
+        _directions(deck, page, bot)
+    with gr.Row():
+        with gr.Column(scale=2, min_width=300):
+            view = page.board()
+        with gr.Column(scale=3, min_width=300):
+            summary, inventory = page.board(), page.board()
+    charts, steps = page.board(), page.board()
+    page.live(lambda name: _watch(deck, name), [view, summary, inventory, charts, steps], [bot])
+    _adding(deck, page, bot)
+
+
+def _directions(deck: Deck, page: Page, bot: gr.Dropdown) -> None:
+    goal = gr.Textbox(
+        label="Goal", placeholder="iron_pickaxe, 8 torch, or free text", max_length=500, submit_btn="Set goal", scale=2
+    )
+    order = gr.Textbox(
+        label="Order", placeholder="get 4 oak_log, wait, resume", max_length=300, submit_btn="Send order", scale=2
+    )
+
+    def stored_goal(name: str | None) -> str:
+        return getattr(deck.settings.bots.get(name or ""), "goal", None) or ""
+
+    def set_goal(name: str | None, text: str) -> None:
+        if not hasattr(deck.settings.bots[_known(deck, name)], "goal"):
+            raise SettingsError(f"{name} is of a kind that takes no goal. See its settings in the Settings tab.")
+        deck.change(f"bots.{name}.goal", text.strip() or None)
+        gr.Info(html.escape(f"{name} has a new goal." if text.strip() else f"{name} has no goal of its own now."))
+
+    def send_order(name: str | None, text: str) -> str:
+        if not isinstance(deck.stacks.bots.bots.get(name := _known(deck, name)), Player):
+            raise SettingsError(f"Only built-in players take orders, and {name} is not one.")
+        deck.supervisor.console(name, text)
+        return ""
+
+    page.on([page.opened, bot.change], stored_goal, [bot], [goal])
+    page.on(goal.submit, set_goal, [bot, goal])
+    page.on(order.submit, send_order, [bot, order], [order])
+
+
+def _adding(deck: Deck, page: Page, bot: gr.Dropdown) -> None:
+    with gr.Accordion("Add a bot", open=False):
+        with gr.Row():
+            name = gr.Textbox(label="Name", placeholder="miner", max_length=64)
+            kind = gr.Dropdown(list(KINDS), value="player", label="Kind")
+            goal = gr.Textbox(label="First goal", placeholder="optional", max_length=500)
+            model = gr.Textbox(label="Model", placeholder="main", max_length=200)
+            obeys = gr.Textbox(label="Obeys", placeholder="players' names, optional", max_length=4000)
+        button = gr.Button("Add bot", variant="primary")
+
+    def add(name: str, kind: str, goal: str, model: str, obeys: str) -> tuple[Any, str]:
+        name = name.strip()
+        if name in deck.supervisor.statuses():
+            raise SettingsError(f"There is already a component named {name}. Choose another name.")
+        check_names({**deck.settings.bots, name: None})
+        entry = {"kind": kind, "goal": goal.strip(), "model": model.strip(), "obeys": obeys.replace(",", " ").split()}
+        deck.change(f"bots.{name}", {key: value for key, value in entry.items() if value})
+        return gr.update(choices=list(deck.settings.bots), value=name), ""
+
+    page.on(button.click, add, [name, kind, goal, model, obeys], [bot, name], refusals=(ValueError,))
+
+
+def _known(deck: Deck, name: str | None) -> str:
+    if name is None or name not in deck.settings.bots:
+        raise UnknownComponent("Choose a bot first.")
+    return name
+
+
+def _press(deck: Deck, click: Mapping[str, str]) -> None:
+    name, action = _known(deck, click.get("name")), click.get("action")
+    if action in ("start", "stop"):
+        deck.act(action, name)
+    elif action == "remove":
+        deck.change(f"bots.{name}", None)
+        if name in deck.settings.bots:
+            raise SettingsError(
+                f"A variable such as {name.upper().replace('-', '_')}_AUTOSTART creates {name}. Unset it."
+            )
+
+
+def _roster(deck: Deck) -> str:
+    statuses = deck.supervisor.statuses()
+    bots = [(statuses[name], settings.kind) for name, settings in deck.settings.bots.items() if name in statuses]
+    return render("bots_roster.html", bots=bots)
+
+
+def _watch(deck: Deck, name: str | None) -> tuple[str, ...]:
+    status, bot = deck.supervisor.statuses().get(name or ""), deck.stacks.bots.bots.get(name or "")
+    if status is None or bot is None:
+        return ("",) * 5
+    player = status.published.get("player", {})
+    player = player if player.get("position") else None
+    summary = render("bots_summary.html", status=status, player=player, usage=deck.brain.usage_of(bot.name))
+    if not isinstance(bot, Player):
+        return (
+            render("bots_log.html", lines=deck.supervisor.log(bot.name, 100)),
+            summary,
+            "",
+            _usage(deck, bot.name),
+            "",
+        )
+    return (
+        render("bots_map.html", name=name, map=bot.map and draw(bot.map), player=player, colour_of=colour_of),
+        summary,
+        render("bots_inventory.html", inventory=player["inventory"], colour_of=colour_of) if player else "",
+        _progress(bot.history),
+        render("bots_steps.html", steps=list(bot.steps)[::-1][:STEPS_SHOWN]),
+    )
+
+
+def _progress(history: list[dict[str, Any]]) -> str:
+    played = max(history[-1]["seconds"] if history else 0, 60)
+
+    def line(title: str, unit: str, key: str) -> object:
+        samples = [(sample["seconds"], sample[key]) for sample in history if sample[key] is not None]
+        return plot(title, unit, samples, 0, played)
+
+    plots = [line("Unique items", "", "unique_items"), line("Tokens", "", "tokens"), line("Latency", "s", "latency")]
+    return render("bots_charts.html", plots=plots, seconds=played, span="of play")
+
+
+def _usage(deck: Deck, name: str) -> str:
+    end = time.time() // 60 * 60
+    start = end - _RUNNER_PLOT_SECONDS
+    tokens = {minute.time: minute.tokens for minute in deck.brain.usage.history(name)}
+    samples = [(moment, tokens.get(moment, 0)) for moment in range(int(start), int(end) + 1, 60)]
+    plots = [plot("Tokens", "a minute", samples, start, end)]
+    return render("bots_charts.html", plots=plots, seconds=_RUNNER_PLOT_SECONDS, span="until now")

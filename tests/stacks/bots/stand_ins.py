@@ -1,0 +1,144 @@
+"""Stand-ins for the body and the brain, so that the mind can meet what the sandbox lacks: mobs and bad models."""
+
+import json
+import os
+import threading
+import time
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.stacks.bots.game_data import game_data, knowledge, sensed
+
+
+class StandInBody:
+    """Speaks the body's protocol, in a world where every action works at once unless it is in `failing`."""
+
+    def __init__(self):
+        requests, self.stdin = (os.fdopen(end, mode) for end, mode in zip(os.pipe(), ("rb", "wb"), strict=True))
+        self.stdout, self._out = (os.fdopen(end, mode) for end, mode in zip(os.pipe(), ("rb", "wb"), strict=True))
+        self.state = sensed(inventory=Counter())
+        self.blocks = ["oak_log", "birch_log", "stone", "iron_ore", "melon"]  # nearest first
+        self.failing = lambda action, arguments: False
+        self.endless = set()  # actions that last until they are cancelled
+        self.actions, self.said = [], []
+        self._lock = threading.Lock()
+        threading.Thread(target=self._serve, args=(requests,), daemon=True).start()
+        threading.Thread(target=self._tick, daemon=True).start()
+
+    def send(self, message):
+        with self._lock:
+            if not self._out.closed:
+                self._out.write(json.dumps(message).encode() + b"\n")
+                self._out.flush()
+
+    def close(self):
+        with self._lock:
+            self._out.close()
+
+    def did(self, action):
+        return [arguments for name, arguments in self.actions if name == action]
+
+    def holds(self, item):
+        return self.state["inventory"][item]
+
+    def _sense(self):
+        self.send({"senses": {**self.state, "inventory": +self.state["inventory"].copy()}})
+
+    def _tick(self):
+        while not self._out.closed:
+            self._sense()
+            time.sleep(0.05)
+
+    def _serve(self, requests):
+        waiting = False
+        for message in map(json.loads, requests):
+            if "say" in message:
+                self.said.append(message["say"])
+            elif "cancel" in message:
+                if waiting:
+                    self.send({"error": "cancelled"})
+                waiting = False
+            else:
+                action, arguments = message["action"], message["with"]
+                self.actions.append((action, arguments))
+                if not (waiting := action in self.endless):
+                    self._answer(action, arguments)
+
+    def _answer(self, action, arguments):
+        if self.failing(action, arguments):
+            self.send({"error": "it found no way there"})
+            return
+        result = getattr(self, f"_{action}", lambda **_: None)(**arguments)
+        self._sense()
+        self.send({"done": result})
+
+    def _knowledge(self):
+        return game_data()
+
+    def _survey(self, **_):
+        return {name: {"position": [index, 0, 0], "seconds": 1 + 3 * index} for index, name in enumerate(self.blocks)}
+
+    def _dig(self, at):
+        ways = (way for ways in knowledge().ways.values() for way in ways if way.source == self.blocks[at[0]])
+        way = next(ways)
+        self.state["inventory"][way.item] += int(way.yields)
+
+    def _craft(self, item, inputs, times, at=None):
+        way = next(way for way in knowledge().ways[item] if list(way.inputs) == inputs)
+        self.state["inventory"].subtract({name: each * times for name, each in way.inputs.items()})
+        self.state["inventory"][item] += way.yields * times
+
+    def _smelt(self, input, times, fuel, at):
+        way = next(
+            way for ways in knowledge().ways.values() for way in ways if way.kind == "smelt" and input in way.inputs
+        )
+        self.state["inventory"].subtract({input: times, fuel[0]: fuel[1]})
+        self.state["inventory"][way.item] += times
+
+    def _place(self, item):
+        self.state["inventory"][item] -= 1
+        return [1, 64, 0]
+
+    def _store(self, items, at):
+        self.state["inventory"].subtract(items)
+        self.state["free_slots"] = 20
+
+    def _eat(self, item):
+        self.state["inventory"][item] -= 1
+        self.state["food"] = 20
+
+    def _roam(self, heading, **_):
+        return heading
+
+
+class StandInBrain(ThreadingHTTPServer):
+    """`answer(request)` gives the content of each chat answer. Texts embed by whether they mention iron."""
+
+    daemon_threads = True
+
+    def __init__(self, answer):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.answer, self.chats, self.embedder = answer, [], "embedder-1"
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def __exit__(self, *details):
+        self.shutdown()
+        super().__exit__(*details)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path == "/v1/embeddings":
+            vectors = [{"embedding": [float("iron" in text), 0.1]} for text in request["input"]]
+            reply = {"model": self.server.embedder, "data": vectors}
+        else:
+            self.server.chats.append({**request, "authorization": self.headers["Authorization"]})
+            reply = {"choices": [{"message": {"content": self.server.answer(request)}}], "usage": {"total_tokens": 9}}
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps(reply).encode())
+
+    def log_message(self, *_):
+        pass

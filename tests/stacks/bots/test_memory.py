@@ -1,0 +1,50 @@
+import json
+
+import pytest
+
+from stacks.bots.player.memory import OUTCOMES_KEPT, SAMPLES_KEPT, Memory
+from supervisor.files import NewerFormat
+
+
+def test_it_outlives_a_restart(tmp_path):
+    memory = Memory(tmp_path)
+    memory.progress.deaths = 2
+    memory.add_station("furnace", [1, 2, 3])
+    memory.add_outcome("obtain torch: succeeded")
+    memory.outcomes[0].embed("small.gguf", [3, 4])
+    memory.save()
+    again = Memory(tmp_path)
+    assert again.progress == memory.progress
+    assert again.outcomes[0].likeness("small.gguf", [0, 1]) == pytest.approx(0.8, abs=0.001)
+
+
+@pytest.mark.parametrize(("model", "vector"), [("other.gguf", [3, 4]), ("small.gguf", [3, 4, 0])])
+def test_vectors_of_another_model_or_width_are_never_compared(tmp_path, model, vector):
+    memory = Memory(tmp_path)
+    memory.add_outcome("obtain torch: succeeded")
+    memory.outcomes[0].embed("small.gguf", [3, 4])
+    assert memory.outcomes[0].likeness(model, vector) == float("-inf")
+
+
+def test_it_stays_small_and_keeps_the_whole_span_of_play(tmp_path):
+    memory = Memory(tmp_path)
+    for number in range(5000):
+        memory.add_outcome(f"outcome {number}")
+        memory.add_sample({"seconds": number})
+    seconds = [sample["seconds"] for sample in memory.progress.history]
+    assert len(memory.outcomes) == OUTCOMES_KEPT
+    assert len(seconds) <= SAMPLES_KEPT
+    assert (seconds[0], seconds[-1]) == (0, 4999)
+
+
+def test_a_damaged_file_is_set_aside(tmp_path):
+    (tmp_path / "progress.json").write_text('{"format": 1, "dea')
+    assert Memory(tmp_path).progress.deaths == 0
+    assert (tmp_path / "progress.json.damaged").exists()
+
+
+def test_a_later_releases_memory_is_refused_and_left_alone(tmp_path):
+    (tmp_path / "progress.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(NewerFormat, match="Upgrade"):
+        Memory(tmp_path)
+    assert json.loads((tmp_path / "progress.json").read_text()) == {"format": 2}

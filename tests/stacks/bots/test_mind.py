@@ -1,0 +1,245 @@
+"""The real mind, with a stand-in body and brain."""
+
+import contextlib
+import json
+import math
+import threading
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from stacks.bots.player import mind as mind_module
+from stacks.bots.player import survival
+from stacks.bots.player.body_link import Body, Disconnected
+from stacks.bots.player.brain_client import BrainClient
+from stacks.bots.player.brief import BRIEF_PREFIX, Brief
+from stacks.bots.player.memory import Memory
+from tests.stacks.bots.game_data import creature
+from tests.stacks.bots.stand_ins import StandInBody, StandInBrain
+from tests.support.waiting import free_port, wait_for
+
+BRIEF = Brief(goal="", model="main", embedding_model="embed", think_every=20, obeys=["Alex"])
+
+
+@pytest.fixture
+def start(tmp_path, monkeypatch):
+    monkeypatch.setattr(mind_module, "SHORTEST_TURN", 0.01)
+    with contextlib.ExitStack() as cleanup:
+
+        def start(body=None, answer=None, **brief):
+            body, memory = body or StandInBody(), Memory(tmp_path)
+            brain = cleanup.enter_context(StandInBrain(answer)) if answer else None
+            link = Body(body)
+            client = BrainClient(brain.url if brain else f"http://127.0.0.1:{free_port()}/v1", "its-token")
+
+            def play():
+                mind = mind_module.Mind("scout", link, memory, client, replace(BRIEF, **brief))
+                with contextlib.suppress(Disconnected):
+                    mind.play()
+                mind.journal.save()
+
+            def stop():
+                body.close()
+                thread.join(30)
+
+            thread = threading.Thread(target=play)
+            thread.start()
+            cleanup.callback(stop)
+            return SimpleNamespace(
+                body=body,
+                memory=memory,
+                brain=brain,
+                stop=stop,
+                console=lambda line: link.inbox.put({"console": line}),
+                chat=lambda player, text: body.send({"chat": {"player": player, "text": text}}),
+                has_had=lambda item: wait_for(lambda: item in memory.progress.items, 60, lambda: body.actions[-9:]),
+            )
+
+        yield start
+
+
+def body_with(**state):
+    body = StandInBody()
+    body.state["inventory"].update(state.pop("inventory", {}))
+    body.state.update(state)
+    return body
+
+
+def choice(**changes):
+    return json.dumps({"tool": "obtain", "item": "oak_log", "count": 1, "reason": "why not", **changes})
+
+
+def test_with_no_brain_it_climbs_the_tiers_and_then_seeks_new_items(start):
+    bot = start()
+    wait_for(lambda: len(bot.memory.progress.items) >= 20, 60)
+    pickaxes = [item for item in bot.memory.progress.items if item.endswith("pickaxe")]
+    assert pickaxes == ["wooden_pickaxe", "stone_pickaxe", "iron_pickaxe"]
+
+
+def test_the_operators_item_comes_first_and_costs_no_brain_call(start):
+    bot = start(goal="3 ladders", answer=lambda _: choice())
+    bot.body.endless = {"roam"}
+    wait_for(lambda: bot.memory.progress.reached_goal)
+    crafted = [request["item"] for request in bot.body.did("craft")]
+    assert "wooden_pickaxe" not in crafted[: crafted.index("ladder")]
+    assert all("3 ladder" in chat["messages"][1]["content"].split("Inventory:")[1] for chat in bot.brain.chats)
+
+
+def test_an_impossible_goal_is_given_up_with_its_reason(start):
+    bot = start(goal="bedrock")
+    bot.has_had("wooden_pickaxe")
+    assert "obtain bedrock: failed, it knows no way to get that" in [outcome.text for outcome in bot.memory.outcomes]
+
+
+def test_free_text_reaches_the_brain_whose_choice_is_carried_out(start):
+    bot = start(goal="furnish a boat house", answer=lambda _: choice(item="birch_boat"), model="clever")
+    bot.has_had("birch_boat")
+    chat = bot.brain.chats[0]
+    assert (chat["model"], chat["authorization"]) == ("clever", "Bearer its-token")
+    assert "furnish a boat house" in chat["messages"][1]["content"]
+    assert "birch_boat" in chat["response_format"]["json_schema"]["schema"]["properties"]["item"]["enum"]
+    assert bot.memory.progress.brain_tokens >= 9
+
+
+@pytest.mark.parametrize(
+    "answer",
+    ["/op scout", choice(tool="attack"), choice(item="tnt"), choice(item=["oak_log"]), choice(count=10**9), None],
+)
+def test_a_foolish_answer_is_refused_and_the_bot_plays_on(start, answer):
+    bot = start(answer=lambda _: answer)
+    wait_for(lambda: bot.memory.progress.refused_choices)
+    bot.has_had("stone_pickaxe")
+    assert not bot.body.said
+    assert not bot.body.did("attack")
+
+
+def test_a_brain_that_never_answers_is_asked_once_and_holds_nothing_up(start):
+    release = threading.Event()
+    bot = start(answer=lambda _: release.wait(120), think_every=0.01)
+    bot.has_had("iron_pickaxe")
+    wait_for(lambda: bot.brain.chats)
+    assert len(bot.brain.chats) == 1
+    release.set()
+
+
+def test_outcomes_are_recalled_by_meaning_and_embedded_again_by_a_new_model(start, tmp_path):
+    memory = Memory(tmp_path)
+    memory.add_outcome("obtain iron_door: failed, it found no iron_ore")
+    for number in range(12):
+        memory.add_outcome(f"obtain {number} dirt: succeeded")
+    memory.save()
+    bot = start(goal="work with iron", answer=lambda _: choice(tool="explore"), think_every=0.05)
+    wait_for(lambda: bot.brain.chats)
+    assert "Past outcomes: obtain iron_door: failed" in bot.brain.chats[0]["messages"][1]["content"]
+    bot.brain.embedder = "embedder-2"
+    wait_for(lambda: bot.memory.outcomes[0].model == "embedder-2", 60)
+
+
+def test_a_block_that_it_cannot_reach_is_shunned_and_another_wood_is_tried(start):
+    body = StandInBody()
+    body.failing = lambda action, arguments: action == "dig" and body.blocks[arguments["at"][0]] == "oak_log"
+    start(body).has_had("wooden_pickaxe")
+    assert [0, 0, 0] in body.did("survey")[-1]["shunned"]
+    assert body.did("roam")
+
+
+def test_it_searches_for_what_is_out_of_sight(start):
+    body = StandInBody()
+    body.blocks = ["stone"]
+    bot = start(body)
+    wait_for(lambda: body.did("roam"))
+    body.blocks = ["stone", "spruce_log"]
+    bot.has_had("wooden_pickaxe")
+
+
+def test_a_mob_cuts_work_short_and_is_fought_until_health_runs_low(start):
+    body = StandInBody()
+    body.endless = {"dig", "attack", "roam"}
+    start(body)
+    wait_for(lambda: body.did("dig"))
+    body.state["creatures"] = [creature("hostile", "zombie")]
+    assert wait_for(lambda: body.did("attack")) == [{"id": 7}]
+    body.state["health"] = 5
+    (flight,) = wait_for(lambda: body.did("roam"))
+    assert math.cos(flight["heading"]) == pytest.approx(-1)
+
+
+def test_it_flees_a_creeper_and_leaves_players_alone(start):
+    body = body_with(creatures=[creature("player", "Alex", 1), creature("hostile", "creeper")])
+    start(body)
+    wait_for(lambda: len(body.did("roam")) > 3)
+    assert not body.did("attack")
+
+
+def test_it_leaves_its_work_before_it_drowns(start, monkeypatch):
+    monkeypatch.setattr(survival, "BREATH_SECONDS", 0.1)
+    body = StandInBody()
+    body.endless = {"dig"}
+    start(body)
+    wait_for(lambda: body.did("dig"))
+    body.state.update(swimming=True, submerged=True)
+    wait_for(lambda: body.did("roam"))
+
+
+def test_a_starving_bot_finds_food_and_eats_nothing_harmful(start):
+    body = body_with(food=4, inventory={"rotten_flesh": 5})
+    start(body)
+    assert wait_for(lambda: body.did("eat")) == [{"item": "melon_slice"}]
+    assert body.did("dig")[0]["at"][0] == body.blocks.index("melon")
+
+
+def test_after_a_death_it_fetches_its_drops_and_starts_over(start):
+    bot = start()
+    bot.has_had("stone_pickaxe")
+    bot.body.endless = {"survey"}
+    wait_for(lambda: bot.body.actions[-1][0] == "survey")
+    bot.body.send({"died": [30, 50, 30]})
+    bot.body.state["inventory"].clear()
+    bot.body.endless = set()
+    wait_for(lambda: bot.body.holds("wooden_pickaxe"))
+    assert bot.body.did("go")[0]["to"] == [30, 50, 30]
+    assert bot.memory.progress.deaths == 1
+
+
+def test_a_full_inventory_goes_into_a_chest_but_for_tools_and_what_the_plan_needs(start):
+    body = body_with(free_slots=2, inventory={"oak_planks": 20, "wooden_hoe": 1, "stone_pickaxe": 1, "dirt": 70})
+    start(body)
+    assert wait_for(lambda: body.did("store"))[0]["items"] == {"wooden_hoe": 1, "dirt": 6}
+
+
+def test_only_listed_players_and_the_panel_give_orders(start):
+    bot = start()
+    bot.chat("Eve", "scout, stop")
+    bot.chat("Alex", "stop")  # not addressed to the bot
+    assert wait_for(lambda: bot.body.said) == ["I take orders only from the panel and the players listed there."]
+    assert bot.memory.progress.order is None
+    bot.chat("alex", "Scout: get 2 birch doors")
+    bot.has_had("birch_door")
+    bot.console("get bowl")
+    bot.has_had("bowl")
+
+
+def test_chat_is_answered_by_the_brain_or_else_with_the_status(start):
+    alone = start()
+    alone.chat("Eve", "hello scout!")
+    assert wait_for(lambda: alone.body.said)[0].startswith("I am working on")
+    alone.stop()
+    advised = start(answer=lambda _: '{"say": "Good\\nmorning"}')
+    advised.chat("Eve", "hello scout!")
+    assert wait_for(lambda: advised.body.said) == ["Good morning"]
+
+
+def test_an_order_to_stop_outlives_a_restart_and_a_new_goal_ends_it(start):
+    first = start()
+    first.has_had("oak_log")
+    first.console("stop")
+    wait_for(lambda: first.memory.progress.order)
+    first.stop()
+    second = start()
+    second.console("say ready")
+    wait_for(lambda: second.body.said)
+    assert "oak_log" in second.memory.progress.items
+    assert second.memory.progress.order["tool"] == "wait"
+    second.console(BRIEF_PREFIX + replace(BRIEF, goal="birch_sign").encode())
+    second.has_had("birch_sign")
