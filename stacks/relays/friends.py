@@ -14,7 +14,6 @@ from stacks.relays.friends_log import DIAGNOSES, FriendsWatcher
 from stacks.relays.kind import STACK, ChainedRelay, Relay, host_and_port
 from stacks.relays.settings import FriendsSettings
 from stacks.releases import github_release
-from supervisor.backoff import Backoff
 from supervisor.files import write_atomically
 from supervisor.ports import stable_port
 from supervisor.spec import Blocked, Component, Health, Launch, Preparation, Run
@@ -38,7 +37,6 @@ class Friends(ChainedRelay[FriendsSettings]):
             health=(Health(self._answers, every=15, while_degraded=True),),
             watcher=self._watch,
             diagnoses=DIAGNOSES,
-            backoff=Backoff(initial=5, maximum=600),  # every start signs in to Microsoft
             fingerprint=(self.settings, self._geyser_address(), self.obstacle()),
         )
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from stacks.options import FILE_ONLY, ComponentSettings, Port
+from stacks.options import FILE_ONLY, ComponentSettings, Port, RestartSettings
 from stacks.releases import GITHUB_API, Release, Url
 
 VARIABLES = {
@@ -72,7 +72,7 @@ class GateSettings(ComponentSettings):
     banned_addresses: Networks = Field([], description="Addresses and ranges that may not connect.")
     reserved_names: Names = Field([], description="Names of other machines' bots, refused like those of our own.")
     connections_per_minute: int = Field(120, ge=1, le=100_000, description="The most that one address may open.")
-    max_connections: int = Field(400, ge=1, le=10_000, description="The most that may be open at once.")
+    max_connections: int = Field(400, ge=1, le=10_000, description="The most players that it carries at once.")
 
 
 class PrivateSettings(ComponentSettings):
@@ -82,7 +82,7 @@ class PrivateSettings(ComponentSettings):
     allow_addresses: Annotated[Networks, AfterValidator(_not_everyone)] = Field(
         [], description="The only addresses and ranges that may connect; required."
     )
-    max_connections: int = Field(400, ge=1, le=10_000, description="The most that may be open at once.")
+    max_connections: int = Field(400, ge=1, le=10_000, description="The most players that it carries at once.")
 
 
 class ViaProxySettings(ComponentSettings):
@@ -116,6 +116,9 @@ class FriendsSettings(ComponentSettings):
     world_name: Label = Field("Craftdeck", description="The world's name on the Friends tab.")
     host_name: Label = Field("Craftdeck", description="The host's name on the Friends tab.")
     accept_friends: bool = Field(False, description="Accept every friend request, so that anyone can join.")
+    restart: RestartSettings = Field(
+        RestartSettings(initial=5, maximum=600), description="Slower than most, since each start signs in to Microsoft."
+    )
     download_api: Url = Field(GITHUB_API, description="Where releases are looked up.", json_schema_extra=FILE_ONLY)
 
 

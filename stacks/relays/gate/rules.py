@@ -25,7 +25,7 @@ class Refusal(Enum):
     BOT_NAME = "That name belongs to a bot. Join with another."
     BAD_NAME = "A name is 1 to 16 letters, digits, dots, hyphens or underscores."
     RATE = "Too many connections from your address. Wait a minute."
-    FULL = "Too many connections are open. Try again later."
+    FULL = "Too many players are connected. Try again later."
     BAD_PACKET = "That is no Minecraft handshake."
     SERVER_DOWN = "The server does not answer. Try again in a moment."
 

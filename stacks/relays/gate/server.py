@@ -16,6 +16,7 @@ from stacks.relays.gate.traffic import Refusals, Traffic, log
 HANDSHAKE_SECONDS = 10
 SERVER_SECONDS = 5
 STALL_SECONDS = 120  # for a peer that has stopped reading
+MAX_UNFINISHED = 2000
 MAX_UNFINISHED_PER_ADDRESS = 64
 _CHUNK = 1 << 16
 
@@ -72,7 +73,7 @@ class Gate:
             yield client
         except BadPacket as error:
             self._refusals.add(Refusal.BAD_PACKET, client.address, str(error))
-        except _PEER_FAULTS:
+        except (*_PEER_FAULTS, asyncio.CancelledError):  # asyncio would log a cancellation at shutdown as an error
             pass
         finally:
             _close(writer)
@@ -82,7 +83,7 @@ class Gate:
         refusal = self._refuse_connection(client.address)
         # Telling someone why takes a handshake. Those who flood us, and strangers at a private door, are not told.
         if self._is_flooded(client.address) or (refusal and self._rules.private):
-            self._refusals.add(refusal or Refusal.FULL, client.address)
+            self._refusals.add(refusal or Refusal.RATE, client.address)
             return
         with self._counted_as_unfinished(client.address):
             async with asyncio.timeout(HANDSHAKE_SECONDS):
@@ -104,7 +105,7 @@ class Gate:
     def _is_flooded(self, address: Address) -> bool:
         return (
             self._unfinished[household(address)] >= MAX_UNFINISHED_PER_ADDRESS
-            or self._unfinished.total() + len(self._players) >= self._rules.max_connections
+            or self._unfinished.total() >= MAX_UNFINISHED
         )
 
     @contextlib.contextmanager
@@ -144,9 +145,12 @@ class Gate:
         return None
 
     async def _admit_login(self, client: Client, handshake: Handshake, login: Login, refusal: Refusal | None) -> None:
+        # The address again, since the rules may have changed during the handshake.
         refusal = refusal or self._rules.refuse_address(client.address) or self._rules.refuse_name(login.name)
         if refusal:
             self._turn_away(client, login, refusal, refusal.value)
+        elif len(self._players) >= self._rules.max_connections:
+            self._turn_away(client, login, Refusal.FULL, Refusal.FULL.value)
         elif excuse := self.server.excuse(time.monotonic()):
             self._turn_away(client, login, Refusal.SERVER_DOWN, excuse)
         else:

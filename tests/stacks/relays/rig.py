@@ -50,8 +50,11 @@ class Rig:
         self.supervisor.apply([server, *components])
 
     def start(self, relays, **options):
+        if not self.supervisor.statuses():  # the server first, so that a gate's first news is that it runs
+            self.apply({})
+            self.reaches("minecraft", "running")
         self.apply(relays, **options)
-        for name in ("minecraft", *relays):
+        for name in relays:
             self.reaches(name, "running")
 
     def reaches(self, name, state, detail=""):

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import random
 import re
@@ -21,7 +22,7 @@ STRANGER = "127.0.0.2"
 
 def test_carries_bytes_both_ways_and_counts_them(rig):
     rig.start(GATE)
-    wait_for(lambda: rig.motd() == "The real server")
+    assert rig.motd() == "The real server"
     player = rig.login("Alex")
     data = random.Random(1).randbytes(8 << 20)
     with ThreadPoolExecutor() as pool, player.connection.makefile("rb") as stream:
@@ -44,7 +45,7 @@ def test_listens_on_loopback_alone_by_default(rig):
 def test_stays_up_and_tells_the_real_state_while_the_server_is_down(rig):
     rig.start(GATE)
     gate = rig.supervisor.status("relay").pid
-    wait_for(lambda: rig.motd() == "The real server")
+    assert rig.motd() == "The real server"
     player = rig.login("Alex")
 
     os.kill(rig.supervisor.status("minecraft").pid, signal.SIGKILL)
@@ -87,7 +88,7 @@ def test_refuses_names_of_bots_in_any_case_and_odd_names(rig):
 
 def test_allowlists(rig):
     rig.start({"relay": {"allow_names": ["Alex"], "allow_addresses": ["127.0.0.0/31"]}})
-    wait_for(lambda: rig.login("alex").answer == "welcome")
+    assert rig.login("alex").answer == "welcome"
     assert "name is not on" in rig.login("Eve").answer
     assert "address is not on" in rig.login("Alex", source=STRANGER).answer
     with rig.connect(source=STRANGER) as connection:
@@ -98,7 +99,7 @@ def test_allowlists(rig):
 def test_changed_lists_apply_at_once_and_drop_only_whom_they_name(rig):
     rig.start(GATE)
     gate = rig.supervisor.status("relay").pid
-    wait_for(lambda: rig.motd() == "The real server")
+    assert rig.motd() == "The real server"
     alex, eve, miner = rig.login("Alex"), rig.login("Eve", source=STRANGER), rig.login("miner")
 
     rig.apply({"relay": {"banned_addresses": [STRANGER], "allow_names": ["Sam", "Eve"]}}, bot_names=["miner"])
@@ -123,13 +124,31 @@ def test_limits_the_rate_of_each_address_and_of_its_own_log(rig):
     assert len(rig.supervisor.log("relay").splitlines()) < 60
 
 
-def test_limits_open_connections(rig):
+def test_limits_the_number_of_players(rig):
     rig.start({"relay": {"max_connections": 2}})
-    wait_for(lambda: rig.login("Alex").answer == "welcome")
-    players = [wait_for(lambda: (p := rig.login("Alex")).answer and p) for _ in range(2)]
-    assert rig.login("Sam").answer is None
+    players = [rig.login("Alex"), rig.login("Eve")]
+    assert "Too many players" in rig.login("Sam").answer
+    assert rig.motd() == "The real server"
     players.pop()
     wait_for(lambda: rig.login("Sam").answer == "welcome")
+
+
+def test_silent_connections_from_one_address_do_not_shut_others_out(rig):
+    rig.start(GATE)
+    with contextlib.ExitStack() as held:
+        silent = [held.enter_context(rig.connect(source=STRANGER)) for _ in range(65)]
+        wait_for(lambda: rig.traffic().get("refused") == {"rate": 1})
+        assert rig.login("Alex").answer == "welcome"
+        assert all(is_closed(connection) for connection in silent)
+
+
+def test_stops_quietly_with_players_connected(rig):
+    rig.start(GATE)
+    player = rig.login("Alex")
+    rig.supervisor.stop("relay")
+    rig.reaches("relay", "stopped")
+    assert is_closed(player.connection)
+    assert "Traceback" not in rig.supervisor.log("relay")
 
 
 def test_hangs_up_on_what_is_no_handshake(rig):

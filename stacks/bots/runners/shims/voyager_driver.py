@@ -96,7 +96,7 @@ def with_new_indexes(construct: Callable[[], Any], utils: Any, checkpoint: Path)
     for part in ("skill", "curriculum"):
         shutil.rmtree(checkpoint / part / "vectordb", ignore_errors=True)
     load = utils.load_json
-    utils.load_json = lambda path: {} if path.endswith((SKILLS, ANSWERS)) else load(path)
+    utils.load_json = lambda path: {} if str(path).endswith((SKILLS, ANSWERS)) else load(path)
     try:
         agent = construct()
     finally:
@@ -180,7 +180,8 @@ class Observer:
 
 def learn(arguments: dict[str, Any], embedding_model: str) -> None:
     key = os.environ.pop("OPENAI_API_KEY")  # importing Voyager starts a Node process, which has no need of it
-    voyager, utils = importlib.import_module("voyager"), importlib.import_module("voyager.utils")
+    voyager = importlib.import_module("voyager")
+    utils: Any = importlib.import_module("voyager.utils")
     utils.dump_json = write_whole
     # Without a position, the recorder fails if the model's first reply holds no code.
     utils.EventRecorder = functools.partial(utils.EventRecorder, init_position=[0, 0])
