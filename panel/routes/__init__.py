@@ -1,13 +1,10 @@
 """The HTTP routes."""
 
-import importlib
-import importlib.util
-
 from fastapi import APIRouter
 
 from panel.deck import Deck
+from panel.routes import backups, brain, components, overview
 
 
 def routers(deck: Deck) -> list[APIRouter]:
-    names = [f"panel.routes.{name}" for name in ("brain", "overview", "backups", "components")]
-    return [importlib.import_module(name).router(deck) for name in names if importlib.util.find_spec(name)]
+    return [module.router(deck) for module in (brain, overview, backups, components)]

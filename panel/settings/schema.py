@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from types import UnionType
+from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import BaseModel, SecretStr
@@ -32,6 +32,10 @@ def keys_at(path: KeyPath) -> list[str]:
 
 def is_mapping(path: KeyPath) -> bool:
     return any(is_model(kind) or get_origin(kind) is dict for kind in _follow(path)[0])
+
+
+def is_optional(path: KeyPath) -> bool:
+    return NoneType in _follow(path)[0]
 
 
 def is_secret(path: KeyPath) -> bool:

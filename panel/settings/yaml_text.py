@@ -48,6 +48,13 @@ def dump(document: Document) -> str:
     return yaml.dump(document, Dumper=_TextDumper, sort_keys=False, allow_unicode=True, width=100)
 
 
+def _meaning_of_nothing(path: KeyPath) -> Any:
+    """`bots:` has no bots and `seed:` is unset, while a misspelt key must stay to be reported."""
+    if path and path[-1] not in schema.keys_at(path[:-1]):
+        return {} if schema.is_mapping(path) else ""
+    return {} if schema.is_mapping(path) and not schema.is_optional(path) else None
+
+
 class _TextDumper(yaml.SafeDumper):
     """Writes `1.20` and `true` unquoted, as `parse` reads them."""
 
@@ -74,7 +81,7 @@ class _Reader:
         if isinstance(node, yaml.SequenceNode):
             return [self._read_item(item, (*path, str(index)), depth + 1) for index, item in enumerate(node.value)]
         if node.tag == _NULL:
-            return {} if schema.is_mapping(path) and path[-1:] not in (("ready",), ("health",)) else None
+            return _meaning_of_nothing(path)
         return node.value
 
     def _read_item(self, node: yaml.Node, path: KeyPath, depth: int) -> Any:

@@ -11,4 +11,3 @@ def build(deck: Deck, page: Page) -> None:
         return render("states_only.html", statuses=states, mode=deck.settings.mode, in_space=deck.context.in_space)
 
     page.live(read, [page.board()])
-    page.finish()

@@ -77,7 +77,11 @@ def test_typing_stop_counts_as_asking_without_a_stop_command_too(supervisor):
 
 def test_shutdown_flushes_first_then_stops_in_reverse_order(supervisor, tmp_path):
     order = tmp_path / "order"
-    server = "import sys\nprint('ready')\nwhile True:\n line = input(); print(line, file=open(sys.argv[1], 'a'))\n if line == 'stop': break"
+    server = """
+        import sys
+        print('ready'); line = ''
+        while line != 'stop': print(line := input(), file=open(sys.argv[1], 'a'))
+    """
     bot = """
         import os, signal, sys, time
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM]); print('ready'); signal.sigwait([signal.SIGTERM])
@@ -236,7 +240,10 @@ def test_a_watcher_can_publish_and_finish_and_a_faulty_one_harms_nothing(supervi
         def report(self, message):
             self.run.publish("score", message["score"])
 
-    code = "import os; os.write(int(os.environ['CRAFTDECK_REPORT_FD']), b'junk\\n{\"score\": 7}\\n'); input(); print('done')"
+    code = r"""
+        import os
+        os.write(int(os.environ['CRAFTDECK_REPORT_FD']), b'junk\n{"score": 7}\n'); input(); print('done')
+    """
     supervisor.apply([child("a", code, watcher=Reader, idle_status={"score": 0})])
     wait_for(lambda: supervisor.status("a").as_json()["score"] == 7)
     supervisor.console("a", "go")

@@ -36,7 +36,7 @@ def test_no_piece_of_a_secret_survives_the_cut_of_a_long_line():
 
 
 def test_megabytes_without_a_newline_on_both_pipes_are_cut_and_readiness_is_seen(supervisor):
-    code = "import sys, time; sys.stdout.write('o' * (2 << 20)); sys.stderr.write('e' * (2 << 20)); print('ready'); time.sleep(600)"
+    code = "import sys; sys.stdout.write('o' * (2 << 20)); sys.stderr.write('e' * (2 << 20)); print('ready'); input()"
     supervisor.apply([child("a", code, ready=READY)])
     reach(supervisor, "a", "running")
     assert re.fullmatch(r"o+ \[\.\.\. \d+ bytes cut \.\.\.\] o+ready", supervisor.log("a"))

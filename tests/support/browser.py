@@ -12,21 +12,40 @@ def chromium_path():
 
 
 @contextlib.contextmanager
-def chromium(*arguments):
+def chromium():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium_path(), args=["--disable-gpu", *arguments])
+        browser = playwright.chromium.launch(executable_path=chromium_path(), args=["--disable-gpu"])
         try:
             yield browser
         finally:
             browser.close()
 
 
+def log_in(page, panel):
+    page.get_by_label("username").fill("admin")
+    page.get_by_label("password").fill(panel.env["PANEL_PASSWORD"])
+    page.get_by_role("button", name="Login").click()
+
+
+def card(page, name):
+    return page.locator(f'.deck-card[data-component="{name}"]')
+
+
+def await_refreshes(page, count=4):
+    """The answers to the page's next few requests."""
+    answers = []
+    for _ in range(count):
+        with page.expect_response("**/gradio_api/run/predict*") as answer:
+            pass
+        answers.append(answer.value)
+    return answers
+
+
 def open_tab(page, panel, title=None):
     """Load the panel, logging in if it has a password, and select a tab."""
     page.goto(panel.url, wait_until="domcontentloaded")
-    if password := panel.env.get("PANEL_PASSWORD"):
-        page.get_by_label("Password").fill(password)
-        page.get_by_role("button", name="Log in").click()
+    if "PANEL_PASSWORD" in panel.env and not page.context.cookies(panel.url):
+        log_in(page, panel)
     expect(page.locator(".deck-summary")).to_be_visible()
     if title:
         page.get_by_role("tab", name=title).click()

@@ -1,0 +1,20 @@
+import pytest
+
+from tests.panel.services import SERVICES
+from tests.support.panel import Panel
+
+
+@pytest.fixture(scope="package")
+def shared_panel(tmp_path_factory):
+    environment = {"PANEL_PASSWORD": "pässword-1", "API_KEY": "api-key-1"}
+    with Panel(tmp_path_factory.mktemp("guarded"), SERVICES, env=environment) as panel:
+        yield panel
+
+
+@pytest.fixture
+def guarded(shared_panel):
+    """A panel with a password and the services of SERVICES, in their first states."""
+    for path in ("/echo/start", "/follower/start", "/broken/stop"):
+        shared_panel.post(path)
+    shared_panel.wait_for_state("follower", "running")
+    return shared_panel

@@ -1,0 +1,202 @@
+import asyncio
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+import requests
+
+from panel.access import Access
+from panel.settings.model import PanelSettings
+from tests.panel.services import SERVICES
+from tests.support.panel import ROOT, Panel
+from tests.support.waiting import wait_for
+
+# All that may answer without credentials. Adding to these lists is a decision about security.
+OPEN_WITH_PASSWORD = {
+    *("/", "/login", "/login/", "/health", "/gradio_api/startup-events"),
+    *("/assets/{path:path}", "/static/{path:path}", "/svelte/{path:path}"),
+    *("/theme.css", "/favicon.ico", "/manifest.json", "/robots.txt"),
+}
+OPEN_FOR_STATES = OPEN_WITH_PASSWORD | {"/config", "/config/", "/gradio_api/info", "/gradio_api/info/"}
+
+LIST_ROUTES = """
+import json, os
+from unittest import mock
+from panel import web
+from panel.deck import Deck
+from panel.settings.configuration import Configuration
+
+def walk(routes, prefix=""):
+    for route in routes:
+        if inner := getattr(route, "original_router", None):
+            yield from walk(inner.routes)
+        else:
+            yield from ((method, route.path) for method in getattr(route, "methods", None) or ["GET"])
+
+deck = Deck(Configuration.load(os.environ))
+page = web.build_page(deck)
+with mock.patch.object(web, "build_page", return_value=page):
+    web.launch(deck)
+print(json.dumps(list(walk(page.app.routes))), flush=True)
+deck.close()
+os._exit(0)
+"""
+
+
+@pytest.fixture(scope="module")
+def all_routes(tmp_path_factory):
+    """Read from a served application, so that a new route of ours or of Gradio's is walked too."""
+    panel = Panel(tmp_path_factory.mktemp("routes"), SERVICES, env={"PYTHONPATH": ROOT})
+    listed = subprocess.check_output([sys.executable, "-c", LIST_ROUTES], cwd=panel.folder, env=panel.env)
+    routes = [tuple(route) for route in json.loads(listed.splitlines()[-1])]
+    assert {("POST", "/v1/embeddings"), ("GET", "/backups"), ("POST", "/gradio_api/queue/join")} <= set(routes)
+    return routes
+
+
+@pytest.fixture(scope="module")
+def public(tmp_path_factory):
+    """Bound to loopback by its short form, which the panel does not take for loopback."""
+    with Panel(
+        tmp_path_factory.mktemp("public"), SERVICES, env={"CRAFTDECK_HOST": "127.1", "API_KEY": "key-2"}
+    ) as panel:
+        yield panel
+
+
+@pytest.fixture(scope="module")
+def local(tmp_path_factory):
+    with Panel(tmp_path_factory.mktemp("local"), SERVICES, env={"CRAFTDECK_ALLOWED_HOSTS": "deck.example"}) as panel:
+        yield panel
+
+
+def open_routes(panel, routes, headers):
+    def is_open(method, pattern):
+        path = re.sub(r"\{[^}]*\}", "echo", pattern)
+        with panel.request(method, path, headers=headers, stream=True, allow_redirects=False) as response:
+            return response.status_code != 401
+
+    return {pattern for method, pattern in routes if is_open(method, pattern)}
+
+
+def logged_in(panel):
+    session = requests.Session()
+    assert session.post(f"{panel.url}/login", {"username": "admin", "password": panel.env["PANEL_PASSWORD"]}).ok
+    return session
+
+
+def test_with_a_password_only_the_listed_routes_are_open(guarded, all_routes):
+    assert open_routes(guarded, all_routes, {}) == OPEN_WITH_PASSWORD
+    assert "follower" not in guarded.get("/", headers={}).text + guarded.get("/assets/status", headers={}).text
+
+
+def test_with_a_password_no_gradio_event_is_open(guarded):
+    events = logged_in(guarded).get(f"{guarded.url}/config").json()["dependencies"]
+    assert len(events) > 20
+    for event in events:
+        body = {"fn_index": event["id"], "data": [None] * len(event["inputs"]), "session_hash": "s"}
+        for route in ("run/predict", "queue/join", f"call/{event['api_name']}"):
+            assert guarded.post(f"/gradio_api/{route}", json=body, headers={}).status_code == 401
+
+
+def test_an_api_key_opens_v1_alone(guarded, all_routes):
+    opened = open_routes(guarded, all_routes, {"X-API-Key": "api-key-1"}) - OPEN_WITH_PASSWORD
+    assert opened == {pattern for _, pattern in all_routes if pattern.startswith("/v1/")}
+
+
+def test_either_header_carries_a_token_and_a_wrong_one_gets_401(guarded):
+    password = guarded.env["PANEL_PASSWORD"]
+    private_space = {"Authorization": "Bearer hf_other", "X-API-Key": password.encode()}
+    assert guarded.get("/status", headers=private_space).ok
+    refusal = guarded.get("/v1/models", headers={"Authorization": "Bearer wrong"})
+    assert (refusal.status_code, refusal.json()["error"]["code"]) == (401, "invalid_api_key")
+
+
+def test_a_login_cookie_works_for_our_own_page_only(guarded):
+    session = logged_in(guarded)
+    assert session.post(f"{guarded.url}/echo/start", headers={"Origin": guarded.url}).status_code == 202
+    assert session.post(f"{guarded.url}/echo/stop", headers={"Origin": "http://127.0.0.1:9"}).status_code in (401, 403)
+    assert guarded.status("echo")["state"] == "running"
+
+
+def test_gradios_file_route_serves_no_file_of_ours(guarded):
+    session = logged_in(guarded)
+    for file in (
+        guarded.folder / "craftdeck.yaml",
+        guarded.data / "state" / "wishes.json",
+        guarded.data / "logs" / "echo.log",
+    ):
+        assert file.exists()
+        assert session.get(f"{guarded.url}/gradio_api/file={file}").status_code == 403
+
+
+def test_wrong_guesses_wait_ever_longer_and_a_right_one_never_does(monkeypatch):
+    waits = []
+
+    async def sleep(seconds):
+        waits.append(seconds)
+
+    monkeypatch.setattr(asyncio, "sleep", sleep)
+    access = Access(PanelSettings(password="right"), {})
+    assert not any(asyncio.run(access.log_in("admin", f"guess {number}")) for number in range(30))
+    assert asyncio.run(access.log_in("admin", "right"))
+    assert (len(waits), waits == sorted(waits), waits[0], waits[-1]) == (30, True, 0.1, 1)
+
+
+def test_a_bots_token_names_that_bot_while_it_exists():
+    access = Access(PanelSettings(), {})
+    access.keep_only_bots(["a", "a-b"])
+    token = access.bot_token("a-b")
+    assert (access.caller_with(token), access.caller_with(token.replace("a-b", "a", 1))) == ("a-b", None)
+    access.keep_only_bots(["a"])
+    assert access.caller_with(token) is None
+
+
+def test_off_loopback_with_no_password_only_states_are_shown(public, all_routes):
+    assert open_routes(public, all_routes, {}) == OPEN_FOR_STATES
+    assert public.get("/v1/models", headers={"Authorization": "Bearer key-2"}).ok
+
+    def run_every_event():
+        return "".join(
+            public.post(
+                "/gradio_api/run/predict", json={"fn_index": event["id"], "data": [""], "session_hash": "s"}
+            ).text
+            for event in public.get("/config").json()["dependencies"]
+        )
+
+    shown = wait_for(lambda: "2 running" in (text := run_every_event()) and text)
+    assert ("follower" in shown, "PANEL_PASSWORD" in shown) == (True, True)
+    assert ("<button" in shown, "autostart" in shown) == (False, False)
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({}, 202),
+        ({"Host": "localhost:1", "Origin": "http://localhost:1"}, 202),
+        ({"Host": "deck.example", "Origin": "https://deck.example"}, 202),
+        ({"Origin": "https://other.example"}, 403),
+        ({"Origin": "http://127.0.0.1:9"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "cross-site"}, 403),
+        ({"Host": "rebound.example", "Origin": "http://rebound.example"}, 403),
+        ({"Host": "127.0.0.1.rebound.example"}, 403),
+    ],
+)
+def test_on_loopback_other_sites_cannot_drive_the_panel(local, headers, status):
+    assert local.post("/echo/start", headers=headers).status_code == status
+    assert local.get("/v1/models", headers=headers).status_code == (200 if status == 202 else 403)
+
+
+def test_on_loopback_v1_takes_any_key_and_no_site_may_frame_the_page(local):
+    assert local.get("/v1/models", headers={"Authorization": "Bearer anything"}).ok
+    assert local.get("/").headers["Content-Security-Policy"] == "frame-ancestors 'self'"
+
+
+@pytest.mark.parametrize(
+    ("host", "known"),
+    [("192.168.1.5:7860", True), ("nas.local", True), ("me-deck.hf.space", True), ("other.example", False)],
+)
+def test_an_open_panel_on_any_address_knows_its_own_names(host, known):
+    access = Access(PanelSettings(host="0.0.0.0", open=True, api_key="key"), {"SPACE_HOST": "me-deck.hf.space"})
+    assert (access.knows_host(host), access.brain_is_open) == (known, False)
