@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.txt
 LOCK := uv pip compile pyproject.toml --quiet --python-version 3.11 --python-platform linux --no-header --no-annotate
 
-.PHONY: run install test lint lock
+.PHONY: run install test lint lock docs
 
 # llama.cpp compiles for minutes, so it is installed only when the settings ask for the local brain.
 run: .venv/base
@@ -23,6 +23,10 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 	$(BIN)/hadolint Dockerfile
 	$(BIN)/python -m tests.support.eslint
+
+# After a change of settings.
+docs: .venv/dev
+	$(BIN)/python -m tests.support.reference
 
 # After a change of dependencies in pyproject.toml. Needs uv.
 lock:

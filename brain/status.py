@@ -42,8 +42,11 @@ def _readiness(table: Table) -> tuple[bool, str]:
         targets = table.chat(MAIN)
     except BrainError as error:
         return False, error.message
-    if able := [target.route.name for target in targets if _is_able(target)]:
-        return True, f"The model main is served by {', '.join(able)}."
+    able = [target.route for target in targets if _is_able(target)]
+    if sound := [route.name for route in able if route.link or not route.chat_breaker.last_error]:
+        return True, f"The model main is served by {', '.join(sound)}."
+    if able:
+        return True, f"The last request failed. {able[0].chat_breaker.last_error}"
     if any(target.standing == "loading" for target in targets):
         return False, "The local model is loading. Requests wait for it."
     return False, " ".join(_trouble(target.route) or "" for target in targets)

@@ -54,9 +54,9 @@ def _describe(model: ModelStatus) -> str:
         return f"{model.name} is loaded: {model.source}, {model.context} tokens a request, in {model.load_seconds} s"
     if model.state == "failed":
         return f"{model.name} failed. {model.error}"
-    step = 1 if model.state == "downloading" else 25
+    step = 1 if model.state == "downloading" else 50
     percent = int(100 * (model.progress or 0)) // step * step
-    return f"{model.name} is {model.state}" + (f" ({percent}%)" if percent else "")
+    return f"{model.name} is {model.state}" + (f" ({percent}%)" if 0 < percent < 100 else "")
 
 
 def _yield_to_the_game() -> None:

@@ -4,22 +4,24 @@ A guess only chooses what is computed ahead. Each token is still sampled from th
 it equals that sample, so guesses never change an answer.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 MAX_DRAFT = 7
-WORTHWHILE = 0.4  # a further token costs about this share of a step, so a guess must be at least this likely
+WORTHWHILE = 0.55  # a wrong guess wastes a third to a half of a step, so a guess must be at least this likely
 _ORDERS = (12, 5, 3, 2, 1)
 _MAX_VOTES = 4
 _MAX_ENTRIES = 50_000
-
-_Kind = tuple[int, int]  # how many tokens matched, and how many votes the guess has
 
 
 class Drafter:
     def __init__(self) -> None:
         self._next: dict[int, tuple[int, int]] = {}  # the hash of some tokens -> what mostly follows, and its votes
-        self._hit_rates: defaultdict[_Kind, float] = defaultdict(lambda: 0.3)
+        # By how many tokens matched and how many votes the guess has. These first values soon give way to experience.
+        self._hit_rates = {
+            (order, votes): min(0.9, 0.1 * (1 + order + votes))
+            for order in _ORDERS
+            for votes in range(1, _MAX_VOTES + 1)
+        }
 
     def learn(self, history: Sequence[int], token: int) -> None:
         for order, key in _keys(history):

@@ -1,24 +1,30 @@
 """GBNF grammars that hold an answer to a JSON schema, or to a tool call.
 
-llama-cpp-python's converter serves for string patterns and formats. The rest is here, because that converter lets
-raw control characters into strings, ignores bounds on numbers, and reads an empty schema as an object.
+llama-cpp-python's own converter lets raw control characters into strings, ignores bounds on numbers, reads an empty
+schema as an object, and fails on escapes in patterns.
 """
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from llama_cpp.llama_grammar import SchemaConverter
-
 from brain.errors import BrainError
+from brain.local.gbnf import literal, matching, numbers, repeat
 from brain.local.parsing import parameter_types, resolve
 from brain.local.request import ChatRequest
 
 MAX_RULES = 20_000
-MAX_REPEATS = 1000  # llama.cpp unrolls a repetition; a larger upper bound is not enforced
 _LARGEST = 10**16 - 1
-_FORMATS = ("date", "time", "date-time", "uuid")
+_DATE = r"[1-9]\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
+_TIME = r"([01]\d|2[0-3])(:[0-5]\d){2}(\.\d{3})?(Z|[-+]([01]\d|2[0-3]):[0-5]\d)"
+_FORMATS = {
+    "date": _DATE,
+    "time": _TIME,
+    "date-time": f"{_DATE}T{_TIME}",
+    "uuid": r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+    "email": r"[a-z0-9]+([._-][a-z0-9]+)*@[a-z0-9]+(\.[a-z0-9]+)+",
+}
 
 # Space is bounded, so that a model cannot spend its whole answer on it.
 _COMMON = r"""
@@ -50,40 +56,14 @@ def grammar_for(request: ChatRequest, *, xml_calls: bool) -> str | None:
             form = builder.xml_call if xml_calls else builder.json_call
             call = builder.rule(" | ".join(form(name, parameters) for name, parameters in tools.items()))
             options.append(call if request.one_call_only else f'{call} ("\\n" {call})*')
-    except (ValueError, TypeError, AttributeError, LookupError, AssertionError, RecursionError, OverflowError) as error:
+    except (ValueError, TypeError, AttributeError, LookupError, RecursionError, OverflowError) as error:
         param = "tools" if request.must_call else "response_format"
         raise BrainError(400, f"Cannot enforce this JSON schema: {error}.", param=param) from None
     return builder.text(f'"\\n"{{0,2}} ({" | ".join(options)})')
 
 
-def _literal(text: str) -> str:
-    return '"' + "".join(f"\\x{ord(each):02X}" if each in '"\\' or each < " " else each for each in text) + '"'
-
-
 def _constant(value: Any) -> str:
-    return _literal(json.dumps(value, ensure_ascii=False))
-
-
-def _repeat(low: int, high: int | None) -> str:
-    if low > MAX_REPEATS or (high is not None and high < low):
-        raise ValueError(f"a minimum length must be at most {MAX_REPEATS}, and no more than the maximum")
-    return f"{{{max(low, 0)},{'' if high is None or high > MAX_REPEATS else high}}}"
-
-
-def _naturals(low: int, high: int) -> Iterator[str]:
-    """Patterns for the numbers from low to high: each is some fixed digits, a range of one digit, then any digits."""
-    while low <= high:
-        free = 0
-        while low and low % 10 ** (free + 1) == 0 and low + 10 ** (free + 1) - 1 <= high:
-            free += 1
-        head, first = divmod(low // 10**free, 10)
-        last = min(9, first + (high - low + 1) // 10**free - 1)
-        yield f'"{head or ""}" [{first}-{last}]' + " [0-9]" * free
-        low += (last - first + 1) * 10**free
-
-
-def _integers(low: int, high: int) -> list[str]:
-    return [*(f'"-" {each}' for each in _naturals(max(1, -high), -low)), *_naturals(max(0, low), high)]
+    return literal(json.dumps(value, ensure_ascii=False))
 
 
 def _bounded(schema: Mapping[str, Any], places: int) -> tuple[int, int]:
@@ -101,25 +81,14 @@ def _bounded(schema: Mapping[str, Any], places: int) -> tuple[int, int]:
     return max(lows), min(highs)
 
 
-def _decimals(low: int, high: int, places: int) -> Iterator[str]:
-    """As `_integers`, with a point before the last `places` digits."""
-    for sign, least, most in (('"-" ', max(1, -high), -low), ("", max(0, low), high)):
-        for pattern in _naturals(least, most):
-            head, *rest = pattern.split()
-            digits = [f'"{digit}"' for digit in head.strip('"')] + rest
-            digits = ['"0"'] * (places + 1 - len(digits)) + digits
-            yield sign + " ".join([*digits[:-places], '"."', *digits[-places:]])
-
-
 class _Builder:
     def __init__(self) -> None:
         self._rules: list[str] = []
         self._references: dict[int, str] = {}
-        self._strings: Any = SchemaConverter(prop_order={}, allow_fetch=False, dotall=False, raw_pattern=False)  # type: ignore[no-untyped-call]
 
     def text(self, root: str) -> str:
         rules = "".join(f"j{index} ::= {body}\n" for index, body in enumerate(self._rules))
-        return f"root ::= {root}{_COMMON}{rules}{self._strings.format_grammar()}\n"
+        return f"root ::= {root}{_COMMON}{rules}"
 
     def rule(self, body: str) -> str:
         if len(self._rules) >= MAX_RULES:
@@ -128,21 +97,21 @@ class _Builder:
         return f"j{len(self._rules) - 1}"
 
     def json_call(self, name: str, parameters: Mapping[str, Any]) -> str:
-        opening = _literal(f'<tool_call>\n{{"name": {json.dumps(name)}, "arguments": ')
+        opening = literal(f'<tool_call>\n{{"name": {json.dumps(name)}, "arguments": ')
         return f'{opening} {self.value({"type": "object", **parameters}, parameters)} "}}\\n</tool_call>"'
 
     def xml_call(self, name: str, parameters: Mapping[str, Any]) -> str:
-        parts = [_literal(f"<tool_call>\n<function={name}>\n")]
+        parts = [literal(f"<tool_call>\n<function={name}>\n")]
         for key, schema in parameters.get("properties", {}).items():
             if "string" not in parameter_types(parameters, key):
                 value = self.value(schema, parameters)
             elif choices := (resolve(parameters, schema.get("$ref")) or schema).get("enum"):
-                value = self.rule(" | ".join(_literal(str(choice)) for choice in choices))
+                value = self.rule(" | ".join(literal(str(choice)) for choice in choices))
             else:
                 value = "j-bare"
-            element = self.rule(" ".join((_literal(f"<parameter={key}>\n"), value, _literal("\n</parameter>\n"))))
+            element = self.rule(" ".join((literal(f"<parameter={key}>\n"), value, literal("\n</parameter>\n"))))
             parts.append(element if key in parameters.get("required", ()) else f"{element}?")
-        return " ".join([*parts, _literal("</function>\n</tool_call>")])
+        return " ".join([*parts, literal("</function>\n</tool_call>")])
 
     def value(self, schema: Any, root: Mapping[str, Any]) -> str:
         if schema is True:
@@ -187,21 +156,18 @@ class _Builder:
             case "string":
                 return self._string(schema)
             case "integer" | "number" if _bounded(schema, 0) != (-_LARGEST, _LARGEST):
-                places = range(1, 7) if kind == "number" else ()
-                fractions = [each for count in places for each in _decimals(*_bounded(schema, count), count)]
-                return self._either(_integers(*_bounded(schema, 0)) + fractions)
+                all_places = range(7 if kind == "number" else 1)
+                return self._either(
+                    [each for places in all_places for each in numbers(*_bounded(schema, places), places)]
+                )
             case "integer" | "number" | "boolean" | "null":
                 return f"j-{kind}"
         raise ValueError(f"there is no type {kind!r}")
 
     def _string(self, schema: Mapping[str, Any]) -> str:
-        name = f"text{len(self._rules)}"
-        if pattern := schema.get("pattern"):
-            whole = "^" + pattern.removeprefix("^").removesuffix("$") + "$"
-            return self.rule(self._strings.visit({"type": "string", "pattern": _plain_classes(whole)}, name))
-        if schema.get("format") in _FORMATS:
-            return self.rule(self._strings.visit({"type": "string", "format": schema["format"]}, name))
-        return self.rule(f'"\\"" j-char{_repeat(schema.get("minLength", 0), schema.get("maxLength"))} "\\""')
+        if pattern := schema.get("pattern") or _FORMATS.get(schema.get("format", "")):
+            return self.rule(matching(pattern))
+        return self.rule(f'"\\"" j-char{repeat(schema.get("minLength", 0), schema.get("maxLength"))} "\\""')
 
     def _array(self, schema: Mapping[str, Any], root: Mapping[str, Any]) -> str:
         items, low, high = (
@@ -215,7 +181,7 @@ class _Builder:
             body = ""
         else:
             item = self.value(items, root)
-            body = f'({item} ("," j-space {item}){_repeat(low - 1, high and high - 1)})' + ("" if low else "?")
+            body = f'({item} ("," j-space {item}){repeat(low - 1, high and high - 1)})' + ("" if low else "?")
         return self.rule(f'"[" j-space {body} j-space "]"')
 
     def _object(self, schema: Mapping[str, Any], root: Mapping[str, Any]) -> str:
@@ -254,20 +220,3 @@ def _merged(schemas: list[Any], root: Mapping[str, Any]) -> Any:
             joined = key in merged and key in ("properties", "required")
             merged[key] = (merged[key] | item if key == "properties" else merged[key] + item) if joined else item
     return merged
-
-
-def _plain_classes(pattern: str) -> str:
-    """Spell out the shorthand classes, which GBNF lacks."""
-    classes = {"d": "0-9", "w": "a-zA-Z0-9_", "s": " "}
-    output, in_class, characters = "", False, iter(pattern)
-    for character in characters:
-        if character == "\\":
-            letter = next(characters)
-            members = classes.get(letter)
-            output += f"\\{letter}" if members is None else members if in_class else f"[{members}]"
-        elif character == "." and not in_class:
-            output += r'[^"\\\x00-\x1F]'
-        else:
-            in_class = character == "[" or (in_class and character != "]")
-            output += character
-    return output

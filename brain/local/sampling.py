@@ -1,6 +1,8 @@
 """Chooses one answer's tokens from the model's logits."""
 
+import codecs
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +37,7 @@ class Sampler:
         self._grammar, self._awaited, self._tail = grammar, grammar_after, b""
         self._random = np.random.default_rng(None if request.seed is None else [request.seed % 2**64, choice])
         self._counts: Counter[int] = Counter()
+        self._unfinished = b""  # the first bytes of a character
 
     def sample(self, logits: Logits) -> Sample:
         scores = self._adjust(logits)
@@ -77,17 +80,34 @@ class Sampler:
 
     def _follow(self, grammar: Grammar, scores: Logits) -> int:
         """Asking the grammar about every token costs more than the model's step, so it is the last resort."""
-        token = self._draw(scores)
-        if not grammar.allowed(np.array([token]))[0]:
-            for tokens in (_likeliest(scores, _FIRST_LOOK), np.arange(scores.size)):
-                if (allowed := tokens[grammar.allowed(tokens)]).size:
-                    token = int(allowed[self._draw(scores[allowed])])
-                    break
-            else:
-                raise LlamaError("the schema allows no way to go on")
-        if not self._weights.ends_answer(token):
-            grammar.accept(token)
-        return token
+        for tokens in self._widening(scores):
+            allowed = tokens[grammar.allowed(tokens)]
+            while allowed.size:
+                token = int(allowed[self._draw(scores[allowed])])
+                if self._weights.ends_answer(token):
+                    return token
+                if self._continues_utf8(token):
+                    grammar.accept(token)
+                    return token
+                allowed = allowed[allowed != token]
+        raise LlamaError("the schema allows no way to go on")
+
+    def _widening(self, scores: Logits) -> Iterator[NDArray[np.intp]]:
+        yield np.array([self._draw(scores)])
+        yield _likeliest(scores, _FIRST_LOOK)
+        yield np.arange(scores.size)
+
+    def _continues_utf8(self, token: int) -> bool:
+        """llama.cpp's grammar takes malformed sequences for characters, which a JSON parser would not."""
+        data = self._unfinished + self._weights.piece(token)
+        try:
+            _, used = codecs.utf_8_decode(data, "strict", False)
+        except UnicodeDecodeError:
+            return False
+        if data[used:].startswith(b"\xed") and data[used + 1 :] >= b"\xa0":  # the start of a surrogate
+            return False
+        self._unfinished = data[used:]
+        return True
 
     def _logprobs(self, logits: Logits, token: int) -> tuple[Logprob, ...]:
         best = float(logits.max())

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from brain.protocol.bodies import Json
+from brain.protocol.leaks import LeakMender
 
 
 class _Function(BaseModel):
@@ -43,7 +44,7 @@ class _Answer(BaseModel):
     usage: Json | None = None
 
 
-def tidy_completion(answer: Any, model: str) -> Json:
+def tidy_completion(answer: Any, model: str, mender: LeakMender | None) -> Json:
     """Raises ValueError for what is no chat completion."""
     _Answer.model_validate(answer, strict=True)
     if not answer.get("choices") or not all(choice.get("message") for choice in answer["choices"]):
@@ -51,6 +52,8 @@ def tidy_completion(answer: Any, model: str) -> Json:
     for position, choice in enumerate(answer["choices"]):
         message = choice["message"] = {"role": "assistant", "content": None, **choice["message"]}
         _rename_reasoning(message)
+        if mender:
+            mender.mend(position, message, is_last=True)
         for call in message.get("tool_calls") or ():
             _identify(call)
         choice["index"] = choice.get("index") or position
@@ -61,7 +64,9 @@ def tidy_completion(answer: Any, model: str) -> Json:
 class ChunkTidier:
     """Follows one stream, and fills the gaps that providers leave in its chunks."""
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, mender: LeakMender | None) -> None:
+        self.written = 0  # characters in the last chunk as it came, of which the mender may hold some back
+        self._mender = mender
         self._envelope = _envelope("chat.completion.chunk", model)
         self._calls: dict[int, list[str]] = {}  # by choice, the ids of its tool calls so far
         self._finished: set[int] = set()
@@ -74,6 +79,7 @@ class ChunkTidier:
         """Raises ValueError for what is no chunk."""
         _Answer.model_validate(chunk, strict=True)
         choices = chunk.get("choices") or []
+        self.written = 0
         for choice in choices:
             index = choice["index"] = choice.get("index") or 0
             delta = choice["delta"] = choice.get("delta") or {}
@@ -81,12 +87,22 @@ class ChunkTidier:
                 delta.setdefault("role", "assistant")
             seen = self._calls.setdefault(index, [])
             _rename_reasoning(delta)
+            self.written += _length(delta)
+            if self._mender:
+                self._mender.mend(index, delta, is_last=bool(choice.get("finish_reason")))
             for call in delta.get("tool_calls") or ():
                 _number(call, seen)
             choice["finish_reason"] = _finish_reason(choice.get("finish_reason"), bool(seen))
             if choice["finish_reason"]:
                 self._finished.add(index)
-        return {**self._envelope, **chunk, "choices": choices}
+        self._envelope |= {key: chunk[key] for key in self._envelope if chunk.get(key)}
+        return {**chunk, **self._envelope, "choices": choices}
+
+    def remainder(self) -> list[Json]:
+        """For a stream that said it was done but gave no finish reason: the chunk that lets held text out."""
+        unfinished = self._mender.unfinished if self._mender else []
+        choices = [{"index": index, "finish_reason": "stop"} for index in unfinished]
+        return [self.tidy({"choices": choices})] if choices else []
 
 
 def _number(call: Json, seen: list[str]) -> None:
@@ -131,13 +147,13 @@ def as_chunk(completion: Json) -> Json:
     return {**completion, "object": "chat.completion.chunk", "choices": choices}
 
 
-def output_length(answer: Json) -> int:
-    """The characters that the model wrote in a completion or a chunk."""
-    length = 0
-    for choice in answer["choices"]:
-        message = choice.get("delta") or choice.get("message") or {}
-        length += len(message.get("content") or "") + len(message.get("reasoning_content") or "")
-        for call in message.get("tool_calls") or ():
-            function = call.get("function") or {}
-            length += len(function.get("name") or "") + len(function.get("arguments") or "")
-    return length
+def output_length(completion: Json) -> int:
+    return sum(_length(choice["message"]) for choice in completion["choices"])
+
+
+def _length(message: Json) -> int:
+    """The characters that the model wrote in a message or a delta."""
+    functions = [call.get("function") or {} for call in message.get("tool_calls") or ()]
+    texts = [message.get("content"), message.get("reasoning_content")]
+    texts += [function.get(key) for function in functions for key in ("name", "arguments")]
+    return sum(len(text) for text in texts if text)

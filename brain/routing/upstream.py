@@ -15,6 +15,7 @@ import aiohttp
 from brain.protocol.answers import ChunkTidier, as_chunk, output_length, tidy_completion
 from brain.protocol.bodies import Json
 from brain.protocol.embeddings import Vectors, read_vectors
+from brain.protocol.leaks import LeakMender
 from brain.protocol.sse import DONE, EventParser
 from brain.routing.dialects import chat_body
 from brain.routing.failures import RouteFailure, error_message, error_object, refusal
@@ -28,7 +29,7 @@ _CONNECT_SECONDS = 10
 _IDLE_SECONDS = 30
 _WORKER_POLL_SECONDS = 0.1
 _LAST_BYTES_SECONDS = 0.1  # a connection returns to the pool only once its response has been read to the end
-_MAX_HELD_CHUNKS = 1000
+_MAX_EMPTY_CHUNKS = 128
 _GEMINI_BATCH = 100
 
 
@@ -53,13 +54,14 @@ class Exchange:
     async def chat(self, request: Json, model: str, meter: Meter) -> AsyncGenerator[Json, None]:
         """One completion, or chunks. Nothing comes before the first token, so until then another route can step in."""
         streamed = request.get("stream")
+        mender = None if self.route.link else LeakMender(request)
         async with self._open("chat/completions", chat_body(request, model, self.route.dialect), meter) as response:
             if streamed and response.content_type == "text/event-stream":
-                async with contextlib.aclosing(self._chunks(response, model, meter)) as chunks:
+                async with contextlib.aclosing(self._chunks(response, ChunkTidier(model, mender), meter)) as chunks:
                     async for chunk in chunks:
                         yield chunk
                 return
-            completion = tidy_completion(self._parse(await self._read(response)), model)
+            completion = tidy_completion(self._parse(await self._read(response)), model, mender)
         meter.saw(output_length(completion), completion.get("usage"))
         yield as_chunk(completion) if streamed else completion
 
@@ -80,29 +82,32 @@ class Exchange:
                     return [entry for entry in entries if isinstance(entry, dict) and isinstance(entry.get("id"), str)]
             raise ValueError("it holds no list of models")
 
-    async def _chunks(self, response: aiohttp.ClientResponse, model: str, meter: Meter) -> AsyncGenerator[Json, None]:
-        parser, tidier = EventParser(), ChunkTidier(model)
-        held: list[Json] = []
+    async def _chunks(
+        self, response: aiohttp.ClientResponse, tidier: ChunkTidier, meter: Meter
+    ) -> AsyncGenerator[Json, None]:
+        parser = EventParser()
+        ready: list[Json] = []
         has_begun = is_done = False
         deadline = time.monotonic() + self.patience
         while not is_done and (piece := await self._next_piece(response, deadline, tidier.finished)):
             for data in parser.feed(piece):
                 if is_done := data.strip() == DONE:
                     break
-                chunk = tidier.tidy(self._parse(data))
-                written = output_length(chunk)
-                meter.saw(written, chunk.get("usage"), streamed=True)
-                held.append(chunk)
-                has_begun = has_begun or bool(written) or tidier.finished or len(held) > _MAX_HELD_CHUNKS
-                if has_begun:
-                    while held:
-                        yield held.pop(0)
-                    # Only the model's own chunks count as life: some gateways send comments for ever.
-                    deadline = time.monotonic() + self.patience
+                ready.append(tidier.tidy(self._parse(data)))
+                meter.saw(tidier.written, ready[-1].get("usage"), streamed=True)
+                has_begun = has_begun or bool(tidier.written) or tidier.finished
+                if not has_begun:
+                    del ready[_MAX_EMPTY_CHUNKS:]
+                    continue
+                while ready:
+                    yield ready.pop(0)
+                # Only the model's own chunks count as life: some gateways send comments for ever.
+                deadline = time.monotonic() + self.patience
         if not (tidier.finished or (is_done and has_begun)):
             raise self._failure("ended its stream before the answer was finished", "route_broke")
-        if is_done:
-            await self._next_piece(response, time.monotonic() + _LAST_BYTES_SECONDS, True)
+        for chunk in tidier.remainder():
+            yield chunk
+        await self._next_piece(response, time.monotonic() + _LAST_BYTES_SECONDS, True)
 
     async def _next_piece(self, response: aiohttp.ClientResponse, deadline: float, answer_is_whole: bool) -> bytes:
         try:

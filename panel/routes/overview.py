@@ -21,7 +21,8 @@ def router(deck: Deck) -> APIRouter:
     ProcessCollector(registry=registry)
 
     @routes.api_route("/health", methods=["GET", "HEAD"])
-    def health() -> JSONResponse:
+    def health(ready: bool = False) -> JSONResponse:
+        """With `ready`, also 503 until the brain can answer, for a load balancer."""
         answers, brain = supervisor.answers(), deck.brain.status()
         body = {
             "status": "ok" if answers else "unresponsive",
@@ -33,7 +34,7 @@ def router(deck: Deck) -> APIRouter:
             "supervisor_last_action": supervisor.last_action,
             "supervisor_last_check": supervisor.last_answered_at,
         }
-        return JSONResponse(body, 200 if answers else 503)
+        return JSONResponse(body, 200 if answers and (brain["ready"] or not ready) else 503)
 
     @routes.get("/status")
     def status() -> JSONResponse:

@@ -49,8 +49,8 @@ def listed(folder: Path) -> dict[str, list[str]]:
     return {title: [str(entry.get("name")) for entry in _entries(folder / file) or []] for title, file in LISTS.items()}
 
 
-def allow_offline(folder: Path, names: Iterable[str]) -> None:
-    """`whitelist add` would store the id of the Mojang account of that name, which no offline player has."""
+def allow_offline(folder: Path, names: Iterable[str]) -> bool:
+    """False if all were listed. `whitelist add` would store a Mojang account's id, which no offline player has."""
     file = folder / LISTS["allowed"]
     entries = _entries(file)
     if entries is None:
@@ -59,6 +59,7 @@ def allow_offline(folder: Path, names: Iterable[str]) -> None:
     added = [{"uuid": offline_uuid(name), "name": name} for name in names if offline_uuid(name) not in known]
     if added:
         write_atomically(file, json.dumps(entries + added, indent=2).encode() + b"\n", 0o644)
+    return bool(added)
 
 
 def _entries(file: Path) -> list[dict[str, Any]] | None:

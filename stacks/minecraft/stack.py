@@ -78,6 +78,7 @@ class MinecraftStack:
         self.access = ServerAccess(host, port, minecraft.flavour)
         if not minecraft.enabled:
             return []
+        self._admit_new_bots()
         return [self._watched(self._external) if self._external else self._own(minecraft)]
 
     @property
@@ -122,10 +123,9 @@ class MinecraftStack:
 
     def use_allowlist(self, on: bool) -> None:
         self._require_console()
-        if on and not self._online_mode:
-            players.allow_offline(self.folder.path, self._start.bot_names)
-            self._context.supervisor.console(SERVER, "whitelist reload")
         self._context.supervisor.console(SERVER, f"whitelist {'on' if on else 'off'}")
+        if self.access.flavour == "sandbox":  # a Java server writes this itself
+            self.folder.edit_properties({"white-list": str(on).lower()})
 
     def notices(self) -> list[Notice]:
         if not self._start.settings.enabled:
@@ -191,6 +191,14 @@ class MinecraftStack:
         self.backups.shared.watcher = watcher
         self.backups.shared.played = True
         return watcher
+
+    def _admit_new_bots(self) -> None:
+        """Bots that are added while the server runs. A start does the same for all."""
+        life = self._life()
+        if life and life.folder == self.folder and not self._online_mode:
+            with contextlib.suppress(ValueError, OSError, ConsoleError):  # the bot will say that it was refused
+                if players.allow_offline(self.folder.path, self._start.bot_names):
+                    life.run.send("whitelist reload")
 
     def _life(self) -> ServerWatcher | None:
         watcher = self.backups.shared.watcher

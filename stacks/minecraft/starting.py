@@ -45,8 +45,10 @@ class Start:
         if self.settings.online_mode is not None or self.settings.flavour == "external":
             return bool(self.settings.online_mode)
         try:
-            if self.folder.properties_file.exists():  # a change would give every player a new, empty identity
-                return self.folder.properties().get("online-mode", "true").lower() == "true"
+            values = self.folder.properties()
+            # A change would give every player a new, empty identity.
+            if "online-mode" in values or (values and self.folder.has_world()):
+                return values.get("online-mode", "true").lower() == "true"
         except (PropertiesError, OSError):
             return False
         return not self.bot_names
@@ -123,10 +125,10 @@ class Start:
         values = {"server-ip": LOOPBACK, "server-port": str(self.port), "online-mode": str(online).lower()}
         if self.settings.seed and not self.folder.has_world():
             values["level-seed"] = self.settings.seed
-        if self.bot_names and not self.folder.properties_file.exists():
-            values |= {"spawn-protection": "0", "white-list": "false"}  # bots start work at the spawn
+        if self.bot_names and not self.folder.has_world():  # bots start work at the spawn
+            values["spawn-protection"] = self.folder.properties().get("spawn-protection", "0")
         properties.update(self.folder.properties_file, values)
-        if not online and self.folder.properties().get("white-list", "").lower() == "true":
+        if not online and self.bot_names:  # even if the allowlist is off, since a console command can turn it on
             try:
                 players.allow_offline(self.folder.path, self.bot_names)
             except ValueError as error:

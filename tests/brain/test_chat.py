@@ -123,6 +123,23 @@ def test_streamed_tool_calls_get_indexes_stable_ids_and_their_finish_reason(forw
     assert (choice.finish_reason, choice.message.reasoning_content) == ("tool_calls", "Hm.")
 
 
+def test_thoughts_and_calls_that_a_remote_leaves_in_its_text_are_moved_wherever_it_is_cut(forwarding, remote):
+    text = "<think>Hm.</think>Ok. <tool_call><function=dig><parameter=n>3</parameter></function></tool_call>"
+    request = {"model": "main", "messages": HELLO, "tools": TOOLS}
+    remote.behave = replying(200, completion({"content": text}))
+    chats = forwarding.client().chat.completions
+    choices = chats.create(**request).choices
+    for offset in range(1, len(text)):
+        ending = [chunk({}, "stop")] if offset % 2 else ["[DONE]"]
+        remote.behave = streaming(chunk({"content": text[:offset]}), chunk({"content": text[offset:]}), *ending)
+        with chats.stream(**request) as stream:
+            choices += stream.get_final_completion().choices
+    for choice in choices:
+        [call] = choice.message.tool_calls
+        assert (choice.message.reasoning_content, choice.message.content) == ("Hm.", "Ok.")
+        assert (json.loads(call.function.arguments), choice.finish_reason) == ({"n": 3}, "tool_calls")
+
+
 def test_allowed_tools_become_a_shorter_list(forwarding, remote):
     fly = {"type": "function", "function": {"name": "fly"}}
     choice = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [fly]}}

@@ -127,7 +127,7 @@ def test_logprobs_schemas_tools_and_responses(client):
 
 def test_langchain(panel, monkeypatch):
     endpoint = {"base_url": f"{panel.url}/v1", "api_key": KEY}
-    model = ChatOpenAI(model="gpt-4", temperature=0, max_tokens=60, **endpoint)
+    model = ChatOpenAI(model="main", temperature=0, max_tokens=60, **endpoint)
     assert "Paris" in model.invoke(QUESTION).content
     assert "Paris" in "".join(chunk.content for chunk in model.stream(QUESTION))
     assert isinstance(model.with_structured_output(Verdict).invoke("Did it work?"), Verdict)

@@ -1,3 +1,5 @@
+import contextlib
+import json
 import math
 
 import pytest
@@ -5,11 +7,13 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from tests.brain.provider import USAGE, Provider, chunk, replying, streaming
+from tests.brain.served import HELLO, begin_request
 from tests.support.browser import open_tab
 from tests.support.models import chat_model
 from tests.support.panel import NO_GAME, Panel
 from tests.support.waiting import wait_for
 
+PASSWORD = "a-long-password"
 MARKUP = "<img src=x onerror=alert(1)> ${6*7} {{value}}"
 
 
@@ -35,7 +39,7 @@ def panel(tmp_path_factory, cloud):
         "routes": {"cloud": {"url": cloud.url, "aliases": []}},
         "budgets": {"operator": 1_000_000},
     }
-    with Panel(folder, {**NO_GAME, "brain": brain}, env={"PANEL_PASSWORD": "a-long-password"}) as panel:
+    with Panel(folder, {**NO_GAME, "brain": brain}, env={"PANEL_PASSWORD": PASSWORD}) as panel:
         yield panel
 
 
@@ -68,7 +72,7 @@ def test_the_operator_unloads_loads_and_asks_a_real_model(tab):
     tab.get_by_label("number input for Most tokens").fill("12")
     ask(tab, "main", "What is the capital of France?")
     expect(tab.locator(".brain-facts")).to_contain_text("tokens in")
-    expect(tab.locator(".brain-content")).to_contain_text("Paris")
+    expect(tab.locator(".brain-answer")).to_contain_text("Paris", use_inner_text=True)
     tab.locator(".brain-token").first.hover()
     expect(tab.locator(".brain-alternatives:visible code")).to_have_count(5)
     expect(tab.locator("[data-caller=operator]")).to_contain_text("of 1,000,000")
@@ -80,7 +84,7 @@ def test_reasoning_tool_calls_and_an_image_with_markup_shown_as_text(tab, cloud,
     cloud.script = [
         streaming(
             chunk({"reasoning_content": MARKUP}),
-            chunk({"content": MARKUP}, logprobs={"content": [token]}),
+            chunk({"content": f"See {MARKUP}"}, logprobs={"content": [token]}),
             {**chunk({"tool_calls": [call]}, "tool_calls"), "usage": USAGE},
         )
     ]
@@ -105,10 +109,24 @@ def test_an_answer_streams_and_can_be_stopped_and_a_failure_is_explained(tab, cl
     expect(tab.locator(".brain-queue")).to_contain_text("1 being answered")
     tab.get_by_role("button", name="Stop the answer").click()
     wait_for(lambda: cloud.abandoned == 1)
-    expect(tab.locator(".brain-queue")).to_contain_text("0 being answered")
+    expect(tab.locator(".brain-queue")).to_contain_text("Queue: 0 being answered")
     tab.get_by_role("button", name="Send", exact=True).click()
     expect(tab.locator(".brain-answer [role=alert]")).to_contain_text(MARKUP)
     expect(tab.locator("[data-route=cloud]")).to_contain_text(MARKUP)
+
+
+def test_the_page_and_its_buttons_work_while_48_clients_stream(tab, panel, cloud):
+    """More clients than the web server has threads."""
+    cloud.script = [streaming(chunk({"content": "So far"}), then="stall")] * 48
+    request = json.dumps({"model": "cloud", "messages": HELLO, "stream": True})
+    with contextlib.ExitStack() as clients:
+        for _ in range(48):
+            assert clients.enter_context(begin_request(panel.url, PASSWORD, request)).recv(12) == b"HTTP/1.1 200"
+        expect(tab.locator(".brain-queue")).to_contain_text("48 being answered")
+        assert panel.get("/health").ok
+        tab.get_by_role("button", name="Unload main").click()
+        expect(tab.locator("[data-model=main]")).to_have_attribute("data-state", "unloaded")
+    expect(tab.locator(".brain-queue")).to_contain_text("Queue: 0 being answered")
 
 
 def test_a_joined_machine_is_listed_with_its_speed(tab, panel, cloud):

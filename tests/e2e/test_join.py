@@ -26,17 +26,8 @@ def phone():
 
 @contextlib.contextmanager
 def joining(panel, *arguments, password="a-long-password"):
-    command = [
-        sys.executable,
-        "-c",
-        "from panel.cli import main; main()",
-        "join",
-        panel.url,
-        "--every",
-        "1",
-        *arguments,
-    ]
-    env = {"PANEL_PASSWORD": password, "PYTHONPATH": str(ROOT)}
+    command = [sys.executable, ROOT / "app.py", "join", panel.url, "--every", "1", *arguments]
+    env = {"PANEL_PASSWORD": password}
     with subprocess.Popen(
         command, env=env, cwd=panel.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as process:
@@ -57,7 +48,8 @@ def answer(panel):
 
 def test_a_machine_joins_returns_after_the_panel_restarts_and_leaves(panel, phone):
     with joining(panel, "--endpoint", phone.url, "--name", "phone") as process:
-        assert wait_for(lambda: answer(panel), 120) == "I am phone"
+        assert "Joined" in process.stdout.readline()
+        assert answer(panel) == "I am phone"
         assert phone.last["model"] == "phone-large"
         panel.kill()
         panel.start()
@@ -65,12 +57,12 @@ def test_a_machine_joins_returns_after_the_panel_restarts_and_leaves(panel, phon
         process.terminate()
         assert process.wait(60) == 0
         assert routes(panel) == []
-        assert process.stdout.read().count("Joined") >= 2
+        assert "Joined" in process.stdout.read()
 
 
 def test_it_is_dropped_while_its_endpoint_is_down_and_when_it_is_killed(panel, phone):
-    with joining(panel, "--endpoint", phone.url):
-        wait_for(lambda: routes(panel) == [f"127.0.0.1-{phone.port}"], 120)
+    with joining(panel, "--endpoint", phone.url) as process:
+        assert f"as 127.0.0.1-{phone.port}." in process.stdout.readline()
         phone.stop()
         wait_for(lambda: not routes(panel))
         phone.start()

@@ -16,7 +16,7 @@ from tests.support.browser import await_refreshes, card, chromium_path, log_in, 
 def write_in_editor(page, old, new):
     editor = page.locator(".cm-content")
     expect(editor).to_contain_text("follower")
-    text = "\n".join(editor.locator(".cm-line").all_inner_texts())
+    text = "\n".join(editor.locator(".cm-line").all_text_contents())
     assert old in text
     editor.click()
     page.keyboard.press("Control+a")
@@ -28,7 +28,7 @@ def test_overview_says_what_is_down_why_and_what_to_press(page, guarded):
     open_tab(page, guarded)
     page.get_by_role("button", name="Stop echo").click()
     expect(card(page, "follower")).to_contain_text("Waiting for echo, which is stopped")
-    page.get_by_role("button", name="Start all of services").click()
+    page.get_by_role("button", name="Start all of services", exact=True).click()
     expect(card(page, "follower")).to_have_attribute("data-state", "running")
     expect(page.locator(".deck-notices")).to_contain_text("no-such-program was not found. Install it")
     expect(page.get_by_role("log", name="Supervisor log")).to_contain_text("Stopped by the operator")

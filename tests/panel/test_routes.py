@@ -18,6 +18,10 @@ def test_health_is_open_and_holds_only_the_promised_fields(guarded):
     assert health == {"status": "ok", "mode": "server-only", "server_only": True, "ready": False, "loading": False}
 
 
+def test_health_can_stand_for_the_brains_readiness(guarded):
+    assert guarded.get("/health?ready=1", headers={}).status_code == 503
+
+
 def test_status_events_and_metrics_tell_of_a_crash(guarded):
     before, seen = guarded.status("echo"), guarded.get("/events").json()["events"][-1]["id"]
     os.kill(before["pid"], signal.SIGKILL)

@@ -9,20 +9,22 @@ import numpy as np
 from filelock import FileLock
 from huggingface_hub import snapshot_download
 
-FOLDER = Path.home() / ".cache" / "craftdeck-tests" / "models"
+from tests.support.panel import TEST_CACHE
+
+FOLDER = TEST_CACHE / "models"
 
 
 def chat_model():
     """SmolLM2-135M-Instruct, Q8_0."""
-    return _made_once("chat.gguf", _write_chat)
+    return made_once("chat.gguf", _write_chat)
 
 
 def embedding_model():
     """all-MiniLM-L6-v2, F32: 384 wide, with a context of 512."""
-    return _made_once("embed.gguf", _write_embedding)
+    return made_once("embed.gguf", _write_embedding)
 
 
-def _made_once(name, write):
+def made_once(name, write):
     path = FOLDER / name
     FOLDER.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):

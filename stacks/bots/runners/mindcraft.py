@@ -95,7 +95,8 @@ class Mindcraft(Bot[MindcraftSettings]):
             "profiles": [str(workdir / "profile.json")],
             "host": server.access.host,
             "port": server.access.port,
-            "minecraft_version": "auto",
+            # Its own detection gives a busy server one second. An external one may name itself in any way.
+            "minecraft_version": (server.access.flavour != "external" and server.version()) or "auto",
             "auth": "offline",
             "mindserver_port": stable_port(workdir / "mindserver-port.json"),
             "base_profile": "survival",

@@ -9,7 +9,7 @@ import shutil
 import stat
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -178,15 +178,18 @@ def count_files(snapshot: Path) -> int:
     return sum(path.is_file() for path in snapshot.rglob("*"))
 
 
-def pack(snapshot: Path, manifest: Manifest, target: Path) -> None:
-    """Each file leaves the snapshot once it is packed, so that the disk never holds the world three times."""
+def pack(snapshot: Path, manifest: Manifest, target: Path, in_a_hurry: Callable[[], bool]) -> None:
+    """Each file leaves the snapshot once it is packed, so that the disk never holds the world three times.
+
+    Regions are compressed already but for their padding, and squeezing that out takes ten times as long as the rest.
+    """
     with target.open("wb") as file:
-        # Regions are compressed already. The lowest level removes their padding, which is nearly all there is to gain.
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
             archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
             for path in sorted(snapshot.rglob("*")):
                 if path.is_file():
-                    archive.write(path, path.relative_to(snapshot))
+                    as_it_is = path.suffix == ".mca" and in_a_hurry()
+                    archive.write(path, path.relative_to(snapshot), zipfile.ZIP_STORED if as_it_is else None)
                     path.unlink()
                 elif not any(path.iterdir()):
                     archive.write(path, path.relative_to(snapshot))

@@ -226,7 +226,8 @@ class Keeper:
         manifest = manifest.model_copy(update={"files": archive.count_files(copy)})
         packed = copy.with_name(file_name(manifest))
         self.shared.progress("Packing the archive")
-        archive.pack(copy, manifest, packed)
+        # Nobody waits for a scheduled backup, until the panel is told to stop.
+        archive.pack(copy, manifest, packed, lambda: manifest.reason != "scheduled" or self.shared.closing.is_set())
         self.shared.progress("Verifying the archive")
         return self.store.add(packed, manifest)
 

@@ -1,5 +1,6 @@
 """The whole bot, under the supervisor, on real servers."""
 
+import itertools
 import os
 import re
 import signal
@@ -10,12 +11,63 @@ import psutil
 import pytest
 
 from stacks.bots.player import component
+from stacks.bots.player.memory import Memory
 from tests.stacks.bots.game import Game
 from tests.support.sandbox import Client, SandboxServer, node_launch
 from tests.support.waiting import free_port, is_alive, wait_for
 
-BOT = "the-scout"
-NAME = "the_scout"
+_numbers = itertools.count(1)
+
+
+class Bot:
+    """A new bot that waits for orders. The server is an external one to it."""
+
+    def __init__(self, game, server):
+        number = next(_numbers)
+        self.game, self.server = game, server
+        self.name, self.game_name, self.level = f"bot-{number}", f"bot_{number}", 130 + 10 * number
+        memory = Memory(game.context.bot_memory / self.name)
+        memory.progress.order = {"tool": "wait"}
+        memory.save()
+        self.configure()
+        self.pid = game.wait_for_state(self.name).pid
+
+    def configure(self, **settings):
+        self.game.configure({self.name: {"obeys": ["Alex"], **settings}})
+
+    def __getitem__(self, key):
+        return self.game.player(self.name).get(key)
+
+    def order(self, line):
+        self.game.supervisor.console(self.name, line)
+
+    def wait_for(self, condition):
+        return self.game.wait_for(self.name, condition)
+
+    def wait_for_item(self, item, count=1):
+        self.wait_for(lambda: self["inventory"].get(item, 0) >= count)
+
+    def wait_for_step(self, action):
+        def done():
+            return [step for step in self.game.steps(self.name) if step["action"].startswith(action) and step["ok"]]
+
+        return self.wait_for(done)[0]
+
+    def give(self, **items):
+        for item, count in items.items():
+            self.server.command(f"give {self.game_name} {item} {count}", "Gave")
+            self.wait_for_item(item, count)
+
+    def build(self, block, xs, heights, zs):
+        """Heights count from the bot's feet on its platform."""
+        for x, height, z in itertools.product(xs, heights, zs):
+            self.server.send(f"setblock {x} {self.level + height} {z} {block}")
+        self.server.command("seed", "Seed")
+
+    def stand_on_a_platform(self):
+        self.build("oak_planks", range(-7, 8), (-2, -1), range(-7, 8))
+        self.server.command(f"tp {self.game_name} 0.5 {self.level} 0.5", "Teleported")
+        self.wait_for(lambda: self["position"] == {"x": 0.5, "y": self.level, "z": 0.5})
 
 
 @pytest.fixture(scope="module")
@@ -26,142 +78,117 @@ def server(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def game(server, tmp_path_factory):
-    """One bot, on what is an external server to it."""
-    bots = {BOT: {"obeys": ["Alex"]}}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(component, "MAX_SILENCE", 6)
-        with Game(
-            tmp_path_factory.mktemp("data"), bots, flavour="external", address=f"localhost:{server.port}"
-        ) as game:
-            yield game
+    with Game(tmp_path_factory.mktemp("data"), {}, flavour="external", address=f"localhost:{server.port}") as game:
+        yield game
 
 
 @pytest.fixture
-def on_a_platform(game, server):
-    """Stands the bot, with empty hands and told to wait, on a floor of planks high above the land."""
-    game.wait_for_state(BOT)
-    game.supervisor.console(BOT, "wait")
-    game.wait_for(BOT, lambda: "waiting" in game.player(BOT)["task"])
-    server.command("fill -8 149 -8 8 160 8 air")
-    server.command("fill -8 149 -8 8 150 8 oak_planks")
-    server.command(f"clear {NAME}")
-    server.command(f"tp {NAME} 0.5 151 0.5")
-    game.wait_for(BOT, lambda: game.player(BOT)["position"] == {"x": 0.5, "y": 151, "z": 0.5})
-    game.wait_for(BOT, lambda: not game.player(BOT)["inventory"])
+def bot(game, server):
+    return Bot(game, server)
 
 
-def holds(game, item, count=1, timeout=180):
-    game.wait_for(BOT, lambda: game.player(BOT)["inventory"].get(item, 0) >= count, timeout)
-
-
-def give(game, server, **items):
-    for item, count in items.items():
-        server.command(f"give {NAME} {item} {count}", "Gave")
-        holds(game, item, count)
-
-
-def test_from_empty_hands_it_makes_a_pickaxe_and_reports_each_step(game):
-    game.wait_for_state(BOT)
-    holds(game, "wooden_pickaxe")
-    player = game.player(BOT)
-    assert (player["tool_tier"], player["deaths"]) == ("wooden", 0)
-    assert player["goal"].endswith("pickaxe")
-    mined = next(step for step in game.steps(BOT) if step["action"].startswith("mine") and step["ok"])
+def test_from_empty_hands_it_makes_a_pickaxe_and_reports_each_step(game, bot):
+    bot.order("resume")
+    bot.wait_for_item("wooden_pickaxe")
+    assert (bot["tool_tier"], bot["deaths"]) == ("wooden", 0)
+    mined = bot.wait_for_step("mine")
     assert re.fullmatch(r"\+\d \w+_log", mined["result"])
+    assert mined["decision"].startswith("wooden_pickaxe")
     assert "health 20" in mined["observation"]
-    view = game.stack.bots[BOT].map
+    view = game.stack.bots[bot.name].map
     assert len(view["cells"]) == (2 * view["radius"] + 1) ** 2
     assert "grass_block" in view["palette"]
 
 
-@pytest.mark.usefixtures("on_a_platform")
-def test_it_smelts_and_takes_a_new_goal_without_reconnecting(game, server):
-    pid = game.supervisor.status(BOT).pid
-    give(game, server, furnace=1, coal=1, raw_iron=1)
-    game.configure({BOT: {"obeys": ["Alex"], "goal": "iron_nugget"}})
-    holds(game, "iron_nugget")
-    assert game.wait_for(BOT, lambda: game.player(BOT)["goal_reached"])
-    assert (game.player(BOT)["goal"], game.supervisor.status(BOT).pid) == ("iron_nugget", pid)
+def test_it_smelts_for_a_new_goal_without_reconnecting(game, bot):
+    bot.give(furnace=1, coal=1, raw_iron=1)
+    bot.configure(goal="iron_nugget")
+    bot.wait_for_item("iron_nugget")
+    assert bot.wait_for(lambda: bot["goal_reached"])
+    assert (bot["goal"], game.supervisor.status(bot.name).pid) == ("iron_nugget", bot.pid)
 
 
-@pytest.mark.usefixtures("on_a_platform")
-def test_it_digs_the_tree_and_not_the_house(game, server):
-    server.command("fill 2 151 -3 2 153 3 oak_planks")
-    server.command("setblock 1 151 0 spruce_log")
-    server.command("setblock 5 151 0 spruce_log")
-    server.command("setblock 5 152 0 spruce_leaves")
-    game.supervisor.console(BOT, "get spruce_log")
-    holds(game, "spruce_log")
-    game.supervisor.console(BOT, "wait")
+def test_it_digs_the_tree_and_not_the_house(bot, server):
+    bot.stand_on_a_platform()
+    bot.build("oak_planks", [2], range(3), range(-2, 3))
+    bot.build("spruce_log", (1, 5), [0], [0])
+    bot.build("spruce_leaves", [5], [1], [0])
     with Client(server.port, "Witness") as witness:
-        assert [witness.block(x, 151, 0) for x in (1, 2, 5)] == ["spruce_log", "oak_planks", "air"]
+        bot.order("get spruce_log")
+        bot.wait_for_item("spruce_log")
+        bot.order("wait")
+        wait_for(lambda: witness.block(5, bot.level, 0) == "air")
+        assert [witness.block(x, bot.level, 0) for x in (1, 2)] == ["spruce_log", "oak_planks"]
 
 
-@pytest.mark.usefixtures("on_a_platform")
-def test_it_climbs_out_of_water(game, server):
-    server.command("fill -2 150 -2 2 150 2 water")
-    game.wait_for(BOT, lambda: any(step["action"] == "swim ashore" and step["ok"] for step in game.steps(BOT)))
-    position = game.player(BOT)["position"]
-    assert max(abs(position["x"] - 0.5), abs(position["z"] - 0.5)) > 2.5
+def test_it_builds_its_way_out_of_a_shaft(bot):
+    bot.stand_on_a_platform()
+    bot.build("oak_planks", (-1, 1), range(3), range(-1, 2))
+    bot.build("oak_planks", [0], range(3), (-1, 1))
+    bot.build("pumpkin", [5], [0], [0])
+    bot.give(dirt=4)
+    bot.order("get pumpkin")
+    bot.wait_for_item("pumpkin")
 
 
-@pytest.mark.usefixtures("on_a_platform")
-def test_a_full_inventory_is_put_in_a_chest(game, server):
-    give(game, server, chest=1, oak_log=1, wooden_hoe=32)
-    game.supervisor.console(BOT, "get oak_button")
-    holds(game, "oak_button")
-    assert "wooden_hoe" not in game.player(BOT)["inventory"]
-    assert any(step["action"].startswith("store") and step["ok"] for step in game.steps(BOT))
+def test_it_climbs_out_of_water(bot):
+    bot.stand_on_a_platform()
+    bot.build("water", range(-2, 3), [-1], range(-2, 3))
+    bot.wait_for_step("swim ashore")
+    assert max(abs(bot["position"]["x"] - 0.5), abs(bot["position"]["z"] - 0.5)) > 2.5
 
 
-@pytest.mark.usefixtures("on_a_platform")
-def test_it_obeys_only_listed_players_and_sends_no_command(game, server):
-    give(game, server, oak_planks=2)
+def test_a_full_inventory_is_put_in_a_chest(bot):
+    bot.give(chest=1, oak_log=1, wooden_hoe=16, wooden_sword=16)
+    bot.order("get oak_button")
+    bot.wait_for_item("oak_button")
+    bot.wait_for_step("store")
+    assert "wooden_hoe" not in bot["inventory"]
+
+
+def test_it_obeys_only_listed_players_and_sends_no_command(bot, server):
+    bot.give(oak_planks=2)
     with Client(server.port, "Eve") as eve, Client(server.port, "Alex") as alex:
-        eve.chat(f"/me <Alex> {NAME} resume")
-        eve.chat(f"<Alex> {NAME} resume")
-        eve.chat(f"{NAME} resume")
+        server.command(f"say <Alex> {bot.game_name} resume")
+        eve.chat(f"<Alex> {bot.game_name} resume")
+        eve.chat(f"{bot.game_name} resume")
         eve.wait_for_event("message", "I take orders only")
-        assert game.player(BOT)["aim"] == "wait"
-        alex.chat(f"{NAME}, get a stick")
-        holds(game, "stick")
-        game.supervisor.console(BOT, "say  /kill Eve")
-        eve.wait_for_event("message", f"<{NAME}> kill Eve")
+        assert bot["aim"] == "wait"
+        alex.chat(f"{bot.game_name}, get a stick")
+        bot.wait_for_item("stick")
+        bot.order("say  /kill Eve")
+        eve.wait_for_event("message", f"<{bot.game_name}> kill Eve")
 
 
-def test_it_plays_on_after_a_death(game, server):
-    game.wait_for_state(BOT)
-    game.supervisor.console(BOT, "resume")
-    deaths, died = game.player(BOT)["deaths"], game.steps(BOT)[-1]["time"]
-    server.command(f"kill {NAME}")
-    game.wait_for(BOT, lambda: game.player(BOT)["deaths"] == deaths + 1 and game.player(BOT)["health"] == 20)
-    game.supervisor.console(BOT, "get dirt")
-    game.wait_for(BOT, lambda: any(step["result"] == "+1 dirt" for step in game.steps(BOT) if step["time"] > died))
+def test_after_a_death_it_fetches_what_it_dropped(game, bot, server):
+    bot.order("get dirt")
+    bot.wait_for_item("dirt")
+    bot.give(elytra=1)
+    server.command(f"kill {bot.game_name}", "Killed")
+    bot.wait_for_step("fetch its dropped items")
+    bot.wait_for_item("elytra")
+    assert (bot["deaths"], game.supervisor.status(bot.name).pid) == (1, bot.pid)
 
 
 @pytest.mark.parametrize("frozen", ["mind", "body"])
-def test_a_frozen_half_is_replaced_and_its_memory_kept(game, frozen):
-    mind = psutil.Process(game.wait_for_state(BOT).pid)
+def test_a_frozen_half_is_replaced_and_its_memory_kept(game, server, frozen, monkeypatch):
+    monkeypatch.setattr(component, "MAX_SILENCE", 3)
+    bot = Bot(game, server)
+    bot.give(bread=1)
+    wait_for(lambda: "bread" in Memory(game.context.bot_memory / bot.name).progress.items)
+    mind = psutil.Process(game.wait_for_state(bot.name).pid)
     (body,) = mind.children()
-    unique_items = game.player(BOT)["unique_items"]
-    os.kill({"mind": mind, "body": body}[frozen].pid, signal.SIGSTOP)
-    status = game.wait_for_state(BOT, other_than_pid=mind.pid)
+    {"mind": mind, "body": body}[frozen].suspend()
+    status = game.wait_for_state(bot.name, other_than_pid=mind.pid)
     assert "heartbeat" in status.last_failure.cause
     assert not is_alive(body.pid)
-    assert game.player(BOT)["unique_items"] >= unique_items
+    assert (bot["aim"], bot["inventory"]) == ("wait", {"bread": 1})
 
 
-def test_a_ban_blocks_it_with_the_fix(game, server):
-    game.wait_for_state(BOT)
-    server.command(f"ban {NAME}", "Banned")
-    try:
-        assert "Pardon that name" in game.wait_for_state(BOT, "blocked").detail
-        assert game.player(BOT) | {"goal": None} == dict.fromkeys(["position", "health", "goal", "task"]) | {
-            "inventory": {}
-        }
-    finally:
-        server.command(f"pardon {NAME}")
-        game.supervisor.retry(BOT)
+def test_a_ban_blocks_it_with_the_fix(game, bot, server):
+    server.command(f"ban {bot.game_name}", "Banned")
+    assert "Pardon that name" in game.wait_for_state(bot.name, "blocked").detail
+    assert game.player(bot.name) == {"position": None, "health": None, "inventory": {}, "goal": None, "task": None}
 
 
 def test_bots_come_back_after_the_server_is_killed(tmp_path):
@@ -179,8 +206,8 @@ def test_it_fights_a_mob_on_a_server_of_another_version(tmp_path):
     command, env = [*launch.command, str(port), "1.16.5"], {**os.environ, **launch.env}
     with subprocess.Popen(command, env=env, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as server:
         try:
-            with Game(tmp_path, {BOT: {}}, flavour="external", address=f"127.0.0.1:{port}") as game:
-                game.wait_for(BOT, lambda: any(s["action"] == "fight the zombie" and s["ok"] for s in game.steps(BOT)))
-                wait_for(lambda: not game.player(BOT)["nearby"])
+            with Game(tmp_path, {"scout": {}}, flavour="external", address=f"127.0.0.1:{port}") as game:
+                game.wait_for("scout", lambda: any(s["action"] == "fight the zombie" and s["ok"] for s in game.steps("scout")))
+                wait_for(lambda: not game.player("scout")["nearby"])
         finally:
             server.kill()

@@ -183,6 +183,7 @@ def test_an_existing_folder_works_as_it_is(java_rig, mirror, tmp_path):
 
 @pytest.mark.parametrize(("bots", "online"), [([], True), (["scout"], False)])
 def test_a_new_server_checks_accounts_unless_it_has_bots(rig, bots, online):
+    rig.configure(run=False).stack.folder.edit_properties({"motd": "set before the first start"})
     values = rig.start(bots=bots, seed="a b").stack.folder.properties()
     assert (rig.stack.online_mode(), values["online-mode"], values["level-seed"]) == (
         online,
@@ -197,6 +198,8 @@ def test_bots_are_let_through_the_allowlist(rig):
     rig.start(bots=["bot"])
     assert players.listed(rig.folder)["allowed"] == ["bot"]
     assert "67128b5b-2e6b-3ad1-baa0-1b937b03e5c5" in (rig.folder / "whitelist.json").read_text()
+    rig.configure(bots=["bot", "later"]).wait_for_log("whitelist reload")
+    assert players.listed(rig.folder)["allowed"] == ["bot", "later"]
 
 
 def test_only_what_the_server_reads_restarts_it(rig):

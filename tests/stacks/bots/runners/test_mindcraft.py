@@ -39,6 +39,7 @@ def test_it_plays_on_our_server_and_brain_and_leaves_the_installation_alone(rig,
     assert brain.chats[0] == (f"Bearer token-of-{NAME}", {"model": "deepseek/v9", "messages": ["Build a hut"]})
     expected = {"port": rig.server.access.port, "auto_open_ui": False, "allow_insecure_coding": False, "mine": "kept"}
     assert (expected | {"only_chat_with": ["my_bot"]}).items() <= settings_seen(rig).items()
+    assert f"init_agent.js my_bot -p {settings_seen(rig)['mindserver_port']}" in rig.log()
     assert not rig.stack.notices()
 
     start(goal="Dig", allow_code=True, obeys=["Alex"])

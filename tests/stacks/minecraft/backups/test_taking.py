@@ -114,8 +114,8 @@ def test_a_file_that_never_rests(stopped, monkeypatch, name, fails):
 def test_an_archive_that_does_not_verify_is_never_listed(stopped, monkeypatch):
     pack = archive.pack
 
-    def pack_badly(copy, manifest, target):
-        pack(copy, manifest, target)
+    def pack_badly(copy, manifest, target, in_a_hurry):
+        pack(copy, manifest, target, in_a_hurry)
         target.write_bytes(target.read_bytes().replace(b"K\xcb,*.\x01", b"K\xcb,*/\x01"))  # "first", deflated
 
     monkeypatch.setattr(archive, "pack", pack_badly)
@@ -194,6 +194,11 @@ def test_a_mount_with_no_rename_or_append(stopped, tmp_path, monkeypatch):
     with pytest.raises(BackupError, match="damaged"):
         stopped.back_up()
     assert list(bucket.iterdir()) == [backup.path]
+
+
+def test_regions_are_compressed_only_when_nobody_waits(stopped):
+    write(stopped.world, {"region/r.0.0.mca": bytes(100_000)})
+    assert stopped.back_up("scheduled").size < 100_000 < stopped.back_up("manual").size
 
 
 def test_a_broken_world_is_not_backed_up(stopped):

@@ -1,5 +1,7 @@
 // Mindcraft's parent and agent in one process. Like the real parent, it stays up when its agent has gone.
 // It prints each reply of the model as it is, so that a test can give it the real program's lines to say.
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import settings from './settings.js'
@@ -34,6 +36,7 @@ async function play() {
 setInterval(() => {}, 1000)
 console.log('settings', JSON.stringify(settings))
 console.log(`MindServer running on port ${settings.mindserver_port}`)
+await once(spawn('echo', ['src/process/init_agent.js', name, '-p', 8080], { stdio: 'inherit' }), 'exit')
 if (process.env.FAULT) {
   console.log(process.env.FAULT)
   console.log('Agent process exited with code 1 and signal null')

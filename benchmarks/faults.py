@@ -1,0 +1,106 @@
+"""Faults to inflict on a running panel, and ways to see what they left behind."""
+
+import contextlib
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+
+from supervisor.keeper import tree
+from tests.support.waiting import wait_for
+
+FLOOD = (b"x" * 99 + b"\n") * 50_000 + b"\xff\x00" * 500_000 + b"\n"
+
+
+def components(panel):
+    return panel.get("/status").json()["components"]
+
+
+def await_recovery(panel, timeout=180):
+    def recovered():
+        statuses = components(panel).values()
+        return all(one["state"] == "running" and _is_awake(one["pid"]) for one in statuses)
+
+    wait_for(recovered, timeout, lambda: {name: (one["state"], one["detail"]) for name, one in components(panel).items()})
+
+
+def _is_awake(pid):
+    try:
+        tree_of_it = [root := psutil.Process(pid), *root.children(recursive=True)]
+        return all(process.status() not in ("stopped", "zombie") for process in tree_of_it)
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _victim(panel, rng):
+    """A process of some component: the command itself, or a descendant such as a bot's body."""
+    while True:
+        name, status = rng.choice(wait_for(lambda: [item for item in components(panel).items() if item[1]["pid"]]))
+        with contextlib.suppress(psutil.NoSuchProcess):
+            root = psutil.Process(status["pid"])
+            return name, rng.choice([root, *root.children(recursive=True)])
+
+
+def kill(panel, rng):
+    name, process = _victim(panel, rng)
+    with contextlib.suppress(psutil.NoSuchProcess):
+        process.kill()
+        wait_for(lambda: not process.is_running() or process.status() == "zombie")
+    return name
+
+
+def freeze(panel, rng):
+    await_recovery(panel)
+    name, process = _victim(panel, rng)
+    process.send_signal(signal.SIGSTOP)
+    wait_for(lambda: not process.is_running(), 240, f"the frozen {name} is replaced")
+    return name
+
+
+def flood(panel, rng):
+    name, process = _victim(panel, rng)
+    with contextlib.suppress(OSError), Path(f"/proc/{process.pid}/fd/2").open("wb") as output:
+        output.write(FLOOD)
+    return name
+
+
+def race_clicks(panel, rng):
+    names = list(components(panel))
+    clicks = [f"/{rng.choice(names)}/{rng.choice(['start', 'stop', 'restart', 'kill'])}" for _ in range(12)]
+    with ThreadPoolExecutor(len(clicks)) as pool:
+        assert {answer.status_code for answer in pool.map(panel.post, clicks)} == {202}
+    for name in names:
+        panel.post(f"/{name}/start")
+    return "all"
+
+
+def kill_keeper(panel, _):
+    (keeper,) = wait_for(lambda: psutil.Process(panel.process.pid).children()[:1])
+    keeper.kill()
+    wait_for(lambda: not keeper.is_running())
+    return "keeper"
+
+
+def kill_panel(panel, _):
+    panel.kill()
+    panel.start()
+    return "panel"
+
+
+def processes_of(panel):
+    """Found by their working folder and arguments too, so as not to rest on the supervisor's own tags."""
+    found = {pid for pids in tree.tagged(tree.owner_of(panel.data / "state")).values() for pid in pids}
+    for process in psutil.process_iter(["cwd", "cmdline"]):
+        if str(panel.folder) in f"{process.info['cwd']} {process.info['cmdline']}":
+            found.add(process.pid)
+    return set(tree.living(found)) - {panel.process.pid}
+
+
+def strays(panel):
+    """Orphans and duplicates: processes that belong to no component's present command."""
+    owned = {keeper.pid for keeper in psutil.Process(panel.process.pid).children()[:1]}
+    for status in components(panel).values():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            owned |= {status["pid"], *(child.pid for child in psutil.Process(status["pid"]).children(recursive=True))}
+    return processes_of(panel) - owned

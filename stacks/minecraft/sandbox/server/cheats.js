@@ -1,0 +1,67 @@
+// Operators' commands that change the game.
+const { stackOf } = require('../items/stack')
+const { Refusal } = require('../log')
+const { inHeight } = require('../world/chunk')
+const parse = require('./arguments')
+
+const MAX_STACKS_GIVEN = 100
+
+function destination (call, words, player) {
+  if (words.length === 1) return parse.players(call, words[0])[0].position
+  const position = parse.position(words, (call.source.player ?? player).position)
+  const centring = word => /^-?\d+$/.test(word) ? 0.5 : 0
+  return position.offset(centring(words[0]), 0, centring(words[2]))
+}
+
+/** @type {Record<string, import('./commands').Command>} */
+module.exports = {
+  give: {
+    usage: '<player> <item> [count]',
+    form: /^(\S+) +(\S+)(?: +([1-9]\d*))?$/,
+    run (call, target, name, count = '1') {
+      const item = parse.item(name)
+      const most = item.stackSize * MAX_STACKS_GIVEN
+      if (Number(count) > most) throw new Refusal(`Can't give more than ${most} of [${item.displayName}]`)
+      for (const player of parse.players(call, target)) {
+        if (player.vitals.dead) throw new Refusal(`${player.name} is dead, and can take nothing`)
+        for (let left = Number(count); left > 0; left -= item.stackSize) {
+          player.giveOrDrop(stackOf(item.name, Math.min(left, item.stackSize)))
+        }
+        call.source.confirm(`Gave ${count} [${item.displayName}] to ${player.name}`)
+      }
+    }
+  },
+  kill: {
+    usage: '[player]',
+    form: /^(\S+)?$/,
+    run (call, target) {
+      for (const player of parse.players(call, target)) {
+        player.vitals.hurt(Infinity, 'fell out of the world')
+        call.source.confirm(`Killed ${player.name}`)
+      }
+    }
+  },
+  setblock: {
+    usage: '<x> <y> <z> <block>',
+    form: /^(\S+) +(\S+) +(\S+) +(\S+)$/,
+    run ({ game, source }, x, y, z, block) {
+      const position = parse.position([x, y, z], source.player?.position ?? game.level.spawn).floored()
+      if (!inHeight(position.y)) throw new Refusal('That position is out of this world!')
+      const state = parse.blockState(block)
+      if (game.world.stateAt(position) === state) throw new Refusal('Could not set the block')
+      game.world.setState(position, state)
+      source.confirm(`Changed the block at ${position.toArray().join(', ')}`)
+    }
+  },
+  tp: {
+    usage: '[player] (<x> <y> <z> | <player>)',
+    form: /^(?:(\S+) +)??(\S+|\S+ +\S+ +\S+)$/,
+    run (call, target, where) {
+      for (const player of parse.players(call, target)) {
+        const position = destination(call, where.split(/ +/), player)
+        player.movement.teleport(position)
+        call.source.confirm(`Teleported ${player.name} to ${position.toArray().map(n => n.toFixed(6)).join(', ')}`)
+      }
+    }
+  }
+}

@@ -1,0 +1,74 @@
+// server.properties, which the sandbox reads and never writes.
+const { readIfPresent } = require('../files')
+const { Refusal, log } = require('../log')
+
+/**
+ * @typedef {object} Settings
+ * @property {string} host
+ * @property {number} port
+ * @property {string} levelName
+ * @property {string} seed
+ * @property {string} motd
+ * @property {number} maxPlayers
+ * @property {number} viewDistance
+ * @property {string} difficulty
+ * @property {boolean} onlineMode
+ * @property {boolean} whitelist
+ * @property {boolean} enforceWhitelist
+ */
+
+const DIFFICULTIES = ['peaceful', 'easy', 'normal', 'hard']
+const ESCAPES = { t: '\t', n: '\n', r: '\r', f: '\f' }
+
+function unescaped (text) {
+  return text.replace(/\\(?:u([0-9a-fA-F]{4})|(.))/gs, (_, code, letter) =>
+    code ? String.fromCharCode(parseInt(code, 16)) : ESCAPES[letter] ?? letter)
+}
+
+function parseProperties (text) {
+  const properties = new Map()
+  const lines = text.split(/\r\n|\r|\n/).map(line => line.trimStart())
+  while (lines.length > 0) {
+    let line = lines.shift()
+    if (line === '' || '#!'.includes(line[0])) continue
+    while (/(?<!\\)(\\\\)*\\$/.test(line)) line = line.slice(0, -1) + (lines.shift() ?? '')
+    const [, key, value] = /^((?:\\.|[^\\=: \t])*)[ \t]*[=:]?[ \t]*(.*)$/s.exec(line)
+    properties.set(unescaped(key), unescaped(value))
+  }
+  return properties
+}
+
+/**
+ * @param {string} file
+ * @returns {Settings}
+ */
+function readSettings (file) {
+  const properties = parseProperties(readIfPresent(file)?.toString() ?? '')
+  const text = (key, fallback) => properties.get(key)?.trim() || fallback
+  const flag = key => text(key, 'false').toLowerCase() === 'true'
+  const integer = (key, fallback, least, most) => {
+    const value = Number(text(key, fallback))
+    if (Number.isInteger(value) && value >= least && value <= most) return value
+    throw new Refusal(`${key} in ${file} is "${text(key)}". Set it to a whole number from ${least} to ${most}.`)
+  }
+  const difficulty = DIFFICULTIES.find((name, index) => [name, String(index)].includes(text('difficulty', 'easy')))
+  if (!difficulty) {
+    throw new Refusal(`difficulty in ${file} is "${text('difficulty')}". Set it to ${DIFFICULTIES.join(', ')}.`)
+  }
+  if (!['survival', '0'].includes(text('gamemode', 'survival'))) log.warn('The sandbox has survival mode only')
+  return {
+    host: text('server-ip', '127.0.0.1'),
+    port: integer('server-port', 25565, 1, 65535),
+    levelName: text('level-name', 'world'),
+    seed: text('level-seed', ''),
+    motd: properties.get('motd') ?? 'A Minecraft Server',
+    maxPlayers: integer('max-players', 20, 0, 2 ** 31 - 1),
+    viewDistance: integer('view-distance', 6, 2, 32),
+    difficulty,
+    onlineMode: flag('online-mode'),
+    whitelist: flag('white-list'),
+    enforceWhitelist: flag('enforce-whitelist')
+  }
+}
+
+module.exports = { readSettings }

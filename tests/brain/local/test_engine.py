@@ -1,0 +1,178 @@
+"""However a request is computed, it must give the probabilities of a fresh, lone one."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.brain.local.worker import NEVER_END, Worker, conversation, events
+from tests.support.models import chat_model
+from tests.support.random_models import attention_model, hybrid_model
+from tests.support.waiting import wait_for
+
+MODELS = {"attention": attention_model, "hybrid": hybrid_model, "real": chat_model}
+ROUNDING = 0.02
+
+
+def words(seed, count):
+    return " ".join(random.Random(seed).choices(["mine", "oak", "stone", "craft", "night", "eat", "run"], k=count))
+
+
+@pytest.fixture(scope="module")
+def settings():
+    return {"models": {name: {"path": make()} for name, make in MODELS.items()}, "batch": 64}
+
+
+@pytest.fixture(scope="module")
+def worker(tmp_path_factory, settings):
+    with Worker(tmp_path_factory.mktemp("worker"), **settings) as worker:
+        yield worker
+
+
+@pytest.fixture(scope="module")
+def fresh(tmp_path_factory, settings):
+    """Asks a model that was loaded for this one request."""
+    with Worker(tmp_path_factory.mktemp("fresh"), **settings, slots=1, prefix_memory_mb=0) as worker:
+
+        def answer(model, messages, **fields):
+            result = ask(worker, model, messages, **fields)
+            assert cached(result) == 0
+            worker.request("POST", f"/v1/models/{model}/unload")
+            worker.wait_for_state(model, "unloaded")
+            return result
+
+        yield answer
+
+
+def ask(worker, model, messages, **fields):
+    endless = {} if model == "real" else NEVER_END
+    return worker.chat(messages, model=model, logprobs=True, top_logprobs=3, **endless, **fields)
+
+
+def cached(answer):
+    return answer["usage"]["prompt_tokens_details"]["cached_tokens"]
+
+
+def probabilities(answer):
+    tokens = answer["choices"][0]["logprobs"]["content"]
+    return [option["logprob"] for token in tokens for option in token["top_logprobs"]]
+
+
+def assert_same(answer, expected):
+    assert probabilities(answer) == pytest.approx(probabilities(expected), abs=ROUNDING)
+    assert answer["choices"][0]["message"] == expected["choices"][0]["message"]
+
+
+def prefix_files(worker, model):
+    return list((worker.folder / "prefixes" / model).glob("*.prefix"))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_system_prompt_is_reused_after_another_role_has_spoken(worker, fresh, model):
+    first = ask(worker, model, conversation("The secret is apple.", words(1, 60)))
+    other = ask(worker, model, conversation("Where now?", words(2, 60)))
+    messages = conversation("Where now?", words(1, 60))
+    again = ask(worker, model, messages)
+    assert cached(first) < 32 and cached(again) > 60
+    assert_same(again, fresh(model, messages))
+    assert probabilities(again) != pytest.approx(probabilities(other), abs=ROUNDING)  # so the comparison can fail
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_requests_at_the_same_moment_do_not_see_each_other(worker, fresh, model):
+    requests = [conversation(f"{index} {words(index, 3 * index)}", words(10 + index % 2, 50)) for index in range(6)]
+    with ThreadPoolExecutor(len(requests)) as pool:
+        answers = list(pool.map(lambda messages: ask(worker, model, messages, max_tokens=12), requests))
+    for messages, answer in zip(requests, answers, strict=True):
+        assert_same(answer, fresh(model, messages, max_tokens=12))
+    assert sum(cached(answer) < 50 for answer in answers) == 2  # each system prompt was computed once
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_repeated_request_is_computed_again_and_guesses_do_not_change_it(worker, fresh, model):
+    messages = conversation("List some tools.")
+    expected = fresh(model, messages, max_tokens=20)
+    for _ in range(3):
+        answer = ask(worker, model, messages, max_tokens=20)
+        assert cached(answer) < answer["usage"]["prompt_tokens"]
+        assert_same(answer, expected)
+    sampled = {"temperature": 1.5, "seed": 3, "max_tokens": 20}
+    assert_same(ask(worker, model, messages, **sampled), fresh(model, messages, **sampled))
+
+
+@pytest.mark.parametrize("model", ["attention", "hybrid"])
+def test_system_prompts_that_differ_only_in_their_tails_share_their_heads(worker, fresh, model):
+    requests = [conversation("Go.", f"{words(20, 80)} {index} {words(index, 20)}") for index in range(3)]
+    for messages in requests:
+        ask(worker, model, conversation("Something else."))
+        answer = ask(worker, model, messages)
+        assert_same(answer, fresh(model, messages))
+    assert cached(answer) >= len(words(20, 80))
+
+
+@pytest.mark.parametrize("model", ["attention", "hybrid"])
+def test_a_conversation_goes_on_from_its_last_turn(worker, fresh, model):
+    messages = conversation(words(30, 100), "Be brief.")
+    ask(worker, model, messages)
+    ask(worker, model, conversation("Something else."))
+    messages += [{"role": "assistant", "content": "Done."}, {"role": "user", "content": "And then?"}]
+    answer = ask(worker, model, messages)
+    assert cached(answer) > len(words(30, 100))
+    assert_same(answer, fresh(model, messages))
+
+
+@pytest.mark.parametrize("model", ["attention", "hybrid"])
+def test_an_answer_survives_the_context_growing_under_it(worker, fresh, model):
+    messages = conversation(words(40, 100))
+    assert_same(ask(worker, model, messages, max_tokens=700), fresh(model, messages, max_tokens=700))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_killed_worker_comes_back_warm(tmp_path, settings, fresh, model):
+    messages = conversation("What next?", words(50, 60))
+    with Worker(tmp_path, **settings) as worker:
+        ask(worker, model, conversation("Hello.", words(50, 60)))
+        wait_for(lambda: prefix_files(worker, model))
+        worker.kill()
+        answer = ask(worker.start(), model, messages)
+    assert cached(answer) > 60
+    assert_same(answer, fresh(model, messages))
+
+
+def test_a_damaged_or_stale_file_is_dropped(tmp_path, settings, fresh):
+    messages = conversation("What next?", words(60, 60))
+    with Worker(tmp_path, **settings) as worker:
+        ask(worker, "hybrid", messages)
+        (file,) = wait_for(lambda: prefix_files(worker, "hybrid"))
+        worker.kill()
+        file.write_bytes(file.read_bytes()[:-500] + bytes(500))
+        answer = ask(worker.start(), "hybrid", messages)
+        assert cached(answer) == 0
+        assert_same(answer, fresh("hybrid", messages))
+        wait_for(file.exists)
+    with Worker(tmp_path, **settings, kv_type="f32", flash_attention=True) as worker:
+        worker.request("POST", "/v1/models/hybrid/load")
+        worker.wait_for_state("hybrid", "loaded")
+        assert not file.exists()
+        assert cached(ask(worker, "hybrid", messages)) == 0
+
+
+def test_a_long_prompt_does_not_stall_a_short_one(worker):
+    with ThreadPoolExecutor() as pool, worker.post_chat("Count to 100.", model="real", stream=True) as warm_up:
+        list(events(warm_up))
+        long = pool.submit(worker.chat, words(70, 900), model="real", max_tokens=1)
+        wait_for(lambda: worker.status()["active"])
+        worker.chat("Hi.", model="real", max_tokens=2)
+        assert not long.done()
+        assert long.result()["usage"]["prompt_tokens"] > 900
+
+
+def test_a_request_too_long_to_share_memory_runs_alone(tmp_path, fresh):
+    requests = [conversation(words(80, 1200)), conversation("Hello."), conversation(words(81, 1200))]
+    limit = (512 << 20) + 2 * attention_model().stat().st_size
+    settings = {"models": {"attention": {"path": attention_model()}}, "batch": 2048, "ubatch": 2048, "slots": 32}
+    with Worker(tmp_path, memory_limit=limit, **settings) as worker, ThreadPoolExecutor() as pool:
+        answers = list(pool.map(lambda messages: ask(worker, "attention", messages), requests))
+        wait_for(lambda: [file for file in prefix_files(worker, "attention") if file.stem.endswith("-1")])
+    for messages, answer in zip(requests, answers, strict=True):
+        assert_same(answer, fresh("attention", messages))
