@@ -34,18 +34,18 @@ def node_script(script: Path | str, *arguments: str, cache: Path, preparation: P
 def find_node(cache: Path, preparation: Preparation, *, releases: str = RELEASES) -> Path:
     """Node from PATH if it is new enough and has npm, or else the official build, kept in the cache."""
     found = shutil.which("node")
-    if found and shutil.which("npm") and _major(Path(found)) >= OLDEST_MAJOR:
+    if found and shutil.which("npm") and node_version(Path(found)) >= OLDEST_MAJOR:
         return Path(found).absolute()
     build = _build_name()
     home = cache / "node" / f"runtime-{build}"
     _build_once(home, preparation, lambda folder: _unpack_node(folder, releases, build, preparation))
     node = home / "bin" / "node"
-    if _major(node) < OLDEST_MAJOR:
+    if node_version(node) < OLDEST_MAJOR:
         raise Blocked(f"The official Node.js build in {home} does not run on this system. {_INSTALL_IT}")
     return node
 
 
-def _major(node: Path) -> int:
+def node_version(node: Path) -> int:
     """0 for a program that does not run, or is not Node."""
     try:
         answer = subprocess.run((node, "--version"), capture_output=True, timeout=60, check=False)
