@@ -6,6 +6,7 @@ const { breakBlock } = require('../world/blocks')
 /** @typedef {import('vec3').Vec3} Vec3 */
 
 const REACH = 6
+const OUT_OF_REACH = 'out of reach'
 // Vanilla believes a client that has taken this share of the time, to allow for lag.
 const TRUSTED_SHARE = 0.7
 const EXHAUSTION_PER_BLOCK = 0.005
@@ -30,9 +31,12 @@ class Digging {
    * @param {Vec3} position
    */
   act (status, position) {
-    if (!this.world.watchersOf(position).includes(this.player)) return
+    // Looking at a block that far away would load its chunk.
+    if (!this.player.view.shows(position)) return this.player.refuse('dig', position, OUT_OF_REACH)
     const objection = this.#objection(position)
-    if (objection && status === START) this.player.refuse('dig', position, objection)
+    // A block may well be gone by the finish: it broke at the first touch, or someone else was quicker.
+    const isViolation = status === START ? objection : status === FINISH && objection === OUT_OF_REACH
+    if (isViolation) this.player.refuse('dig', position, objection)
     const successful = !objection && this.#advance(status, position)
     const block = this.world.stateAt(position)
     this.player.send('acknowledge_player_digging', { location: position, block, status, successful })
@@ -55,7 +59,11 @@ class Digging {
     this.#current = null
     if (status === START) this.#start(position)
     if (status === START || status === CANCEL) return true
-    if (!dig?.position.equals(position) || dig.state !== this.world.stateAt(position)) return false
+    if (!dig?.position.equals(position)) {
+      this.player.refuse('dig', position, 'never begun')
+      return false
+    }
+    if (dig.state !== this.world.stateAt(position)) return false
     if (this.#hasLasted(dig, TRUSTED_SHARE)) this.#break(position)
     else if (this.#early) this.player.refuse('dig', position, 'too fast')
     else this.#early = dig
@@ -71,7 +79,7 @@ class Digging {
   #objection (position) {
     const { name, diggable, hardness } = this.world.blockAt(position)
     const distance = this.player.position.offset(0, 1.5, 0).distanceTo(position.offset(0.5, 0.5, 0.5))
-    if (distance > REACH) return 'out of reach'
+    if (distance > REACH) return OUT_OF_REACH
     return diggable && hardness >= 0 && !/^(.*_)?air$|^water$|^lava$/.test(name) ? null : `${name} cannot be dug`
   }
 

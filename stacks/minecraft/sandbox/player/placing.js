@@ -21,7 +21,9 @@ function useOnBlock (player, { hand, location, direction, cursorY }) {
   const { world } = player.game
   const clicked = new Vec3(location.x, location.y, location.z)
   const face = FACES[direction]
-  if (!face || !world.watchersOf(clicked).includes(player)) return
+  if (!face) return player.refuse('placement', clicked, 'no such face')
+  // Looking at a block that far away would load its chunk.
+  if (!player.view.shows(clicked)) return player.refuse('placement', clicked, 'out of reach')
   const slot = player.hand(hand)
   if (player.position.distanceTo(clicked.offset(0.5, 0.5, 0.5)) < REACH) {
     const bypasses = player.movement.sneaking && slot.stack

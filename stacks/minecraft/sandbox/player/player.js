@@ -4,6 +4,7 @@ const { registry } = require('../data')
 const { Inventory } = require('../items/inventory')
 const { toPacket } = require('../items/stack')
 const { log } = require('../log')
+const { Rate } = require('../rate')
 const { Avatar } = require('../server/squid')
 const { findFooting } = require('../world/spawn')
 const { Digging } = require('./digging')
@@ -17,7 +18,7 @@ const { Vitals } = require('./vitals')
 
 const EYE_HEIGHT = 1.62
 const THROW_SPEED = 0.3
-const REFUSAL_LOG_MS = 1000
+const MAX_REFUSALS_LOGGED_PER_SECOND = 10
 const NOBODY = '00000000-0000-0000-0000-000000000000'
 
 class Player {
@@ -28,7 +29,7 @@ class Player {
   /** Vanilla's measure of chatter: it rises with each message and falls with each tick. */
   spam = 0
   #heldType
-  #lastRefusal = -Infinity
+  #refusals = new Rate(MAX_REFUSALS_LOGGED_PER_SECOND)
 
   /**
    * @param {import('../server/game').Game} game
@@ -83,14 +84,13 @@ class Player {
   }
 
   /**
-   * Log an action that broke the rules, but no more than once a second.
+   * Log an action that broke the rules. The bots' benchmark counts these lines, by the word "refused".
    * @param {string} action
    * @param {Vec3} position
    * @param {string} why
    */
   refuse (action, position, why) {
-    if (performance.now() - this.#lastRefusal < REFUSAL_LOG_MS) return
-    this.#lastRefusal = performance.now()
+    if (!this.#refusals.allows()) return
     log.warn(`${this.name}'s ${action} at ${position.floored().toArray().join(', ')} was refused: ${why}`)
   }
 
@@ -144,6 +144,7 @@ class Player {
     const { dimension, worldName } = registry.loginPacket
     const flags = { isDebug: false, isFlat: false, copyMetadata: false }
     this.send('respawn', { dimension, worldName, hashedSeed: [0, 0], gamemode: 0, previousGamemode: 0, ...flags })
+    this.view.forget()
     this.#beginLife()
     Object.assign(this.movement, { sprinting: false, sneaking: false })
     this.avatar.reappear()

@@ -26,9 +26,23 @@ class View {
     return this.#sent.has(key)
   }
 
+  /**
+   * @param {import('vec3').Vec3} position
+   * @returns {boolean} whether the client has the chunk around it
+   */
+  shows ({ x, z }) {
+    return this.has(chunkKey(Math.floor(x / 16), Math.floor(z / 16)))
+  }
+
   /** @param {number} distance the client's own setting, in chunks */
   limitTo (distance) {
     this.distance = Math.max(MIN_DISTANCE, Math.min(distance, this.player.game.settings.viewDistance))
+    this.#centre = null
+  }
+
+  /** A client that respawns throws its chunks away. */
+  forget () {
+    this.#sent.clear()
     this.#centre = null
   }
 

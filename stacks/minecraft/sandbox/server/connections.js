@@ -1,6 +1,7 @@
 // What a connection must pass before and while it is a player.
 const { VERSION, registry } = require('../data')
 const { log } = require('../log')
+const { Rate } = require('../rate')
 const { PLAYER_NAME } = require('./access')
 
 const MAX_PACKET_BYTES = 1 << 17
@@ -23,18 +24,14 @@ function guard (client) {
 
 function limitTraffic (client) {
   let unparsedBytes = 0
-  let packets = 0
-  let second = 0
+  const packets = new Rate(MAX_PACKETS_PER_SECOND)
   client.socket.prependListener('data', data => {
     unparsedBytes += data.length
     if (unparsedBytes > MAX_PACKET_BYTES) client.socket.destroy(new Error('Packet too large'))
   })
   client.on('packet', () => {
     unparsedBytes = 0
-    const now = Math.floor(performance.now() / 1000)
-    packets = now === second ? packets + 1 : 1
-    second = now
-    if (packets > MAX_PACKETS_PER_SECOND) client.socket.destroy(new Error('Too many packets'))
+    if (!packets.allows()) client.socket.destroy(new Error('Too many packets'))
   })
 }
 

@@ -57,7 +57,7 @@ async function openLevel (folder, seedText) {
     throw new Refusal(`${file} is missing from a world that has been played. Restore a backup, or change level-name.`)
   }
   const seed = seedFrom(seedText)
-  const level = { folder, seed, spawn: new Terrain(seed).findSpawn(), time: 0 }
+  const level = { folder, seed, spawn: new Terrain(seed).spawn, time: 0 }
   await saveLevel(level)
   return level
 }

@@ -6,6 +6,7 @@ const { AIR, stateOf } = require('../data')
  * @property {(x: number, z: number) => number} groundAt the height of the ground, by the place in the chunk
  * @property {number} woodedness from -1 to 1
  * @property {number} coldness from -1 to 1
+ * @property {boolean} fruitful whether it has every kind of food, whatever the dice say
  */
 
 const GRASS_BLOCK = stateOf('grass_block')
@@ -21,6 +22,7 @@ const OAK = species('oak', [4, 6], [1, 1, 2, 2])
 const BIRCH = species('birch', [5, 6], [1, 1, 2, 2])
 const SPRUCE = species('spruce', [6, 7], [0, 1, 2, 1, 2])
 
+const FOODS = ['sweet_berry_bush', 'melon']
 const FLOWERS = ['dandelion', 'poppy', 'cornflower', 'oxeye_daisy', 'azure_bluet', 'allium', 'red_tulip']
 
 // The kinds that a patch may be of, the chance that a chunk has one, and the plants in it.
@@ -29,10 +31,10 @@ const PATCHES = [
   [['grass', 'fern'], 0.7, 6],
   [FLOWERS, 0.6, 4],
   [['brown_mushroom', 'red_mushroom'], 0.2, 3],
-  [['sweet_berry_bush'], 0.1, 4],
-  [['melon'], 0.1, 4],
+  ...FOODS.map(food => [[food], 0.1, 4]),
   [['pumpkin'], 0.03, 4]
-].map(([names, chance, size]) => ({ states: names.map(name => stateOf(name, { age: 3 })), chance, size }))
+].map(([names, chance, size]) =>
+  ({ states: names.map(name => stateOf(name, { age: 3 })), chance, size, isFood: FOODS.includes(names[0]) }))
 
 function addTree (chunk, dice, site, { log, leaves, trunk, crown }) {
   const [x, z] = [dice.between(2, 13), dice.between(2, 13)]
@@ -79,7 +81,7 @@ function addPlants (chunk, dice, site) {
   const trees = Math.max(1, Math.round(2 + 4 * site.woodedness))
   for (let i = 0; i < trees; i++) addTree(chunk, dice, site, dice.pick(local))
   for (const patch of PATCHES) {
-    if (dice.next() < patch.chance) addPatch(chunk, dice, site, patch)
+    if (dice.next() < patch.chance || (patch.isFood && site.fruitful)) addPatch(chunk, dice, site, patch)
   }
   for (let i = 0; i < 12; i++) addSugarCane(chunk, dice, site)
 }

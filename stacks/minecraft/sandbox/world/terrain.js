@@ -18,6 +18,7 @@ class Terrain {
   /** @param {bigint} seed */
   constructor (seed) {
     this.seed = Number(BigInt.asIntN(32, seed ^ seed >> 32n))
+    this.spawn = this.#findSpawn()
   }
 
   /**
@@ -30,7 +31,7 @@ class Terrain {
   }
 
   /** @returns {Vec3} dry land near the origin */
-  findSpawn () {
+  #findSpawn () {
     const isDry = (x, z) => [-8, 0, 8].every(dx => [-8, 0, 8].every(dz => this.heightAt(x + dx, z + dz) > SEA_LEVEL + 1))
     let x = 0
     while (!isDry(x, 0)) x += 8
@@ -55,7 +56,8 @@ class Terrain {
     addPlants(chunk, dice, {
       groundAt: (x, z) => this.heightAt(west + x, north + z),
       woodedness: this.#field(4, west, north, 60),
-      coldness: this.#field(5, west, north, 90)
+      coldness: this.#field(5, west, north, 90),
+      fruitful: chunkX === this.spawn.x >> 4 && chunkZ === this.spawn.z >> 4
     })
     return chunk
   }

@@ -77,9 +77,8 @@ class World {
    * @param {Vec3} position
    * @returns {import('../player/player').Player[]} those whose clients have its chunk
    */
-  watchersOf ({ x, z }) {
-    const key = chunkKey(Math.floor(x / 16), Math.floor(z / 16))
-    return [...this.players].filter(player => player.view.has(key))
+  watchersOf (position) {
+    return [...this.players].filter(player => player.view.shows(position))
   }
 
   /**
