@@ -45,7 +45,8 @@ function inventoryMenu (inventory) {
 function craftingMenu (inventory) {
   const grid = newGrid(9)
   const preferred = stack => grid.some(slot => slot.roomFor(stack) > 0) ? grid : undefined
-  return { ...layout(inventory, [new ResultSlot(grid), ...grid], preferred), grid, type: 11, title: 'container.crafting' }
+  const menu = layout(inventory, [new ResultSlot(grid), ...grid], preferred)
+  return { ...menu, grid, type: 11, title: 'container.crafting' }
 }
 
 function chestMenu (inventory, chest) {

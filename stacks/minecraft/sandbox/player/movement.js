@@ -26,8 +26,8 @@ class Movement {
     this.#fallen = 0
     this.#awaitingTeleport = true
     player.view.arrive()
-    const { yaw, pitch } = player
-    player.send('position', { ...position, yaw, pitch, flags: 0, teleportId: ++this.#teleportId, dismountVehicle: false })
+    const pose = { ...position, yaw: player.yaw, pitch: player.pitch }
+    player.send('position', { ...pose, flags: 0, teleportId: ++this.#teleportId, dismountVehicle: false })
     this.#show()
   }
 

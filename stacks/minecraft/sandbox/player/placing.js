@@ -46,7 +46,8 @@ function swing (world, position) {
   const { open, half } = block.getProperties()
   const otherHalf = { lower: [DIRECTIONS.up], upper: [DIRECTIONS.down] }[half] ?? []
   for (const part of [position, ...otherHalf.map(direction => position.plus(direction))]) {
-    if (world.blockAt(part).name === block.name) world.setState(part, withProperties(world.stateAt(part), { open: !open }))
+    if (world.blockAt(part).name !== block.name) continue
+    world.setState(part, withProperties(world.stateAt(part), { open: !open }))
   }
 }
 

@@ -80,7 +80,8 @@ class Player {
    * @param {Player} [speaker]
    */
   tell (component, speaker) {
-    this.send('chat', { message: JSON.stringify(component), position: speaker ? 0 : 1, sender: speaker?.uuid ?? NOBODY })
+    const message = JSON.stringify(component)
+    this.send('chat', { message, position: speaker ? 0 : 1, sender: speaker?.uuid ?? NOBODY })
   }
 
   /**

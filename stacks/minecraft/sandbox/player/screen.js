@@ -113,7 +113,8 @@ class Screen {
     for (const slot of this.menu.slots) this.#shown.set(slot, { stack: slot.stack, stateId })
     this.#shownCarried = this.pointer.carried
     const items = this.menu.slots.map(slot => toPacket(slot.stack))
-    this.player.send('window_items', { windowId: this.windowId, stateId, items, carriedItem: toPacket(this.#shownCarried) })
+    const carriedItem = toPacket(this.#shownCarried)
+    this.player.send('window_items', { windowId: this.windowId, stateId, items, carriedItem })
   }
 
   /** @param {Slot} slot which the client may have changed on its own, expecting us to agree */

@@ -3,8 +3,10 @@ const { registry } = require('../data')
 
 const blocksWhere = test => registry.blocksArray.filter(test).map(block => block.id)
 
-const minedWith = tool =>
-  ({ tagName: `minecraft:mineable/${tool}`, entries: blocksWhere(block => block.material.includes(`mineable/${tool}`)) })
+function minedWith (tool) {
+  const entries = blocksWhere(block => block.material.includes(`mineable/${tool}`))
+  return { tagName: `minecraft:mineable/${tool}`, entries }
+}
 
 function needing (tier, weaker) {
   const works = (block, material) => block.harvestTools?.[registry.itemsByName[`${material}_pickaxe`].id]

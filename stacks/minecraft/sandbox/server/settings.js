@@ -1,4 +1,5 @@
 // server.properties, which the sandbox reads and never writes.
+const { parse } = require('dot-properties')
 const { readIfPresent } = require('../files')
 const { Refusal, log } = require('../log')
 
@@ -18,33 +19,14 @@ const { Refusal, log } = require('../log')
  */
 
 const DIFFICULTIES = ['peaceful', 'easy', 'normal', 'hard']
-const ESCAPES = { t: '\t', n: '\n', r: '\r', f: '\f' }
-
-function unescaped (text) {
-  return text.replace(/\\(?:u([0-9a-fA-F]{4})|(.))/gs, (_, code, letter) =>
-    code ? String.fromCharCode(parseInt(code, 16)) : ESCAPES[letter] ?? letter)
-}
-
-function parseProperties (text) {
-  const properties = new Map()
-  const lines = text.split(/\r\n|\r|\n/).map(line => line.trimStart())
-  while (lines.length > 0) {
-    let line = lines.shift()
-    if (line === '' || '#!'.includes(line[0])) continue
-    while (/(?<!\\)(\\\\)*\\$/.test(line)) line = line.slice(0, -1) + (lines.shift() ?? '')
-    const [, key, value] = /^((?:\\.|[^\\=: \t])*)[ \t]*[=:]?[ \t]*(.*)$/s.exec(line)
-    properties.set(unescaped(key), unescaped(value))
-  }
-  return properties
-}
 
 /**
  * @param {string} file
  * @returns {Settings}
  */
 function readSettings (file) {
-  const properties = parseProperties(readIfPresent(file)?.toString() ?? '')
-  const text = (key, fallback) => properties.get(key)?.trim() || fallback
+  const properties = parse(readIfPresent(file)?.toString() ?? '')
+  const text = (key, fallback) => properties[key]?.trim() || fallback
   const flag = key => text(key, 'false').toLowerCase() === 'true'
   const integer = (key, fallback, least, most) => {
     const value = Number(text(key, fallback))
@@ -61,7 +43,7 @@ function readSettings (file) {
     port: integer('server-port', 25565, 1, 65535),
     levelName: text('level-name', 'world'),
     seed: text('level-seed', ''),
-    motd: properties.get('motd') ?? 'A Minecraft Server',
+    motd: properties.motd ?? 'A Minecraft Server',
     maxPlayers: integer('max-players', 20, 0, 2 ** 31 - 1),
     viewDistance: integer('view-distance', 6, 2, 32),
     difficulty,

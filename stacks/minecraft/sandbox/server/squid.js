@@ -1,5 +1,5 @@
 // flying-squid, with those of its plugins that run the clock and show players to one another.
-// Its others leak memory, lose saves or trust the client, so the rest of this folder stands in for them.
+// Its others lose saves, crash on bad input or trust the client, so the rest of this folder stands in for them.
 const { EventEmitter } = require('node:events')
 const { createMCServer } = require('flying-squid')
 const plugins = require('flying-squid/src/lib/plugins')

@@ -76,7 +76,7 @@ function decodeContainer (stored) {
 function decodeChunk (content) {
   const stored = nbt.simplify(nbt.parseUncompressed(content))
   const chunk = new Chunk(stored.xPos, stored.zPos)
-  for (const section of stored.sections) chunk.sections[section.Y - LOWEST_SECTION] = decodeSection(section.block_states)
+  for (const { Y, block_states: states } of stored.sections) chunk.sections[Y - LOWEST_SECTION] = decodeSection(states)
   for (const container of stored.block_entities.map(decodeContainer)) {
     chunk.containers.set(container.position.toString(), container)
   }

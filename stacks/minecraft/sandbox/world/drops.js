@@ -73,7 +73,8 @@ class Drops {
     const moved = !position.equals(drop.position)
     if (!moved && !drop.resting) this.#merge(drop)
     Object.assign(drop, { position, velocity, resting: !moved })
-    if (moved) this.#show(drop, 'entity_teleport', { entityId: drop.id, ...position, yaw: 0, pitch: 0, onGround: false })
+    if (!moved) return
+    this.#show(drop, 'entity_teleport', { entityId: drop.id, ...position, yaw: 0, pitch: 0, onGround: false })
   }
 
   #step ({ position, velocity }) {

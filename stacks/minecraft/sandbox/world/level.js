@@ -17,6 +17,10 @@ const { Terrain } = require('./terrain')
 // Chunks that nobody changed are not stored, so a change to the terrain of a seed is a new format too.
 const FORMAT = 1
 const ANVIL = 19133
+const RESTORE = 'Restore a backup, or change level-name.'
+
+// Vanilla's opening words, on which the panel blocks the server instead of restarting it.
+const unreadable = (file, why, fix) => new Refusal(`Failed to load world data from ${file}: ${why}. ${fix}`)
 
 const toLong = value => [Number(BigInt.asIntN(32, value >> 32n)), Number(BigInt.asIntN(32, value))]
 const fromLong = ([high, low]) => (BigInt(high) << 32n) | BigInt(low >>> 0)
@@ -54,7 +58,7 @@ async function openLevel (folder, seedText) {
   const content = readIfPresent(file)
   if (content) return { folder, ...decode(file, content) }
   if (fs.existsSync(path.join(folder, 'region'))) {
-    throw new Refusal(`${file} is missing from a world that has been played. Restore a backup, or change level-name.`)
+    throw unreadable(file, 'it is missing from a world that has been played', RESTORE)
   }
   const seed = seedFrom(seedText)
   const level = { folder, seed, spawn: new Terrain(seed).spawn, time: 0 }
@@ -67,14 +71,14 @@ function decode (file, content) {
   try {
     data = nbt.simplify(nbt.parseUncompressed(zlib.gunzipSync(content))).Data
   } catch (error) {
-    throw new Refusal(`${file} is damaged (${error.message}). Restore a backup, or change level-name.`)
+    throw unreadable(file, `it is damaged (${error.message})`, RESTORE)
   }
   if (data?.SandboxFormat === undefined) {
-    throw new Refusal(`${file} was not made by the sandbox. Use the flavour that made it, or change level-name.`)
+    throw unreadable(file, 'the sandbox did not make it', 'Use the flavour that did, or change level-name.')
   }
   if (data.SandboxFormat > FORMAT) {
-    throw new Refusal(
-      `${file} has format ${data.SandboxFormat}, and this release reads up to ${FORMAT}. Upgrade Craftdeck.`)
+    const why = `it has format ${data.SandboxFormat}, and this release reads up to ${FORMAT}`
+    throw unreadable(file, why, 'Upgrade Craftdeck.')
   }
   const spawn = new Vec3(data.SpawnX, data.SpawnY, data.SpawnZ)
   return { seed: fromLong(data.RandomSeed), spawn, time: Number(fromLong(data.DayTime)) }

@@ -32,7 +32,9 @@ function regionFile (folder, x, z) {
  * @returns {Buffer | null} the chunk's NBT
  */
 function readChunk (file, x, z) {
-  if (!fs.statSync(file, { throwIfNoEntry: false })) return null
+  const size = fs.statSync(file, { throwIfNoEntry: false })?.size
+  if (size === undefined) return null
+  if (size < HEADER_SECTORS * SECTOR) throw new Error('the file is cut short')
   const descriptor = fs.openSync(file, 'r')
   const read = (position, length) => {
     const bytes = Buffer.alloc(length)
@@ -73,6 +75,16 @@ async function writeChunks (file, chunks) {
   })
 }
 
+/**
+ * @param {string} file with a damaged chunk that is about to be replaced
+ * @returns {Promise<string>} the copy, from which something may yet be rescued
+ */
+async function keepCopy (file) {
+  const copy = `${file}.${Date.now()}.damaged`
+  await writeAtomically(copy, await fs.promises.readFile(file))
+  return copy
+}
+
 function framed (compressed) {
   const stored = Buffer.alloc(Math.ceil((CHUNK_HEADER_BYTES + compressed.length) / SECTOR) * SECTOR)
   stored.writeUInt32BE(compressed.length + 1)
@@ -106,4 +118,4 @@ async function writeFully (handle, bytes, position) {
   }
 }
 
-module.exports = { readChunk, regionFile, writeChunks }
+module.exports = { keepCopy, readChunk, regionFile, writeChunks }

@@ -32,9 +32,9 @@ class Terrain {
 
   /** @returns {Vec3} dry land near the origin */
   #findSpawn () {
-    const isDry = (x, z) => [-8, 0, 8].every(dx => [-8, 0, 8].every(dz => this.heightAt(x + dx, z + dz) > SEA_LEVEL + 1))
+    const isDry = x => [-8, 0, 8].every(dx => [-8, 0, 8].every(z => this.heightAt(x + dx, z) > SEA_LEVEL + 1))
     let x = 0
-    while (!isDry(x, 0)) x += 8
+    while (!isDry(x)) x += 8
     return new Vec3(x, this.heightAt(x, 0) + 1, 0)
   }
 

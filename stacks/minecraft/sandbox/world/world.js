@@ -4,7 +4,7 @@ const { newContainer } = require('../items/containers')
 const { log } = require('../log')
 const { chunkKey, inHeight } = require('./chunk')
 const { decodeChunk, encodeChunk } = require('./chunk-nbt')
-const { readChunk, regionFile, writeChunks } = require('./region')
+const { keepCopy, readChunk, regionFile, writeChunks } = require('./region')
 const { Terrain } = require('./terrain')
 
 /** @typedef {import('vec3').Vec3} Vec3 */
@@ -15,6 +15,8 @@ const BORDER = 29_999_984
 class World {
   /** @type {Map<string, Chunk>} */
   #loaded = new Map()
+  /** @type {Set<string>} the keys of chunks that are stored, but cannot be read */
+  #damaged = new Set()
 
   /**
    * @param {import('./level').Level} level
@@ -125,6 +127,10 @@ class World {
       regions.get(file).push({ x, z, content: encodeChunk(chunk), chunk, changes })
     }
     for (const [file, snapshots] of regions) {
+      if (snapshots.some(({ chunk }) => this.#damaged.has(chunk.key))) {
+        log.warn(`Kept the damaged ${file} as ${await keepCopy(file)}`)
+        for (const { chunk } of snapshots) this.#damaged.delete(chunk.key)
+      }
       await writeChunks(file, snapshots)
       for (const { chunk, changes } of snapshots) chunk.savedChanges = changes
     }
@@ -152,7 +158,11 @@ class World {
     } catch (error) {
       // A read that failed may work next time, so it must not lead to the chunk being replaced.
       if (error.syscall) throw error
-      log.error(`Chunk ${x},${z} in ${file} is damaged (${error.message}). It is made anew; a backup can restore it.`)
+      const key = chunkKey(x, z)
+      if (!this.#damaged.has(key)) {
+        log.error(`Chunk ${key} in ${file} is damaged (${error.message}). It is made anew; a backup can restore it.`)
+      }
+      this.#damaged.add(key)
       return this.terrain.generate(x, z)
     }
   }
