@@ -22,7 +22,9 @@ def await_recovery(panel, timeout=180):
         statuses = components(panel).values()
         return all(one["state"] == "running" and _is_awake(one["pid"]) for one in statuses)
 
-    wait_for(recovered, timeout, lambda: {name: (one["state"], one["detail"]) for name, one in components(panel).items()})
+    wait_for(
+        recovered, timeout, lambda: {name: (one["state"], one["detail"]) for name, one in components(panel).items()}
+    )
 
 
 def _is_awake(pid):

@@ -18,7 +18,11 @@ from tests.support.browser import await_refreshes, chromium, open_tab
 from tests.support.panel import Panel
 from tests.support.waiting import free_port
 
-EMPTY_PAGE = "import gradio as gr; gr.Blocks().launch(ssr_mode=False, prevent_thread_lock=True, quiet=True); print(); input()"
+EMPTY_PAGE = """
+import gradio
+gradio.Blocks().launch(ssr_mode=False, prevent_thread_lock=True, quiet=True)
+input("served\\n")
+"""
 TABS = ("Server", "Bots", "Brain", "Logs and probes", "Settings", "Overview")
 # Timed inside the browser, from the click until the card shows another state.
 CLICK = """label => new Promise(resolve => {

@@ -56,7 +56,10 @@ def pm2(folder, commands):
     program = home / "node_modules" / ".bin" / "pm2"
     if not program.exists():
         subprocess.run(["npm", "install", "--silent", "--ignore-scripts", "--prefix", home, PM2], check=True)
-    apps = [{"name": name, "script": "/bin/sh", "args": words[1:], "interpreter": "none"} for name, words in commands.items()]
+    apps = [
+        {"name": name, "script": "/bin/sh", "args": words[1:], "interpreter": "none"}
+        for name, words in commands.items()
+    ]
     (folder / "apps.json").write_text(json.dumps({"apps": apps}))
     environment = {**os.environ, "PM2_HOME": str(folder), "PM2_DISABLE_VERSION_CHECK": "1", "PM2_DISCRETE_MODE": "1"}
     try:

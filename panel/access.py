@@ -30,8 +30,8 @@ class Access:
     def __init__(self, settings: PanelSettings, environment: Mapping[str, str]) -> None:
         self.mode = mode_of(settings)
         self.space_hosts = environment.get("SPACE_HOST", "").replace(",", " ").lower().split()
-        self._password = settings.password and settings.password.get_secret_value()
-        self._api_key = settings.api_key and settings.api_key.get_secret_value()
+        self._password = settings.password.get_secret_value() if settings.password else None
+        self._api_key = settings.api_key.get_secret_value() if settings.api_key else None
         self._named_hosts = {_name_in(host) for host in (*settings.allowed_hosts, *self.space_hosts)}
         self._on_loopback = _is_loopback(settings.host)
         self._seed = secrets.token_bytes(32)

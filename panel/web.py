@@ -56,9 +56,8 @@ def launch(deck: Deck) -> None:
 
 
 def build_page(deck: Deck) -> gr.Blocks:
-    with gr.Blocks(
-        title="Craftdeck", analytics_enabled=False, delete_cache=(CACHE_SECONDS // 6, CACHE_SECONDS)
-    ) as blocks:
+    blocks = gr.Blocks(title="Craftdeck", analytics_enabled=False, delete_cache=(CACHE_SECONDS // 6, CACHE_SECONDS))
+    with blocks:
         layout.build(deck, Page(blocks))
     # Gradio polls its queue a thousand times a second, which costs 6% of a core. Little here uses the queue.
     blocks._queue.sleep_when_free = blocks._queue.progress_update_sleep_when_free = _QUEUE_POLL_SECONDS

@@ -72,12 +72,16 @@ def service_component(name: str, settings: ServiceSettings, home: Path) -> Compo
         name,
         STACK,
         launch,
-        ready=ready and (_line_pattern(ready.log) if ready.log else _request(ready, launch)),
+        ready=_readiness(ready, launch) if ready else None,
         health=(_health(health, launch),) if health else (),
         watcher=_heartbeat_watcher(health.log) if health and health.log else None,
         ports=tuple(check.port for check in (ready, health) if check and check.port),
         fingerprint=(launch, ready, health),
     )
+
+
+def _readiness(settings: CheckSettings, launch: Launch) -> re.Pattern[str] | Check:
+    return _line_pattern(settings.log) if settings.log else _request(settings, launch)
 
 
 def _health(settings: HealthSettings, launch: Launch) -> Health:

@@ -166,7 +166,8 @@ def _connect(region: _Region, opening: list[Callable[..., Any]]) -> None:
     outputs = [component for view in views for component in view.outputs]
 
     def refresh(old_digests: str | None, *arguments: Any) -> list[Any]:
-        given, values = iter(arguments), []
+        given = iter(arguments)
+        values: list[Any] = []
         for view in views:
             result = view.read(*(next(given) for _ in view.inputs))
             values += result if len(view.outputs) > 1 else [result]
@@ -183,8 +184,9 @@ def _connect(region: _Region, opening: list[Callable[..., Any]]) -> None:
 
 @contextlib.contextmanager
 def _shown_as_error(refusals: tuple[type[Exception], ...]) -> Iterator[None]:
+    shown = _REFUSALS + refusals
     try:
         yield
-    except (*_REFUSALS, *refusals) as error:
+    except shown as error:
         # Gradio renders the message as HTML.
         raise gr.Error(html.escape(str(error)), title="Not done", print_exception=False) from None

@@ -1,5 +1,6 @@
 """The default panel: the sandbox, the gate and one bot."""
 
+import fcntl
 import os
 import re
 import signal
@@ -83,14 +84,13 @@ def test_ending_the_panel_saves_the_world_and_leaves_no_process(panel, fault, bl
 
 def test_stop_gets_through_with_six_tabs_open_and_a_backup_under_way(page, panel):
     tabs = [open_tab(page.context.new_page(), panel) for _ in range(5)] + [open_tab(page, panel)]
-    ballast = next(panel.data.glob("**/level.dat")).with_name("ballast")
-    with ballast.open("wb") as file:
-        file.truncate(40 << 30)  # sparse, and far more than can be copied while this test runs
-    try:
+    with next(panel.data.glob("servers/**/level.dat")).with_name("slow").open("wb") as slow:
+        # The backup cannot open a leased file. The kernel tells us of the attempt by a harmless signal.
+        fcntl.fcntl(slow, fcntl.F_SETSIG, signal.SIGWINCH)
+        fcntl.fcntl(slow, fcntl.F_SETLEASE, fcntl.F_WRLCK)
         job = panel.post("/backups").json()["job"]
+        wait_for(lambda: fcntl.fcntl(slow, fcntl.F_GETLEASE) != fcntl.F_WRLCK)
         tabs[-1].get_by_role("button", name="Stop scout").click()
         expect_state(tabs[0], "scout", "stopped")
         assert panel.get(f"/backups/jobs/{job}").json()["state"] == "running"
-    finally:
-        panel.kill()
-        ballast.unlink()
+    wait_for(lambda: panel.get(f"/backups/jobs/{job}").json()["state"] == "done")

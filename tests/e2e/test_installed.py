@@ -39,11 +39,15 @@ def test_the_installed_command_plays_and_names_the_missing_extra(repository, tmp
     python = environment_with(tmp_path / "venv", [name for name in pinned_packages() if name != "llama-cpp-python"])
     target = f"git+file://{repository}"
     if source == "wheel":
-        subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, repository], check=True, capture_output=True)
+        subprocess.run(
+            [sys.executable, "-m", "build", "--outdir", tmp_path, repository], check=True, capture_output=True
+        )
         (target,) = tmp_path.glob("*.whl")
     subprocess.run([sys.executable, "-m", "pip", "--python", python, "install", "-q", "--no-deps", target], check=True)
 
-    panel = start_panel(command=[python.with_name("craftdeck")], env={"MINECRAFT_SERVER_ONLY": "0", "MINECRAFT_SEED": "1"})
+    panel = start_panel(
+        command=[python.with_name("craftdeck")], env={"MINECRAFT_SERVER_ONLY": "0", "MINECRAFT_SEED": "1"}
+    )
     wait_for_wood(panel)
     assert "make install" in panel.wait_for_state("brain", "blocked")["detail"]
     expect(open_tab(page, panel).locator(".deck-summary")).to_contain_text("3 running")

@@ -46,8 +46,15 @@ def test_bots_play_and_think_across_panels_and_outlast_a_brain_and_the_world(tmp
         "bots": {bot: {"think_every": 2} for bot in BOTS},
     }
     bots = Panel(tmp_path / "bots", players, env={"PANEL_PASSWORD": "bots-password"})
-    models = {"MINECRAFT_SERVER_ONLY": "0", "MODEL_PATH": chat_model(), "EMBED_PATH": embedding_model(), "CPU_THREADS": 1}
-    first, second = (Panel(tmp_path / name, NO_GAME, env={**models, "API_KEY": f"{name}-key"}) for name in ("one", "two"))
+    models = {
+        "MINECRAFT_SERVER_ONLY": "0",
+        "MODEL_PATH": chat_model(),
+        "EMBED_PATH": embedding_model(),
+        "CPU_THREADS": 1,
+    }
+    first, second = (
+        Panel(tmp_path / name, NO_GAME, env={**models, "API_KEY": f"{name}-key"}) for name in ("one", "two")
+    )
 
     def routes():
         return {route["name"] for route in bots.get("/routes").json()["routes"]}

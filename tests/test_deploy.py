@@ -1,0 +1,32 @@
+"""The roles in deploy/ must fit the settings, one another and both engines' files."""
+
+import pytest
+import yaml
+
+from panel.settings.configuration import Configuration
+from tests.support.panel import ROOT
+
+DEPLOY = ROOT / "deploy"
+ROLES = ("world", "bots", "brain")
+
+
+def role(name, **variables):
+    return Configuration.load({"CRAFTDECK_CONFIG": str(DEPLOY / "roles" / f"{name}.yaml"), **variables})
+
+
+def test_the_roles_fit_one_another():
+    world, bots, brain = (role(name).settings for name in ROLES)
+    assert bots.minecraft.address == f"world:{world.relays['bots-door'].port}"
+    assert world.relays["relay"].reserved_names == list(bots.bots)
+    assert bots.brain.remote.url.startswith(f"http://brain:{brain.panel.port}")
+    assert (world.bots, bots.relays, brain.bots, brain.mode) == ({}, {}, {}, "local-brain")
+
+
+@pytest.mark.parametrize("name", ROLES)
+def test_each_engine_sets_the_same_variables_and_all_of_them_have_an_effect(name):
+    in_compose = set(yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"][name]["environment"])
+    sets = [next(yaml.safe_load_all((DEPLOY / "kubernetes" / f"{file}.yaml").read_text())) for file in ("panel", name)]
+    in_kubernetes = {entry["name"] for one in sets for entry in one["spec"]["template"]["spec"]["containers"][0]["env"]}
+    assert in_compose == in_kubernetes
+    variables = dict.fromkeys(in_compose - {"CRAFTDECK_CONFIG"}, "true")
+    assert set(role(name, **variables).variables.values()) == set(variables)
