@@ -19,6 +19,7 @@ import psutil
 from tests.stacks.bots.game import Game
 from tests.support.models import chat_model, embedding_model
 from tests.support.panel import NO_GAME, Panel
+from tests.support.sandbox import Client
 
 WOODEN_SECONDS, IRON_SECONDS, SHARE_OF_SEEDS = 40, 300, 0.9
 UNIQUE_ITEMS, VARIETY_SECONDS = 30, 1200
@@ -26,7 +27,7 @@ CROWD_SECONDS, MOST_MEGABYTES = 600, 200
 BOT = "scout"
 WHOLE_LOG = 10_000
 # The server's own word that a bot broke a rule or sent a command.
-INVALID_ACTION = re.compile(r"refused|issued server command", re.IGNORECASE)
+INVALID_ACTION = re.compile(r" was refused: | issued server command: ")
 
 
 def say(text: str) -> None:
@@ -45,26 +46,45 @@ def show(seconds: float | None) -> str:
     return "missed" if seconds is None else f"{seconds:.1f} s"
 
 
-def invalid_actions(game: Game) -> int:
-    return sum(bool(INVALID_ACTION.search(line)) for line in game.supervisor.log("minecraft", WHOLE_LOG).splitlines())
+def invalid_actions(game: Game) -> list[str]:
+    return list(filter(INVALID_ACTION.search, game.supervisor.log("minecraft", WHOLE_LOG).splitlines()))
 
 
-def climb(folder: Path, seed: int) -> tuple[float | None, float | None]:
-    """Seconds from joining to each pickaxe, for a bot with no goal and no brain."""
+def listing(invalid: list[str]) -> str:
+    return "\n    ".join([f"{len(invalid)} invalid actions", *invalid[:10]])
+
+
+def control(folder: Path, options: argparse.Namespace) -> bool:
+    """A count of no invalid actions means something only if a cheat is counted."""
+    with Game(folder / "control", {}) as game:
+        game.wait_for_state("minecraft")
+        with Client(game.server.access.port, "Cheat") as cheat:
+            before = invalid_actions(game)
+            x, y, z = cheat.position()
+            cheat.block(x, y - 12, z)
+            cheat.run(f"bot._client.write('block_dig', {{status: 0, location: at({x}, {y - 12}, {z}), face: 1}})")
+            cheat.chat("/give Cheat diamond")
+            seconds_until(lambda: len(invalid_actions(game)) >= 2, time.monotonic(), 10)
+        after = invalid_actions(game)
+        say(f"  a client dug out of reach and sent a command: {listing(after)}")
+        return not before and len(after) == 2
+
+
+def climb(folder: Path, seed: int) -> bool:
+    """Times are from joining, for a bot with no goal and no brain."""
     with Game(folder / f"tiers-{seed}", {BOT: {}}, seed=str(seed)) as game:
         game.wait_for_state(BOT)
         start = time.monotonic()
         wooden = seconds_until(lambda: "wooden_pickaxe" in game.player(BOT)["inventory"], start, IRON_SECONDS)
         iron = seconds_until(lambda: "iron_pickaxe" in game.player(BOT)["inventory"], start, IRON_SECONDS)
-        say(f"  seed {seed}: wooden {show(wooden)}, iron {show(iron)}, {invalid_actions(game)} invalid actions")
-        return wooden, iron
+        say(f"  seed {seed}: wooden {show(wooden)}, iron {show(iron)}, {listing(invalid_actions(game))}")
+        return wooden is not None and wooden <= WOODEN_SECONDS and iron is not None
 
 
 def tiers(folder: Path, options: argparse.Namespace) -> bool:
     seeds = options.seed or [random.randrange(1 << 31) for _ in range(options.seeds)]
     with ThreadPoolExecutor(options.side_by_side) as pool:
-        times = list(pool.map(partial(climb, folder), seeds))
-    in_time = sum(wooden is not None and wooden <= WOODEN_SECONDS and iron is not None for wooden, iron in times)
+        in_time = sum(pool.map(partial(climb, folder), seeds))
     say(f"  {in_time} of {len(seeds)} seeds: wooden within {WOODEN_SECONDS} s and iron within {IRON_SECONDS} s")
     return in_time >= SHARE_OF_SEEDS * len(seeds)
 
@@ -80,7 +100,7 @@ def collect(folder: Path, seed: int, limit: float, brain_url: str | None) -> boo
         accepted = game.supervisor.log(BOT, WHOLE_LOG).count("| choose an aim | accepted |")
         say(
             f"  {label}, seed {seed}: {player.get('unique_items')} items, {show(seconds)}; {accepted} choices of the "
-            f"brain accepted and {player.get('refused_choices')} refused; {invalid} invalid actions"
+            f"brain accepted and {player.get('refused_choices')} refused; {listing(invalid)}"
         )
         return seconds is not None and not invalid and (accepted > 0) == bool(brain_url)
 
@@ -130,10 +150,11 @@ def crowd(folder: Path, options: argparse.Namespace) -> bool:
         after = play_half()
         for name in names:
             say(f"  {name}: at most {peak[name]:.0f} MB; {before[name]} items at the crash, {after[name]} at the end")
+        say(f"  {listing(invalid_actions(game))}")
         return all(peak[name] <= MOST_MEGABYTES and after[name] > before[name] for name in names)
 
 
-PARTS = {"tiers": tiers, "variety": variety, "crowd": crowd}
+PARTS = {"control": control, "tiers": tiers, "variety": variety, "crowd": crowd}
 
 
 def main() -> int:

@@ -71,6 +71,9 @@ class Mind:
             self._body.wait(started + SHORTEST_TURN - time.monotonic())
 
     def _turn(self) -> None:
+        if self.senses.health <= 0:
+            self.journal.task = "waiting to respawn"
+            return
         if reflex := self._instincts.reflex(self.senses):
             self._react(reflex)
             return

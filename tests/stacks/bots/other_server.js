@@ -17,9 +17,10 @@ const server = require('flying-squid').createMCServer({
   generation: { name: 'superflat', options: {} }
 })
 
-server.on('newPlayer', (player) => {
+server.on('newPlayer', player => {
   player._client.once('position_look', () => {
-    const zombie = server.spawnMob(server.registry.entitiesByName.zombie.id, player.world, player.position.offset(4, 0, 0))
+    const { id } = server.registry.entitiesByName.zombie
+    const zombie = server.spawnMob(id, player.world, player.position.offset(4, 0, 0))
     zombie.health = 2
   })
 })

@@ -17,6 +17,8 @@ from tests.support.sandbox import Client, SandboxServer, node_launch
 from tests.support.waiting import free_port, is_alive, wait_for
 
 _numbers = itertools.count(1)
+# The z of the platforms' middle. One over the spawn point would catch every bot that joins later.
+AWAY = 200
 
 
 class Bot:
@@ -59,15 +61,15 @@ class Bot:
             self.wait_for_item(item, count)
 
     def build(self, block, xs, heights, zs):
-        """Heights count from the bot's feet on its platform."""
+        """Coordinates count from the bot's feet, in the middle of its platform."""
         for x, height, z in itertools.product(xs, heights, zs):
-            self.server.send(f"setblock {x} {self.level + height} {z} {block}")
+            self.server.send(f"setblock {x} {self.level + height} {AWAY + z} {block}")
         self.server.command("seed", "Seed")
 
     def stand_on_a_platform(self):
         self.build("oak_planks", range(-7, 8), (-2, -1), range(-7, 8))
-        self.server.command(f"tp {self.game_name} 0.5 {self.level} 0.5", "Teleported")
-        self.wait_for(lambda: self["position"] == {"x": 0.5, "y": self.level, "z": 0.5})
+        self.server.command(f"tp {self.game_name} 0.5 {self.level} {AWAY + 0.5}", "Teleported")
+        self.wait_for(lambda: self["position"] == {"x": 0.5, "y": self.level, "z": AWAY + 0.5})
 
 
 @pytest.fixture(scope="module")
@@ -114,11 +116,12 @@ def test_it_digs_the_tree_and_not_the_house(bot, server):
     bot.build("spruce_log", (1, 5), [0], [0])
     bot.build("spruce_leaves", [5], [1], [0])
     with Client(server.port, "Witness") as witness:
+        server.command(f"tp Witness -6.5 {bot.level} {AWAY}", "Teleported")
         bot.order("get spruce_log")
         bot.wait_for_item("spruce_log")
         bot.order("wait")
-        wait_for(lambda: witness.block(5, bot.level, 0) == "air")
-        assert [witness.block(x, bot.level, 0) for x in (1, 2)] == ["spruce_log", "oak_planks"]
+        wait_for(lambda: witness.block(5, bot.level, AWAY) == "air")
+        assert [witness.block(x, bot.level, AWAY) for x in (1, 2)] == ["spruce_log", "oak_planks"]
 
 
 def test_it_builds_its_way_out_of_a_shaft(bot):
@@ -135,15 +138,23 @@ def test_it_climbs_out_of_water(bot):
     bot.stand_on_a_platform()
     bot.build("water", range(-2, 3), [-1], range(-2, 3))
     bot.wait_for_step("swim ashore")
-    assert max(abs(bot["position"]["x"] - 0.5), abs(bot["position"]["z"] - 0.5)) > 2.5
+    assert max(abs(bot["position"]["x"] - 0.5), abs(bot["position"]["z"] - AWAY - 0.5)) > 2.5
+
+
+def test_it_does_not_walk_off_a_cliff(game, bot):
+    bot.stand_on_a_platform()
+    bot.order("explore")
+    bot.wait_for(lambda: any("sees no land" in step["result"] for step in game.steps(bot.name)))
+    assert (bot["position"]["y"], bot["deaths"]) == (bot.level, 0)
 
 
 def test_a_full_inventory_is_put_in_a_chest(bot):
-    bot.give(chest=1, oak_log=1, wooden_hoe=16, wooden_sword=16)
+    bot.give(chest=1, oak_log=1, wooden_hoe=25, coal=1, stick=1, dirt=1, cobblestone=1, bread=1, apple=1, diamond=1)
     bot.order("get oak_button")
     bot.wait_for_item("oak_button")
     bot.wait_for_step("store")
     assert "wooden_hoe" not in bot["inventory"]
+    assert "diamond" in bot["inventory"]
 
 
 def test_it_obeys_only_listed_players_and_sends_no_command(bot, server):
@@ -207,7 +218,7 @@ def test_it_fights_a_mob_on_a_server_of_another_version(tmp_path):
     with subprocess.Popen(command, env=env, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as server:
         try:
             with Game(tmp_path, {"scout": {}}, flavour="external", address=f"127.0.0.1:{port}") as game:
-                game.wait_for("scout", lambda: any(s["action"] == "fight the zombie" and s["ok"] for s in game.steps("scout")))
+                game.wait_for("scout", lambda: "| fight the zombie | done |" in game.supervisor.log("scout"))
                 wait_for(lambda: not game.player("scout")["nearby"])
         finally:
             server.kill()

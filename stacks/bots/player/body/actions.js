@@ -7,7 +7,7 @@ const { knowledge } = require('./knowledge')
 const { isLog, mayDig } = require('./nature')
 const { creatureKind, surface, survey } = require('./senses')
 const { craft, place, smelt, store } = require('./stations')
-const { feet, walk, within } = require('./walking')
+const { feet, inWater, walk, within } = require('./walking')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 /** @typedef {[number, number, number]} Position */
@@ -16,7 +16,7 @@ const MOST_DROPS = 40
 const PICKUP_MS = 900
 const SWING_MS = 650
 const STRIKING_RANGE = 3
-const WEAPONS = ['netherite', 'diamond', 'iron', 'stone', 'wooden'].flatMap((tier) => [`${tier}_sword`, `${tier}_axe`])
+const WEAPONS = ['netherite', 'diamond', 'iron', 'stone', 'wooden'].flatMap(tier => [`${tier}_sword`, `${tier}_axe`])
 
 /** Digs from beside or below the block, so that its drop lands within reach and the bot does not fall.
  * @param {Bot} bot @param {{at: Position}} request @param {AbortSignal} signal */
@@ -52,7 +52,7 @@ function droppedName (entity) {
 async function collect (bot, { item, radius }, signal) {
   const origin = bot.entity.position.clone()
   const tried = new Set()
-  const nextDrop = () => bot.nearestEntity((entity) =>
+  const nextDrop = () => bot.nearestEntity(entity =>
     /^item(_stack)?$/i.test(entity.name ?? '') && !tried.has(entity) && entity.position.distanceTo(origin) < radius &&
     (!item || (droppedName(entity) ?? item) === item))
   await until(nextDrop, 400, signal)
@@ -101,7 +101,8 @@ async function roam (bot, { heading, distance, run = false }, signal) {
       return heading + turn
     }
   }
-  // Open water: swim on, and look again from there.
+  // On open water it swims on, and looks again from there. Anywhere else that could be a step over a cliff.
+  if (!inWater(bot)) throw new Error('it sees no land')
   await bot.look(Math.atan2(-Math.cos(heading), -Math.sin(heading)), 0, true)
   bot.setControlState('forward', true)
   if (!await until(() => bot.entity.position.distanceTo(here) > 8, 8000, signal)) throw new Error('it sees no land')
@@ -120,7 +121,7 @@ async function attack (bot, { id }, signal) {
   const target = bot.entities[id]
   if (!target) return
   if (creatureKind(target) === 'player') throw new Error('it attacks no player')
-  const weapon = WEAPONS.map((name) => bot.inventory.items().find((item) => item.name === name)).find(Boolean)
+  const weapon = WEAPONS.map(name => bot.inventory.items().find(item => item.name === name)).find(Boolean)
   if (weapon) await bot.equip(weapon, 'hand')
   while (creatureKind(target)) {
     if (target.position.distanceTo(bot.entity.position) > STRIKING_RANGE) {
@@ -141,8 +142,8 @@ async function discard (bot, { items }) {
 
 /** @type {Record<string, (bot: Bot, request: any, signal: AbortSignal) => unknown>} */
 const actions = {
-  knowledge: (bot) => knowledge(bot.registry),
-  settle: (bot) => bot.waitForChunksToLoad(),
+  knowledge: bot => knowledge(bot.registry),
+  settle: bot => bot.waitForChunksToLoad(),
   survey,
   go,
   roam,

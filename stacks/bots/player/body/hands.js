@@ -30,7 +30,7 @@ function inReach (bot, position) {
 
 /** @param {Bot} bot @param {string} name */
 function carried (bot, name) {
-  const item = bot.inventory.items().find((item) => item.name === name)
+  const item = bot.inventory.items().find(item => item.name === name)
   if (!item) throw new Error(`it has no ${name}`)
   return item
 }
@@ -39,15 +39,15 @@ function carried (bot, name) {
  * @param {Bot} bot @param {Block} block */
 function bestTool (bot, block) {
   /** @param {number | null} type */
-  const cost = (type) => block.digTime(type, false, false, false, [], []) + (block.canHarvest(type) ? 0 : 1e6)
-  const tools = bot.inventory.items().filter((item) => item.stackSize === 1 && cost(item.type) < cost(null))
+  const cost = type => block.digTime(type, false, false, false, [], []) + (block.canHarvest(type) ? 0 : 1e6)
+  const tools = bot.inventory.items().filter(item => item.stackSize === 1 && cost(item.type) < cost(null))
   return tools.sort((a, b) => cost(a.type) - cost(b.type))[0] ?? null
 }
 
 /** @param {Bot} bot @param {Block} block */
 async function takeToolFor (bot, block) {
   // With no tool to use, hold something that does not wear out.
-  const spare = () => bot.heldItem?.stackSize === 1 && bot.inventory.items().find((item) => item.stackSize > 1)
+  const spare = () => bot.heldItem?.stackSize === 1 && bot.inventory.items().find(item => item.stackSize > 1)
   const item = bestTool(bot, block) ?? spare()
   if (item) await bot.equip(item, 'hand')
 }

@@ -37,24 +37,24 @@ function sureDrop (registry, block) {
     return { item: itemName(registry, first?.drop), count: Math.max(1, first?.minCount ?? 1) }
   }
   const tables = registry.blockLoot ?? require('minecraft-data')(FIRST_LOOT_TABLES).blockLoot
-  const drops = (tables[block.name]?.drops ?? []).filter((drop) => !drop.silkTouch)
+  const drops = (tables[block.name]?.drops ?? []).filter(drop => !drop.silkTouch)
   const drop = drops.find(({ item }) => item === block.name) ?? drops[0]
   return { item: drop?.item, count: Math.max(1, drop?.stackSizeRange[0] ?? 1) }
 }
 
 /** @param {Registry} registry */
 function knowledge (registry) {
-  const recipes = Object.values(registry.recipes).flat().map((recipe) => describeRecipe(registry, recipe))
+  const recipes = Object.values(registry.recipes).flat().map(recipe => describeRecipe(registry, recipe))
   return {
     stack_sizes: Object.fromEntries(registry.itemsArray.map(({ name, stackSize }) => [name, stackSize])),
     recipes: recipes.filter(({ item }) => item),
-    blocks: registry.blocksArray.filter(({ name }) => isNatural(name)).map((block) => ({
+    blocks: registry.blocksArray.filter(({ name }) => isNatural(name)).map(block => ({
       name: block.name,
       hardness: block.hardness ?? 0,
-      tools: Object.keys(block.harvestTools ?? {}).map((id) => itemName(registry, id)),
+      tools: Object.keys(block.harvestTools ?? {}).map(id => itemName(registry, id)),
       ...sureDrop(registry, block)
     })),
-    animals: Object.fromEntries(ANIMALS.map((name) => {
+    animals: Object.fromEntries(ANIMALS.map(name => {
       const tables = registry.entityLoot ?? require('minecraft-data')(FIRST_LOOT_TABLES).entityLoot
       return [name, tables[name].drops.map(({ item }) => item)]
     })),

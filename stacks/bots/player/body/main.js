@@ -85,14 +85,14 @@ function join () {
     viewDistance: VIEW_CHUNKS,
     logErrors: false
   })
-  bot.on('kicked', (reason) => leave(`kicked: ${kickText(bot, reason)}`))
-  bot.on('error', (error) => leave(error.message || String(error)))
+  bot.on('kicked', reason => leave(`kicked: ${kickText(bot, reason)}`))
+  bot.on('error', error => leave(error.message || String(error)))
   bot.on('end', () => leave('the connection closed'))
   bot.on('death', () => {
     send({ died: bot.entity.position.floored().toArray() })
     current?.abort(new Error('died'))
   })
-  bot.on('entityDead', (entity) => dead.add(entity))
+  bot.on('entityDead', entity => dead.add(entity))
   bot.on('messagestr', (text, position, _json, sender) => {
     const chat = chatLine(bot, text, position, sender)
     if (chat) send({ chat })
@@ -105,7 +105,7 @@ function join () {
   return bot
 }
 
-process.on('uncaughtException', (error) => {
+process.on('uncaughtException', error => {
   console.error(error)
   leave(error.message)
 })
@@ -114,7 +114,7 @@ process.stdout.on('error', () => process.exit(1))
 const bot = join()
 readline
   .createInterface({ input: process.stdin })
-  .on('line', (line) => {
+  .on('line', line => {
     const message = JSON.parse(line)
     if (message.action) act(bot, message)
     else if (message.cancel) current?.abort(new Error('cancelled'))

@@ -18,11 +18,11 @@ const TALLEST_TRUNK = 32
 const SIDES = [[1, 0], [-1, 0], [0, 1], [0, -1]]
 
 /** @param {string} name */
-const isLog = (name) => LOG.test(name)
+const isLog = name => LOG.test(name)
 /** @param {string} name */
-const isLeaves = (name) => LEAVES.test(name)
+const isLeaves = name => LEAVES.test(name)
 /** @param {string} name */
-const isNatural = (name) => NAMED.has(name) || name.endsWith('_ore') || isLog(name) || isLeaves(name)
+const isNatural = name => NAMED.has(name) || name.endsWith('_ore') || isLog(name) || isLeaves(name)
 
 /** People build with logs too, so a log counts only if its trunk ends in leaves.
  * @param {Bot} bot @param {Vec3} position */
@@ -40,7 +40,7 @@ function mayDig (bot, position) {
   const name = bot.blockAt(position, false)?.name ?? ''
   if (!isNatural(name) || (isLog(name) && !isPartOfTree(bot, position))) return false
   const neighbours = [position.offset(0, 1, 0), ...SIDES.map(([x, z]) => position.offset(x, 0, z))]
-  return !neighbours.some((neighbour) => LIQUID.test(bot.blockAt(neighbour, false)?.name ?? ''))
+  return !neighbours.some(neighbour => LIQUID.test(bot.blockAt(neighbour, false)?.name ?? ''))
 }
 
 module.exports = { LIQUID, SIDES, isLeaves, isLog, isNatural, mayDig }

@@ -10,7 +10,9 @@ const { isLog, isNatural } = require('./nature')
 /** @typedef {{near: Point, arrived: (feet: Point) => boolean}} Destination */
 
 // Blocks to climb and bridge with, and how many of each to keep for crafting.
-const SCAFFOLDING = { dirt: 0, netherrack: 0, tuff: 1, andesite: 4, diorite: 4, granite: 4, cobbled_deepslate: 12, cobblestone: 12 }
+const SCAFFOLDING = {
+  dirt: 0, netherrack: 0, tuff: 1, andesite: 4, diorite: 4, granite: 4, cobbled_deepslate: 12, cobblestone: 12
+}
 // Bounds the memory and time of one search. A longer way is found in several legs.
 const MOST_NODES = 2500
 // Overstating what is left keeps a search through rock from spreading in all directions.

@@ -29,13 +29,13 @@ function creatureKind (entity) {
 }
 
 /** @param {Vec3} position */
-const rounded = (position) => position.toArray().map((value) => Math.round(value * 10) / 10)
+const rounded = position => position.toArray().map(value => Math.round(value * 10) / 10)
 
 /** @param {Bot} bot */
 function creatures (bot) {
   return Object.values(bot.entities)
-    .filter((entity) => entity !== bot.entity && creatureKind(entity))
-    .map((entity) => ({
+    .filter(entity => entity !== bot.entity && creatureKind(entity))
+    .map(entity => ({
       id: entity.id,
       kind: creatureKind(entity),
       name: entity.username ?? entity.name?.toLowerCase(),
@@ -53,7 +53,7 @@ function senses (bot) {
   const inventory = {}
   for (const { name, count } of bot.inventory.items()) inventory[name] = (inventory[name] ?? 0) + count
   /** @param {number} height */
-  const liquidAt = (height) => LIQUID.test(bot.blockAt(bot.entity.position.offset(0, height, 0), false)?.name ?? '')
+  const liquidAt = height => LIQUID.test(bot.blockAt(bot.entity.position.offset(0, height, 0), false)?.name ?? '')
   return {
     position: rounded(bot.entity.position),
     yaw: bot.entity.yaw,
@@ -76,7 +76,7 @@ function column (bot, x, z) {
   const { minY = 0, height = 256 } = /** @type {any} */ (bot.game)
   const blocks = bot.registry.blocksByStateId
   const inChunk = new Vec3(x & 15, 0, z & 15)
-  return (y) => {
+  return y => {
     inChunk.y = y
     return y < minY || y >= minY + height ? undefined : blocks[chunk.getBlockStateId(inChunk)]
   }
@@ -105,7 +105,7 @@ function survey (bot, { radius, shunned }) {
       const block = blockAt(y)
       const seconds = secondsAway(across, up)
       if (!block || !(seconds < best[block.id])) continue
-      if (shunned.some((place) => Math.hypot(place[0] - x, place[1] - y, place[2] - z) <= 2)) continue
+      if (shunned.some(place => Math.hypot(place[0] - x, place[1] - y, place[2] - z) <= 2)) continue
       if (!mayDig(bot, new Vec3(x, y, z))) continue
       best[block.id] = seconds
       found[block.name] = { position: [x, y, z], seconds }

@@ -21,14 +21,14 @@ function siteFor (bot) {
   const here = feet(bot)
   const around = [...SIDES, [1, 1], [1, -1], [-1, 1], [-1, -1], ...SIDES.map(([x, z]) => [2 * x, 2 * z])]
   /** @param {Vec3} site */
-  const overlapsSomeone = (site) => Object.values(bot.entities).some(({ type, position }) =>
+  const overlapsSomeone = site => Object.values(bot.entities).some(({ type, position }) =>
     type === 'player' && Math.abs(position.y + 0.4 - site.y) < 1.4 &&
     Math.max(Math.abs(position.x - site.x - 0.5), Math.abs(position.z - site.z - 0.5)) < 0.82)
   const sites = [0, 1, -1]
-    .flatMap((y) => around.map(([x, z]) => here.offset(x, y, z)))
-    .filter((site) => bot.blockAt(site.minus(UP))?.boundingBox === 'block' && !overlapsSomeone(site))
-    .filter((site) => !/table|furnace|chest/.test(bot.blockAt(site.minus(UP))?.name ?? ''))
-  const site = sites.find((site) => bot.blockAt(site)?.name.endsWith('air')) ?? sites.find((site) => mayDig(bot, site))
+    .flatMap(y => around.map(([x, z]) => here.offset(x, y, z)))
+    .filter(site => bot.blockAt(site.minus(UP))?.boundingBox === 'block' && !overlapsSomeone(site))
+    .filter(site => !/table|furnace|chest/.test(bot.blockAt(site.minus(UP))?.name ?? ''))
+  const site = sites.find(site => bot.blockAt(site)?.name.endsWith('air')) ?? sites.find(site => mayDig(bot, site))
   if (!site) throw new Error('there is no room here')
   return site
 }
@@ -60,7 +60,7 @@ async function visit (bot, position, name, signal) {
  * @param {AbortSignal} signal */
 async function craft (bot, { item, inputs, times, at }, signal) {
   const table = at && await visit(bot, at, 'crafting_table', signal)
-  const allowed = new Set(inputs.map((name) => idOf(bot, name)))
+  const allowed = new Set(inputs.map(name => idOf(bot, name)))
   const recipe = bot.recipesFor(idOf(bot, item), null, 1, table ?? null)
     .find(({ delta }) => delta.every(({ id, count }) => count > 0 || allowed.has(id)))
   if (!recipe) throw new Error(`it lacks the ingredients of ${item}`)

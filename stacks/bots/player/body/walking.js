@@ -13,12 +13,12 @@ const MOST_LEGS = 12
 const MOST_STUMBLES = 4
 
 /** @param {Bot} bot */
-const inWater = (bot) => Boolean(/** @type {any} */ (bot.entity).isInWater)
+const inWater = bot => Boolean(/** @type {any} */ (bot.entity).isInWater)
 
 /** @param {Bot} bot */
 function prepareToWalk (bot) {
   bot.pathfinder.setMovements(new Rules(bot))
-  bot.pathfinder.bestHarvestTool = (block) => bestTool(bot, block)
+  bot.pathfinder.bestHarvestTool = block => bestTool(bot, block)
   // Whatever else it is doing, it treads water.
   let treading = false
   bot.on('physicsTick', () => {
@@ -72,7 +72,7 @@ async function build (bot, place, signal) {
 /** @param {Bot} bot @param {Move[]} route @param {AbortSignal} signal */
 async function follow (bot, route, signal) {
   /** @param {Move} move */
-  const hasWork = (move) => move.toBreak.length + move.toPlace.length > 0
+  const hasWork = move => move.toBreak.length + move.toPlace.length > 0
   if (route[0].toPlace.length > 0) await stepTo(bot, feet(bot), true, signal)
   for (const [index, move] of route.entries()) {
     for (const { x, y, z } of move.toBreak) await breakBlock(bot, new Vec3(x, y, z), signal)
@@ -95,7 +95,6 @@ async function walk (bot, destination, signal) {
       await follow(bot, route, signal)
     } catch (error) {
       if (signal.aborted || ++stumbles === MOST_STUMBLES) throw error
-      console.error('stumble', error.message, bot.entity.position)
     }
   }
   if (!destination.arrived(feet(bot))) throw new Error('it found no way there')
@@ -106,4 +105,4 @@ function within (near, range) {
   return { near, arrived: ({ x, y, z }) => Math.hypot(x - near.x, y - near.y, z - near.z) <= range }
 }
 
-module.exports = { feet, prepareToWalk, walk, within }
+module.exports = { feet, inWater, prepareToWalk, walk, within }

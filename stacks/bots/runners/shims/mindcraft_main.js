@@ -7,13 +7,13 @@ const { syncBuiltinESMExports } = require('node:module')
 const { pathToFileURL } = require('node:url')
 
 /** @param {string} file in the working folder */
-const load = (file) => import(pathToFileURL(realpathSync(file)).href)
+const load = file => import(pathToFileURL(realpathSync(file)).href)
 
 /**
  * Some versions tell their agent that the MindServer is on port 8080, wherever it listens.
  * @param {number} port
  */
-function sendAgentsTo(port) {
+function sendAgentsTo (port) {
   const { spawn } = childProcess
   /** @type {(command: string, args: any, options: any) => childProcess.ChildProcess} */
   const corrected = (command, args, options) => {
@@ -24,7 +24,7 @@ function sendAgentsTo(port) {
   syncBuiltinESMExports()
 }
 
-async function main() {
+async function main () {
   const ours = JSON.parse(process.argv.splice(2)[0])
   sendAgentsTo(ours.mindserver_port)
   Object.assign((await load('settings.js')).default, ours)

@@ -11,7 +11,7 @@ const { emit } = http.Server.prototype
 /** @param {any[]} args */
 net.Server.prototype.listen = function (...args) {
   const port = Number(args[0]?.port ?? args[0]) || 0
-  const callback = args.find((argument) => typeof argument === 'function')
+  const callback = args.find(argument => typeof argument === 'function')
   return listen.call(this, { port, host: '127.0.0.1' }, callback)
 }
 
@@ -32,5 +32,5 @@ http.Server.prototype.emit = function (event, ...args) {
 const mineflayer = createRequire(process.argv[1])('mineflayer')
 const { createBot } = mineflayer
 /** @param {object} options */
-mineflayer.createBot = (options) =>
+mineflayer.createBot = options =>
   createBot({ ...options, host: process.env.CRAFTDECK_SERVER_HOST, username: process.env.CRAFTDECK_BOT_NAME })

@@ -6,22 +6,22 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import settings from './settings.js'
 
-const read = (file) => JSON.parse(readFileSync(file, 'utf8'))
+const read = file => JSON.parse(readFileSync(file, 'utf8'))
 const keys = { ...process.env, ...(existsSync('./keys.json') ? read('./keys.json') : {}) }
 const { name, model } = read(settings.profiles[0])
 const memoryFile = `./bots/${name}/memory.json`
 const memory = settings.load_memory ? read(memoryFile) : { turns: [] }
 
-async function ask() {
+async function ask () {
   const response = await fetch(`${model.url}/chat/completions`, {
     method: 'POST',
     headers: { authorization: `Bearer ${keys[`${model.api.toUpperCase()}_API_KEY`]}` },
-    body: JSON.stringify({ model: model.model.replace(`${model.api}/`, ''), messages: [memory.self_prompt] }),
+    body: JSON.stringify({ model: model.model.replace(`${model.api}/`, ''), messages: [memory.self_prompt] })
   })
   return (await response.json()).choices[0].message.content
 }
 
-async function play() {
+async function play () {
   readFileSync('./bots/execTemplate.js')
   console.log(`${name} logged in!\n${name} spawned.\nstarting self-prompt loop`)
   while (memory.self_prompting_state === 1) {

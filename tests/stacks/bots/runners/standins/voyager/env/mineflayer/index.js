@@ -9,7 +9,7 @@ const mineflayer = require('mineflayer')
 const AsyncFunction = (async () => {}).constructor
 let bot
 
-async function answer(url, body) {
+async function answer (url, body) {
   if (url === '/start') {
     console.log(`reset ${body.reset}`)
     bot = mineflayer.createBot({ host: 'localhost', port: body.port, username: 'bot' })
