@@ -5,8 +5,10 @@ and a browser has only six for all its tabs.
 """
 
 import contextlib
+import copy
 import hashlib
-import html
+import logging
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +18,7 @@ from gradio.components import Component
 
 from brain.errors import BrainError
 from panel.settings.model import SettingsError
+from panel.tabs.render import render
 from supervisor.core import UnknownComponent
 from supervisor.probe import TooManyProbes
 from supervisor.spec import ConsoleError
@@ -31,6 +34,11 @@ element.addEventListener('click', (event) => {
   if (button && (!button.dataset.confirm || confirm(button.dataset.confirm))) trigger('click', {...button.dataset});
 });
 """
+_DISMISS = """
+element.addEventListener('click', (event) => event.target.closest('button')?.parentElement.setAttribute('hidden', ''));
+"""
+
+_logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,8 @@ class Page:
         self._blocks = blocks
         self._regions = [_Region(gr.Timer(REFRESH_SECONDS))]
         self._region = self._regions[0]
+        # Gradio's own toasts, gr.Error and gr.Info, reach the browser only through its queue.
+        self._toast = gr.HTML(js_on_load=_DISMISS, apply_default_css=False, elem_classes=["deck-board", "deck-toast"])
 
     @contextlib.contextmanager
     def tab(self, title: str) -> Iterator[None]:
@@ -89,16 +99,23 @@ class Page:
     ) -> None:
         """Run `act(*inputs)` on events such as `button.click`. It hands long work off, and returns promptly.
 
-        The usual refusals, and those in `refusals`, are shown to the operator as text.
+        The usual refusals, and those in `refusals`, are shown to the operator as text. So is a text that it returns
+        when it has no outputs.
         """
 
         def handler(*values: Any) -> Any:
-            with _shown_as_error(refusals):
-                return act(*values)
+            try:
+                result = act(*values)
+            except Exception as error:
+                toast, results = _refusal(error, refusals), [gr.skip() for _ in outputs]
+            else:
+                toast = _toast(result, done=True) if isinstance(result, str) and not outputs else ""
+                results = _one_for_each(outputs, result)
+            return [toast, *results] if outputs else toast
 
-        options = {**QUIET, "show_progress": "full"} if progress else QUIET
+        options = {**QUIET, "show_progress": "full", "show_progress_on": list(outputs)} if progress else QUIET
         triggers = list(listeners) if isinstance(listeners, Sequence) else [listeners]
-        self.refresh_on(gr.on(triggers, handler, list(inputs), list(outputs), **options).then)
+        self.refresh_on(gr.on(triggers, handler, list(inputs), [self._toast, *outputs], **options).then)
 
     def board(
         self,
@@ -112,13 +129,16 @@ class Page:
             js_on_load=_REPORT_CLICKS if act else None, apply_default_css=False, elem_classes="deck-board", **options
         )
 
-        def handler(event: gr.EventData) -> None:
-            with _shown_as_error(refusals):
-                assert act
+        def handler(event: gr.EventData) -> str:
+            assert act
+            try:
                 act(event._data)
+            except Exception as error:
+                return _refusal(error, refusals)
+            return ""
 
         if act:
-            self.refresh_on(board.click(handler, trigger_mode="multiple", **QUIET).then)
+            self.refresh_on(board.click(handler, outputs=self._toast, trigger_mode="multiple", **QUIET).then)
         return board
 
     def chooser(self, label: str, choices: Callable[[], Sequence[str]], **options: Any) -> gr.Dropdown:
@@ -169,8 +189,7 @@ def _connect(region: _Region, opening: list[Callable[..., Any]]) -> None:
         given = iter(arguments)
         values: list[Any] = []
         for view in views:
-            result = view.read(*(next(given) for _ in view.inputs))
-            values += result if len(view.outputs) > 1 else [result]
+            values += _one_for_each(view.outputs, view.read(*(next(given) for _ in view.inputs)))
         digests = [hashlib.blake2s(repr(value).encode(), digest_size=8).hexdigest() for value in values]
         old = dict(enumerate((old_digests or "").split()))
         changes = [gr.skip() if old.get(index) == digests[index] else value for index, value in enumerate(values)]
@@ -182,11 +201,16 @@ def _connect(region: _Region, opening: list[Callable[..., Any]]) -> None:
         listener(refresh, [shown, *inputs], [shown, *outputs], preprocess=False, trigger_mode="always_last", **QUIET)
 
 
-@contextlib.contextmanager
-def _shown_as_error(refusals: tuple[type[Exception], ...]) -> Iterator[None]:
-    shown = _REFUSALS + refusals
-    try:
-        yield
-    except shown as error:
-        # Gradio renders the message as HTML.
-        raise gr.Error(html.escape(str(error)), title="Not done", print_exception=False) from None
+def _one_for_each(outputs: Sequence[Component], result: Any) -> list[Any]:
+    return list(result) if len(outputs) > 1 and result != gr.skip() else [copy.copy(result) for _ in outputs]
+
+
+def _refusal(error: Exception, refusals: tuple[type[Exception], ...]) -> str:
+    if isinstance(error, _REFUSALS + refusals):
+        return _toast(str(error), done=False)
+    _logger.error("An action on the page failed.", exc_info=error)
+    return _toast(f"Craftdeck itself is at fault ({type(error).__name__}). The host's log has the details.", done=False)
+
+
+def _toast(text: str, *, done: bool) -> str:
+    return render("toast.html", text=text, done=done, moment=time.time())
