@@ -42,6 +42,7 @@ class Progress:
     items: dict[str, float] = field(default_factory=dict)  # each item ever held -> seconds played until then
     deaths: int = 0
     stations: list[dict[str, Any]] = field(default_factory=list)  # its own, each with `name` and `position`
+    loaded_furnace: list[float] | None = None  # where a smelt was cut short
     reached_goal: str | None = None
     order: dict[str, Any] | None = None  # the order that it is carrying out
     brain_calls: int = 0

@@ -92,6 +92,9 @@ class Pursuit:
         return ok
 
     def _obtain(self, aim: Aim, outlook: Outlook) -> None:
+        if self._skills.has_loaded_furnace():
+            self._try(aim, "empty its furnace", self._skills.unload_furnace)
+            return
         plan = outlook.planner.plan(aim.item, aim.count)
         if plan is None:
             raise GaveUp("it knows no way to get that")

@@ -112,7 +112,18 @@ class Skills:
         fuel = (step.fuel[0], math.ceil(step.fuel[1] * times / step.times))
         with self._station("furnace") as position:
             seconds = WALK_SECONDS + 2 * SMELT_SECONDS * times
+            self._memory.progress.loaded_furnace = position
             self._body.do("smelt", seconds, input=source, times=times, fuel=fuel, at=position)
+            self._memory.progress.loaded_furnace = None
+
+    def has_loaded_furnace(self) -> bool:
+        return self._memory.progress.loaded_furnace is not None
+
+    def unload_furnace(self) -> str:
+        """It has one try, so that a furnace out of reach does not hold it up."""
+        position, self._memory.progress.loaded_furnace = self._memory.progress.loaded_furnace, None
+        self._body.do("unload", WALK_SECONDS, at=position)
+        return f"carries {self._senses().describe_inventory()}"
 
     def store(self, items: Mapping[str, int]) -> str:
         with self._station("chest") as position:

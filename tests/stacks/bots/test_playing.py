@@ -27,7 +27,7 @@ class Bot:
     def __init__(self, game, server):
         number = next(_numbers)
         self.game, self.server = game, server
-        self.name, self.game_name, self.level = f"bot-{number}", f"bot_{number}", 130 + 10 * number
+        self.name, self.game_name, self.level = f"bot-{number}", f"bot_{number}", 130 + 8 * number
         memory = Memory(game.context.bot_memory / self.name)
         memory.progress.order = {"tool": "wait"}
         memory.save()
@@ -108,6 +108,28 @@ def test_it_smelts_for_a_new_goal_without_reconnecting(game, bot):
     bot.wait_for_item("iron_nugget")
     assert bot.wait_for(lambda: bot["goal_reached"])
     assert (bot["goal"], game.supervisor.status(bot.name).pid) == ("iron_nugget", bot.pid)
+
+
+def test_after_a_lost_connection_it_takes_its_ore_back_from_the_furnace(game, bot, server):
+    bot.give(furnace=1, coal=1, raw_iron=8)
+    bot.order("get 8 iron_ingot")
+    bot.wait_for(lambda: bot["task"] == "smelt 8 iron_ingot")
+    bot.wait_for(lambda: Memory(game.context.bot_memory / bot.name).progress.loaded_furnace)
+    server.command(f"kick {bot.game_name}", "Kicked")
+    game.wait_for_state(bot.name, other_than_pid=bot.pid)
+    bot.wait_for_step("empty its furnace")
+    bot.wait_for(lambda: sum(bot["inventory"].get(item, 0) for item in ("raw_iron", "iron_ingot")) == 8)
+
+
+def test_it_leaves_a_block_to_the_player_beside_it(bot, server):
+    bot.stand_on_a_platform()
+    bot.build("pumpkin", (-6, 4), [0], [0])
+    with Client(server.port, "Neighbour") as neighbour:
+        server.command(f"tp Neighbour 6.5 {bot.level} {AWAY}", "Teleported")
+        bot.wait_for(lambda: any(near["position"][1] == bot.level for near in bot["nearby"]))
+        bot.order("get pumpkin")
+        bot.wait_for_item("pumpkin")
+        assert neighbour.block(4, bot.level, AWAY) == "pumpkin"
 
 
 def test_it_digs_the_tree_and_not_the_house(bot, server):

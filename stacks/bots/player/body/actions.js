@@ -6,7 +6,7 @@ const { breakBlock, carried, inReach, until } = require('./hands')
 const { knowledge } = require('./knowledge')
 const { isLog, mayDig } = require('./nature')
 const { creatureKind, surface, survey } = require('./senses')
-const { craft, place, smelt, store } = require('./stations')
+const { craft, place, smelt, store, unload } = require('./stations')
 const { feet, inWater, walk, within } = require('./walking')
 
 /** @typedef {import('mineflayer').Bot} Bot */
@@ -152,6 +152,7 @@ const actions = {
   place,
   craft,
   smelt,
+  unload,
   store,
   discard,
   eat,

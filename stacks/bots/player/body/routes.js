@@ -4,6 +4,7 @@
 const { setImmediate: breathe } = require('node:timers/promises')
 const { Movements } = require('mineflayer-pathfinder')
 const { isLog, isNatural } = require('./nature')
+const { otherPlayers, overlaps } = require('./senses')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 /** @typedef {{x: number, y: number, z: number}} Point */
@@ -19,6 +20,8 @@ const MOST_NODES = 2500
 const COST_ACROSS = 3
 const COST_UP = 8
 const COST_DOWN = 5
+// The search drops a move that costs more than 100.
+const IMPOSSIBLE = 101
 
 class Rules extends Movements {
   /** @param {Bot} bot */
@@ -72,6 +75,10 @@ function costLeft (from, to) {
 async function findRoute (bot, { near, arrived }, signal) {
   const goal = /** @type {any} */ ({ heuristic: (/** @type {Point} */ node) => costLeft(node, near), isEnd: arrived })
   const options = { optimizePath: false, tickTimeout: 15, timeout: 20_000 }
+  const others = otherPlayers(bot)
+  bot.pathfinder.movements.exclusionAreasPlace = [
+    ({ position }) => position && others.some(other => overlaps(other, position)) ? IMPOSSIBLE : 0
+  ]
   const search = bot.pathfinder.getPathFromTo(bot.pathfinder.movements, bot.entity.position, goal, options)
   for (const { result } of search) {
     if (result.status !== 'partial' || result.visitedNodes > MOST_NODES) return result.path

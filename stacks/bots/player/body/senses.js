@@ -10,6 +10,9 @@ const { LIQUID, isLeaves, isLog, isNatural, mayDig } = require('./nature')
 
 const SIGHT = 32
 const MOST_CREATURES = 24
+// A block that is this near another player, and nearer to them than to the bot, is left to them if there is a choice.
+const ELBOW_ROOM = 10
+const COURTESY_SECONDS = 10
 const MAP_RADIUS = 24
 const MAP_DEPTH = 32
 // These leave a player alone unless provoked.
@@ -26,6 +29,21 @@ function creatureKind (entity) {
   if (dead.has(entity) || !entity.isValid) return null
   if (entity.type === 'hostile' || entity.kind === 'Hostile mobs') return NEUTRAL.has(name) ? null : 'hostile'
   return ANIMALS.includes(name) ? 'animal' : null
+}
+
+/** Where the other players' feet are.
+ * @param {Bot} bot */
+function otherPlayers (bot) {
+  return Object.values(bot.entities)
+    .filter(entity => entity !== bot.entity && creatureKind(entity) === 'player')
+    .map(({ position }) => position)
+}
+
+/** Whether a player whose feet are at `feet` is in the way of a block at `site`.
+ * @param {Vec3} feet @param {Vec3} site */
+function overlaps (feet, site) {
+  const across = Math.max(Math.abs(feet.x - site.x - 0.5), Math.abs(feet.z - site.z - 0.5))
+  return across < 0.82 && Math.abs(feet.y + 0.4 - site.y) < 1.4
 }
 
 /** @param {Vec3} position */
@@ -92,6 +110,7 @@ function secondsAway (across, up) {
  * @param {Bot} bot @param {{radius: number, shunned: number[][]}} request */
 function survey (bot, { radius, shunned }) {
   const origin = bot.entity.position.floored()
+  const others = otherPlayers(bot)
   const natural = new Set(bot.registry.blocksArray.filter(({ name }) => isNatural(name)).map(({ id }) => id))
   /** @type {Record<string, {position: number[], seconds: number}>} */
   const found = {}
@@ -103,10 +122,13 @@ function survey (bot, { radius, shunned }) {
     for (let up = -radius; blockAt && up <= radius; up++) {
       const y = origin.y + up
       const block = blockAt(y)
-      const seconds = secondsAway(across, up)
+      let seconds = secondsAway(across, up)
       if (!block || !(seconds < best[block.id])) continue
       if (shunned.some(place => Math.hypot(place[0] - x, place[1] - y, place[2] - z) <= 2)) continue
-      if (!mayDig(bot, new Vec3(x, y, z))) continue
+      const position = new Vec3(x, y, z)
+      const room = Math.min(ELBOW_ROOM, bot.entity.position.distanceTo(position))
+      if (others.some(other => other.distanceTo(position) < room)) seconds += COURTESY_SECONDS
+      if (seconds >= best[block.id] || !mayDig(bot, position)) continue
       best[block.id] = seconds
       found[block.name] = { position: [x, y, z], seconds }
     }
@@ -161,4 +183,4 @@ function mapAround (bot) {
   return { centre: origin.toArray(), radius: MAP_RADIUS, underground, palette: [...palette.keys()], cells, heights }
 }
 
-module.exports = { creatureKind, dead, mapAround, senses, surface, survey }
+module.exports = { creatureKind, dead, mapAround, otherPlayers, overlaps, senses, surface, survey }

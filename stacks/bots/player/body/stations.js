@@ -4,6 +4,7 @@
 const { Vec3 } = require('vec3')
 const { breakBlock, carried, placeHeld, until } = require('./hands')
 const { SIDES, mayDig } = require('./nature')
+const { otherPlayers, overlaps } = require('./senses')
 const { feet, walk, within } = require('./walking')
 
 /** @typedef {import('mineflayer').Bot} Bot */
@@ -20,13 +21,11 @@ const idOf = (bot, name) => bot.registry.itemsByName[name].id
 function siteFor (bot) {
   const here = feet(bot)
   const around = [...SIDES, [1, 1], [1, -1], [-1, 1], [-1, -1], ...SIDES.map(([x, z]) => [2 * x, 2 * z])]
-  /** @param {Vec3} site */
-  const overlapsSomeone = site => Object.values(bot.entities).some(({ type, position }) =>
-    type === 'player' && Math.abs(position.y + 0.4 - site.y) < 1.4 &&
-    Math.max(Math.abs(position.x - site.x - 0.5), Math.abs(position.z - site.z - 0.5)) < 0.82)
+  const players = [bot.entity.position, ...otherPlayers(bot)]
   const sites = [0, 1, -1]
     .flatMap(y => around.map(([x, z]) => here.offset(x, y, z)))
-    .filter(site => bot.blockAt(site.minus(UP))?.boundingBox === 'block' && !overlapsSomeone(site))
+    .filter(site => bot.blockAt(site.minus(UP))?.boundingBox === 'block')
+    .filter(site => !players.some(player => overlaps(player, site)))
     .filter(site => !/table|furnace|chest/.test(bot.blockAt(site.minus(UP))?.name ?? ''))
   const site = sites.find(site => bot.blockAt(site)?.name.endsWith('air')) ?? sites.find(site => mayDig(bot, site))
   if (!site) throw new Error('there is no room here')
@@ -91,6 +90,13 @@ async function smelt (bot, { input, times, fuel, at }, signal) {
   }
 }
 
+/** Takes back what an unfinished smelt left in a furnace.
+ * @param {Bot} bot @param {{at: Position}} request @param {AbortSignal} signal */
+async function unload (bot, { at }, signal) {
+  const furnace = await bot.openFurnace(await visit(bot, at, 'furnace', signal))
+  await empty(furnace).finally(() => furnace.close())
+}
+
 /** @param {Bot} bot @param {{items: Record<string, number>, at: Position}} request @param {AbortSignal} signal */
 async function store (bot, { items, at }, signal) {
   const chest = await bot.openContainer(await visit(bot, at, 'chest', signal))
@@ -104,4 +110,4 @@ async function store (bot, { items, at }, signal) {
   }
 }
 
-module.exports = { craft, place, smelt, store }
+module.exports = { craft, place, smelt, store, unload }

@@ -4,6 +4,7 @@
 const { Vec3 } = require('vec3')
 const { bestTool, breakBlock, carried, placeHeld, until } = require('./hands')
 const { Rules, findRoute } = require('./routes')
+const { otherPlayers, overlaps } = require('./senses')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 /** @typedef {import('mineflayer-pathfinder').Move} Move */
@@ -66,7 +67,12 @@ async function build (bot, place, signal) {
     bot.setControlState('jump', false)
     if (!clear) throw new Error('it has no room to jump')
   }
-  await placeHeld(bot, new Vec3(place.x, place.y, place.z), new Vec3(place.dx, place.dy, place.dz))
+  const [support, face] = [new Vec3(place.x, place.y, place.z), new Vec3(place.dx, place.dy, place.dz)]
+  const site = support.plus(face)
+  if (bot.blockAt(site)?.boundingBox === 'block' || otherPlayers(bot).some(other => overlaps(other, site))) {
+    throw new Error('someone is in its way')
+  }
+  await placeHeld(bot, support, face)
 }
 
 /** @param {Bot} bot @param {Move[]} route @param {AbortSignal} signal */
