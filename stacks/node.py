@@ -83,6 +83,8 @@ def _unpack_node(folder: Path, releases: str, build: str, preparation: Preparati
         raise InstallFailed(f"Cannot unpack {archive.name}: {error}") from error
     finally:
         archive.unlink()
+    if not (folder / name).is_dir():
+        raise InstallFailed(f"Cannot unpack {archive.name}: it has no folder {name}. {_INSTALL_IT}")
     for part in list((folder / name).iterdir()):
         part.rename(folder / part.name)
     (folder / name).rmdir()

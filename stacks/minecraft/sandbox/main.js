@@ -7,12 +7,15 @@ const { Game } = require('./server/game')
 const { readSettings } = require('./server/settings')
 const { lockWorld, openLevel } = require('./world/level')
 
+// The panel backs up this folder, whatever level-name says.
+const WORLD = 'world'
+
 async function start () {
   log.info(`Starting minecraft server version ${VERSION}`)
   const settings = readSettings('server.properties')
-  log.info(`Preparing level "${settings.levelName}"`)
-  await lockWorld(settings.levelName)
-  const game = new Game(settings, await openLevel(settings.levelName, settings.seed))
+  log.info(`Preparing level "${WORLD}"`)
+  await lockWorld(WORLD)
+  const game = new Game(settings, await openLevel(WORLD, settings.seed))
   log.info(`Starting Minecraft server on ${settings.host}:${settings.port}`)
   await game.listen()
   return game

@@ -34,6 +34,13 @@ class Inventory {
   add (stack) {
     return distribute(stack, [...this.hotbar, ...this.pack])
   }
+
+  /** @returns {Stack[]} all that it held */
+  empty () {
+    const held = this.stacks.filter(Boolean)
+    this.stacks.fill(null)
+    return held
+  }
 }
 
 module.exports = { HOTBAR_SIZE, Inventory }

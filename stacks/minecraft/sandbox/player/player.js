@@ -133,8 +133,7 @@ class Player {
   /** @param {string} message */
   die (message) {
     this.screen.close()
-    for (const stack of this.inventory.stacks.filter(Boolean)) this.game.drops.add(stack, this.position.offset(0, 1, 0))
-    this.inventory.stacks.fill(null)
+    for (const stack of this.inventory.empty()) this.game.drops.add(stack, this.position.offset(0, 1, 0))
     this.screen.sync()
     this.send('death_combat_event', { playerId: this.id, entityId: -1, message: JSON.stringify({ text: message }) })
     this.game.announce(message)

@@ -29,8 +29,7 @@ const TAGS = [
   { tagType: 'minecraft:fluid', tags: [{ tagName: 'minecraft:water', entries: [1, 2] }] }
 ]
 
-const listing = ({ uuid, name, client }) =>
-  ({ uuid, name, properties: client.profile?.properties ?? [], gamemode: 0, ping: client.latency })
+const listing = ({ uuid, name, client }) => ({ uuid, name, properties: [], gamemode: 0, ping: client.latency })
 
 /** @param {import('./player').Player} player */
 function welcome (player) {

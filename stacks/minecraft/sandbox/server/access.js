@@ -10,13 +10,9 @@ const PLAYER_NAME = /^\w{1,16}$/
 class ProfileList {
   #writing = Promise.resolve()
 
-  /**
-   * @param {string} file
-   * @param {boolean} trustNames without accounts, a name is all the identity that there is
-   */
-  constructor (file, trustNames) {
+  /** @param {string} file */
+  constructor (file) {
     this.file = file
-    this.trustNames = trustNames
     this.reload()
   }
 
@@ -32,18 +28,11 @@ class ProfileList {
   }
 
   /**
+   * Without accounts, a name is all the identity that there is.
    * @param {Profile} profile
    * @returns {Profile & Record<string, unknown> | undefined}
    */
-  find ({ uuid, name }) {
-    return this.entries.find(entry => entry.uuid === uuid) ?? (this.trustNames ? this.named(name) : undefined)
-  }
-
-  /**
-   * @param {string} name
-   * @returns {Profile | undefined}
-   */
-  named (name) {
+  find ({ name }) {
     return this.entries.find(entry => entry.name.toLowerCase() === name.toLowerCase())
   }
 
@@ -80,11 +69,11 @@ class ProfileList {
 
 class Access {
   /** @param {import('./settings').Settings} settings */
-  constructor ({ onlineMode, whitelist }) {
+  constructor ({ whitelist }) {
     this.whitelistOn = whitelist
-    this.operators = new ProfileList('ops.json', !onlineMode)
-    this.whitelist = new ProfileList('whitelist.json', !onlineMode)
-    this.bans = new ProfileList('banned-players.json', !onlineMode)
+    this.operators = new ProfileList('ops.json')
+    this.whitelist = new ProfileList('whitelist.json')
+    this.bans = new ProfileList('banned-players.json')
   }
 
   /**

@@ -29,7 +29,6 @@ function profile ({ game }, name) {
   const player = game.playerNamed(name)
   if (player) return player
   if (!PLAYER_NAME.test(name)) throw new Refusal('That player does not exist')
-  if (game.settings.onlineMode) throw new Refusal('In online mode the sandbox knows only the players who are connected')
   return offlineProfile(name)
 }
 

@@ -15,6 +15,17 @@ function destination (call, words, player) {
 
 /** @type {Record<string, import('./commands').Command>} */
 module.exports = {
+  clear: {
+    usage: '[player]',
+    form: /^(\S+)?$/,
+    run (call, target) {
+      for (const { name, screen, inventory } of parse.players(call, target)) {
+        screen.close()
+        const count = inventory.empty().reduce((sum, stack) => sum + stack.count, 0)
+        call.source.confirm(`Removed ${count} items from player ${name}`)
+      }
+    }
+  },
   give: {
     usage: '<player> <item> [count]',
     form: /^(\S+) +(\S+)(?: +([1-9]\d*))?$/,

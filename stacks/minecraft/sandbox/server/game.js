@@ -37,13 +37,13 @@ class Game {
   }
 
   async listen () {
-    const { host, port, motd, maxPlayers, onlineMode } = this.settings
+    const { host, port, motd, maxPlayers } = this.settings
     this.squid = startSquid({
       host,
       port,
       motd,
       maxPlayers,
-      'online-mode': onlineMode,
+      'online-mode': false,
       hideErrors: true,
       errorHandler: (client, error) => client.end(`Internal Exception: ${error.message}`),
       beforePing: status => this.#describe(status)

@@ -7,13 +7,11 @@ const { Refusal, log } = require('../log')
  * @typedef {object} Settings
  * @property {string} host
  * @property {number} port
- * @property {string} levelName
  * @property {string} seed
  * @property {string} motd
  * @property {number} maxPlayers
  * @property {number} viewDistance
  * @property {string} difficulty
- * @property {boolean} onlineMode
  * @property {boolean} whitelist
  * @property {boolean} enforceWhitelist
  */
@@ -37,17 +35,16 @@ function readSettings (file) {
   if (!difficulty) {
     throw new Refusal(`difficulty in ${file} is "${text('difficulty')}". Set it to ${DIFFICULTIES.join(', ')}.`)
   }
+  if (flag('online-mode')) throw new Refusal(`The sandbox cannot check accounts. Set online-mode in ${file} to false.`)
   if (!['survival', '0'].includes(text('gamemode', 'survival'))) log.warn('The sandbox has survival mode only')
   return {
     host: text('server-ip', '127.0.0.1'),
     port: integer('server-port', 25565, 1, 65535),
-    levelName: text('level-name', 'world'),
     seed: text('level-seed', ''),
     motd: properties.motd ?? 'A Minecraft Server',
     maxPlayers: integer('max-players', 20, 0, 2 ** 31 - 1),
     viewDistance: integer('view-distance', 6, 2, 32),
     difficulty,
-    onlineMode: flag('online-mode'),
     whitelist: flag('white-list'),
     enforceWhitelist: flag('enforce-whitelist')
   }

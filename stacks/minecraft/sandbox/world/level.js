@@ -17,7 +17,7 @@ const { Terrain } = require('./terrain')
 // Chunks that nobody changed are not stored, so a change to the terrain of a seed is a new format too.
 const FORMAT = 1
 const ANVIL = 19133
-const RESTORE = 'Restore a backup, or change level-name.'
+const RESTORE = 'Restore a backup, or move the world folder away.'
 
 // Vanilla's opening words, on which the panel blocks the server instead of restarting it.
 const unreadable = (file, why, fix) => new Refusal(`Failed to load world data from ${file}: ${why}. ${fix}`)
@@ -74,7 +74,7 @@ function decode (file, content) {
     throw unreadable(file, `it is damaged (${error.message})`, RESTORE)
   }
   if (data?.SandboxFormat === undefined) {
-    throw unreadable(file, 'the sandbox did not make it', 'Use the flavour that did, or change level-name.')
+    throw unreadable(file, 'the sandbox did not make it', 'Use the flavour that did, or move the world folder away.')
   }
   if (data.SandboxFormat > FORMAT) {
     const why = `it has format ${data.SandboxFormat}, and this release reads up to ${FORMAT}`

@@ -57,7 +57,7 @@ class Terrain {
       groundAt: (x, z) => this.heightAt(west + x, north + z),
       woodedness: this.#field(4, west, north, 60),
       coldness: this.#field(5, west, north, 90),
-      fruitful: chunkX === this.spawn.x >> 4 && chunkZ === this.spawn.z >> 4
+      fruitful: chunkX === this.spawn.x >> 4 && Math.abs(north + 8 - this.spawn.z) <= 8
     })
     return chunk
   }
