@@ -1,6 +1,5 @@
 """The Bots tab: watch one bot play, direct it, and add or remove bots."""
 
-import html
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +10,7 @@ from panel.deck import Deck
 from panel.settings.model import SettingsError
 from panel.tabs.bots_map import colour_of, draw
 from panel.tabs.history import plot
-from panel.tabs.page import Page
+from panel.tabs.page import QUIET, Page
 from panel.tabs.render import render
 from stacks.bots.player.component import Player
 from stacks.bots.settings import check_names
@@ -23,36 +22,45 @@ _RUNNER_PLOT_SECONDS = 3600
 
 
 def build(deck: Deck, page: Page) -> None:
-    page.live(lambda: _roster(deck), [page.board(lambda click: _press(deck, click))])
-    with gr.Row(equal_height=True):
+    roster = page.board(lambda click: _press(deck, click))
+    with gr.Row(equal_height=True, elem_classes="bot-directions"):
         bot = page.chooser("Bot", lambda: list(deck.settings.bots))
         _directions(deck, page, bot)
+    page.live(lambda name: _roster(deck, name), [roster], [bot])
+    page.refresh_on(roster.click(_clicked_name, outputs=bot, trigger_mode="multiple", **QUIET).then)
     with gr.Row():
         with gr.Column(scale=2, min_width=300):
             view = page.board()
         with gr.Column(scale=3, min_width=300):
-            summary, inventory = page.board(), page.board()
-    charts, steps = page.board(), page.board()
+            summary, inventory, charts = page.board(), page.board(), page.board()
+    steps = page.board()
     page.live(lambda name: _watch(deck, name), [view, summary, inventory, charts, steps], [bot])
     _adding(deck, page, bot)
 
 
 def _directions(deck: Deck, page: Page, bot: gr.Dropdown) -> None:
-    goal = gr.Textbox(
-        label="Goal", placeholder="iron_pickaxe, 8 torch, or free text", max_length=500, submit_btn="Set goal", scale=2
-    )
-    order = gr.Textbox(
-        label="Order", placeholder="get 4 oak_log, wait, resume", max_length=300, submit_btn="Send order", scale=2
-    )
+    def box(label: str, placeholder: str, most: int, button: str) -> gr.Textbox:
+        return gr.Textbox(
+            label=label,
+            placeholder=placeholder,
+            max_length=most,
+            submit_btn=button,
+            max_lines=1,
+            scale=2,
+            min_width=280,
+        )
+
+    goal = box("Goal", "iron_pickaxe, 8 torch, or free text", 500, "Set goal")
+    order = box("Order", "get 4 oak_log, wait, resume", 300, "Send order")
 
     def stored_goal(name: str | None) -> str:
         return getattr(deck.settings.bots.get(name or ""), "goal", None) or ""
 
-    def set_goal(name: str | None, text: str) -> None:
+    def set_goal(name: str | None, text: str) -> str:
         if not hasattr(deck.settings.bots[_known(deck, name)], "goal"):
             raise SettingsError(f"{name} is of a kind that takes no goal. See its settings in the Settings tab.")
         deck.change(f"bots.{name}.goal", text.strip() or None)
-        gr.Info(html.escape(f"{name} has a new goal." if text.strip() else f"{name} has no goal of its own now."))
+        return f"{name} has a new goal." if text.strip() else f"{name} has no goal of its own now."
 
     def send_order(name: str | None, text: str) -> str:
         if not isinstance(deck.stacks.bots.bots.get(name := _known(deck, name)), Player):
@@ -105,10 +113,14 @@ def _press(deck: Deck, click: Mapping[str, str]) -> None:
             )
 
 
-def _roster(deck: Deck) -> str:
+def _clicked_name(event: gr.EventData) -> Any:
+    return event._data.get("name") if event._data.get("action") == "watch" else gr.skip()
+
+
+def _roster(deck: Deck, watched: str | None) -> str:
     statuses = deck.supervisor.statuses()
     bots = [(statuses[name], settings.kind) for name, settings in deck.settings.bots.items() if name in statuses]
-    return render("bots_roster.html", bots=bots)
+    return render("bots_roster.html", bots=bots, watched=watched)
 
 
 def _watch(deck: Deck, name: str | None) -> tuple[str, ...]:
@@ -127,7 +139,7 @@ def _watch(deck: Deck, name: str | None) -> tuple[str, ...]:
             "",
         )
     return (
-        render("bots_map.html", name=name, map=bot.map and draw(bot.map), player=player, colour_of=colour_of),
+        render("bots_map.html", bot=bot, map=bot.map and draw(bot.map), player=player, colour_of=colour_of),
         summary,
         render("bots_inventory.html", inventory=player["inventory"], colour_of=colour_of) if player else "",
         _progress(bot.history),

@@ -25,18 +25,20 @@ _COLOURS: dict[str, Colour] = {
     r"gold|dandelion|yellow": (246, 214, 66),
     r"diamond": (88, 226, 220),
     r"redstone|poppy|red_|apple|berr": (206, 52, 48),
-    r"lapis|cornflower|blue": (48, 78, 190),
+    r"lapis|cornflower|blue_": (48, 78, 190),
     r"pumpkin|orange": (224, 132, 32),
     r"melon|lime": (150, 196, 48),
     r"birch_leaves": (92, 138, 66),
     r"leaves|sapling|cactus|vine": (44, 104, 44),
     r"grass|fern|moss|cane|seeds": (108, 162, 74),
     r"sand": (220, 208, 160),
-    r"snow|ice|diorite|calcite|white|daisy|glass": (228, 232, 236),
+    r"snow|ice|diorite|calcite|white|daisy|bluet|glass": (228, 232, 236),
     r"dirt|podzol|mud|mushroom|farmland": (134, 98, 68),
     r"deepslate|bedrock|tuff|basalt|flint": (76, 76, 84),
     r"clay": (160, 166, 182),
-    r"stone|andesite|gravel|lever": (130, 130, 132),
+    r"gravel": (150, 138, 130),
+    r"andesite": (146, 152, 150),
+    r"stone|lever": (130, 130, 132),
     r"log|wood|planks|oak|birch|spruce|stick|bowl|ladder": (164, 128, 76),
 }
 _OTHER: Colour = (168, 150, 176)
@@ -62,11 +64,14 @@ def _picture(view: Mapping[str, Any]) -> str:
     side, heights = 2 * view["radius"] + 1, view["heights"]
     colours = [colour_of(name) for name in view["palette"]]
     pixels = bytearray()
+    x, _, z = view["centre"]
     for index, cell in enumerate(view["cells"]):
         if view["underground"]:
-            light = 0.7 if heights[index] == 0 else 1.35  # tunnels and caves stand out from the rock
+            light = 0.8 if heights[index] == 0 else 1.6  # tunnels and caves stand out from the rock
         else:  # lit from the north, as the game's own maps are
             light = 1 + 0.09 * max(-2, min(2, heights[index] - heights[index - side if index >= side else index]))
+        # A grain that is fixed to the world shows the size of a block, and motion over even ground.
+        light += 0.012 * (hash((x + index % side, z + index // side)) % 7 - 3)
         pixels.extend(min(255, int(part * light)) for part in colours[cell])
     file = io.BytesIO()
     Image.frombytes("RGB", (side, side), bytes(pixels)).save(file, "PNG")

@@ -43,6 +43,7 @@ def test_watching_and_directing_a_bot(panel, page):
 
     page.get_by_label("Goal", exact=True).fill("2 dirt")
     page.get_by_role("button", name="Set goal").click()
+    expect(page.get_by_text("scout has a new goal.")).to_be_visible()
     expect(page.locator(".bot-summary")).to_contain_text("2 dirt (reached)", timeout=180_000)
     expect(page.locator(".bot-inventory")).to_contain_text("dirt")
     expect(page.locator(".bot-steps")).to_contain_text("the operator's goal")
@@ -56,6 +57,10 @@ def test_watching_and_directing_a_bot(panel, page):
         eve.chat("scout <img src=x id=injected>")
         expect(page.locator(".bot-steps")).to_contain_text("Eve: <img src=x id=injected>")
     expect(page.locator("#injected")).to_have_count(0)
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    for part in (".bot-roster", ".bot-steps"):
+        wait_for(lambda part=part: page.locator(part).evaluate("part => part.scrollWidth") <= 390)
 
 
 def test_adding_and_removing_a_bot(panel, page):
@@ -72,6 +77,9 @@ def test_adding_and_removing_a_bot(panel, page):
     expect(page.get_by_label("Goal", exact=True)).to_have_value("64 cobblestone")
     assert player(panel, "miner")["goal"] == "64 cobblestone"
     assert panel.status("scout")["state"] == "running"
+
+    page.get_by_role("button", name="Watch scout").click()
+    expect(page.get_by_role("img", name="Map around scout")).to_be_visible()
 
     page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Remove miner").click()

@@ -1,6 +1,7 @@
 """The built-in player as the panel sees it: a component, and what its process has reported."""
 
 import contextlib
+import math
 from collections import deque
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,12 +19,15 @@ if TYPE_CHECKING:
 
 BODY = Path(__file__).parent / "body" / "main.js"
 STEPS_KEPT = 100
+TRAIL_KEPT = 120
+# Further than this between two reports is a respawn or a teleport, which starts a new trail.
+LONGEST_STRIDE = 12
 MAX_SILENCE = 15
 JOIN_TIMEOUT = 90
 
 
 class Player(Bot[PlayerSettings]):
-    """`steps`, `map` and `history` outlast the process, so that a page still shows them while the bot is down."""
+    """`steps`, `map`, `trail` and `history` outlast the process, so that a page shows them while the bot is down."""
 
     brief: Brief
 
@@ -31,6 +35,7 @@ class Player(Bot[PlayerSettings]):
         super().__init__(name, context)
         self.steps: deque[dict[str, Any]] = deque(maxlen=STEPS_KEPT)
         self.map: dict[str, Any] | None = None
+        self.trail: list[tuple[float, float]] = []
         self.history: list[dict[str, Any]] = []
         # Changed in place, since the supervisor may keep an earlier description of an unchanged component.
         self._absent: dict[str, Any] = {"position": None, "health": None, "inventory": {}, "goal": None, "task": None}
@@ -62,6 +67,13 @@ class Player(Bot[PlayerSettings]):
     def send_brief(self, run: Run) -> None:
         with contextlib.suppress(ConsoleError):  # a process that cannot hear it gets it when it next joins
             run.send(BRIEF_PREFIX + self.brief.encode())
+
+    def moved_to(self, x: float, z: float) -> None:
+        stride = math.dist(self.trail[-1], (x, z)) if self.trail else math.inf
+        if stride > LONGEST_STRIDE:
+            self.trail = [(x, z)]
+        elif stride >= 1:
+            self.trail = [*self.trail, (x, z)][-TRAIL_KEPT:]
 
     def _launch(self, server: "MinecraftStack", preparation: Preparation) -> Launch:
         if server.online_mode():
@@ -110,6 +122,7 @@ class _Reports(Watcher):
     def _tick(self, status: dict[str, Any]) -> None:
         self.run.publish("player", status)
         self.run.beat()
+        self._player.moved_to(status["position"]["x"], status["position"]["z"])
         if not self._joined:
             self._joined = True
             self.run.ready()
