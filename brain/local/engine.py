@@ -165,7 +165,9 @@ class ChatEngine:
         drafts = self._drafter.draft([job.tokens for _, job in writing], room if self._weights.rewindable else 0)
         width = 1 + len(drafts[0])
         additions = [(slot, [job.tokens[-1], *draft]) for (slot, job), draft in zip(writing, drafts, strict=True)]
+        began = time.monotonic()
         self._slots.append(additions, outputs=width, threads=self._cores.for_answers())
+        self._drafter.times[len(writing)].record(width, time.monotonic() - began)
         for index, ((slot, job), draft) in enumerate(zip(writing, drafts, strict=True)):
             unchecked = len(draft)
             for offset, guess in enumerate([*draft, None]):

@@ -5,6 +5,7 @@ import contextlib
 import json
 import logging
 import os
+import re
 import secrets
 import socket
 import time
@@ -47,7 +48,8 @@ class LlamaServerBackend:
             process.kill()
             output = b""
         _, listed, devices = output.partition(b"Available devices:")
-        return cls(settings, meter, on_death, cpu_only=b"MiB" not in devices if listed else None)
+        has_gpu = re.search(rb"\([1-9]\d* MiB", devices)  # a BLAS library is listed too, with 0 MiB
+        return cls(settings, meter, on_death, cpu_only=not has_gpu if listed else None)
 
     async def load(self, model: LocalModel, path: Path, room: int, progress: Progress) -> Served:
         with socket.socket() as listener:

@@ -12,6 +12,8 @@ from filelock import FileLock
 from tests.support.panel import TEST_CACHE
 from tests.support.waiting import free_port, wait_for
 
+INSTALL_SECONDS = 400
+
 
 def _installed_once(name, commands):
     folder = TEST_CACHE / name
@@ -20,7 +22,7 @@ def _installed_once(name, commands):
         if not (folder / "installed").exists():
             shutil.rmtree(folder, ignore_errors=True)
             for command in commands(folder):
-                subprocess.run(command, check=True)
+                subprocess.run(command, check=True, stdin=subprocess.DEVNULL, timeout=INSTALL_SECONDS)
             (folder / "installed").touch()
     return folder
 
@@ -29,9 +31,10 @@ def llama_server_program():
     if found := shutil.which("llama-server"):
         return found
     if not (micromamba := shutil.which("micromamba")):
-        pytest.skip("NOT TESTED against a real llama-server: put llama-server, or micromamba to install it, on PATH")
-    create = [micromamba, "create", "--yes", "--quiet", "--channel", "conda-forge", "llama.cpp=*=cpu*", "--prefix"]
-    return str(_installed_once("llama-server", lambda folder: [[*create, folder]]) / "bin" / "llama-server")
+        pytest.fail("These tests need llama-server. Put it on PATH, or micromamba, which installs it from conda-forge.")
+    create = [micromamba, "create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+    folder = _installed_once("llama-server", lambda folder: [[*create, "llama.cpp=*=cpu*", "--prefix", folder]])
+    return str(folder / "bin" / "llama-server")
 
 
 @contextlib.contextmanager

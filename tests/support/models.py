@@ -16,7 +16,12 @@ FOLDER = TEST_CACHE / "models"
 
 def chat_model():
     """SmolLM2-135M-Instruct, Q8_0."""
-    return made_once("chat.gguf", _write_chat)
+    return made_once("chat.gguf", lambda path: _write_chat(path, quantized=True))
+
+
+def exact_chat_model():
+    """The same in F32, whose probabilities hardly depend on how tokens are batched."""
+    return made_once("chat-f32.gguf", lambda path: _write_chat(path, quantized=False))
 
 
 def embedding_model():
@@ -94,12 +99,12 @@ def _add_chat_tokenizer(writer, folder, config):
     writer.add_chat_template(_read_json(folder / "tokenizer_config.json")["chat_template"])
 
 
-def _write_chat(path):
+def _write_chat(path, *, quantized):
     folder = _download("HuggingFaceTB/SmolLM2-135M-Instruct")
     config = _read_json(folder / "config.json")
     writer = _transformer_writer(path, "llama", config)
     writer.add_name("SmolLM2-135M-Instruct")
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0 if quantized else gguf.LlamaFileType.ALL_F32)
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
@@ -113,7 +118,7 @@ def _write_chat(path):
         elif "k_proj" in name:
             weight = _pair_rotary_rows(weight, config["num_key_value_heads"])
         target = names.get_name(name, try_suffixes=(".weight",))
-        if weight.ndim == 2:
+        if quantized and weight.ndim == 2:
             writer.add_tensor(target, gguf.quantize(weight, q8), raw_dtype=q8)
         else:
             writer.add_tensor(target, weight)

@@ -1,17 +1,22 @@
 """However a request is computed, it must give the probabilities of a fresh, lone one."""
 
+import math
 import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.brain.local.worker import NEVER_END, Worker, conversation, events
-from tests.support.models import chat_model
+from tests.support.models import chat_model, exact_chat_model
 from tests.support.random_models import attention_model, hybrid_model
 from tests.support.waiting import wait_for
 
-MODELS = {"attention": attention_model, "hybrid": hybrid_model, "real": chat_model}
-ROUNDING = 0.02
+MODELS = {"attention": attention_model, "hybrid": hybrid_model, "real": exact_chat_model}
+# Quantized weights or keys would hide a small fault: with them, llama.cpp's own log-probabilities move by up to 0.4
+# with the size of a batch. So all is F32 here, and one test covers the default types.
+EXACT = {"kv_type": "f32"}
+ROUNDING = 0.002
+QUANTIZED_ROUNDING = 0.1  # of a probability
 
 
 def words(seed, count):
@@ -20,7 +25,7 @@ def words(seed, count):
 
 @pytest.fixture(scope="module")
 def settings():
-    return {"models": {name: {"path": make()} for name, make in MODELS.items()}, "batch": 64}
+    return {"models": {name: {"path": make()} for name, make in MODELS.items()}, "batch": 64, **EXACT}
 
 
 @pytest.fixture(scope="module")
@@ -139,6 +144,27 @@ def test_a_killed_worker_comes_back_warm(tmp_path, settings, fresh, model):
     assert_same(answer, fresh(model, messages))
 
 
+def test_the_default_types_agree_too_when_restored_and_batched(tmp_path):
+    secrets = ["apple", "river", "tiger", "candle"]
+    requests = [
+        conversation("What is the secret word?", f"The secret word is {secret}. {words(90, 40)}") for secret in secrets
+    ]
+
+    def chances(answer):
+        return {token["token"]: math.exp(token["logprob"]) for token in answer["choices"][0]["logprobs"]["content"]}
+
+    with Worker(tmp_path, models={"real": {"path": chat_model()}}) as worker, ThreadPoolExecutor(4) as pool:
+        expected = [ask(worker, "real", messages, max_tokens=6) for messages in requests]
+        wait_for(lambda: len(prefix_files(worker, "real")) == len(secrets))
+        worker.kill()
+        worker.start()
+        answers = list(pool.map(lambda messages: ask(worker, "real", messages, max_tokens=6), requests))
+    for secret, answer, lone in zip(secrets, answers, expected, strict=True):
+        assert cached(lone) < 32 and cached(answer) > 40
+        assert chances(answer) == pytest.approx(chances(lone), abs=QUANTIZED_ROUNDING)
+        assert [word for word in secrets if word in answer["choices"][0]["message"]["content"]] == [secret]
+
+
 def test_a_damaged_or_stale_file_is_dropped(tmp_path, settings, fresh):
     messages = conversation("What next?", words(60, 60))
     with Worker(tmp_path, **settings) as worker:
@@ -150,7 +176,7 @@ def test_a_damaged_or_stale_file_is_dropped(tmp_path, settings, fresh):
         assert cached(answer) == 0
         assert_same(answer, fresh("hybrid", messages))
         wait_for(file.exists)
-    with Worker(tmp_path, **settings, kv_type="f32", flash_attention=True) as worker:
+    with Worker(tmp_path, **{**settings, "kv_type": "f16"}) as worker:
         worker.request("POST", "/v1/models/hybrid/load")
         worker.wait_for_state("hybrid", "loaded")
         assert not file.exists()
@@ -171,6 +197,7 @@ def test_a_request_too_long_to_share_memory_runs_alone(tmp_path, fresh):
     requests = [conversation(words(80, 1200)), conversation("Hello."), conversation(words(81, 1200))]
     limit = (512 << 20) + 2 * attention_model().stat().st_size
     settings = {"models": {"attention": {"path": attention_model()}}, "batch": 2048, "ubatch": 2048, "slots": 32}
+    settings |= EXACT
     with Worker(tmp_path, memory_limit=limit, **settings) as worker, ThreadPoolExecutor() as pool:
         answers = list(pool.map(lambda messages: ask(worker, "attention", messages), requests))
         wait_for(lambda: [file for file in prefix_files(worker, "attention") if file.stem.endswith("-1")])

@@ -71,3 +71,17 @@ def test_drafts_repeat_what_has_followed_before():
     for end in [*range(1, 30)] * 3:
         drafter.learn(answer[:end], answer[end])
     assert drafter.draft([answer[:15], answer[:20]], 3) == [[15, 16, 17], [20, 21, 22]]
+
+
+def test_drafts_are_as_long_as_the_measured_steps_make_worthwhile():
+    drafter, answer = Drafter(), list(range(30))
+    for end in [*range(1, 30)] * 3:
+        drafter.learn(answer[:end], answer[end])
+    for width, seconds in {1: 1.0, 2: 1.1, 3: 1.2, 4: 9.0}.items():
+        drafter.times[1].record(width, seconds)
+        drafter.times[2].record(width, 2.0**width)
+    assert drafter.draft([answer[:15]], 7) == [[15, 16]]
+    assert drafter.draft([answer[:15], answer[:20]], 7) == [[], []]
+    for _ in range(5000):
+        drafter.times[1].record(3, 1.2)
+    assert len(drafter.draft([answer[:15]], 7)[0]) > 2  # an old timing is put to the test again
