@@ -1,7 +1,4 @@
-"""What the panel adds to the time to first token: the same stream, asked directly and through /v1, in turn.
-
-python -m benchmarks.forwarding
-"""
+"""What the panel adds to the time to first token: the same stream, asked directly and through /v1, in turn."""
 
 import contextlib
 import http.client
@@ -13,7 +10,7 @@ import time
 from tests.brain.provider import Provider
 from tests.support.panel import NO_GAME, Panel
 
-ROUNDS = 500
+ROUNDS = 300
 WARM_UP = 20
 KEY = "key-for-v1"
 # The size of Voyager's longest prompt.
@@ -32,23 +29,13 @@ def first_token_ms(connection: http.client.HTTPConnection) -> float:
     return 1000 * elapsed
 
 
-def main() -> None:
+def added_ms(runs):
+    """The median of each run. The endpoint is a stand-in that answers at once."""
     with (
         contextlib.closing(Provider("instant")) as provider,
         tempfile.TemporaryDirectory() as folder,
         Panel(folder, NO_GAME, env={"BRAIN_BASE_URL": provider.url, "API_KEY": KEY}) as panel,
     ):
-        connections = [http.client.HTTPConnection("127.0.0.1", port) for port in (provider.port, panel.port)]
-        rounds = [list(map(first_token_ms, connections)) for _ in range(WARM_UP + ROUNDS)][WARM_UP:]
-    series = {
-        "direct": [direct for direct, _ in rounds],
-        "through the panel": [through for _, through in rounds],
-        "added": [through - direct for direct, through in rounds],
-    }
-    for name, times in series.items():
-        percentiles = statistics.quantiles(times, n=100)
-        print(f"{name:<18} median {percentiles[49]:.2f} ms, 99th percentile {percentiles[98]:.2f} ms")
-
-
-if __name__ == "__main__":
-    main()
+        direct, through = (http.client.HTTPConnection("127.0.0.1", port) for port in (provider.port, panel.port))
+        added = [first_token_ms(through) - first_token_ms(direct) for _ in range(WARM_UP + runs * ROUNDS)]
+    return [statistics.median(added[start : start + ROUNDS]) for start in range(WARM_UP, len(added), ROUNDS)]
