@@ -82,7 +82,9 @@ class Question:
         if type(count) is not int or not 1 <= count <= MOST_COUNT:
             raise Refused(f"{count!r} is not a count from 1 to {MOST_COUNT}")
         affordable = min(count, knowledge.stack_sizes[item], int(WORK_SECONDS / max(1, self.seconds_for[item])))
-        return Aim("obtain", "brain", reason, item, senses.count(item) + max(1, affordable))
+        # A tool that the bot made while the brain was thinking is the one that the brain meant.
+        held = (self.senses if knowledge.stack_sizes[item] == 1 else senses).count(item)
+        return Aim("obtain", "brain", reason, item, held + max(1, affordable))
 
 
 def pose(

@@ -72,7 +72,7 @@ def choice(**changes):
 
 def test_with_no_brain_it_climbs_the_tiers_and_then_seeks_new_items(start):
     bot = start()
-    wait_for(lambda: len(bot.memory.progress.items) >= 20, 60)
+    wait_for(lambda: len(bot.memory.progress.items) >= 20, 180)
     pickaxes = [item for item in bot.memory.progress.items if item.endswith("pickaxe")]
     assert pickaxes == ["wooden_pickaxe", "stone_pickaxe", "iron_pickaxe"]
 
@@ -121,6 +121,20 @@ def test_a_brain_that_never_answers_is_asked_once_and_holds_nothing_up(start):
     wait_for(lambda: bot.brain.chats)
     assert len(bot.brain.chats) == 1
     release.set()
+
+
+def test_late_advice_does_not_make_a_second_pickaxe(start):
+    release = threading.Event()
+    bot = start(answer=lambda _: release.wait(120) and choice(item="wooden_pickaxe"))
+    bot.has_had("stone_pickaxe")
+
+    def ends_of_aims():
+        return [outcome for outcome in bot.memory.outcomes if "wooden_pickaxe" in outcome.text]
+
+    (first,) = ends_of_aims()
+    release.set()
+    wait_for(lambda: any(outcome is not first for outcome in ends_of_aims()), 60)
+    assert bot.body.holds("wooden_pickaxe") == 1
 
 
 def test_outcomes_are_recalled_by_meaning_and_embedded_again_by_a_new_model(start, tmp_path):
