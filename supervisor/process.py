@@ -117,6 +117,7 @@ class Process:
     def _end(self, cause: Cause) -> None:
         self.monitor.close()
         self._post(lambda machine, unit: machine.exited(unit, self._clean(cause.text), blocks=cause.blocks))
+        self.transcript.drop_questions()  # only now, or an asker's complaint would be taken for the cause
 
     def _clean(self, text: str) -> str:
         return printable(self._around.secrets.mask(text)).replace("\n", " ")[:MAX_DETAIL_CHARACTERS]

@@ -54,10 +54,12 @@ class Transcript:
 
     def close(self) -> None:
         self._read_lines(self._splitters[Stream.STDOUT].flush() + self._splitters[Stream.STDERR].flush())
-        for question in list(self._questions):
-            question.answer.put(None)
         if self.watcher:
             self._tell_watcher(self.watcher.ended)
+
+    def drop_questions(self) -> None:
+        for question in list(self._questions):
+            question.answer.put(None)
 
     @contextlib.contextmanager
     def awaiting(self, question: Question) -> Iterator[None]:

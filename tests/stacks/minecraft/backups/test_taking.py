@@ -1,6 +1,8 @@
 import errno
 import json
+import os
 import shutil
+import signal
 import threading
 import zipfile
 from dataclasses import replace
@@ -162,6 +164,17 @@ def test_a_server_that_will_not_resume_saving_is_restarted(rig, monkeypatch):
         rig.back_up()
     (rig.folder / "hold-save").unlink()
     assert "saving back on" in rig.wait("running", pid).last_failure.cause
+
+
+def test_a_crash_during_the_save_is_diagnosed_as_what_it_is(rig):
+    pid = rig.start().status.pid
+    write(rig.folder, {"hold-save": ""})
+    job = rig.backups.back_up()
+    wait_for(lambda: "Saving the game" in rig.context.supervisor.log("minecraft", 10))
+    os.kill(pid, signal.SIGKILL)
+    assert "ended before it answered" in str(job.exception())
+    (rig.folder / "hold-save").unlink()
+    assert "SIGKILL" in rig.wait("running", pid).last_failure.cause
 
 
 def test_the_server_cannot_start_under_a_copy(stopped, monkeypatch):
