@@ -8,6 +8,7 @@ DAY = 86_400
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 Seconds = Annotated[float, Field(gt=0, le=DAY)]
+GoalText = Annotated[str, Field(max_length=500, pattern=r"^[^\x00-\x1f]*$")]
 
 # Marks a setting that can run code or reach files, so only the file on disk or a variable may set it.
 # Settings of type Path are treated so without the mark.

@@ -75,9 +75,9 @@ def _component_paths(document: Document) -> Iterator[KeyPath]:
 
 
 def _expand(document: Document, key: str) -> list[KeyPath]:
-    """`bots.*voyager.path` stands for that key in every bot of the kind."""
+    """`bots.*voyager.path` stands for that key in every bot of the kind. `|` separates several kinds."""
     section, second, *rest = key.split(".")
     if not second.startswith("*"):
         return [(section, second, *rest)]
     kinds = {name: entry.get("kind", _DEFAULT_KINDS[section]) for name, entry in _entries(document, section).items()}
-    return [(section, name, *rest) for name, kind in kinds.items() if kind == second[1:]]
+    return [(section, name, *rest) for name, kind in kinds.items() if kind in second[1:].split("|")]

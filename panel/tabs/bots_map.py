@@ -67,7 +67,8 @@ def _picture(view: Mapping[str, Any]) -> str:
     x, _, z = view["centre"]
     for index, cell in enumerate(view["cells"]):
         if view["underground"]:
-            light = 0.8 if heights[index] == 0 else 1.6  # tunnels and caves stand out from the rock
+            # Tunnels and caves stand out from the rock, but sand must not turn white.
+            light = 0.8 if heights[index] == 0 else min(1.6, 245 / max(colours[cell]))
         else:  # lit from the north, as the game's own maps are
             light = 1 + 0.09 * max(-2, min(2, heights[index] - heights[index - side if index >= side else index]))
         # A grain that is fixed to the world shows the size of a block, and motion over even ground.

@@ -44,7 +44,7 @@ def build(deck: Deck, page: Page) -> None:
     page.live(read, [page.board(click, refusals=_REFUSALS, elem_id="server-players")])
     with gr.Row():
         name = gr.Textbox(label="Player or address", max_lines=1, max_length=100)
-        action = gr.Dropdown(_CHOICES, label="What to do", filterable=False)
+        action = gr.Dropdown(_CHOICES, label="What to do", filterable=False, min_width=220)
     reason = gr.Textbox(label="Reason for a kick or ban", max_lines=1, max_length=players.MAX_REASON)
 
     def apply(typed: str | None, chosen: str, why: str | None) -> tuple[str, str]:

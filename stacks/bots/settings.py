@@ -7,11 +7,9 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from stacks.bots.runners import settings as runners
-from stacks.options import ComponentSettings, Seconds
+from stacks.options import ComponentSettings, GoalText, Seconds
 
 _GAME_NAME = r"^[A-Za-z0-9_]{1,16}$"
-
-GoalText = Annotated[str, Field(max_length=500, pattern=r"^[^\x00-\x1f]*$")]
 
 
 class PlayerSettings(ComponentSettings):
@@ -42,7 +40,7 @@ BotSettings = Annotated[
     BeforeValidator(_default_kind),
 ]
 
-VARIABLES: dict[str, str] = {"MINECRAFT_GAME_GOAL": "bots.*player.default_goal", **runners.VARIABLES}
+VARIABLES: dict[str, str] = {"MINECRAFT_GAME_GOAL": "bots.*player|mindcraft.default_goal", **runners.VARIABLES}
 
 
 def game_name(name: str) -> str:

@@ -211,3 +211,9 @@ def test_an_overlay_of_a_later_release_is_refused(tmp_path):
     (tmp_path / "overlay.yaml").write_text("format: 2\n")
     with pytest.raises(NewerFormat):
         read_overlay(tmp_path / "overlay.yaml")
+
+
+def test_the_game_goal_reaches_every_kind_of_bot_that_takes_a_goal(load):
+    text = "bots: {a: {}, b: {kind: mindcraft}, c: {kind: voyager}}"
+    bots = load(text, MINECRAFT_GAME_GOAL="torch").settings.bots
+    assert [getattr(bot, "default_goal", None) for bot in bots.values()] == ["torch", "torch", None]

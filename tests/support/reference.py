@@ -32,13 +32,18 @@ def _rows(model, path, shown=""):
     for key, field in model.model_fields.items():
         if model is not ComponentSettings and issubclass(model, ComponentSettings) and _is_common(key):
             continue
-        variables = ", ".join(f"`{name}`" for name, target in VARIABLES.items() if target == ".".join((*path, key)))
+        variables = ", ".join(f"`{name}`" for name, target in VARIABLES.items() if _is_target(target, (*path, key)))
         models = list(filter(schema.is_model, schema.alternatives(field.annotation)))
         lock = " †" if not models and _is_file_only((*path, key)) else ""
         if field.description:
             yield f"| `{shown}{key}`{lock} | {variables} | {_default(field)} | {field.description} |\n"
         for inner in models if key != "restart" else ():
             yield from _rows(inner, (*path, key), f"{shown}{key}.")
+
+
+def _is_target(target, path):
+    choices = [part.lstrip("*").split("|") for part in target.split(".")]
+    return len(choices) == len(path) and all(key.lstrip("*") in each for key, each in zip(path, choices, strict=True))
 
 
 def _is_common(key):

@@ -193,5 +193,5 @@ class Mind:
 
     def _do_without_advice(self, why: str) -> None:
         if why != self._brain_trouble:
-            self.journal.step("curriculum", "the brain gave no aim", "carry on alone", why)
+            self.journal.step("curriculum", "the brain gave no aim", "carry on alone", why, ok=False)
         self._brain_trouble = why

@@ -51,7 +51,7 @@ class Mindcraft(Bot[MindcraftSettings]):
         heartbeat = checks.heartbeat(settings.stall_after)
 
         def watch(run: Run) -> Watcher:
-            self._watcher = _MindcraftWatcher(run, self.game_name, settings.goal or DEFAULT_GOAL)
+            self._watcher = _MindcraftWatcher(run, self.game_name, _goal(settings))
             return self._watcher
 
         def is_not_wedged(run: Run, timeout: float) -> None:
@@ -88,7 +88,7 @@ class Mindcraft(Bot[MindcraftSettings]):
         requirements.wait_for_embeddings(self.context, self.name, settings.embedding_model, preparation)
 
         workdir, memory = self.context.workdir(self.name).absolute(), self.context.bot_memory.absolute() / self.name
-        _set_goal(memory / "memory.json", settings.goal or DEFAULT_GOAL)
+        _set_goal(memory / "memory.json", _goal(settings))
         _mirror(folder, workdir / "run", self.game_name, memory)
         write_atomically(workdir / "profile.json", json.dumps(self._profile(settings), indent=1).encode())
         overrides = {
@@ -133,6 +133,10 @@ def _mirror(installation: Path, mirror: Path, name: str, memory: Path) -> None:
         if entry.name not in ("bots", "keys.json"):
             (mirror / entry.relative_to(installation)).symlink_to(entry)
     (mirror / "bots" / name).symlink_to(memory)
+
+
+def _goal(settings: MindcraftSettings) -> str:
+    return settings.goal or settings.default_goal or DEFAULT_GOAL
 
 
 def _set_goal(file: Path, goal: str) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from stacks.options import FILE_ONLY, ComponentSettings, Seconds
+from stacks.options import FILE_ONLY, ComponentSettings, GoalText, Seconds
 from stacks.releases import GITHUB_API, Release, Url
 
 VARIABLES = {
@@ -58,9 +58,8 @@ MindcraftModel = Annotated[Model, AfterValidator(_not_local)]
 class MindcraftSettings(ComponentSettings):
     kind: Literal["mindcraft"] = Field("mindcraft", description="Mindcraft, in which a model chats and gives commands.")
     path: Path | None = Field(None, description="The folder of your Mindcraft installation.")
-    goal: str | None = Field(
-        None, max_length=500, pattern=r"^[^\x00-\x1f]*$", description="What it works towards; else ever better tools."
-    )
+    goal: GoalText | None = Field(None, description="What it works towards; else ever better tools.")
+    default_goal: GoalText | None = Field(None, description="The goal to use when `goal` is not set.")
     model: MindcraftModel = Field("main", description="The model that it talks to.")
     embedding_model: MindcraftModel = Field("text-embedding-ada-002", description="The model that picks its examples.")
     obeys: list[PlayerName] = Field([], max_length=200, description="The only players that it listens to.")

@@ -32,7 +32,7 @@ def settings_seen(rig):
 
 def test_it_plays_on_our_server_and_brain_and_leaves_the_installation_alone(rig, brain, start, folder):
     before = sorted(folder.rglob("*"))
-    start(goal="Build a hut", model="deepseek/v9")
+    start(default_goal="Build a hut", model="deepseek/v9")
     rig.reaches("running")
     brain.reply("Agent executed: !collectBlocks and got: ok", "Agent executed: !endGoal and got: stopped")
     rig.shows(task="Build a hut", iterations=2, successes=1, last_command="!endGoal")
@@ -42,7 +42,7 @@ def test_it_plays_on_our_server_and_brain_and_leaves_the_installation_alone(rig,
     assert f"init_agent.js my_bot -p {settings_seen(rig)['mindserver_port']}" in rig.log()
     assert not rig.stack.notices()
 
-    start(goal="Dig", allow_code=True, obeys=["Alex"])
+    start(goal="Dig", default_goal="Build a hut", allow_code=True, obeys=["Alex"])
     rig.shows(task="Dig", iterations=0)
     assert {"allow_insecure_coding": True, "only_chat_with": ["Alex"]}.items() <= settings_seen(rig).items()
     assert "model-written code" in rig.stack.notices()[0].text
