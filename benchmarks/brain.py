@@ -21,7 +21,7 @@ PARTS = ("speed", "memory", "forwarding", "game")
 OURS, LOCK = "Craftdeck", "one Llama behind a lock"
 RESTARTED, ONE, FOUR = "First round after a restart", "Warm round, 1 bot", "Warm round, 4 bots"
 BOTS = {RESTARTED: 1, ONE: 1, FOUR: 4}
-LLAMA_SERVER_SETTINGS = ["-np 5 -c 20480 -sps 0.6"]  # the fastest found: see docs/local-brain.md
+LLAMA_SERVER_SETTINGS = ["-np 5 -c 20480 -sps 0.6 -fa off -ctk q8_0"]  # the fastest found: see docs/benchmarks.md
 MEMORY_FACTOR = 10
 LEVEL = 1.05
 

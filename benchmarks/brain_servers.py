@@ -38,7 +38,8 @@ def llama_server(program, settings):
 
 def llama_behind_a_lock(python):
     threads = ["--n_threads", str(cpu_budget()), "--n_threads_batch", str(cpu_budget())]
-    return _serving([python, "-m", "llama_cpp.server", "--model", chat_model(), "--n_ctx", "4096", *threads])
+    settings = ["--n_ctx", "4096", "--logits_all", "false"]  # by default it would keep the logits of every prompt token
+    return _serving([python, "-m", "llama_cpp.server", "--model", chat_model(), *settings, *threads])
 
 
 @contextlib.contextmanager

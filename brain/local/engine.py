@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from brain.local.batches import batches, helpful_swap
 from brain.local.cores import Cores
 from brain.local.drafts import Drafter
 from brain.local.llama import Layout, LlamaError, Logits, Weights
@@ -157,10 +158,19 @@ class ChatEngine:
             self._cache.add(tokens, len(self._slots), self._slots.context.save(slot), lasting=lasting)
 
     def _write(self) -> None:
-        """Give every answer in progress its next token, and as many more as were guessed right."""
-        writing = sorted((slot, job) for slot, job in self._running.items() if job.tokens)
-        if not writing:
-            return
+        running = self._running
+        if pair := helpful_swap(self._lengths(), self._capacity.padding):
+            first, second = pair
+            self._slots.swap(first, second)
+            running[first], running[second] = running[second], running[first]
+        for batch in batches(self._lengths(), self._capacity.padding):
+            self._advance([(slot, running[slot]) for slot in batch])
+
+    def _lengths(self) -> dict[int, int]:
+        return {slot: len(job.tokens) for slot, job in self._running.items() if job.tokens}
+
+    def _advance(self, writing: list[tuple[int, Job]]) -> None:
+        """Give each answer its next token, and as many more as were guessed right."""
         room = min(len(job.prompt) + job.max_tokens - len(job.tokens) for _, job in writing) - 1
         drafts = self._drafter.draft([job.tokens for _, job in writing], room if self._weights.rewindable else 0)
         width = 1 + len(drafts[0])

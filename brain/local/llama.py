@@ -74,6 +74,7 @@ class Weights:
         self.handle = lib.llama_model_load_from_file(bytes(path), params)
         if not self.handle:
             raise Refused(f"{path} is damaged or not supported ({_reason()}). Replace it, or choose another model.")
+        self.size: int = lib.llama_model_size(self.handle)
         self.vocab = lib.llama_model_get_vocab(self.handle)
         self.vocab_size: int = lib.llama_vocab_n_tokens(self.vocab)
         self.trained_context: int = lib.llama_model_n_ctx_train(self.handle)

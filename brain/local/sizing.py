@@ -56,7 +56,8 @@ def plan_chat(weights: Weights, layout: Layout, model: LocalModel, settings: Loc
     alone = _context(weights, model, budget // max(per_token + scores, 1))
     shared = min(alone, budget // max(slots * per_token + scores, 1))
     most = max(alone * (per_token + scores), shared * (slots * per_token + scores)) + slots * fixed
-    return Plan(Capacity(slots, shared, alone), cache_bytes, most + cache_bytes)
+    padding = weights.size // 2 // max(per_token, 1)  # a byte of attention takes about twice as long as one of weights
+    return Plan(Capacity(slots, shared, alone, padding), cache_bytes, most + cache_bytes)
 
 
 def plan_embedding(weights: Weights, model: LocalModel, room: int, *, causal: bool) -> Plan:

@@ -14,6 +14,7 @@ class Capacity:
     slots: int
     shared: int  # the longest request that runs beside others
     alone: int  # the longest request of all, which runs in a context of one slot
+    padding: int = 0  # attending over this many more tokens costs about as much as another pass over the weights
 
     def slots_for(self, length: int) -> int:
         return self.slots if length <= self.shared else 1
@@ -57,6 +58,11 @@ class Slots:
         restored = self.context.restore(slot, state)
         self.held[slot] = tokens if restored else []
         return restored
+
+    def swap(self, first: int, second: int) -> None:
+        moves = [(to, self.context.save(slot), self.held[slot]) for slot, to in ((first, second), (second, first))]
+        if not all(self.restore(*move) for move in moves):
+            raise LlamaError("cannot move a sequence to another slot")
 
     def truncate(self, slot: int, length: int) -> None:
         if length < len(self.held[slot]):

@@ -145,10 +145,9 @@ def test_a_killed_worker_comes_back_warm(tmp_path, settings, fresh, model):
 
 
 def test_the_default_types_agree_too_when_restored_and_batched(tmp_path):
-    secrets = ["apple", "river", "tiger", "candle"]
-    requests = [
-        conversation("What is the secret word?", f"The secret word is {secret}. {words(90, 40)}") for secret in secrets
-    ]
+    secrets = ["Alice", "Peter", "George"]  # the model is sure of these, so rounding cannot change a word
+    manner = "You are a helpful assistant who answers in one short sentence. " * 4
+    requests = [conversation("What is your name?", f"Your name is {secret}. {manner}") for secret in secrets]
 
     def chances(answer):
         return {token["token"]: math.exp(token["logprob"]) for token in answer["choices"][0]["logprobs"]["content"]}

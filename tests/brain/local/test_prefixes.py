@@ -82,6 +82,7 @@ def test_drafts_are_as_long_as_the_measured_steps_make_worthwhile():
         drafter.times[2].record(width, 2.0**width)
     assert drafter.draft([answer[:15]], 7) == [[15, 16]]
     assert drafter.draft([answer[:15], answer[:20]], 7) == [[], []]
-    for _ in range(5000):
-        drafter.times[1].record(3, 1.2)
-    assert len(drafter.draft([answer[:15]], 7)[0]) > 2  # an old timing is put to the test again
+    for _ in range(5000):  # the 9 s were a bad moment
+        width = 1 + len(drafter.draft([answer[:15]], 3)[0])
+        drafter.times[1].record(width, 0.9 + 0.1 * width)
+    assert width == 4
