@@ -46,10 +46,12 @@ class Drafter:
         }
 
     def learn(self, history: Sequence[int], token: int) -> None:
-        for order, key in _keys(history):
+        # Only the match that would have been used is judged: a short one is far worse when no longer one exists.
+        if match := self._longest_match(history):
+            order, guess, votes = match
+            self._hit_rates[order, votes] += 0.03 * ((guess == token) - self._hit_rates[order, votes])
+        for _, key in _keys(history):
             guess, votes = self._next.pop(key, (token, 0))
-            if votes:
-                self._hit_rates[order, votes] += 0.03 * ((guess == token) - self._hit_rates[order, votes])
             if guess == token:
                 self._next[key] = (token, min(votes + 1, _MAX_VOTES))
             else:
@@ -79,8 +81,14 @@ class Drafter:
         return [draft[: speeds.index(max(speeds))] for draft in drafts]
 
     def _guess(self, history: Sequence[int]) -> tuple[float, int]:
-        known = ((order, entry) for order, key in _keys(history) if (entry := self._next.get(key)))
-        return max(((self._hit_rates[order, votes], token) for order, (token, votes) in known), default=(0.0, 0))
+        if not (match := self._longest_match(history)):
+            return 0.0, 0
+        order, token, votes = match
+        return self._hit_rates[order, votes], token
+
+    def _longest_match(self, history: Sequence[int]) -> tuple[int, int, int] | None:
+        """How many tokens matched, what mostly follows them, and its votes."""
+        return next(((order, *entry) for order, key in _keys(history) if (entry := self._next.get(key))), None)
 
 
 def _keys(history: Sequence[int]) -> Iterator[tuple[int, int]]:
