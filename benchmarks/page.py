@@ -20,7 +20,9 @@ from tests.support.waiting import free_port
 
 EMPTY_PAGE = """
 import gradio
-gradio.Blocks().launch(ssr_mode=False, prevent_thread_lock=True, quiet=True)
+with gradio.Blocks() as page:
+    pass
+page.launch(ssr_mode=False, prevent_thread_lock=True, quiet=True)
 input("served\\n")
 """
 TABS = ("Server", "Bots", "Brain", "Logs and probes", "Settings", "Overview")
@@ -41,7 +43,7 @@ def empty_gradio():
     command = [sys.executable, "-uc", EMPTY_PAGE]
     with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         try:
-            process.stdout.readline()
+            assert process.stdout.readline() == b"served\n", "the empty page did not start"
             yield process
         finally:
             process.kill()

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from supervisor.keeper import tree
@@ -139,24 +140,21 @@ class Keeper:
 
 
 def start(request: Message) -> Job:
-    def enter_child() -> None:
-        tree.wear(request["tag"])
-        os.nice(request["nice"])
-
     stdin, stdout, stderr, reports = os.pipe(), os.pipe(), os.pipe(), os.pipe()
     ours, theirs = (stdin[1], stdout[0], stderr[0], reports[0]), (stdin[0], stdout[1], stderr[1], reports[1])
     try:
-        process = subprocess.Popen(
-            request["command"],
-            cwd=request["cwd"],
-            env={**request["env"], REPORT_FD_VARIABLE: str(reports[1])},
-            stdin=stdin[0],
-            stdout=stdout[1],
-            stderr=stderr[1],
-            pass_fds=(reports[1],),
-            start_new_session=True,
-            preexec_fn=enter_child,
-        )
+        with tree.wearing(request["tag"]):
+            process = subprocess.Popen(
+                request["command"],
+                cwd=request["cwd"],
+                env={**request["env"], REPORT_FD_VARIABLE: str(reports[1])},
+                stdin=stdin[0],
+                stdout=stdout[1],
+                stderr=stderr[1],
+                pass_fds=(reports[1],),
+                start_new_session=True,
+                preexec_fn=partial(os.nice, request["nice"]) if request["nice"] else None,
+            )
     except BaseException:
         for pipe in ours:
             os.close(pipe)

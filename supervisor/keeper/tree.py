@@ -12,7 +12,7 @@ import os
 import resource
 import signal
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,9 +46,16 @@ def patience_of(tag: int) -> int:
     return (tag >> JOB_BITS) % (1 << _PATIENCE_BITS)
 
 
-def wear(tag: int) -> None:
-    with contextlib.suppress(OSError, ValueError):  # under a lower hard limit, only the process group is known
-        resource.setrlimit(resource.RLIMIT_RSS, (tag, resource.getrlimit(resource.RLIMIT_RSS)[1]))
+@contextlib.contextmanager
+def wearing(tag: int) -> Iterator[None]:
+    """A child that is started meanwhile inherits the tag. Setting it in the child would rule out the faster vfork."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_RSS)
+    with contextlib.suppress(OSError, ValueError):  # under a lower hard limit, only the command's own pid is known
+        resource.setrlimit(resource.RLIMIT_RSS, (tag, hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_RSS, (soft, hard))
 
 
 def tagged(owner: int) -> dict[int, list[int]]:
