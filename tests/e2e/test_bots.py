@@ -11,6 +11,8 @@ from tests.support.panel import Panel
 from tests.support.sandbox import Client
 from tests.support.waiting import wait_for
 
+GOAL = re.compile(r"^\s*Goal")  # Gradio puts the box's button inside its label
+
 
 @pytest.fixture(scope="module")
 def panel(tmp_path_factory):
@@ -41,7 +43,7 @@ def test_watching_and_directing_a_bot(panel, page):
     expect(page.get_by_role("img", name="Map around scout")).to_be_visible()
     expect(page.get_by_role("img", name="Unique items over time")).to_be_visible()
 
-    page.get_by_label("Goal", exact=True).fill("2 dirt")
+    page.get_by_label(GOAL).fill("2 dirt")
     page.get_by_role("button", name="Set goal").click()
     expect(page.get_by_text("scout has a new goal.")).to_be_visible()
     expect(page.locator(".bot-summary")).to_contain_text("2 dirt (reached)", timeout=180_000)
@@ -74,7 +76,7 @@ def test_adding_and_removing_a_bot(panel, page):
     page.get_by_label("First goal").fill("64 cobblestone")
     page.get_by_role("button", name="Add bot").click()
     expect(page.get_by_role("img", name="Map around miner")).to_be_visible()
-    expect(page.get_by_label("Goal", exact=True)).to_have_value("64 cobblestone")
+    expect(page.get_by_label(GOAL)).to_have_value("64 cobblestone")
     assert player(panel, "miner")["goal"] == "64 cobblestone"
     assert panel.status("scout")["state"] == "running"
 
