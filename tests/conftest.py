@@ -46,8 +46,9 @@ def start_panel(tmp_path):
         panel.stop()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def browser():
+    """One for each test: while Playwright is open, its event loop runs on this thread and `asyncio.run` fails."""
     from tests.support.browser import chromium
 
     with chromium() as browser:
