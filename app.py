@@ -8,12 +8,12 @@ import sys
 import threading
 from pathlib import Path
 
+from common.files import NewerFormat
 from panel.deck import Deck
 from panel.settings.configuration import Configuration
 from panel.settings.environment import read_environment
 from panel.settings.model import SettingsError
 from panel.startup import StartupError, log_to_console, protect_secrets, require_free_port
-from supervisor.files import NewerFormat
 from supervisor.folder import FolderInUse
 
 

@@ -18,7 +18,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.cpu import percent_of_a_core
-from supervisor.backoff import Backoff
+from common.backoff import Backoff
 from tests.support.panel import NO_GAME, TEST_CACHE, Panel
 from tests.support.waiting import is_alive, wait_for
 

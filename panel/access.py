@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 from urllib.parse import urlsplit
 
+from common.network import is_loopback
 from panel.settings.model import PanelSettings
 
 USER = "admin"
@@ -33,7 +34,7 @@ class Access:
         self._password = settings.password.get_secret_value() if settings.password else None
         self._api_key = settings.api_key.get_secret_value() if settings.api_key else None
         self._named_hosts = {_name_in(host) for host in (*settings.allowed_hosts, *self.space_hosts)}
-        self._on_loopback = _is_loopback(settings.host)
+        self._on_loopback = is_loopback(settings.host)
         self._seed = secrets.token_bytes(32)
         self._bots: frozenset[str] = frozenset()
         self._wrong_guesses: deque[float] = deque(maxlen=20)
@@ -79,7 +80,7 @@ class Access:
     def knows_host(self, host: str) -> bool:
         """False for a name that another site could have pointed at this machine (DNS rebinding)."""
         name = _name_in(host)
-        if name in self._named_hosts or _is_loopback(name):
+        if name in self._named_hosts or is_loopback(name):
             return True
         is_private_name = bool(name) and ("." not in name or name.endswith((".local", ".internal")))
         return not self._on_loopback and (_as_address(name) is not None or is_private_name)
@@ -93,7 +94,7 @@ class Access:
 def mode_of(settings: PanelSettings) -> Mode:
     if settings.password:
         return Mode.PASSWORD
-    return Mode.OPEN if settings.open or _is_loopback(settings.host) else Mode.STATES_ONLY
+    return Mode.OPEN if settings.open or is_loopback(settings.host) else Mode.STATES_ONLY
 
 
 def local_url(settings: PanelSettings) -> str:
@@ -118,8 +119,3 @@ def _as_address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | No
         return ipaddress.ip_address(name)
     except ValueError:
         return None
-
-
-def _is_loopback(name: str) -> bool:
-    address = _as_address(name)
-    return address.is_loopback if address else name == "localhost" or name.endswith(".localhost")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from brain.doctor import check_routes
 from brain.machine import memory_limit
+from common.files import NewerFormat
 from panel.access import Mode, mode_of
 from panel.settings.configuration import Configuration
 from panel.settings.environment import read_environment
@@ -17,7 +18,6 @@ from panel.settings.model import Settings, SettingsError
 from stacks.java import java_version
 from stacks.node import OLDEST_MAJOR, node_version
 from stacks.relays.settings import GateSettings
-from supervisor.files import NewerFormat
 from supervisor.folder import is_claimed
 from supervisor.ports import holder_of, is_free
 

@@ -13,8 +13,8 @@ import requests
 import typer
 
 from brain.routing.failures import error_message, error_object
-from brain.routing.route import is_loopback
 from brain.settings import MAIN, ROUTE_NAME, base_url
+from common.network import is_loopback
 from panel.client import REFUSED, PanelClient, fail
 
 _BEATS_TO_LIVE = 3

@@ -44,7 +44,7 @@ class _Console(logging.Handler):
 def log_to_console() -> None:
     """The supervisor log goes to stderr too, which is all that a Space's Logs panel shows."""
     console = _Console()
-    for package in ("supervisor", "stacks", "brain", "panel"):
+    for package in ("common", "storage", "supervisor", "stacks", "brain", "panel"):
         logger = logging.getLogger(package)
         logger.addHandler(console)
         logger.setLevel(logging.INFO)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from common.backoff import Backoff
 from stacks.bots.settings import game_names
 from stacks.bots.stack import BotStack
 from stacks.context import Context, Notice
@@ -13,7 +14,6 @@ from stacks.relays.stack import RelayStack
 from stacks.services import service_component
 from stacks.settings import StackSettings
 from stacks.setup import Setup
-from supervisor.backoff import Backoff
 from supervisor.spec import Component, Launch, Preparation
 from supervisor.status import State
 

@@ -8,8 +8,9 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-from stacks.downloads import NotPublished, download, fetch_json, locked
-from supervisor.spec import Blocked, InstallFailed, Preparation
+from common.downloads import NotPublished, download, fetch_json, locked
+from common.errors import InstallFailed
+from supervisor.spec import Blocked, Preparation
 
 TEMURIN_API = "https://api.adoptium.net"
 _SYSTEM_HOMES = ("usr/lib/jvm/*", "opt/java/*", "Library/Java/JavaVirtualMachines/*/Contents/Home")

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from stacks.downloads import download, fetch_text
-from supervisor.spec import Blocked, InstallFailed, Launch, Preparation
+from common.downloads import download, fetch_text
+from common.errors import InstallFailed
+from supervisor.spec import Blocked, Launch, Preparation
 
 OLDEST_MAJOR = 20
 RELEASES = "https://nodejs.org/dist/latest-v24.x"

@@ -1,20 +1,13 @@
 """The settings that every component has, and the building blocks of each stack's own settings."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, Field
 
-DAY = 86_400
+from common.settings import FILE_ONLY, Seconds, Section
+from common.units import DAY
 
-Port = Annotated[int, Field(ge=1, le=65535)]
-Seconds = Annotated[float, Field(gt=0, le=DAY)]
 GoalText = Annotated[str, Field(max_length=500, pattern=r"^[^\x00-\x1f]*$")]
-
-# Marks a setting that can run code or reach files, so only the file on disk or a variable may set it.
-# Settings of type Path are treated so without the mark.
-FILE_ONLY: dict[str, Any] = {"file_only": True}
-# A relative Path is made absolute from the YAML file's folder, unless it has this mark.
-AS_TYPED: dict[str, Any] = {"as_typed": True}
 
 
 def _refuse_shell_string(value: object) -> object:
@@ -28,12 +21,6 @@ Command = Annotated[
     BeforeValidator(_refuse_shell_string),
     Field(min_length=1, max_length=1000),
 ]
-
-
-class Section(BaseModel):
-    """A part of the configuration. Every scalar arrives as text, so a version such as 1.20 stays as typed."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class RestartSettings(Section):

@@ -7,9 +7,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from stacks.downloads import Asset, NotPublished, download, github_asset, matches
-from supervisor.files import load_json, save_json
-from supervisor.spec import Blocked, InstallFailed, Preparation
+from common.downloads import Asset, NotPublished, download, github_asset, matches
+from common.errors import InstallFailed
+from common.files import load_json, save_json
+from supervisor.spec import Blocked, Preparation
 
 GITHUB_API = "https://api.github.com"
 _FORMAT = 1

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from stacks.options import FILE_ONLY, Command, ComponentSettings, Port, Seconds, Section
+from common.settings import FILE_ONLY, Port, Seconds, Section
+from stacks.options import Command, ComponentSettings
 from supervisor import checks
 from supervisor.spec import Check, Component, Health, Launch, Run, Watcher
 

@@ -2,11 +2,12 @@
 
 from pydantic import Field, field_validator
 
+from common.settings import Section
 from stacks.bots.settings import VARIABLES as BOT_VARIABLES
 from stacks.bots.settings import BotSettings, check_names
 from stacks.minecraft.settings import VARIABLES as MINECRAFT_VARIABLES
 from stacks.minecraft.settings import BackupSettings, MinecraftSettings, Schedules
-from stacks.options import RestartSettings, Section
+from stacks.options import RestartSettings
 from stacks.relays.settings import VARIABLES as RELAY_VARIABLES
 from stacks.relays.settings import RelaySettings
 from stacks.services import ServiceSettings

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from supervisor.files import load_json, save_json
+from common.files import load_json, save_json
 from supervisor.spec import Launch, Preparation
 
 FORMAT = 1

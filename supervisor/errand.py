@@ -5,10 +5,11 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
+from common.errors import InstallFailed
 from supervisor.diagnosis import explain_refusal
 from supervisor.keeper.client import Keeper
 from supervisor.keeper.job import Stream
-from supervisor.spec import Blocked, InstallFailed, Launch, Stop
+from supervisor.spec import Blocked, Launch, Stop
 from supervisor.text import LineSplitter, Secrets
 
 

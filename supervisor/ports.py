@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from supervisor.files import load_json, save_json
+from common.files import load_json, save_json
 
 FORMAT = 1
 # Below the range from which Linux numbers outgoing connections, one of which could take the port during a restart.

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from common.errors import InstallFailed
 from supervisor.diagnosis import Cause, explain_exit, explain_refusal, oom_kills
 from supervisor.errand import Errand
 from supervisor.keeper.client import Keeper
@@ -19,7 +20,7 @@ from supervisor.logs import Log
 from supervisor.machine import Machine
 from supervisor.monitor import Monitor
 from supervisor.preparation import Preparer
-from supervisor.spec import BadConsoleLine, Blocked, Cancelled, Component, ConsoleError, InstallFailed, Launch
+from supervisor.spec import BadConsoleLine, Blocked, Cancelled, Component, ConsoleError, Launch
 from supervisor.status import State
 from supervisor.text import Secrets, printable
 from supervisor.transcript import Question, Transcript

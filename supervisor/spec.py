@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from supervisor.backoff import Backoff
+from common.backoff import Backoff
 
 
 class Blocked(Exception):
@@ -15,10 +15,6 @@ class Blocked(Exception):
 
 class Cancelled(Exception):
     """The component was stopped while it was being prepared."""
-
-
-class InstallFailed(Exception):
-    """An installer ended badly. The start is tried again after a backoff."""
 
 
 class ConsoleError(Exception):

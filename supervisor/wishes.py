@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from supervisor.files import load_json, save_json
+from common.files import load_json, save_json
 from supervisor.spec import Component
 
 FORMAT = 1

@@ -5,7 +5,6 @@ import contextlib
 import urllib.request
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from ipaddress import ip_address
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -13,6 +12,7 @@ from brain.routing.breaker import Breaker
 from brain.routing.queue import FairQueue
 from brain.routing.worker import Standing, WorkerLink
 from brain.settings import RouteSettings
+from common.network import is_loopback
 
 Origin = Literal["remote", "joined", "local"]
 
@@ -83,10 +83,3 @@ def _proxy_for(url: str) -> str | None:
     if is_loopback(parts.hostname or "") or urllib.request.proxy_bypass(parts.netloc):
         return None
     return urllib.request.getproxies().get(parts.scheme)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

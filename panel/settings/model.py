@@ -7,8 +7,10 @@ from pydantic import BeforeValidator, Field, SecretStr, field_validator
 
 from brain.settings import VARIABLES as BRAIN_VARIABLES
 from brain.settings import BrainSettings
+from common.settings import FILE_ONLY, Port, Section
+from common.units import DAY
 from stacks.minecraft.settings import DEFAULT_SCHEDULES
-from stacks.options import DAY, FILE_ONLY, ComponentSettings, Port, Section
+from stacks.options import ComponentSettings
 from stacks.settings import VARIABLES as STACK_VARIABLES
 from stacks.settings import StackSettings
 

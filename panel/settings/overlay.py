@@ -5,11 +5,11 @@ from pathlib import Path
 
 import yaml
 
+from common.files import NewerFormat, write_atomically
 from panel.settings import schema, yaml_text
 from panel.settings.documents import as_text, leaves, value_at
 from panel.settings.model import Document, KeyPath, SettingsError
 from panel.settings.validation import locate
-from supervisor.files import NewerFormat, write_atomically
 
 FORMAT = 1
 

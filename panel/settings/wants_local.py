@@ -4,10 +4,10 @@ import os
 import sys
 from pathlib import Path
 
+from common.files import NewerFormat
 from panel.settings.configuration import Configuration
 from panel.settings.environment import read_environment
 from panel.settings.model import SettingsError
-from supervisor.files import NewerFormat
 
 
 def wants_local() -> bool:

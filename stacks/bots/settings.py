@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from common.settings import Seconds
 from stacks.bots.runners import settings as runners
-from stacks.options import ComponentSettings, GoalText, Seconds
+from stacks.options import ComponentSettings, GoalText
 
 _GAME_NAME = r"^[A-Za-z0-9_]{1,16}$"
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from common.files import load_json, save_json, write_atomically
 from stacks.minecraft import properties, world
 from stacks.minecraft.diagnoses import EULA_URL
 from stacks.minecraft.properties import PropertiesError
 from stacks.minecraft.settings import MinecraftSettings
-from supervisor.files import load_json, save_json, write_atomically
 
 LOOPBACK = "127.0.0.1"
 WORLD_SUFFIXES = ("", "_nether", "_the_end")  # Paper before 26.1 keeps each dimension in a folder of its own

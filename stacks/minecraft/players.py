@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from common.files import write_atomically
 from stacks.minecraft.console import PLAYER_NAME
-from supervisor.files import write_atomically
 
 COMMANDS = {
     "op": "op",

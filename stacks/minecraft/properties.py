@@ -9,7 +9,7 @@ from pathlib import Path
 
 import javaproperties
 
-from supervisor.files import write_atomically
+from common.files import write_atomically
 
 MAX_BYTES = 1 << 20
 _BOM = "\ufeff"

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from stacks.downloads import NotPublished, download, fetch_json
+from common.downloads import NotPublished, download, fetch_json
+from common.errors import InstallFailed
+from common.files import load_json, save_json
 from stacks.minecraft.settings import VERSION_PATTERN, Sources
-from supervisor.files import load_json, save_json
-from supervisor.spec import Blocked, InstallFailed, Preparation
+from supervisor.spec import Blocked, Preparation
 
 _RELEASE_FORMAT = 1
 _STAGES = ("snapshot", "pre", "rc", None)

@@ -7,9 +7,10 @@ from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from common.settings import AS_TYPED, FILE_ONLY, Port, Section
 from stacks.java import TEMURIN_API
 from stacks.minecraft import timing
-from stacks.options import AS_TYPED, FILE_ONLY, ComponentSettings, Port, Section
+from stacks.options import ComponentSettings
 
 DEFAULT_PORT = 25565
 VERSION_PATTERN = r"^[0-9A-Za-z][0-9A-Za-z._+ -]{0,39}$"

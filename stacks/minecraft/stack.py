@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
+from common.files import NewerFormat
 from stacks.context import Context, Notice, ServerAccess
 from stacks.minecraft import actions, players
 from stacks.minecraft.backups.jobs import Backups
@@ -20,7 +21,6 @@ from stacks.minecraft.settings import BackupSettings, MinecraftSettings, Schedul
 from stacks.minecraft.starting import NeedsOperator, Start
 from stacks.minecraft.watcher import ServerWatcher
 from stacks.options import ComponentSettings
-from supervisor.files import NewerFormat
 from supervisor.ports import stable_port
 from supervisor.spec import Component, ConsoleError, Launch, Preparation, Run, Stop
 from supervisor.status import State

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from common.errors import InstallFailed
+from common.files import NewerFormat
 from stacks.context import Context, Notice
 from stacks.minecraft import players, properties
 from stacks.minecraft.backups.archive import BackupError
@@ -15,8 +17,7 @@ from stacks.minecraft.java_server import java_launch
 from stacks.minecraft.properties import PropertiesError
 from stacks.minecraft.sandbox import sandbox_launch
 from stacks.minecraft.settings import MinecraftSettings
-from supervisor.files import NewerFormat
-from supervisor.spec import Blocked, InstallFailed, Launch, Preparation
+from supervisor.spec import Blocked, Launch, Preparation
 
 
 class NeedsOperator(Blocked):

@@ -7,8 +7,8 @@ import zlib
 from pathlib import Path
 from typing import IO
 
+from common.files import load_json, save_json
 from stacks.minecraft.settings import VERSION_PATTERN
-from supervisor.files import load_json, save_json
 
 LEVEL_FILE = "level.dat"
 LOCK_FILE = "session.lock"

@@ -9,12 +9,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from common.files import write_atomically
 from stacks.context import Notice
 from stacks.relays.friends_log import DIAGNOSES, FriendsWatcher
 from stacks.relays.kind import STACK, ChainedRelay, Relay, host_and_port
 from stacks.relays.settings import FriendsSettings
 from stacks.releases import github_release
-from supervisor.files import write_atomically
 from supervisor.ports import stable_port
 from supervisor.spec import Blocked, Component, Health, Launch, Preparation, Run
 

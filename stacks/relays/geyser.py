@@ -6,14 +6,15 @@ from typing import Any
 
 import yaml
 
-from stacks.downloads import Asset, fetch_json
+from common.downloads import Asset, fetch_json
+from common.files import write_atomically
+from common.network import is_loopback
 from stacks.java import find_java
 from stacks.relays import jvm
-from stacks.relays.kind import STACK, ChainedRelay, Relay, host_and_port, is_loopback, reachable
+from stacks.relays.kind import STACK, ChainedRelay, Relay, host_and_port, reachable
 from stacks.relays.listeners import Listener
 from stacks.relays.settings import GeyserSettings
 from stacks.releases import install_release, release_folder
-from supervisor.files import write_atomically
 from supervisor.spec import Blocked, Component, Diagnosis, Health, Launch, Preparation, Run, Stop, Watcher
 
 JAVA = 21

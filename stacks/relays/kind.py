@@ -119,10 +119,6 @@ class ChainedRelay(Relay[SettingsT]):
         return super().warnings() + ([SPACE_WARNING] if self.context.in_space else [])
 
 
-def is_loopback(host: str) -> bool:
-    return ip_address(host).is_loopback
-
-
 def reachable(host: str) -> str:
     """Where this machine connects to something that listens on `host`."""
     return "127.0.0.1" if ip_address(host).is_unspecified else host

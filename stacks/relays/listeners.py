@@ -9,12 +9,13 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import Any, TypeVar
 
+from common.files import save_json
+from common.network import is_loopback
 from stacks.context import python_module
 from stacks.relays.gate import protocol
 from stacks.relays.gate.rules import RULES_FORMAT, Rules, ServerState
-from stacks.relays.kind import SPACE_WARNING, STACK, Relay, is_loopback
+from stacks.relays.kind import SPACE_WARNING, STACK, Relay
 from stacks.relays.settings import GateSettings, PrivateSettings
-from supervisor.files import save_json
 from supervisor.spec import Component, ConsoleError, Diagnosis, Health, Launch, Preparation, Run, Watcher
 
 _READY = re.compile(r"^\[[\d:]+\] Listening on ")

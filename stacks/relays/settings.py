@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from stacks.options import FILE_ONLY, ComponentSettings, Port, RestartSettings
+from common.settings import FILE_ONLY, Port
+from stacks.options import ComponentSettings, RestartSettings
 from stacks.releases import GITHUB_API, Release, Url
 
 VARIABLES = {

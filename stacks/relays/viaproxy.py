@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
+from common.network import is_loopback
 from stacks.java import find_java
 from stacks.relays import jvm
-from stacks.relays.kind import STACK, ChainedRelay, Relay, host_and_port, is_loopback, reachable
+from stacks.relays.kind import STACK, ChainedRelay, Relay, host_and_port, reachable
 from stacks.relays.listeners import Listener
 from stacks.relays.settings import ViaProxySettings
 from stacks.releases import github_release

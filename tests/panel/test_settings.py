@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
+from common.files import NewerFormat
 from panel.settings.configuration import Configuration
 from panel.settings.environment import read_environment
 from panel.settings.model import SettingsError
 from panel.settings.overlay import read_overlay, write_overlay
 from panel.settings.secrets import secrets_of
-from supervisor.files import NewerFormat
 
 DESIGN = """\
 minecraft: {flavour: sandbox, version: 1.20}

@@ -4,9 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from stacks import downloads
-from stacks.downloads import NotPublished, download, fetch_json, github_asset
-from supervisor.spec import Cancelled, InstallFailed
+from common import downloads
+from common.downloads import NotPublished, download, fetch_json, github_asset
+from common.errors import InstallFailed
+from supervisor.spec import Cancelled
 from tests.stacks.minecraft.mirror import Mirror
 from tests.support.waiting import free_port
 

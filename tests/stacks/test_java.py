@@ -2,9 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from common.errors import InstallFailed
 from stacks import java
 from stacks.java import find_java, java_version
-from supervisor.spec import Blocked, InstallFailed
+from supervisor.spec import Blocked
 from tests.stacks.minecraft.mirror import Mirror
 
 PREPARATION = SimpleNamespace(progress=lambda _: None)

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from common.errors import InstallFailed
 from stacks import node
 from stacks.node import find_node, node_script, node_version
-from supervisor.spec import Blocked, InstallFailed
+from supervisor.spec import Blocked
 from tests.support.releases import ReleaseHost
 from tests.support.sandbox import DirectPreparation, node_launch
 from tests.support.waiting import wait_for

@@ -3,7 +3,7 @@
 import sys
 import textwrap
 
-from supervisor.backoff import Backoff
+from common.backoff import Backoff
 from supervisor.spec import Component, Launch
 from tests.support.waiting import wait_for
 

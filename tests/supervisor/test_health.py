@@ -6,9 +6,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from common.backoff import Backoff
 from supervisor import checks
 from supervisor.alerts import MAX_ALERTS_AN_HOUR, Alerts
-from supervisor.backoff import Backoff
 from supervisor.spec import Component, ConsoleError, Health, Launch
 from supervisor.unit import Alert
 from tests.supervisor.children import NEVER_AGAIN, child, reach

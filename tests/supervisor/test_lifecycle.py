@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from supervisor.backoff import Backoff
+from common.backoff import Backoff
 from supervisor.core import Supervisor
 from supervisor.folder import FolderInUse
 from supervisor.spec import Blocked, Component, ConsoleError, Diagnosis, Launch, Stop, Watcher

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from common.files import NewerFormat, load_json, save_json
 from supervisor.disk import KEPT_FILES, MAX_FILE_BYTES
-from supervisor.files import NewerFormat, load_json, save_json
 from supervisor.text import MAX_LINE_BYTES, LineSplitter, Secrets
 from tests.supervisor.children import NEVER_AGAIN, child, reach
 from tests.support.waiting import wait_for

@@ -2,7 +2,7 @@
 
 import pytest
 
-from supervisor.backoff import Backoff
+from common.backoff import Backoff
 from supervisor.graph import DependencyError, dependency_order
 from supervisor.machine import Machine
 from supervisor.spec import Component, Launch, Stop

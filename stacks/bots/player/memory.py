@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from supervisor.files import load_json, save_json
+from common.files import load_json, save_json
 
 FORMAT = 1
 OUTCOMES_KEPT = 200

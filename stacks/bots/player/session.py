@@ -8,6 +8,7 @@ import threading
 import time
 from pathlib import Path
 
+from common.files import NewerFormat
 from stacks.bots.player import endings
 from stacks.bots.player.body_link import Body, Disconnected
 from stacks.bots.player.brain_client import BrainClient
@@ -15,7 +16,6 @@ from stacks.bots.player.brief import BRIEF_VARIABLE, Brief
 from stacks.bots.player.journal import one_line
 from stacks.bots.player.memory import Memory
 from stacks.bots.player.mind import Mind
-from supervisor.files import NewerFormat
 from supervisor.reporting import report
 
 # When the server went down, the supervisor stops the bot within this time, and no crash is counted against it.

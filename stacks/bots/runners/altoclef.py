@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import javaproperties
 
+from common.files import write_atomically
 from stacks.bots.kind import STACK, Bot
 from stacks.bots.runners import requirements
 from stacks.bots.runners.altoclef_console import DIAGNOSES, AltoClefConsole, Plan
@@ -15,7 +16,6 @@ from stacks.bots.runners.settings import AltoClefSettings
 from stacks.context import Notice
 from stacks.java import find_java
 from stacks.releases import github_release
-from supervisor.files import write_atomically
 from supervisor.spec import Blocked, Component, Health, Launch, Preparation, Run, Stop
 
 if TYPE_CHECKING:

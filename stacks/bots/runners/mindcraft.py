@@ -6,13 +6,13 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from common.files import write_atomically
 from stacks.bots.kind import STACK, Bot
 from stacks.bots.runners import requirements
 from stacks.bots.runners.settings import MindcraftSettings
 from stacks.context import Notice
 from stacks.node import find_node
 from supervisor import checks
-from supervisor.files import write_atomically
 from supervisor.ports import stable_port
 from supervisor.spec import Component, Diagnosis, Health, Launch, Preparation, Run, Watcher
 

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from stacks.options import FILE_ONLY, ComponentSettings, GoalText, Seconds
+from common.settings import FILE_ONLY, Seconds
+from stacks.options import ComponentSettings, GoalText
 from stacks.releases import GITHUB_API, Release, Url
 
 VARIABLES = {

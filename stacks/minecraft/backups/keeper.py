@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from common.errors import InstallFailed
 from stacks.context import Context
 from stacks.minecraft import releases, world
 from stacks.minecraft.backups import archive, importing, saving, snapshot
@@ -20,7 +21,6 @@ from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.sandbox import SANDBOX_VERSION
 from stacks.minecraft.settings import BackupSettings, MinecraftSettings
 from stacks.minecraft.watcher import ServerWatcher
-from supervisor.spec import InstallFailed
 from supervisor.status import State
 
 SERVER = "minecraft"

@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from supervisor.files import load_json, save_json
+from common.files import load_json, save_json
 
 _JOURNAL_FORMAT = 1
 

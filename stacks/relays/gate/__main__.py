@@ -14,10 +14,10 @@ import socket
 import sys
 from pathlib import Path
 
+from common.files import load_json
 from stacks.relays.gate.rules import RULES_FORMAT, Rules, ServerState
 from stacks.relays.gate.server import Gate
 from stacks.relays.gate.traffic import Traffic, log
-from supervisor.files import load_json
 from supervisor.reporting import report
 
 REPORT_SECONDS = 1

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from common.files import NewerFormat
 from stacks.bots.player.memory import OUTCOMES_KEPT, SAMPLES_KEPT, Memory
-from supervisor.files import NewerFormat
 
 
 def test_it_outlives_a_restart(tmp_path):

@@ -10,10 +10,10 @@ from pathlib import Path
 from mcstatus import JavaServer
 from pydantic import TypeAdapter
 
+from common.backoff import Backoff
 from stacks.context import ServerAccess
 from stacks.relays.settings import RelaySettings
 from stacks.relays.stack import RelayStack
-from supervisor.backoff import Backoff
 from supervisor.spec import Component, Launch
 from tests.support.waiting import free_port, wait_for
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from common.network import is_loopback
 from stacks.relays.gate.protocol import BadPacket, Handshake, Login
 from stacks.relays.gate.rules import RateLimit, Refusal, Rules, ServerState, household, unmapped
-from stacks.relays.kind import is_loopback
 from supervisor.status import State
 from tests.stacks.relays.rig import RELAYS
 

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import filelock
 import requests
 
-from supervisor.spec import InstallFailed
+from common.errors import InstallFailed
 
 # PaperMC refuses the generic agent of an HTTP library.
 USER_AGENT = "craftdeck/0.1 (Minecraft server control panel)"
