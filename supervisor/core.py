@@ -9,7 +9,7 @@ from pathlib import Path
 
 from supervisor.alerts import Alerts
 from supervisor.disk import DiskWriter
-from supervisor.events import EventLog
+from supervisor.events import EventLog, Kind
 from supervisor.folder import claim_folder
 from supervisor.graph import dependency_order
 from supervisor.keeper.client import Keeper
@@ -19,7 +19,7 @@ from supervisor.machine import Machine
 from supervisor.probe import Probe, probe
 from supervisor.spec import BadConsoleLine, Component, ConsoleError, Run
 from supervisor.status import State, Status
-from supervisor.text import Secrets, printable
+from supervisor.text import Secrets
 from supervisor.unit import Alarm, Alert, Changed, Unit
 from supervisor.usage import UsageSampler
 from supervisor.wishes import Wishes
@@ -137,9 +137,12 @@ class Supervisor:
         """Takes `seconds` to answer, unless nothing is running."""
         return probe(self._view(name), self._keeper.owner, seconds)
 
-    def record(self, name: str, text: str, alert: bool = False) -> None:
-        """Add to the supervisor log."""
-        event = self.events.add(name, printable(self._secrets.mask(text)).replace("\n", " "))
+    def record(
+        self, name: str, text: str, alert: bool = False, *, actor: str | None = None, kind: Kind | None = None
+    ) -> None:
+        """Add to the supervisor log. `actor` says who asked for it."""
+        kind = kind or ("problem" if alert else "action" if actor else "note")
+        event = self.events.add(name, self._secrets.clean(text), None, actor and self._secrets.clean(actor), kind)
         _logger.info("%s", event)
         if alert:
             self.alerts.send(name, Alert.PROBLEM, event.text)

@@ -8,12 +8,15 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Literal
 
 from supervisor.disk import DiskWriter, generations, read_lines
 
 FORMAT = 1
 EVENTS_IN_MEMORY = 10_000
 MAX_TEXT_CHARACTERS = 2000
+
+Kind = Literal["state", "action", "settings", "problem", "note"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,10 +26,13 @@ class Event:
     component: str
     text: str
     state: str | None = None  # the state entered, if this is a change of state
+    actor: str | None = None  # the person, token or schedule that asked for it
+    kind: Kind = "note"
 
     def __str__(self) -> str:
         when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(self.time))
-        return f"{when} {self.component}{f' [{self.state}]' if self.state else ''}: {self.text}"
+        state, actor = f" [{self.state}]" if self.state else "", f" (by {self.actor})" if self.actor else ""
+        return f"{when} {self.component}{state}: {self.text}{actor}"
 
 
 class EventLog:
@@ -39,9 +45,12 @@ class EventLog:
         if self._events:
             disk.append(path, "\n")  # in case the last line was torn
 
-    def add(self, component: str, text: str, state: str | None = None) -> Event:
+    def add(
+        self, component: str, text: str, state: str | None = None, actor: str | None = None, kind: Kind = "note"
+    ) -> Event:
+        kind = "state" if state else kind
         with self._lock:
-            event = Event(next(self._ids), time.time(), component, text[:MAX_TEXT_CHARACTERS], state)
+            event = Event(next(self._ids), time.time(), component, text[:MAX_TEXT_CHARACTERS], state, actor, kind)
             self._events.append(event)
             self._disk.append(self._path, json.dumps({"format": FORMAT, **asdict(event)}) + "\n")
         return event
@@ -58,6 +67,9 @@ def _stored(path: Path) -> Iterator[Event]:
         for line in read_lines(file)[-EVENTS_IN_MEMORY:]:
             try:
                 row = json.loads(line)
-                yield Event(int(row["id"]), float(row["time"]), row["component"], row["text"], row["state"])
-            except (ValueError, KeyError, TypeError):
+                later_fields = row.get("actor"), row.get("kind", "state" if row["state"] else "note")
+                yield Event(
+                    int(row["id"]), float(row["time"]), row["component"], row["text"], row["state"], *later_fields
+                )
+            except (ValueError, KeyError, TypeError, AttributeError):
                 continue  # torn by a crash or a full disk

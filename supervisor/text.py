@@ -27,6 +27,10 @@ class Secrets:
             text = text.replace(secret, MASK)
         return text
 
+    def clean(self, text: str) -> str:
+        """Masked, printable and on one line."""
+        return printable(self.mask(text)).replace("\n", " ")
+
     def join_cut(self, head: str, gap: str, tail: str) -> str:
         """Join the ends of a cut line, dropping enough beside the cut that no piece of a secret is left."""
         margin = max(map(len, self._longest_first), default=0)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from common.files import NewerFormat, load_json, save_json
 from supervisor.disk import KEPT_FILES, MAX_FILE_BYTES
+from supervisor.events import EventLog
 from supervisor.text import MAX_LINE_BYTES, LineSplitter, Secrets
 from tests.supervisor.children import NEVER_AGAIN, child, reach
 from tests.support.waiting import wait_for
@@ -81,6 +82,14 @@ def test_secrets_reach_no_log_detail_or_event(supervisor, tmp_path):
     stored = "".join(file.read_text() for file in (tmp_path / "data" / "logs").iterdir())
     assert "key ********" in status.detail
     assert "hunter" not in stored + str(status)
+
+
+def test_an_event_says_who_acted_also_after_a_restart(supervisor, tmp_path):
+    supervisor.record("a", "Stop was pressed.", actor="alex\nforged line")
+    supervisor.close()
+    event = EventLog(tmp_path / "data" / "logs" / "events.jsonl", supervisor.disk).after()[-1]
+    assert (event.actor, event.kind) == ("alex forged line", "action")
+    assert str(event).endswith("a: Stop was pressed. (by alex forged line)")
 
 
 def test_following_gives_each_new_line_once(supervisor):
