@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterable
 
 from brain.local.backend import Json
-from brain.local.parsing import AnswerParser, Call, Content, Part, StopFilter
 from brain.local.request import ChatRequest
 from brain.local.sampling import Logprob, Sample
+from brain.protocol.parsing import AnswerParser, Call, Content, Part, StopFilter
 
 
 class Choice:

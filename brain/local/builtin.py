@@ -15,12 +15,12 @@ from brain.local.embedder import Embedder, EmbeddingJob, is_causal
 from brain.local.engine import ChatEngine, Finish, Job
 from brain.local.grammar import grammar_for
 from brain.local.inference import InferenceThread
-from brain.local.parsing import THINK_CLOSE
 from brain.local.prefixes import PrefixCache
 from brain.local.prompts import MAX_CHARACTERS_A_TOKEN, Prompt, Prompter, too_long
 from brain.local.request import ChatRequest
 from brain.local.sampling import Sample, Sampler
 from brain.local.settings import MB, LocalModel, LocalSettings
+from brain.protocol.parsing import THINK_CLOSE
 
 T = TypeVar("T")
 _Event = Sample | Finish | Exception

@@ -11,8 +11,8 @@ from typing import Any
 
 from brain.errors import BrainError
 from brain.local.gbnf import literal, matching, numbers, repeat
-from brain.local.parsing import parameter_types, resolve
 from brain.local.request import ChatRequest
+from brain.protocol.parsing import parameter_types, resolve
 
 MAX_RULES = 20_000
 _LARGEST = 10**16 - 1

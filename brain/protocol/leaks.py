@@ -1,7 +1,7 @@
 """Think blocks and tool calls that a remote server has left in the text, moved to where they belong."""
 
-from brain.local.parsing import AnswerParser, Call, Reasoning
 from brain.protocol.bodies import Json
+from brain.protocol.parsing import AnswerParser, Call, Reasoning
 
 
 class LeakMender:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brain.local.parsing import AnswerParser, Call, Content, Reasoning, StopFilter
+from brain.protocol.parsing import AnswerParser, Call, Content, Reasoning, StopFilter
 
 TYPES = {
     "n": {"type": "integer"},
