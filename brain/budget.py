@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import threading
 import time
 from collections import Counter
@@ -13,11 +12,12 @@ from pydantic import BaseModel, NonNegativeInt
 
 from brain.errors import BrainError
 from brain.settings import BrainSettings
+from common.files import write_atomically
+from common.units import DAY
 
 NOT_BOTS = ("operator", "api-key", "anonymous")
 
 _FORMAT = 1
-_DAY = 86_400
 
 _log = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ class DailyTokens:
                 f"{caller} has used {spent} tokens of its daily {budget}. The count starts again at 00:00 UTC; "
                 "to allow more, raise brain.daily_tokens or brain.budgets.",
                 code="insufficient_quota",
-                retry_after=_DAY - self._wall_clock() % _DAY,
+                retry_after=DAY - self._wall_clock() % DAY,
             )
 
     def save(self) -> None:
@@ -77,19 +77,13 @@ class DailyTokens:
                 return
             content = json.dumps({"format": _FORMAT, "day": self._day, "tokens": self._tokens})
             self._is_saved = True
-        draft = self._file.with_suffix(".tmp")
         try:
-            draft.parent.mkdir(parents=True, exist_ok=True)
-            with draft.open("w") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self._file)
+            write_atomically(self._file, content.encode())
         except OSError:
             self._is_saved = False
 
     def _today(self) -> Counter[str]:
-        day = int(self._wall_clock() // _DAY)
+        day = int(self._wall_clock() // DAY)
         if day > self._day:  # a clock set back over midnight grants nothing
             self._tokens.clear()
         self._day = day

@@ -2,4 +2,8 @@
 
 MOVED: dict[str, str] = {
     "brain.local.parsing": "brain.protocol.parsing",
+    **{
+        f"brain.protocol.chat:{name}": f"brain.protocol.request:{name}"
+        for name in ("MAX_MESSAGES", "MAX_TOOLS", "MAX_IMAGES", "Penalty", "TokenLimit")
+    },
 }

@@ -4,12 +4,13 @@ import re
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, model_validator
+from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from brain.local import settings as local
 from brain.local.settings import Aliases, LocalSettings
+from brain.protocol.request import MAIN as MAIN
+from common.settings import Section
 
-MAIN = "main"
 LOCAL_PREFIX = "local-"
 ROUTE_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 
@@ -61,10 +62,8 @@ RouteName = Annotated[str, Field(pattern=ROUTE_NAME)]
 Tokens = Annotated[int, Field(ge=0, le=10**15)]
 
 
-class RouteSettings(BaseModel):
+class RouteSettings(Section):
     """One OpenAI-compatible endpoint."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     url: BaseUrl | None = Field(None, description="Its address, with or without `/v1`; a preset has its own.")
     preset: Preset | None = Field(None, description="`openai`, `gemini` or `generic`; told from the address if unset.")

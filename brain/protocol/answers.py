@@ -118,8 +118,13 @@ def _number(call: Json, seen: list[str]) -> None:
         seen.append(call["id"])
 
 
+def new_call_id() -> str:
+    """Nine letters and digits, because Mistral's service and its models' templates take no other form."""
+    return secrets.token_hex(5)[:9]
+
+
 def _identify(call: Json) -> None:
-    call["id"] = call.get("id") or f"call_{secrets.token_hex(12)}"
+    call["id"] = call.get("id") or new_call_id()
     call.setdefault("type", "function")
 
 

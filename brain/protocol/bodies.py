@@ -13,12 +13,15 @@ Json = dict[str, Any]
 RequestedModel = Annotated[str, Field(max_length=500)]
 
 _Model = TypeVar("_Model", bound=BaseModel)
+_Item = TypeVar("_Item")
+# Checking stops at the first bad item, because a report on each of a million would take a gigabyte.
+Items = Annotated[list[_Item], Field(fail_fast=True)]
 
 
 class Shape(BaseModel):
-    """Checks the fields that it names and lets others through, since providers keep adding their own."""
+    """Checks the fields that it names and ignores the others, since providers keep adding their own."""
 
-    model_config = ConfigDict(extra="allow", strict=True, allow_inf_nan=False)
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
 
 
 def parse_object(data: bytes) -> Json:

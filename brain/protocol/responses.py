@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import Field
 
 from brain.errors import BrainError
-from brain.protocol.bodies import Json, Shape, check, without_nulls
-from brain.protocol.chat import MAX_MESSAGES, MAX_TOOLS, TokenLimit
+from brain.protocol.bodies import Items, Json, Shape, check, without_nulls
+from brain.protocol.request import MAX_MESSAGES, MAX_TOOLS, TokenLimit
 
 _SHARED = ("model", "stream", "temperature", "top_p", "parallel_tool_calls", "user", "seed", "stop")
 _STATEFUL = ("previous_response_id", "conversation", "prompt", "background")
@@ -25,10 +25,10 @@ class _Request(Shape):
     input: Any
     instructions: str | None = None
     max_output_tokens: TokenLimit | None = None
-    tools: list[Json] = Field([], max_length=MAX_TOOLS)
+    tools: Items[Json] = Field([], max_length=MAX_TOOLS)
     text: _Text = _Text()
     reasoning: _Reasoning = _Reasoning()
-    include: list[str] = Field([])
+    include: Items[str] = Field([])
 
 
 def as_chat_request(body: Json) -> Json:
