@@ -48,7 +48,7 @@ def time_copy(world, target):
 def time_backup(rig, reason):
     """The backup, seconds in all, seconds paused, and the most bytes of memory added."""
     heard = {}
-    watcher = rig.backups.shared.watcher
+    watcher = rig.stack.live.watcher
     read_line = watcher.line
     watcher.line = lambda text: (heard.setdefault(text.split()[-1], time.monotonic()), read_line(text))
     process, done = psutil.Process(), threading.Event()

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from common.downloads import download, fetch_text
 from common.errors import InstallFailed
+from stacks.versions import GameVersions, rank
 from supervisor.spec import Blocked, Launch, Preparation
 
 OLDEST_MAJOR = 20
@@ -23,6 +24,18 @@ _MANIFESTS = Path(__file__).with_name("node_packages")
 _SYSTEMS = {"Linux": "linux", "Darwin": "darwin"}
 _PROCESSORS = {"x86_64": "x64", "aarch64": "arm64", "arm64": "arm64"}
 _INSTALL_IT = f"Install Node.js {OLDEST_MAJOR} or newer, with npm, and put it on PATH."
+# mineflayer's own list leaves out releases that share a protocol with a listed one, such as 26.1.2.
+_ASK_VERSIONS = """
+const { oldestSupportedVersion, latestSupportedVersion } = require('./mineflayer/lib/version')
+const data = require('./minecraft-data')
+const protocol = name => data.versionsByMinecraftVersion.pc[name]?.version
+const known = new Set(data.supportedVersions.pc.map(protocol))
+const playable = data.postNettyVersionsByProtocolVersion.pc
+for (let number = protocol(oldestSupportedVersion); number <= protocol(latestSupportedVersion); number++) {
+  const names = known.has(number) ? playable[number].map(entry => entry.minecraftVersion) : []
+  console.log(names.filter(name => /^[\\d.]+$/.test(name)).join(' '))
+}
+"""
 
 
 def node_script(script: Path | str, *arguments: str, cache: Path, preparation: Preparation) -> Launch:
@@ -30,6 +43,16 @@ def node_script(script: Path | str, *arguments: str, cache: Path, preparation: P
     node = find_node(cache, preparation)
     packages = _packages(node, cache, preparation)
     return Launch((str(node), str(script), *arguments), env={"NODE_PATH": str(packages)})
+
+
+def mineflayer_versions(cache: Path, preparation: Preparation) -> GameVersions:
+    """The game versions that the locked mineflayer can play, as it and minecraft-data state them."""
+    node = find_node(cache, preparation)
+    packages = _packages(node, cache, preparation)
+    answer = subprocess.run((node, "-e", _ASK_VERSIONS), cwd=packages, capture_output=True, text=True, timeout=120)
+    if answer.returncode:
+        raise InstallFailed(f"Cannot ask mineflayer which versions it supports. {answer.stderr[-300:]}")
+    return GameVersions(only=tuple(sorted(answer.stdout.split(), key=lambda name: rank(name) or ())))
 
 
 def find_node(cache: Path, preparation: Preparation, *, releases: str = RELEASES) -> Path:

@@ -5,7 +5,7 @@ import itertools
 
 from stacks.minecraft.backups.archive import BackupError
 from stacks.minecraft.backups.jobs import Backups
-from stacks.minecraft.backups.keeper import SERVER
+from stacks.minecraft.live import SERVER
 from stacks.minecraft.settings import Schedule
 from supervisor.core import Supervisor
 from supervisor.spec import ConsoleError
@@ -15,7 +15,7 @@ _WARNINGS = (1800, 600, 300, 60, 30, 10, 5, 4, 3, 2, 1)
 
 def perform(supervisor: Supervisor, backups: Backups, name: str, schedule: Schedule) -> None:
     if schedule.action == "backup":
-        if backups.shared.played:
+        if backups.live.played:
             with contextlib.suppress(BackupError):  # a failed job reports itself
                 backups.back_up("scheduled").result()
     elif not supervisor.status(SERVER).state.is_up:
@@ -31,15 +31,15 @@ def perform(supervisor: Supervisor, backups: Backups, name: str, schedule: Sched
 
 
 def _restart(supervisor: Supervisor, backups: Backups, name: str, countdown: int) -> None:
-    life = backups.shared.watcher
+    life = backups.live.watcher
     marks = [countdown, *(mark for mark in _WARNINGS if mark < countdown), 0] if countdown else []
     for left, then in itertools.pairwise(marks):
         if not life or not life.alive:
             return
         life.run.send(f"say The server restarts in {_spoken(left)}.")
-        if backups.shared.closing.wait(left - then):
+        if backups.live.closing.wait(left - then):
             return
-    with backups.shared.world_lock:  # lets a backup finish its copy
+    with backups.live.world_lock:  # lets a backup finish its copy
         if life and life.alive and supervisor.status(SERVER).wanted:  # the operator may have stopped it meanwhile
             supervisor.record(SERVER, f"Restarting on the schedule {name}.")
             supervisor.restart(SERVER)

@@ -58,8 +58,21 @@ def allow_offline(folder: Path, names: Iterable[str]) -> bool:
     known = [entry.get("uuid") for entry in entries]
     added = [{"uuid": offline_uuid(name), "name": name} for name in names if offline_uuid(name) not in known]
     if added:
-        write_atomically(file, json.dumps(entries + added, indent=2).encode() + b"\n", 0o644)
+        _write(file, entries + added)
     return bool(added)
+
+
+def strike(folder: Path, title: str, name: str) -> None:
+    """Take a name off one of the LISTS, in its file."""
+    file = folder / LISTS[title]
+    entries = _entries(file) or []
+    kept = [entry for entry in entries if str(entry.get("name")).casefold() != name.casefold()]
+    if kept != entries:
+        _write(file, kept)
+
+
+def _write(file: Path, entries: list[dict[str, Any]]) -> None:
+    write_atomically(file, json.dumps(entries, indent=2).encode() + b"\n", 0o644)
 
 
 def _entries(file: Path) -> list[dict[str, Any]] | None:

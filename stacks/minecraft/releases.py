@@ -12,11 +12,10 @@ from common.downloads import NotPublished, download, fetch_json
 from common.errors import InstallFailed
 from common.files import load_json, save_json
 from stacks.minecraft.settings import VERSION_PATTERN, Sources
+from stacks.versions import rank
 from supervisor.spec import Blocked, Preparation
 
 _RELEASE_FORMAT = 1
-_STAGES = ("snapshot", "pre", "rc", None)
-_VERSION = re.compile(r"(\d+(?:\.\d+)+)(?:[- ](snapshot|pre|rc)(?:-release)?[- ]?(\d+))?")
 _PAPER_VERSIONS_TRIED = 10
 
 
@@ -50,20 +49,12 @@ def install(
 def is_older(version: str, than: str, sources: Sources) -> bool:
     if version == than:
         return False
-    first, second = _rank(version), _rank(than)
+    first, second = rank(version), rank(than)
     if first and second:
         return first < second
     # Only Mojang's list, newest first, can place a weekly snapshot such as 24w14a.
     listed = [entry["id"] for entry in _mojang_list(sources)["versions"]]
     return version in listed and than in listed and listed.index(version) > listed.index(than)
-
-
-def _rank(version: str) -> tuple[tuple[int, ...], int, int] | None:
-    found = _VERSION.fullmatch(version.lower().replace("release candidate", "rc"))
-    if not found:
-        return None
-    numbers = (*map(int, found[1].split(".")), 0)[:3]
-    return numbers, _STAGES.index(found[2]), int(found[3] or 0)
 
 
 def _look_up(flavour: str, version: str | None, sources: Sources, preparation: Preparation) -> Release:

@@ -1,7 +1,7 @@
 """All that happens before the server's process starts, and the cases in which the operator must step in."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 from common.errors import InstallFailed
@@ -10,13 +10,14 @@ from stacks.context import Context, Notice
 from stacks.minecraft import players, properties
 from stacks.minecraft.backups.archive import BackupError
 from stacks.minecraft.backups.jobs import Backups, explain
-from stacks.minecraft.backups.keeper import SERVER
 from stacks.minecraft.diagnoses import EULA_URL
 from stacks.minecraft.folder import LOOPBACK, ServerFolder
 from stacks.minecraft.java_server import java_launch
+from stacks.minecraft.live import SERVER
 from stacks.minecraft.properties import PropertiesError
 from stacks.minecraft.sandbox import sandbox_launch
 from stacks.minecraft.settings import MinecraftSettings
+from stacks.versions import VersionSupport
 from supervisor.spec import Blocked, Launch, Preparation
 
 
@@ -38,6 +39,7 @@ class Start:
     heap_mb: int
     bot_names: Sequence[str]
     on_restored: Callable[[], None]
+    version_support: Mapping[str, VersionSupport] = field(default_factory=dict)
 
     def online_mode(self) -> bool:
         """False when in doubt, since the gate guards an offline server more closely."""
@@ -59,7 +61,7 @@ class Start:
             self.backups.tidied.result()
         try:
             self._require_eula()
-            with self.backups.shared.world_lock:
+            with self.backups.live.world_lock:
                 self.backups.keeper.restorer.tidy(self.folder)
                 self._heal(preparation)
                 launch = self._command(preparation)

@@ -13,9 +13,10 @@ import psutil
 
 from stacks.context import Context, Notice
 from stacks.minecraft.backups.archive import BackupError, Reason
-from stacks.minecraft.backups.keeper import SERVER, Keeper, Shared
+from stacks.minecraft.backups.keeper import Keeper
 from stacks.minecraft.backups.store import Backup, Store
 from stacks.minecraft.folder import ServerFolder
+from stacks.minecraft.live import SERVER, LiveServer
 from stacks.minecraft.settings import BackupSettings, MinecraftSettings
 
 _T = TypeVar("_T")
@@ -30,8 +31,8 @@ def explain(error: Exception) -> str:
 
 
 class Backups:
-    def __init__(self, context: Context, on_restored: Callable[[], None]) -> None:
-        self.shared = Shared(context, threading.RLock(), threading.Event(), self._progress)
+    def __init__(self, context: Context, on_restored: Callable[[], None], live: LiveServer | None = None) -> None:
+        self.live = live or LiveServer(context)
         self.activity = ""  # what is being done now
         self.outcome = ""  # how the last job ended
         self._context = context
@@ -52,7 +53,7 @@ class Backups:
         path = (settings.folder or self._context.data / "backups").expanduser().absolute()
         same = self._keeper is not None and self._keeper.store.folder == path
         store = self._keeper.store if self._keeper and same else Store(path, configured=settings.folder is not None)
-        self._keeper = Keeper(self.shared, server, settings, folder, store)
+        self._keeper = Keeper(self.live, server, settings, folder, store, self._progress)
         self._lasting = not self._context.in_space or (store.configured and _is_mounted(path))
         self.tidied = self.tidied or self._worker.submit(self._keeper.remove_leftovers)
 
@@ -127,10 +128,10 @@ class Backups:
 
     def close(self) -> None:
         """Every process has stopped by now."""
-        self.shared.closing.set()
+        self.live.closing.set()
         self._worker.shutdown(cancel_futures=True)
         keeper = self._keeper
-        if keeper and keeper.settings.at_shutdown and self.shared.played and keeper.folder.has_world():
+        if keeper and keeper.settings.at_shutdown and self.live.played and keeper.folder.has_world():
             work = partial(self._back_up, keeper.back_up_stopped, "shutdown")
             try:
                 keeper.prune(self._run("backup", work, _describe_backup))
@@ -138,11 +139,11 @@ class Backups:
                 return  # it is in the supervisor log, and nobody is left to tell
 
     def _back_up(self, take: Callable[[Reason], Backup], reason: Reason) -> Backup:
-        life = self.shared.watcher
+        life = self.live.watcher
         was_running = life is not None and life.alive
         backup = take(reason)
-        if not was_running and life is self.shared.watcher:
-            self.shared.played = False
+        if not was_running and life is self.live.watcher:
+            self.live.played = False
         return backup
 
     def _replace_world(self, job: str, work: Callable[[], _T], outcome: str) -> Future[_T]:
@@ -153,7 +154,7 @@ class Backups:
             return future
 
     def _submit(self, job: str, work: Callable[[], _T], describe: Callable[[_T], str]) -> Future[_T]:
-        if self.shared.closing.is_set():
+        if self.live.closing.is_set():
             raise BackupError("The panel is shutting down.")
         return self._worker.submit(self._run, job, work, describe)
 

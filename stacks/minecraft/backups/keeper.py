@@ -3,50 +3,32 @@
 import contextlib
 import shutil
 import tempfile
-import threading
-import time
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from common.errors import InstallFailed
-from stacks.context import Context
 from stacks.minecraft import releases, world
 from stacks.minecraft.backups import archive, importing, saving, snapshot
 from stacks.minecraft.backups.archive import BackupError, BadArchive, Manifest, Reason
 from stacks.minecraft.backups.restoring import Restorer
 from stacks.minecraft.backups.store import Backup, Store, expired, file_name
 from stacks.minecraft.folder import ServerFolder
+from stacks.minecraft.live import SERVER, LiveServer
 from stacks.minecraft.sandbox import SANDBOX_VERSION
 from stacks.minecraft.settings import BackupSettings, MinecraftSettings
 from stacks.minecraft.watcher import ServerWatcher
-from supervisor.status import State
-
-SERVER = "minecraft"
-SETTLE_SECONDS = 900  # how long a backup waits for a server that is starting or stopping
-_POLL_SECONDS = 0.1
-
-
-@dataclass
-class Shared:
-    """What outlasts a change of configuration."""
-
-    context: Context
-    world_lock: threading.RLock  # held to copy or replace the world, and to prepare a start
-    closing: threading.Event
-    progress: Callable[[str], None]
-    watcher: ServerWatcher | None = None  # of the server's latest life
-    played: bool = False  # whether the server has run since the last backup
 
 
 @dataclass(frozen=True)
 class Keeper:
-    shared: Shared
+    live: LiveServer
     server: MinecraftSettings
     settings: BackupSettings
     folder: ServerFolder
     store: Store
+    progress: Callable[[str], None] = lambda _: None
 
     @property
     def max_bytes(self) -> float:
@@ -54,12 +36,12 @@ class Keeper:
 
     @property
     def restorer(self) -> Restorer:
-        return Restorer(self.shared.context)
+        return Restorer(self.live.context)
 
     def back_up(self, reason: Reason) -> Backup:
         """Whether the server is running or not."""
         with self._scratch() as copy:
-            with self._world_at_rest() as running:
+            with self.live.at_rest(self.folder, self.progress) as running:
                 manifest = self._copy(copy, reason, running)
             backup = self._pack(copy, manifest)
         self.prune(backup)
@@ -67,7 +49,7 @@ class Keeper:
 
     def back_up_stopped(self, reason: Reason) -> Backup:
         """For callers who know that the server is down. Prunes nothing."""
-        with self.shared.world_lock, self._scratch() as copy:
+        with self.live.world_lock, self._scratch() as copy:
             return self._pack(copy, self._copy(copy, reason, None))
 
     def prune(self, newest: Backup) -> None:
@@ -99,10 +81,10 @@ class Keeper:
                 raise BackupError(f"That world is from {saved}, and this server runs {fixed}. {fix} first.")
 
     def restore(self, backup: Backup) -> None:
-        self.shared.progress(f"Checking {backup.id}")
+        self.progress(f"Checking {backup.id}")
         self.restorer.check(backup, self.folder, self.max_bytes)
         with self._server_held("A backup is being restored."):
-            self.shared.progress(f"Unpacking {backup.id}")
+            self.progress(f"Unpacking {backup.id}")
             self.restorer.restore(backup, self.folder, self.max_bytes)
             self._make_newest(backup)
 
@@ -112,7 +94,7 @@ class Keeper:
 
     def import_world(self, path: Path) -> Backup:
         with self._scratch() as copy:
-            self.shared.progress("Reading the archive")
+            self.progress("Reading the archive")
             theirs = importing.unpack(path, copy, self.max_bytes)
             manifest = Manifest(
                 world_id=theirs.world_id if theirs else uuid.uuid4().hex,
@@ -163,7 +145,7 @@ class Keeper:
 
     @property
     def _staging(self) -> Path:
-        return self.shared.context.workdir(SERVER) / "staging"
+        return self.live.context.workdir(SERVER) / "staging"
 
     @contextlib.contextmanager
     def _scratch(self) -> Iterator[Path]:
@@ -172,29 +154,10 @@ class Keeper:
             yield Path(scratch) / "copy"
 
     @contextlib.contextmanager
-    def _world_at_rest(self) -> Iterator[ServerWatcher | None]:
-        """Wait until the server is either up or gone. It cannot start again until the body ends."""
-        with self.shared.context.supervisor.held([], ""):  # waits for a killed panel's server to save and stop
-            deadline = time.monotonic() + SETTLE_SECONDS
-        while not self.shared.closing.is_set() and time.monotonic() < deadline:
-            with self.shared.world_lock:
-                status = self.shared.context.supervisor.status(SERVER)
-                watcher = self.shared.watcher
-                if status.state.is_up and watcher and watcher.alive and watcher.folder == self.folder:
-                    yield watcher
-                    return
-                if status.state in (State.STOPPED, State.WAITING, State.BACKOFF, State.BLOCKED) and not status.pid:
-                    yield None
-                    return
-            self.shared.progress("Waiting for the server to finish starting or stopping")
-            self.shared.closing.wait(_POLL_SECONDS)
-        raise BackupError("The server was starting or stopping all the while.")
-
-    @contextlib.contextmanager
     def _server_held(self, why: str) -> Iterator[None]:
         """Stop the server and the bots, and take the safety copy."""
-        self.shared.progress("Stopping the server")
-        with self.shared.context.supervisor.held([SERVER], why), self.shared.world_lock:
+        self.progress("Stopping the server")
+        with self.live.stopped(why):
             if self.folder.has_world():
                 self._record(f"Took the safety copy {self.back_up_stopped('safety').id}.")
             yield
@@ -210,12 +173,12 @@ class Keeper:
         if not self.folder.has_world() and not running:
             raise BackupError("There is no world yet. Start the server once.")
         created = self.store.next_time()  # also shows that the archive has somewhere to go
-        archive.require_space(copy, snapshot.space_needed(self.folder, self.shared.context))
-        self.shared.progress("Copying the world")
+        archive.require_space(copy, snapshot.space_needed(self.folder, self.live.context))
+        self.progress("Copying the world")
         with saving.paused(running.run) if running else contextlib.nullcontext():
             version = (running and running.version) or self.folder.world_version()
             world_id = world.identify(self.folder.world, version)
-            snapshot.take(self.folder, self.shared.context, copy)
+            snapshot.take(self.folder, self.live.context, copy)
         level = copy / "world" / world.LEVEL_FILE
         # Backups of a broken world would in time push out the good ones.
         if reason != "safety" and not (level.is_file() and level.stat().st_size):
@@ -225,11 +188,11 @@ class Keeper:
     def _pack(self, copy: Path, manifest: Manifest) -> Backup:
         manifest = manifest.model_copy(update={"files": archive.count_files(copy)})
         packed = copy.with_name(file_name(manifest))
-        self.shared.progress("Packing the archive")
+        self.progress("Packing the archive")
         # Nobody waits for a scheduled backup, until the panel is told to stop.
-        archive.pack(copy, manifest, packed, lambda: manifest.reason != "scheduled" or self.shared.closing.is_set())
-        self.shared.progress("Verifying the archive")
+        archive.pack(copy, manifest, packed, lambda: manifest.reason != "scheduled" or self.live.closing.is_set())
+        self.progress("Verifying the archive")
         return self.store.add(packed, manifest)
 
     def _record(self, text: str, *, alert: bool = False) -> None:
-        self.shared.context.supervisor.record(SERVER, text, alert=alert)
+        self.live.context.supervisor.record(SERVER, text, alert=alert)

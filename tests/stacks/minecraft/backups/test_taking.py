@@ -66,7 +66,7 @@ def test_it_holds_the_world_the_memory_and_the_overlay_and_no_credentials(rig, t
 
 
 def test_it_waits_for_the_save_and_not_for_chat_about_one(rig):
-    watcher = rig.start().backups.shared.watcher
+    watcher = rig.start().stack.live.watcher
     write(rig.folder, {"hold-save": ""})
     rig.type("test-build tower")
     backup = rig.backups.back_up()

@@ -1,0 +1,66 @@
+"""The server's state that is kept when the settings are reloaded. Backups and schedules ask it about the server."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from stacks.context import Context
+from stacks.minecraft.folder import ServerFolder
+from stacks.minecraft.watcher import ServerWatcher
+from supervisor.spec import Run
+from supervisor.status import State
+
+SERVER = "minecraft"
+SETTLE_SECONDS = 900  # how long `at_rest` waits for a server that is starting or stopping
+_POLL_SECONDS = 0.1
+
+
+@dataclass
+class LiveServer:
+    context: Context
+    # Held to copy or replace the world, and to prepare a start.
+    world_lock: threading.RLock = field(default_factory=threading.RLock)
+    closing: threading.Event = field(default_factory=threading.Event)  # set when the panel shuts down
+    watcher: ServerWatcher | None = None  # of the current or last server process
+    played: bool = False  # whether the server has run since the last backup
+    operators: set[str] = field(default_factory=set)  # bots that are made operators whenever they join
+
+    def watch(self, run: Run, folder: ServerFolder) -> ServerWatcher:
+        self.watcher = ServerWatcher(run, folder, self.operators)
+        self.played = True
+        return self.watcher
+
+    def running(self, folder: ServerFolder | None = None) -> ServerWatcher | None:
+        """The watcher of the server's process, if there is one, and it runs in `folder` if that is given."""
+        watcher = self.watcher
+        return watcher if watcher and watcher.alive and folder in (None, watcher.folder) else None
+
+    @contextlib.contextmanager
+    def at_rest(self, folder: ServerFolder, progress: Callable[[str], None]) -> Iterator[ServerWatcher | None]:
+        """Wait until the server is either up or gone. It cannot start again until the body ends.
+
+        Raises TimeoutError.
+        """
+        supervisor = self.context.supervisor
+        with supervisor.held([], ""):  # waits for a killed panel's server to save and stop
+            deadline = time.monotonic() + SETTLE_SECONDS
+        while not self.closing.is_set() and time.monotonic() < deadline:
+            with self.world_lock:
+                status = supervisor.status(SERVER)
+                if status.state.is_up and (watcher := self.running(folder)):
+                    yield watcher
+                    return
+                if status.state in (State.STOPPED, State.WAITING, State.BACKOFF, State.BLOCKED) and not status.pid:
+                    yield None
+                    return
+            progress("Waiting for the server to finish starting or stopping")
+            self.closing.wait(_POLL_SECONDS)
+        raise TimeoutError("The server was starting or stopping all the while.")
+
+    @contextlib.contextmanager
+    def stopped(self, why: str) -> Iterator[None]:
+        """Stop the server and the components that need it, and keep them down until the body ends."""
+        with self.context.supervisor.held([SERVER], why), self.world_lock:
+            yield

@@ -1,0 +1,48 @@
+"""The order of Minecraft's versions, and how a bot or a relay says which of them it supports."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from supervisor.spec import Preparation
+
+_STAGES = ("snapshot", "pre", "rc", None)
+_VERSION = re.compile(r"(\d+(?:\.\d+)+)(?:[- ](snapshot|pre|rc)(?:-release)?[- ]?(\d+))?")
+
+
+def rank(version: str) -> tuple[tuple[int, ...], int, int] | None:
+    """A key that sorts older versions first. None for a name that has no order, such as the snapshot 24w14a."""
+    found = _VERSION.fullmatch(version.lower().replace("release candidate", "rc"))
+    if not found:
+        return None
+    numbers = (*map(int, found[1].split(".")), 0)[:3]
+    return numbers, _STAGES.index(found[2]), int(found[3] or 0)
+
+
+@dataclass(frozen=True)
+class GameVersions:
+    """The server versions that a program works with: a range with both ends included, or else the list `only`."""
+
+    oldest: str | None = None
+    newest: str | None = None
+    only: tuple[str, ...] = ()  # oldest first
+
+    def __contains__(self, version: str) -> bool:
+        if self.only:
+            return version in self.only
+        place, oldest, newest = rank(version), rank(self.oldest or ""), rank(self.newest or "")
+        # A version that cannot be placed is given the benefit of the doubt.
+        return place is None or (oldest or place) <= place <= (newest or place)
+
+    def __str__(self) -> str:
+        if 0 < len(self.only) <= 12:
+            return ", ".join(self.only)
+        if self.only:
+            return f"most versions from {self.only[0]} to {self.only[-1]}"
+        if self.oldest and self.newest:
+            return f"{self.oldest} to {self.newest}"
+        return f"{self.oldest} and newer" if self.oldest else f"up to {self.newest}"
+
+
+# A function is for a program that must be installed before it can be asked. It runs before the server starts.
+VersionSupport = GameVersions | Callable[[Preparation], GameVersions]
