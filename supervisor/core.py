@@ -8,21 +8,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from supervisor.alerts import Alerts
+from supervisor.desired import DesiredStates
 from supervisor.disk import DiskWriter
 from supervisor.events import EventLog, Kind
 from supervisor.folder import claim_folder
 from supervisor.graph import dependency_order
-from supervisor.keeper.client import Keeper
+from supervisor.keeper.client import KeeperClient
 from supervisor.logs import Log
 from supervisor.loop import Loop, View
-from supervisor.machine import Machine
+from supervisor.machine import STOPPED_FROM_CONSOLE, Machine
 from supervisor.probe import Probe, probe
 from supervisor.spec import BadConsoleLine, Component, ConsoleError, Run
 from supervisor.status import State, Status
 from supervisor.text import Secrets
 from supervisor.unit import Alarm, Alert, Changed, Unit
 from supervisor.usage import UsageSampler
-from supervisor.wishes import Wishes
 
 MAX_CONSOLE_CHARACTERS = 4096
 SELF = "supervisor"  # the name under which it logs what concerns no one component
@@ -40,18 +40,18 @@ class Supervisor:
     def __init__(self, data: Path, environment: Mapping[str, str]) -> None:
         self._data = data
         self._claim = claim_folder(data / "state")
-        self._wishes = Wishes(data / "state" / "wishes.json")
+        self._desired = DesiredStates(data / "state" / "wishes.json")
         self._secrets = Secrets()
         self._logs: dict[str, Log] = {}
         self._listeners: list[Callable[[Status], None]] = []
-        self._commands = threading.RLock()  # so wishes are saved in the order in which they are carried out
+        self._commands = threading.RLock()  # so that starts and stops are saved in the order of their effects
         self._closed = False
         self.last_action: str | None = None
         self.last_answered_at: float | None = None
         self.disk = DiskWriter(lambda trouble: self.record(SELF, trouble, alert=True))
         self.events = EventLog(data / "logs" / "events.jsonl", self.disk)
         self.alerts = Alerts(lambda trouble: self.record(SELF, trouble))
-        self._keeper = Keeper(data / "state", environment, lambda text: self.record(SELF, text))
+        self._keeper = KeeperClient(data / "state", environment, lambda text: self.record(SELF, text))
         self._loop = Loop(self._keeper, self._secrets, self._open_log, self._announce)
         self.usage = UsageSampler(self._keeper, lambda: self._loop.views)
 
@@ -60,15 +60,15 @@ class Supervisor:
         dependency_order({spec.name: spec.needs for spec in components})
         with self._commands:
             known = {name: view.unit.spec for name, view in self._loop.views.items() if not view.unit.removed}
-            wishes = {
-                spec.name: self._wishes.wanted(spec)
+            wanted = {
+                spec.name: self._desired.wanted(spec)
                 for spec in components
                 if spec.name not in known or known[spec.name].autostart != spec.autostart
             }
             for name in known.keys() - {spec.name for spec in components}:
-                self._wishes.forget(name)
-            self._loop.call(lambda machine: machine.configure(components, wishes))
-            self._save_wishes()
+                self._desired.forget(name)
+            self._loop.call(lambda machine: machine.configure(components, wanted))
+            self._save_desired()
 
     def start(self, *names: str) -> None:
         self._command(names, Machine.start, wanted=True)
@@ -83,7 +83,7 @@ class Supervisor:
         self._command(names, Machine.kill, wanted=False)
 
     def retry(self, name: str) -> None:
-        """Try a blocked component again, leaving the operator's wish as it is."""
+        """Try a blocked component again, without starting one that the operator has stopped."""
         self._view(name)
         self._loop.call(lambda machine: machine.retry(name))
 
@@ -96,7 +96,7 @@ class Supervisor:
             raise ConsoleError(f"{name} has no process now (it is {view.unit.state}), so it has no console.")
         typed = line.strip().removeprefix("/")
         if typed == view.process.spec.stop.command:
-            self.stop(name)
+            self._command([name], lambda machine, name: machine.stop(name, STOPPED_FROM_CONSOLE), wanted=False)
             return
         if typed.lower() == "stop":
             self._loop.call(lambda machine: machine.expect_exit(name))
@@ -104,7 +104,7 @@ class Supervisor:
 
     @contextlib.contextmanager
     def held(self, names: Sequence[str], reason: str) -> Iterator[None]:
-        """Keep components, and so all that needs them, stopped for the duration. Wishes are left alone."""
+        """Keep components, and all that needs them, stopped for the duration. This does not count as Stop."""
         held = [self._view(name).unit.name for name in names]
         self._loop.call(lambda machine: _each(machine.hold, held, reason))
         try:
@@ -123,7 +123,7 @@ class Supervisor:
         return {name: view.status() for name, view in self._loop.views.items()}
 
     def run_of(self, name: str) -> Run | None:
-        """The component's present life, once its command has been started."""
+        """The component's current process, once its command has been started."""
         view = self._loop.views.get(name)
         return view.process if view and view.unit.life and view.unit.life.spawned else None
 
@@ -175,8 +175,8 @@ class Supervisor:
                 with contextlib.suppress(ConsoleError):
                     view.process.send(view.process.spec.stop.flush)
         self._loop.call(Machine.shut_down)
-        patience = sum(view.unit.spec.stop.timeout + view.unit.spec.stop.grace for view in self._loop.views.values())
-        self._loop.wait_until(lambda views: not any(view.unit.life for view in views.values()), patience + 10)
+        timeout = sum(view.unit.spec.stop.timeout + view.unit.spec.stop.grace for view in self._loop.views.values())
+        self._loop.wait_until(lambda views: not any(view.unit.life for view in views.values()), timeout + 10)
 
     def close(self) -> None:
         if self._closed:
@@ -204,13 +204,13 @@ class Supervisor:
     def _command(self, names: Sequence[str], act: Callable[[Machine, str], None], *, wanted: bool) -> None:
         with self._commands:
             for spec in [self._view(name).unit.spec for name in names]:
-                self._wishes.set(spec, wanted)
+                self._desired.set(spec, wanted)
             self._loop.call(lambda machine: _each(lambda name: act(machine, name), names))
-            self._save_wishes()
+            self._save_desired()
 
-    def _save_wishes(self) -> None:
+    def _save_desired(self) -> None:
         try:
-            self._wishes.save()
+            self._desired.save()
         except OSError as error:
             self.record(SELF, f"Cannot save what is started and stopped ({error.strerror}); a restart will forget it.")
 

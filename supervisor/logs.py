@@ -1,14 +1,26 @@
 """One component's log: its latest lines in memory, and more on disk."""
 
+import contextlib
+import os
 import threading
 from collections import deque
 from pathlib import Path
+from typing import NamedTuple
 
-from supervisor.disk import DiskWriter, generations, read_lines
+from supervisor.disk import DiskWriter, generations
 from supervisor.text import Secrets
 
 LINES_IN_MEMORY = 1000
 MAX_LINES = 100_000
+SEARCHES_KEPT = 8
+
+
+class _Search(NamedTuple):
+    """What a search found, and how far it read."""
+
+    lines: list[str]
+    file: tuple[int, bytes]  # its inode and first bytes, since rotation changes names and reuses inodes
+    offset: int
 
 
 class Log:
@@ -18,6 +30,7 @@ class Log:
         self._secrets = secrets
         self._recent: deque[str] = deque(maxlen=LINES_IN_MEMORY)
         self._lines_added = 0
+        self._searches: dict[tuple[int, str], _Search] = {}
         self._lock = threading.Lock()
 
     def add(self, lines: list[str]) -> None:
@@ -50,13 +63,23 @@ class Log:
         return _matching(recent[-new:], find)[-count:] if new and count else [], cursor
 
     def _read_disk(self, count: int, find: str) -> list[str]:
+        """The page repeats a search each second, so a repeated one reads only what has been written since."""
+        earlier, newest = self._searches.get((count, find)), None
         lines: list[str] = []
         for path in generations(self._path):
-            # Following a log asks for a few lines each second, which the end of the file holds.
-            tail = [] if find else read_lines(path, last_bytes=count * 256)
-            lines = (tail if len(tail) >= count else _matching(read_lines(path), find))[-count:] + lines
-            if len(lines) >= count:
-                break
+            with contextlib.suppress(OSError), path.open("rb") as file:
+                identity, size = (os.fstat(file.fileno()).st_ino, file.read(256)), file.seek(0, os.SEEK_END)
+                known = earlier if earlier and earlier.file == identity else _Search([], identity, 0)
+                file.seek(known.offset)
+                whole_lines, newline, _ = file.read(size - known.offset).rpartition(b"\n")
+                newest = newest or (identity, known.offset + len(whole_lines + newline))
+                found = _matching(whole_lines.decode(errors="replace").split("\n"), find) if newline else []
+                lines = (known.lines + found + lines)[-count:]
+                if known is earlier or len(lines) >= count:
+                    break
+        if newest and count <= LINES_IN_MEMORY:
+            others = [item for item in self._searches.items() if item[0] != (count, find)]
+            self._searches = dict([*others, ((count, find), _Search(lines, *newest))][-SEARCHES_KEPT:])
         return lines
 
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from supervisor.keeper.client import Keeper
+from supervisor.keeper.client import KeeperClient
 from supervisor.logs import Log
 from supervisor.machine import Machine
 from supervisor.process import Process, Surroundings
@@ -57,7 +57,7 @@ class View:
 class Loop:
     def __init__(
         self,
-        keeper: Keeper,
+        keeper: KeeperClient,
         secrets: Secrets,
         log_of: Callable[[str], Log],
         announce: Callable[[Changed | Alarm], None],
@@ -70,7 +70,7 @@ class Loop:
         self._log_of = log_of
         self._announce = announce
         self._tasks: queue.SimpleQueue[tuple[Task, threading.Event | None] | None] = queue.SimpleQueue()
-        self._processes: dict[str, tuple[int, Process]] = {}  # each component's latest life
+        self._processes: dict[str, tuple[int, Process]] = {}  # each component's current or last process
         self._failures: dict[str, Failure] = {}
         self._preparation_turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._published = threading.Condition()

@@ -14,6 +14,7 @@ from supervisor.unit import Alarm, Alert, Begin, Changed, Effect, Ending, Halt, 
 CRASH_LOOP_FAILURES = 4
 # A client can notice its server's death, and exit, before the server's own exit reaches us.
 SHARED_FATE_SECONDS = 2
+STOPPED_FROM_CONSOLE = "`stop` was typed in its console, so it stays down and is not restarted. Press Start to run it."
 
 _PREPARING = (State.STARTING, State.INSTALLING, State.WAITING)
 
@@ -32,7 +33,7 @@ class Machine:
     # What the operator asks for
 
     def configure(self, specs: Sequence[Component], wishes: Mapping[str, bool]) -> None:
-        """`wishes` must name each new component, and may name others."""
+        """`wishes` says whether each new component should run, and may say so of others."""
         self._order = dependency_order({spec.name: spec.needs for spec in specs})
         kept = {spec.name: self.units.pop(spec.name, Unit(spec, wanted=False)) for spec in specs}
         for unit in self.units.values():
@@ -99,7 +100,7 @@ class Machine:
         for unit in self.units.values():
             self._end(unit, Ending(Outcome.ASKED, "The panel is shutting down."))
 
-    # What happens to a life. `unit_of` tells whether that life is still going.
+    # What happens to a `Life`, which is one attempt to run a component. `unit_of` tells whether it is still going.
 
     def unit_of(self, name: str, life_id: int) -> Unit | None:
         unit = self.units.get(name)
@@ -253,7 +254,7 @@ class Machine:
 
     def _surprise(self, unit: Unit, life: Life) -> Ending:
         if life.exit_expected_until is not None and self._clock() <= life.exit_expected_until:
-            unit.wanted, unit.stopped_because = False, "Stopped from the console."
+            unit.wanted, unit.stopped_because = False, STOPPED_FROM_CONSOLE
             return Ending(Outcome.ASKED)
         return Ending(Outcome.FAILED)
 

@@ -1,4 +1,4 @@
-"""Runs one life's readiness and health checks, each on a thread of its own."""
+"""Runs one process's readiness and health checks, each on a thread of its own."""
 
 import threading
 import time

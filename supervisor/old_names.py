@@ -2,6 +2,14 @@
 
 MOVED: dict[str, str] = {
     "supervisor.backoff": "common.backoff",
+    "supervisor.errand": "supervisor.one_off",
+    "supervisor.errand:Errand": "supervisor.one_off:OneOffCommand",
     "supervisor.files": "common.files",
+    "supervisor.keeper.client:Keeper": "supervisor.keeper.client:KeeperClient",
+    "supervisor.keeper.job:Job": "supervisor.keeper.job:JobPipes",
+    "supervisor.keeper.tree:make_tag": "supervisor.retired.tags:make_tag",
+    "supervisor.keeper.tree:patience_of": "supervisor.keeper.tree:stop_timeout_of",
     "supervisor.spec:InstallFailed": "common.errors:InstallFailed",
+    "supervisor.wishes": "supervisor.desired",
+    "supervisor.wishes:Wishes": "supervisor.desired:DesiredStates",
 }

@@ -13,6 +13,8 @@ FORMAT = 1
 # Below the range from which Linux numbers outgoing connections, one of which could take the port during a restart.
 _PRIVATE_PORTS = range(26_000, 32_768)
 
+_chosen: dict[Path, int] = {}  # so that a port which a full disk cannot hold stays the same
+
 
 def is_free(port: int, host: str = "127.0.0.1") -> bool:
     with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
@@ -28,9 +30,11 @@ def stable_port(file: Path) -> int:
     """A loopback port that was free when first chosen, and is the same on every later call."""
     port = load_json(file, FORMAT).get("port")
     if not isinstance(port, int):
-        port = next(port for port in random.sample(_PRIVATE_PORTS, len(_PRIVATE_PORTS)) if is_free(port))
+        unused = (port for port in random.sample(_PRIVATE_PORTS, len(_PRIVATE_PORTS)) if port not in _chosen.values())
+        port = _chosen.get(file) or next(filter(is_free, unused))
         with contextlib.suppress(OSError):  # a full disk must not keep the panel from starting
             save_json(file, FORMAT, {"port": port})
+    _chosen[file] = port
     return port
 
 

@@ -1,12 +1,12 @@
 """What happens between the decision to start a component and its command: waiting, downloading, installing."""
 
-import dataclasses
 import signal
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 
-from supervisor.errand import Errand
-from supervisor.keeper.client import Keeper
+from supervisor.keeper.client import KeeperClient
+from supervisor.one_off import OneOffCommand
 from supervisor.spec import Cancelled, Component, Launch
 from supervisor.status import State
 from supervisor.text import Secrets, printable
@@ -17,7 +17,7 @@ class Preparer:
 
     def __init__(
         self,
-        keeper: Keeper,
+        keeper: KeeperClient,
         secrets: Secrets,
         show: Callable[[State, str], None],
         log: Callable[[list[str]], None],
@@ -27,7 +27,7 @@ class Preparer:
         self._show = show
         self._log = log
         self._cancelled = threading.Event()
-        self._errand: Errand | None = None
+        self._installer: OneOffCommand | None = None
 
     def prepare(self, spec: Component, turn: threading.Lock) -> Launch | None:
         """`turn` keeps this from overlapping an earlier preparation that was abandoned."""
@@ -43,8 +43,8 @@ class Preparer:
 
     def cancel(self, number: signal.Signals) -> None:
         self._cancelled.set()
-        if errand := self._errand:
-            errand.signal(number)
+        if installer := self._installer:
+            installer.signal(number)
 
     def progress(self, text: str) -> None:
         self._raise_if_cancelled()
@@ -60,13 +60,13 @@ class Preparer:
 
     def run(self, launch: Launch, timeout: float = 3600) -> None:
         self._raise_if_cancelled()
-        self._errand = Errand(self._keeper, dataclasses.replace(launch, downloads=True), self._secrets, self._log)
-        if self._cancelled.is_set():  # `cancel` came too early to see the errand
-            self._errand.signal(signal.SIGKILL)
+        self._installer = OneOffCommand(self._keeper, replace(launch, downloads=True), self._secrets, self._log)
+        if self._cancelled.is_set():  # `cancel` came too early to see the installer
+            self._installer.signal(signal.SIGKILL)
         try:
-            self._errand.wait(timeout)
+            self._installer.wait(timeout)
         finally:
-            self._errand = None
+            self._installer = None
             self._raise_if_cancelled()
 
     def _raise_if_cancelled(self) -> None:

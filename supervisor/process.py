@@ -1,24 +1,24 @@
-"""Carries out one life of a component, and tells the state machine how it goes."""
+"""Runs a component once, and tells the state machine how it goes."""
 
 import contextlib
-import logging
 import queue
 import re
 import signal
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from common.errors import InstallFailed
 from supervisor.diagnosis import Cause, explain_exit, explain_refusal, oom_kills
-from supervisor.errand import Errand
-from supervisor.keeper.client import Keeper
-from supervisor.keeper.job import Job, Stream
+from supervisor.keeper.client import KeeperClient
+from supervisor.keeper.job import JobPipes, Stream
 from supervisor.logs import Log
 from supervisor.machine import Machine
 from supervisor.monitor import Monitor
+from supervisor.one_off import OneOffCommand
 from supervisor.preparation import Preparer
 from supervisor.spec import BadConsoleLine, Blocked, Cancelled, Component, ConsoleError, Launch
 from supervisor.status import State
@@ -28,16 +28,14 @@ from supervisor.unit import Ending, Outcome, Step, Unit
 
 MAX_DETAIL_CHARACTERS = 1000
 
-_logger = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True)
 class Surroundings:
-    keeper: Keeper
+    keeper: KeeperClient
     secrets: Secrets
     log: Log
     preparation_turn: threading.Lock
-    post: Callable[[Callable[[Machine, Unit], None]], None]  # runs on the supervisor thread, if this life is current
+    post: Callable[[Callable[[Machine, Unit], None]], None]  # runs on the supervisor thread, unless this has ended
 
 
 class Process:
@@ -45,7 +43,7 @@ class Process:
 
     def __init__(self, spec: Component, around: Surroundings) -> None:
         self.spec = spec
-        self.job: Job | None = None
+        self.job: JobPipes | None = None
         self.published: dict[str, Any] = {}
         self.transcript = Transcript(around.log, around.secrets, self.ready)
         self.monitor = Monitor(spec.name, self, self._unhealthy)
@@ -91,9 +89,9 @@ class Process:
         except Blocked as error:
             self._end(Cause(str(error), blocks=True))
         except Exception as error:
-            if not isinstance(error, InstallFailed | OSError):
-                _logger.debug("Cannot prepare %s", self.spec.name, exc_info=True)
-            self._end(Cause(f"It could not be prepared: {error or type(error).__name__}"))
+            if not isinstance(error, InstallFailed):
+                self._log_preparation(printable(traceback.format_exc()).splitlines())
+            self._end(Cause(f"It could not be prepared: {str(error) or 'its log has the traceback.'}"))
 
     def _spawn(self, launch: Launch | None) -> None:
         with self._lock:
@@ -121,7 +119,7 @@ class Process:
         self.transcript.drop_questions()  # only now, or an asker's complaint would be taken for the cause
 
     def _clean(self, text: str) -> str:
-        return printable(self._around.secrets.mask(text)).replace("\n", " ")[:MAX_DETAIL_CHARACTERS]
+        return self._around.secrets.clean(text)[:MAX_DETAIL_CHARACTERS]
 
     # JobListener
 
@@ -224,4 +222,4 @@ class Process:
         return answer
 
     def execute(self, launch: Launch, timeout: float) -> None:
-        Errand(self._around.keeper, launch, self._around.secrets, lambda _: None).wait(timeout)
+        OneOffCommand(self._around.keeper, launch, self._around.secrets, lambda _: None).wait(timeout)

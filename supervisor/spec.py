@@ -52,7 +52,7 @@ class Preparation(Protocol):
 
 
 class Run(Protocol):
-    """One life of a component. Safe on any thread; once that life is over, calls have no effect."""
+    """One process of a component. Safe on any thread; once that process has ended, calls have no effect."""
 
     def ready(self) -> None:
         """It is `running`: at first, or again after `degraded`."""
@@ -82,7 +82,7 @@ class Run(Protocol):
         """Counted from readiness if there has been no heartbeat since."""
 
     def publish(self, key: str, value: Any) -> None:
-        """Add JSON data to the component's status until this life ends. Do not change `value` afterwards."""
+        """Add JSON data to the component's status until the process ends. Do not change `value` afterwards."""
 
     def send(self, line: str) -> None:
         """Write one line to its stdin, without blocking. Raises ConsoleError."""
@@ -98,7 +98,7 @@ class Run(Protocol):
 
 
 class Watcher:
-    """Reads one life's output. One thread serves all watchers, so no method may block."""
+    """Reads one process's output. One thread serves all watchers, so no method may block."""
 
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -140,7 +140,7 @@ class Stop:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """If `pattern` is found in one of the last lines of a failed life, `cause` says why. The first listed wins."""
+    """If `pattern` is found in one of the last lines of a failed process, `cause` says why. The first listed wins."""
 
     pattern: re.Pattern[str]
     cause: str | Callable[[re.Match[str]], str]
@@ -155,7 +155,7 @@ class Component:
     launch: Launch | Callable[[Preparation], Launch | None]
     needs: tuple[str, ...] = ()
     autostart: bool = True
-    autostart_explicit: bool = False  # newly setting `autostart` overrides a saved wish, even to its default
+    autostart_explicit: bool = False  # newly setting `autostart` overrides a saved Start or Stop
     # A pattern for an output line, a check that is polled, or "watcher" when the watcher calls `Run.ready`.
     # With None it is ready once started.
     ready: re.Pattern[str] | Check | Literal["watcher"] | None = None
@@ -168,6 +168,6 @@ class Component:
     backoff: Backoff = field(default_factory=Backoff)
     memory_limit_mb: float | None = None
     nice: int = 0
-    idle_status: Mapping[str, Any] = field(default_factory=dict)  # stands in for what no life has published
+    idle_status: Mapping[str, Any] = field(default_factory=dict)  # shown until a process publishes its own
     # Compared with == when the configuration changes: the component is restarted only if this differs.
     fingerprint: object = None

@@ -1,11 +1,11 @@
-"""Where one life's output goes: to the log, to its watcher, and to whoever awaits an answer."""
+"""Passes a process's output to the log, to its watcher, and to whoever awaits an answer."""
 
 import contextlib
 import json
-import logging
 import queue
 import re
 import time
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -17,8 +17,6 @@ from supervisor.spec import Watcher
 from supervisor.text import MAX_LINE_BYTES, LineSplitter, Secrets
 
 LINES_FOR_DIAGNOSIS = 200
-
-_logger = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -111,4 +109,4 @@ class Transcript:
         except Exception:
             if not self._watcher_failed:  # once, since the next million lines may be the same
                 self._watcher_failed = True
-                _logger.exception("A watcher failed")
+                self._log.add(["Craftdeck failed to read this output:", *traceback.format_exc().splitlines()])

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from supervisor.keeper import tree
-from supervisor.keeper.client import Keeper
+from supervisor.keeper.client import KeeperClient
 from supervisor.loop import View
 
 SAMPLE_SECONDS = 2
@@ -47,7 +47,7 @@ def _summary(samples: list[Usage]) -> Usage:
 
 
 class UsageSampler:
-    def __init__(self, keeper: Keeper, views: Callable[[], Mapping[str, View]]) -> None:
+    def __init__(self, keeper: KeeperClient, views: Callable[[], Mapping[str, View]]) -> None:
         self.latest: dict[str, Usage] = {}
         self._keeper = keeper
         self._views = views

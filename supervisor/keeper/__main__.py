@@ -178,7 +178,7 @@ def end_leftovers(owner: int) -> int:
         tree.send(alive.keys() - asked, signal.SIGTERM)
         asked |= alive.keys()
         waited = time.monotonic() - began
-        tree.send((pid for pid, tag in alive.items() if waited > tree.patience_of(tag)), signal.SIGKILL)
+        tree.send((pid for pid, tag in alive.items() if waited > tree.stop_timeout_of(tag)), signal.SIGKILL)
         time.sleep(POLL_SECONDS)
 
 

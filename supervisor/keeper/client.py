@@ -17,7 +17,7 @@ from pathlib import Path
 
 from supervisor.environment import child_environment
 from supervisor.keeper import tree
-from supervisor.keeper.job import Job, JobListener
+from supervisor.keeper.job import JobListener, JobPipes
 from supervisor.keeper.wire import Message, Wire
 from supervisor.spec import Launch, Stop
 
@@ -26,15 +26,15 @@ _OPEN_FILES = 8192  # each child takes four, and the usual soft limit is 1024
 _logger = logging.getLogger(__name__)
 
 
-class Keeper:
+class KeeperClient:
     def __init__(self, folder: Path, environment: Mapping[str, str], tell: Callable[[str], None]) -> None:
         self.owner = tree.owner_of(folder)
         self.ready = threading.Event()  # clear while processes of an earlier keeper may still be alive
         self._folder = folder
         self._environment = environment
         self._tell = tell
-        self._jobs: dict[int, Job] = {}
-        self._lost: list[Job] = []
+        self._jobs: dict[int, JobPipes] = {}
+        self._lost: list[JobPipes] = []
         self._numbers = itertools.count(1)
         self._closing = False
         self._loop = asyncio.new_event_loop()
@@ -43,8 +43,8 @@ class Keeper:
         self._connect()
         self._thread.start()
 
-    def spawn(self, launch: Launch, stop: Stop, listener: JobListener, nice: int = 0) -> Job:
-        job = Job(tree.make_tag(self.owner, next(self._numbers), stop.timeout), self._loop, listener)
+    def spawn(self, launch: Launch, stop: Stop, listener: JobListener, nice: int = 0) -> JobPipes:
+        job = JobPipes(tree.new_tag(self.owner, next(self._numbers), stop.timeout), self._loop, listener)
         request = {
             "tag": job.tag,
             "command": [os.fspath(word) for word in launch.command],
@@ -61,7 +61,7 @@ class Keeper:
         self._loop.call_soon_threadsafe(register_and_send)
         return job
 
-    def signal(self, job: Job, number: signal.Signals) -> None:
+    def signal(self, job: JobPipes, number: signal.Signals) -> None:
         """Signal the job's whole tree."""
 
         def send() -> None:

@@ -39,7 +39,7 @@ class JobListener(Protocol):
         """The whole tree is gone and its output read. The code is None if the keeper was lost."""
 
 
-class Job:
+class JobPipes:
     def __init__(self, tag: int, loop: asyncio.AbstractEventLoop, listener: JobListener) -> None:
         self.tag = tag
         self.listener = listener

@@ -20,7 +20,7 @@ PR_SET_DUMPABLE = 4
 PR_SET_CHILD_SUBREAPER = 36
 
 _MARK = 1 << 62  # so large that a program which reads the limit finds no limit in it
-_OWNER_BITS, _PATIENCE_BITS, JOB_BITS = 30, 12, 20
+_OWNER_BITS, _TIMEOUT_BITS, JOB_BITS = 30, 12, 20
 _TICKS = os.sysconf("SC_CLK_TCK")
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 
@@ -36,14 +36,14 @@ def owner_of(folder: Path) -> int:
     return int.from_bytes(digest[:4]) % (1 << _OWNER_BITS)
 
 
-def make_tag(owner: int, job: int, patience: float) -> int:
-    """`patience` is how many seconds the job may take to stop, for a later keeper that finds it left behind."""
-    seconds = min(math.ceil(patience), (1 << _PATIENCE_BITS) - 1)
-    return _MARK | (owner << _PATIENCE_BITS | seconds) << JOB_BITS | job % (1 << JOB_BITS)
+def new_tag(owner: int, job: int, stop_timeout: float) -> int:
+    """The tag holds `stop_timeout`, for a later keeper that finds the job left behind and must stop it."""
+    seconds = min(math.ceil(stop_timeout), (1 << _TIMEOUT_BITS) - 1)
+    return _MARK | (owner << _TIMEOUT_BITS | seconds) << JOB_BITS | job % (1 << JOB_BITS)
 
 
-def patience_of(tag: int) -> int:
-    return (tag >> JOB_BITS) % (1 << _PATIENCE_BITS)
+def stop_timeout_of(tag: int) -> int:
+    return (tag >> JOB_BITS) % (1 << _TIMEOUT_BITS)
 
 
 @contextlib.contextmanager
@@ -60,7 +60,7 @@ def wearing(tag: int) -> Iterator[None]:
 
 def tagged(owner: int) -> dict[int, list[int]]:
     """Tag -> pids, for all processes of this owner."""
-    prefix = make_tag(owner, 0, 0) >> (_PATIENCE_BITS + JOB_BITS)
+    prefix = new_tag(owner, 0, 0) >> (_TIMEOUT_BITS + JOB_BITS)
     found = defaultdict(list)
     for entry in os.listdir("/proc"):  # noqa: PTH208 - this runs on every exit, and Path objects triple its cost
         if not entry.isdigit():
@@ -69,7 +69,7 @@ def tagged(owner: int) -> dict[int, list[int]]:
             tag = resource.prlimit(int(entry), resource.RLIMIT_RSS)[0]
         except OSError:
             continue
-        if tag >> (_PATIENCE_BITS + JOB_BITS) == prefix:
+        if tag >> (_TIMEOUT_BITS + JOB_BITS) == prefix:
             found[tag].append(int(entry))
     return dict(found)
 

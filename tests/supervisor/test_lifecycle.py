@@ -43,7 +43,7 @@ def test_a_server_that_needs_15_seconds_to_save_gets_them(supervisor, tmp_path):
     supervisor.apply([child("a", code, tmp_path / "world", ready=READY, stop=Stop("stop", timeout=60))])
     reach(supervisor, "a", "running")
     supervisor.console("a", "stop")
-    assert reach(supervisor, "a", "stopped").detail == "Stopped by the operator."
+    assert "stays down" in reach(supervisor, "a", "stopped").detail
     assert (tmp_path / "world").read_text() == "saved"
 
 
@@ -73,6 +73,24 @@ def test_typing_stop_counts_as_asking_without_a_stop_command_too(supervisor):
     supervisor.console("a", "stop")
     assert reach(supervisor, "a", "stopped").restarts == 0
     assert supervisor.log("a") == "heard"
+
+
+@pytest.mark.parametrize("typed", ["stop", " /stop ", "STOP"])
+def test_a_stop_typed_in_the_console_says_that_it_stays_down(supervisor, typed):
+    supervisor.apply([child("a", "input()", stop=Stop("stop"))])
+    reach(supervisor, "a", "running")
+    supervisor.console("a", typed)
+    assert "stays down and is not restarted. Press Start" in reach(supervisor, "a", "stopped").detail
+
+
+@pytest.mark.parametrize("error", [KeyError("port"), OSError(5, "Input/output error"), AssertionError()])
+def test_a_fault_in_preparing_a_start_leaves_its_traceback_in_the_log(supervisor, error):
+    def faulty_launch(_):
+        raise error
+
+    supervisor.apply([Component("a", "services", faulty_launch, backoff=NEVER_AGAIN)])
+    assert re.fullmatch(r"It could not be prepared: \S.*", reach(supervisor, "a", "backoff").detail)
+    assert "in faulty_launch" in supervisor.log("a")
 
 
 def test_shutdown_flushes_first_then_stops_in_reverse_order(supervisor, tmp_path):
@@ -138,7 +156,7 @@ def test_the_wall_clock_has_no_say_in_start_backoff_or_stop(supervisor, monkeypa
     supervisor.kill("patient")
 
 
-def test_wishes_and_events_outlive_a_restart_until_the_flag_changes(tmp_path):
+def test_desired_states_and_events_outlive_a_restart_until_the_flag_changes(tmp_path):
     def run_with(*specs, then=None):
         supervisor = Supervisor(tmp_path, os.environ)
         try:

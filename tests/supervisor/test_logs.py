@@ -1,4 +1,6 @@
+import errno
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 from common.files import NewerFormat, load_json, save_json
 from supervisor.disk import KEPT_FILES, MAX_FILE_BYTES
 from supervisor.events import EventLog
+from supervisor.ports import stable_port
 from supervisor.text import MAX_LINE_BYTES, LineSplitter, Secrets
 from tests.supervisor.children import NEVER_AGAIN, child, reach
 from tests.support.waiting import wait_for
@@ -57,6 +60,34 @@ def test_a_flood_is_rotated_on_disk_and_stays_searchable(supervisor, tmp_path):
     sizes = [file.stat().st_size for file in (tmp_path / "data" / "logs").glob("a.log*")]
     assert len(sizes) <= KEPT_FILES
     assert max(sizes) < MAX_FILE_BYTES + (1 << 17)
+
+
+def bytes_read_by_this_thread():
+    return int(Path("/proc/thread-self/io").read_text().split()[1])
+
+
+def test_a_repeated_search_reads_only_new_lines_even_across_rotations(supervisor):
+    supervisor.apply([child("a", autostart=False)])
+    log, megabyte, expected = supervisor.log_of("a"), ["x" * 99] * 10_000, []
+    for number in range(22):
+        log.add([f"Needle {number}", *megabyte])
+        expected.append(f"Needle {number}")
+        before = bytes_read_by_this_thread()
+        assert log.read(300, "needle") == expected
+        assert bytes_read_by_this_thread() - before < 1_100_000
+    before = bytes_read_by_this_thread()
+    assert log.read(300, "needle") == expected
+    assert bytes_read_by_this_thread() - before < 100_000
+
+
+def test_a_port_that_a_full_disk_cannot_hold_stays_the_same_and_is_saved_later(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("os.fsync", full)
+        (port,) = {stable_port(tmp_path / "port") for _ in range(5)}
+    assert (stable_port(tmp_path / "port"), load_json(tmp_path / "port", 1)) == (port, {"port": port})
 
 
 def test_a_full_disk_stalls_no_child_and_is_reported(supervisor, tmp_path):

@@ -1,4 +1,4 @@
-"""The operator's starts and stops, which outlive the panel."""
+"""Which components the operator has started or stopped. This is kept across restarts of the panel."""
 
 from pathlib import Path
 
@@ -8,14 +8,14 @@ from supervisor.spec import Component
 FORMAT = 1
 
 
-class Wishes:
+class DesiredStates:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._saved: dict[str, dict[str, bool]] = load_json(path, FORMAT).get("components", {})
         self._unsaved = False
 
     def wanted(self, spec: Component) -> bool:
-        """The saved wish, unless `autostart` has changed since it was made."""
+        """True after Start and false after Stop, unless `autostart` has been changed since."""
         saved = self._saved.get(spec.name)
         if saved is None:
             return spec.autostart
@@ -26,9 +26,9 @@ class Wishes:
         return saved["wanted"]
 
     def set(self, spec: Component, wanted: bool) -> None:
-        wish = {"wanted": wanted, "autostart": spec.autostart, "explicit": spec.autostart_explicit}
-        self._unsaved |= self._saved.get(spec.name) != wish
-        self._saved[spec.name] = wish
+        state = {"wanted": wanted, "autostart": spec.autostart, "explicit": spec.autostart_explicit}
+        self._unsaved |= self._saved.get(spec.name) != state
+        self._saved[spec.name] = state
 
     def forget(self, name: str) -> None:
         self._unsaved |= self._saved.pop(name, None) is not None

@@ -7,14 +7,16 @@ from collections.abc import Callable
 
 from common.errors import InstallFailed
 from supervisor.diagnosis import explain_refusal
-from supervisor.keeper.client import Keeper
+from supervisor.keeper.client import KeeperClient
 from supervisor.keeper.job import Stream
 from supervisor.spec import Blocked, Launch, Stop
 from supervisor.text import LineSplitter, Secrets
 
 
-class Errand:
-    def __init__(self, keeper: Keeper, launch: Launch, secrets: Secrets, log: Callable[[list[str]], None]) -> None:
+class OneOffCommand:
+    def __init__(
+        self, keeper: KeeperClient, launch: Launch, secrets: Secrets, log: Callable[[list[str]], None]
+    ) -> None:
         self._keeper = keeper
         self._launch = launch
         self._log = log
@@ -42,7 +44,7 @@ class Errand:
             raise InstallFailed(f"{program} ended with code {self._code}. {' '.join(self._last_lines)[-300:]}".strip())
 
     def spawned(self, pid: int) -> None:
-        """Nobody needs an errand's pid."""
+        """Nobody needs the pid of a one-off command."""
 
     def refused(self, error: OSError) -> None:
         self._refusal = error
