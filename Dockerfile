@@ -1,8 +1,10 @@
 FROM python:3.12-bookworm AS build
-# For any x86-64 CPU since about 2013, not just the builder's. `--build-arg CMAKE_ARGS=-DGGML_NATIVE=ON` tunes it for that one.
-ARG CMAKE_ARGS="-DGGML_NATIVE=OFF -DGGML_SSE42=ON -DGGML_AVX=ON -DGGML_AVX2=ON -DGGML_BMI2=ON -DGGML_FMA=ON -DGGML_F16C=ON -DGGML_AVX512=OFF"
+# requirements.txt builds llama.cpp for every CPU. `--build-arg CMAKE_ARGS=-DGGML_NATIVE=ON` builds it for this one alone.
+ARG CMAKE_ARGS=""
 COPY requirements.txt /tmp/
-RUN python -m venv /opt/venv && /opt/venv/bin/pip install --no-cache-dir --requirement /tmp/requirements.txt
+RUN if [ -n "$CMAKE_ARGS" ]; then sed -i 's/ -C .*//' /tmp/requirements.txt; fi \
+    && python -m venv /opt/venv \
+    && /opt/venv/bin/pip install --no-cache-dir --requirement /tmp/requirements.txt
 
 FROM node:24-bookworm-slim AS node
 

@@ -3,7 +3,12 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.txt
 LOCK := uv pip compile pyproject.toml --quiet --python-version 3.11 --python-platform linux --no-header --no-annotate
 
-.PHONY: run install test lint lock docs
+# llama.cpp builds its kernels for each kind of CPU and picks at run time, since a Space may not run where it was built.
+PORTABLE := -DGGML_NATIVE=OFF;-DGGML_BACKEND_DL=ON;-DGGML_CPU_ALL_VARIANTS=ON;-DCMAKE_INSTALL_BINDIR=llama_cpp/lib;-DLLAVA_BUILD=OFF
+# Tests mostly wait for their child processes, so more of them run than there are cores.
+PYTEST := $(BIN)/python -m pytest --numprocesses 4 --dist loadfile
+
+.PHONY: run install test quick lint lock docs
 
 # llama.cpp compiles for minutes, so it is installed only when the settings ask for the local brain.
 run: .venv/base
@@ -14,7 +19,10 @@ install: .venv/local
 
 test: lint
 	$(BIN)/python -m tests.support.prepare
-	$(BIN)/python -m pytest $(TESTS)
+	$(PYTEST) $(TESTS)
+
+quick: lint
+	$(PYTEST) -m 'not slow' $(TESTS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -32,6 +40,7 @@ docs: .venv/dev
 lock:
 	$(LOCK) --extra local --extra dev -o requirements-dev.txt
 	$(LOCK) --extra local --constraint requirements-dev.txt -o requirements.txt
+	sed -i 's|^llama-cpp-python==.*|& ; platform_machine == "x86_64" -C cmake.args="$(PORTABLE)"\n& ; platform_machine != "x86_64" -C cmake.args="-DGGML_NATIVE=OFF"|' requirements.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "Craftdeck needs Python 3.11 or newer: make PYTHON=python3.12")'
@@ -42,7 +51,9 @@ $(BIN)/python:
 	@touch $@
 
 .venv/local: .venv/base
-	@echo "Installing llama-cpp-python. The first time, it compiles for about 7 minutes."
+	@echo "Installing llama-cpp-python. The first time, it compiles for about 13 minutes."
+	grep ^llama-cpp-python requirements.txt $(if $(CMAKE_ARGS),| sed 's/ -C .*//') > .venv/llama.txt
+	$(PIP) --requirement .venv/llama.txt
 	$(PIP) --editable '.[local]'
 	@touch $@
 

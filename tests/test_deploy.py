@@ -30,3 +30,11 @@ def test_each_engine_sets_the_same_variables_and_all_of_them_have_an_effect(name
     assert in_compose == in_kubernetes
     variables = dict.fromkeys(in_compose - {"CRAFTDECK_CONFIG"}, "true")
     assert set(role(name, **variables).variables.values()) == set(variables)
+
+
+def test_a_space_builds_llama_cpp_for_every_cpu_and_keeps_the_node_of_its_image():
+    lines = [line for line in (ROOT / "requirements.txt").read_text().splitlines() if line.startswith("llama-cpp")]
+    assert [line for line in lines if "-DGGML_NATIVE=OFF" not in line] == []
+    assert any('== "x86_64"' in line and "-DGGML_CPU_ALL_VARIANTS=ON" in line for line in lines)
+    # The image has NodeSource's Node, which conflicts with Debian's npm.
+    assert not {"nodejs", "npm"} & set((ROOT / "packages.txt").read_text().split())

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 import yaml
@@ -17,6 +18,8 @@ from tests.support.environments import environment_with, pinned_packages
 from tests.support.game import DEFAULT_COMPONENTS, wait_for_wood
 from tests.support.models import chat_model, embedding_model
 from tests.support.panel import ROOT
+
+pytestmark = pytest.mark.slow
 
 AS_UID_1000 = ["unshare", "--user", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
 
@@ -34,9 +37,16 @@ def repository(tmp_path_factory):
     return folder
 
 
+def system_python():
+    """Debian's own, where it can load the packages of the tests. It is 3.11.2 on Debian 12, older than most."""
+    ours = Path(f"/usr/bin/python3.{sys.version_info.minor}")
+    return ours if ours.exists() else sys.executable
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_installed_command_plays_and_names_the_missing_extra(repository, tmp_path, start_panel, page, source):
-    python = environment_with(tmp_path / "venv", [name for name in pinned_packages() if name != "llama-cpp-python"])
+    packages = [name for name in pinned_packages() if name not in ("llama-cpp-python", "llguidance")]
+    python = environment_with(tmp_path / "venv", packages, system_python())
     target = f"git+file://{repository}"
     if source == "wheel":
         subprocess.run(

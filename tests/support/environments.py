@@ -9,12 +9,12 @@ from tests.support.panel import ROOT
 
 
 def pinned_packages():
-    return [line.split("==")[0] for line in (ROOT / "requirements.txt").read_text().split()]
+    return list({line.partition("==")[0] for line in (ROOT / "requirements.txt").read_text().splitlines()})
 
 
-def environment_with(folder, packages):
+def environment_with(folder, packages, python=sys.executable):
     """Returns its python."""
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    subprocess.run([python, "-m", "venv", "--without-pip", folder], check=True)
     site = sysconfig.get_path("purelib", "venv", {"base": folder})
     for distribution in map(metadata.distribution, packages):
         for entry in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"}:
