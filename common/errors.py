@@ -3,3 +3,9 @@
 
 class InstallFailed(Exception):
     """A download or an installer ended badly, and may succeed when tried again."""
+
+
+class Refused(Exception):
+    """A request cannot be carried out. The message gives the operator the cause and the fix."""
+
+    status = 409  # as an HTTP answer

@@ -45,7 +45,7 @@ class PanelClient:
             response = self.session.request(method, self.url + path, timeout=timeout, allow_redirects=False, **options)
         except requests.RequestException:
             fail(f"No panel answers at {self.url}. Start it with `craftdeck`, or give --url.", UNREACHABLE)
-        if response.status_code >= 300:
+        if response.status_code >= 300 and not _is_failed_start(response):
             fail(_explain(response), REFUSED)
         return response
 
@@ -60,6 +60,11 @@ class PanelClient:
             return response.json()
         except ValueError:
             fail(f"What answers at {self.url} is not a Craftdeck panel. Check PORT or --url.", UNREACHABLE)
+
+
+def _is_failed_start(response: requests.Response) -> bool:
+    """The command goes on to show the component's state, and exits with NOT_AS_WANTED."""
+    return response.status_code == 409 and response.url.endswith(("/start", "/restart"))
 
 
 def _explain(response: requests.Response) -> str:

@@ -9,6 +9,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from brain.errors import BrainError
 from panel.access import ANONYMOUS, OPERATOR, Access, Mode
+from panel.callers import ADMIN, Caller, Role
+from panel.gradio_internals import is_logged_in
 
 MAX_BODY_BYTES = 4 << 20
 
@@ -39,7 +41,8 @@ class Guard:
             return await send({"type": "websocket.close"})
         path = scope["path"]
         try:
-            scope.setdefault("state", {})["caller"] = await self._admit(HTTPConnection(scope), path)
+            name = scope.setdefault("state", {})["caller"] = await self._admit(HTTPConnection(scope), path)
+            scope["user"] = ADMIN if name == OPERATOR else Caller(name, Role.VISITOR)
         except Refusal as refusal:
             return await _response(refusal, path)(scope, receive, send)
         if not _OWN_BODY_LIMIT.fullmatch(path):
@@ -63,7 +66,7 @@ class Guard:
                 return OPERATOR
             if access.brain_is_open:
                 return ANONYMOUS
-        elif _is_logged_in(request):
+        elif is_logged_in(request):
             self._require_own_site(request, check_host=False)
             return OPERATOR
         elif _PAGE_FRAME.fullmatch(path) or (access.mode is Mode.STATES_ONLY and _STATES_PAGE.fullmatch(path)):
@@ -112,12 +115,6 @@ def _tokens(request: HTTPConnection) -> list[str]:
     # Headers arrive as Latin-1, and clients send other letters either so or as UTF-8.
     spellings = {spelling for token in given for spelling in (token, token.encode("latin-1").decode(errors="replace"))}
     return [token.strip() for token in sorted(spellings) if token.strip()]
-
-
-def _is_logged_in(request: HTTPConnection) -> bool:
-    gradio = request.app
-    cookies = (f"access-token-{gradio.cookie_id}", f"access-token-unsecure-{gradio.cookie_id}")
-    return any(request.cookies.get(name) in gradio.tokens for name in cookies)
 
 
 def _advice(mode: Mode, for_brain: bool) -> str:

@@ -11,13 +11,14 @@ from starlette.middleware import Middleware
 from panel import routes
 from panel.access import USER, Mode, local_url
 from panel.deck import Deck
+from panel.gradio_internals import slow_the_queue
 from panel.guard import Guard
+from panel.refusals import REFUSALS, answer_refusal
 from panel.tabs import layout
 from panel.tabs.page import Page
 
 MAX_SESSIONS = 50  # Gradio keeps a copy of the page for each; the oldest are rebuilt if they return
 CACHE_SECONDS = 3600
-_QUEUE_POLL_SECONDS = 0.05
 _STYLES = sorted((Path(__file__).parent / "tabs").rglob("*.css"))
 
 _logger = logging.getLogger(__name__)
@@ -35,6 +36,7 @@ def launch(deck: Deck) -> None:
         app_kwargs={
             "routes": [route for router in routes.routers(deck) for route in router.routes],
             "middleware": [Middleware(Guard, access=access)],
+            "exception_handlers": dict.fromkeys(REFUSALS, answer_refusal),
             "openapi_url": None,
         },
         blocked_paths=[str(deck.context.data / "state"), str(deck.context.data / "work")],
@@ -59,8 +61,7 @@ def build_page(deck: Deck) -> gr.Blocks:
     blocks = gr.Blocks(title="Craftdeck", analytics_enabled=False, delete_cache=(CACHE_SECONDS // 6, CACHE_SECONDS))
     with blocks:
         layout.build(deck, Page(blocks))
-    # Gradio polls its queue a thousand times a second, which costs 6% of a core. Little here uses the queue.
-    blocks._queue.sleep_when_free = blocks._queue.progress_update_sleep_when_free = _QUEUE_POLL_SECONDS
+    slow_the_queue(blocks)
     return blocks
 
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, ProcessCollector, generate_latest
 
+from panel.callers import Role, open_to
 from panel.deck import Deck
 from panel.metrics import ComponentCollector
 from panel.summary import describe, describe_host
@@ -21,6 +22,7 @@ def router(deck: Deck) -> APIRouter:
     ProcessCollector(registry=registry)
 
     @routes.api_route("/health", methods=["GET", "HEAD"])
+    @open_to(Role.VISITOR)
     def health(ready: bool = False) -> JSONResponse:
         """With `ready`, also 503 until the brain can answer, for a load balancer."""
         answers, brain = supervisor.answers(), deck.brain.status()
@@ -37,6 +39,7 @@ def router(deck: Deck) -> APIRouter:
         return JSONResponse(body, 200 if answers and (brain["ready"] or not ready) else 503)
 
     @routes.get("/status")
+    @open_to(Role.VIEWER)
     def status() -> JSONResponse:
         return JSONResponse(
             {
@@ -49,12 +52,14 @@ def router(deck: Deck) -> APIRouter:
         )
 
     @routes.get("/events")
+    @open_to(Role.VIEWER)
     def events(
         after: Annotated[int, Query(ge=0)] = 0, limit: Annotated[int, Query(ge=1, le=EVENTS_IN_MEMORY)] = 1000
     ) -> JSONResponse:
         return JSONResponse({"events": [asdict(event) for event in supervisor.events.after(after, limit)]})
 
     @routes.get("/metrics")
+    @open_to(Role.VIEWER)
     def metrics() -> Response:
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 

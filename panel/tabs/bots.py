@@ -7,6 +7,7 @@ from typing import Any
 import gradio as gr
 
 from panel.deck import Deck
+from panel.gradio_internals import event_data
 from panel.settings.model import SettingsError
 from panel.tabs.bots_map import colour_of, draw
 from panel.tabs.history import plot
@@ -114,7 +115,8 @@ def _press(deck: Deck, click: Mapping[str, str]) -> None:
 
 
 def _clicked_name(event: gr.EventData) -> Any:
-    return event._data.get("name") if event._data.get("action") == "watch" else gr.skip()
+    click = event_data(event)
+    return click.get("name") if click.get("action") == "watch" else gr.skip()
 
 
 def _roster(deck: Deck, watched: str | None) -> str:

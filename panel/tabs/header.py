@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from panel.actions import components
+from panel.callers import Role
 from panel.deck import Deck
 from panel.tabs.page import Page
 from panel.tabs.render import render
@@ -12,12 +14,9 @@ from supervisor.status import State, Status
 def build(deck: Deck, page: Page) -> None:
     def act(button: Mapping[str, str]) -> None:
         if button["action"] == "retry":
-            deck.supervisor.start(button["name"])
-            return
-        for notice in deck.notices():
-            if notice.action and (notice.component, notice.button) == (button["name"], button["label"]):
-                notice.action()
-                return
+            components.control(deck, page.caller, "start", button["name"])
+        else:
+            components.press_notice(deck, page.caller, button["name"], button["label"])
 
     def read() -> str:
         statuses, notices = list(deck.supervisor.statuses().values()), deck.notices()
@@ -31,7 +30,7 @@ def build(deck: Deck, page: Page) -> None:
             notices=notices,
         )
 
-    page.live(read, [page.board(act, refusals=(ValueError, OSError))])
+    page.live(read, [page.board(act, role=Role.OPERATOR, refusals=(ValueError, OSError))], role=Role.VIEWER)
 
 
 def _is_in_crash_loop(status: Status) -> bool:

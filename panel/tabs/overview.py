@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
-from panel.deck import ACTIONS, Deck
+from panel.actions import components
+from panel.callers import Role
+from panel.deck import Deck
 from panel.summary import describe, describe_host
 from panel.tabs.page import Page
 from panel.tabs.render import render
@@ -13,8 +15,7 @@ EVENTS_SHOWN = 150
 def build(deck: Deck, page: Page) -> None:
     def act(button: Mapping[str, str]) -> None:
         names = deck.members_of(button["stack"]) if "stack" in button else [button["name"]]
-        if button["action"] in ACTIONS:
-            deck.act(button["action"], *names)
+        components.control(deck, page.caller, button["action"], *names)
 
     def cards() -> str:
         stacks: dict[str, list[dict[str, object]]] = {}
@@ -25,5 +26,5 @@ def build(deck: Deck, page: Page) -> None:
     def events() -> str:
         return render("events.html", events=deck.supervisor.events.after(limit=EVENTS_SHOWN))
 
-    page.live(cards, [page.board(act)])
-    page.live(events, [page.board()])
+    page.live(cards, [page.board(act, role=Role.OPERATOR)], role=Role.VIEWER)
+    page.live(events, [page.board()], role=Role.VIEWER)

@@ -16,17 +16,14 @@ from typing import Any
 import gradio as gr
 from gradio.components import Component
 
-from brain.errors import BrainError
-from panel.settings.model import SettingsError
+from panel.callers import Caller, Role
+from panel.gradio_internals import current_caller, event_data
+from panel.refusals import REFUSALS
 from panel.tabs.render import render
-from supervisor.core import UnknownComponent
-from supervisor.probe import TooManyProbes
-from supervisor.spec import ConsoleError
 
 REFRESH_SECONDS = 1
 QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
 
-_REFUSALS = (SettingsError, ConsoleError, UnknownComponent, TooManyProbes, BrainError)
 # A button with data-action reports all its data- attributes. With data-confirm it asks first.
 _REPORT_CLICKS = """
 element.addEventListener('click', (event) => {
@@ -46,6 +43,7 @@ class _View:
     read: Callable[..., Any]
     outputs: Sequence[Component]
     inputs: Sequence[Component]
+    role: Role
 
 
 @dataclass
@@ -66,6 +64,11 @@ class Page:
         # Gradio's own toasts, gr.Error and gr.Info, reach the browser only through its queue.
         self._toast = gr.HTML(js_on_load=_DISMISS, apply_default_css=False, elem_classes=["deck-board", "deck-toast"])
 
+    @property
+    def caller(self) -> Caller:
+        """Who caused the event that is being handled. Pass this to actions."""
+        return current_caller()
+
     @contextlib.contextmanager
     def tab(self, title: str) -> Iterator[None]:
         is_first = len(self._regions) == 1
@@ -75,13 +78,20 @@ class Page:
             yield
         self._region = self._regions[0]
 
-    def live(self, read: Callable[..., Any], outputs: Sequence[Component], inputs: Sequence[Component] = ()) -> None:
-        """Show `read(*inputs)` each second while the tab is open, and after its actions.
+    def live(
+        self,
+        read: Callable[..., Any],
+        outputs: Sequence[Component],
+        inputs: Sequence[Component] = (),
+        *,
+        role: Role = Role.OWNER,
+    ) -> None:
+        """Show `read(*inputs)` to `role` and above, each second while the tab is open, and after its actions.
 
         `read` must be quick. It returns a value or `gr.update` for each output (a tuple if there are several), and
         only those that differ from what this browser shows are sent, so scrolling and typing survive.
         """
-        self._region.views.append(_View(read, outputs, inputs))
+        self._region.views.append(_View(read, outputs, inputs, role))
 
     def refresh_on(self, *listeners: Callable[..., Any]) -> None:
         """Refresh the tab at once on such events as `dropdown.input`."""
@@ -94,6 +104,7 @@ class Page:
         inputs: Sequence[Component] = (),
         outputs: Sequence[Component] = (),
         *,
+        role: Role = Role.OWNER,
         refusals: tuple[type[Exception], ...] = (),
         progress: bool = False,
     ) -> None:
@@ -105,6 +116,7 @@ class Page:
 
         def handler(*values: Any) -> Any:
             try:
+                self.caller.require(role)
                 result = act(*values)
             except Exception as error:
                 toast, results = _refusal(error, refusals), [gr.skip() for _ in outputs]
@@ -121,6 +133,7 @@ class Page:
         self,
         act: Callable[[Mapping[str, str]], object] | None = None,
         *,
+        role: Role = Role.OWNER,
         refusals: tuple[type[Exception], ...] = (),
         **options: Any,
     ) -> gr.HTML:
@@ -132,7 +145,8 @@ class Page:
         def handler(event: gr.EventData) -> str:
             assert act
             try:
-                act(event._data)
+                self.caller.require(role)
+                act(event_data(event))
             except Exception as error:
                 return _refusal(error, refusals)
             return ""
@@ -141,7 +155,9 @@ class Page:
             self.refresh_on(board.click(handler, outputs=self._toast, trigger_mode="multiple", **QUIET).then)
         return board
 
-    def chooser(self, label: str, choices: Callable[[], Sequence[str]], **options: Any) -> gr.Dropdown:
+    def chooser(
+        self, label: str, choices: Callable[[], Sequence[str]], *, role: Role = Role.OWNER, **options: Any
+    ) -> gr.Dropdown:
         """A dropdown whose choices stay current. Its value may name something that has just been removed."""
         names = list(choices())
         dropdown = gr.Dropdown(
@@ -154,7 +170,7 @@ class Page:
                 gr.update(choices=names) if chosen in names else gr.update(choices=names, value=next(iter(names), None))
             )
 
-        self.live(read, [dropdown], [dropdown])
+        self.live(read, [dropdown], [dropdown], role=role)
         self.refresh_on(dropdown.input)
         return dropdown
 
@@ -186,10 +202,11 @@ def _connect(region: _Region, opening: list[Callable[..., Any]]) -> None:
     outputs = [component for view in views for component in view.outputs]
 
     def refresh(old_digests: str | None, *arguments: Any) -> list[Any]:
-        given = iter(arguments)
+        given, role = iter(arguments), current_caller().role
         values: list[Any] = []
         for view in views:
-            values += _one_for_each(view.outputs, view.read(*(next(given) for _ in view.inputs)))
+            typed = [next(given) for _ in view.inputs]
+            values += _one_for_each(view.outputs, view.read(*typed) if role >= view.role else gr.skip())
         digests = [hashlib.blake2s(repr(value).encode(), digest_size=8).hexdigest() for value in values]
         old = dict(enumerate((old_digests or "").split()))
         changes = [gr.skip() if old.get(index) == digests[index] else value for index, value in enumerate(values)]
@@ -206,7 +223,7 @@ def _one_for_each(outputs: Sequence[Component], result: Any) -> list[Any]:
 
 
 def _refusal(error: Exception, refusals: tuple[type[Exception], ...]) -> str:
-    if isinstance(error, _REFUSALS + refusals):
+    if isinstance(error, REFUSALS + refusals):
         return _toast(str(error), done=False)
     _logger.error("An action on the page failed.", exc_info=error)
     return _toast(f"Craftdeck itself is at fault ({type(error).__name__}). The host's log has the details.", done=False)

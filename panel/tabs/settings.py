@@ -5,6 +5,7 @@ from typing import Any
 
 import gradio as gr
 
+from panel.actions import settings
 from panel.deck import Deck
 from panel.settings.configuration import OVERLAY
 from panel.settings.documents import leaves
@@ -37,14 +38,14 @@ def build(deck: Deck, page: Page) -> None:
         return *fresh(), render("outcome.html", problems=[], done=_applied(deck))
 
     def apply_edit(before: str | None, after: str | None) -> tuple[Any, ...]:
-        return attempt(lambda: deck.edit(before or "", after or ""))
+        return attempt(lambda: settings.edit(deck, page.caller, before or "", after or ""))
 
     def fresh_unless_edited(before: str | None, after: str | None) -> Any:
         return fresh() if (before or "") == (after or "") else gr.skip()
 
     texts = [original, editor]
     page.on(apply.click, apply_edit, texts, [*texts, outcome])
-    page.on(reload.click, lambda: attempt(deck.reload), outputs=[*texts, outcome])
+    page.on(reload.click, lambda: attempt(lambda: settings.reload(deck, page.caller)), outputs=[*texts, outcome])
     page.on(revert.click, fresh, outputs=texts)
     page.on(page.opened, fresh_unless_edited, texts, texts)
     _build_table(deck, page)

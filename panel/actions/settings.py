@@ -1,0 +1,21 @@
+"""Change the settings. Each of these raises SettingsError, and then changes nothing."""
+
+from panel.actions import action
+from panel.callers import Caller, Role
+from panel.deck import Deck
+
+
+@action(Role.OWNER)
+def change(deck: Deck, caller: Caller, key: str, value: object) -> None:
+    """Set a dotted key, or remove it with None."""
+    deck.change(key, value)
+
+
+@action(Role.OWNER)
+def edit(deck: Deck, caller: Caller, original: str, edited: str) -> None:
+    deck.edit(original, edited)
+
+
+@action(Role.OWNER)
+def reload(deck: Deck, caller: Caller) -> None:
+    deck.reload()
