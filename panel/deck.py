@@ -11,13 +11,12 @@ from panel.settings.configuration import Configuration
 from panel.settings.model import Settings, SettingsError
 from panel.settings.overlay import write_overlay
 from panel.settings.secrets import secrets_of
-from stacks.assembly import STACKS, Stacks
+from stacks.assembly import STACKS, LocalBrain, Stacks
 from stacks.brain import brain_component
 from stacks.context import Context, Notice
+from stacks.plan import Plan
 from supervisor.core import SELF, Supervisor, UnknownComponent
-from supervisor.graph import dependency_order
 from supervisor.ports import stable_port
-from supervisor.spec import Component
 
 ACTIONS = ("start", "stop", "restart", "kill")
 STACK_ACTIONS = ("start", "stop", "restart")
@@ -44,6 +43,7 @@ class Deck:
         self.stacks.minecraft.on_overlay_restored = self._load_overlay
         self.brain = Gateway(configuration.data / "state")
         self._worker_token = secrets.token_urlsafe(32)
+        self._worker_port = stable_port(configuration.data / "state" / "brain-port.json")
         self._overlay_trouble: str | None = None
         self._changing = threading.RLock()
         self.supervisor.record(SELF, "The panel started.")
@@ -65,6 +65,14 @@ class Deck:
         if stack not in STACKS:
             raise UnknownComponent(f"There is no stack named {stack}. The stacks are: {', '.join(STACKS)}.")
         return [name for name, status in self.supervisor.statuses().items() if status.stack == stack]
+
+    def plan(self, proposed: Configuration) -> Plan:
+        """What adopting it would add, remove and restart. Raises SettingsError to refuse it, and changes nothing."""
+        settings = proposed.settings
+        try:
+            return self.stacks.plan(settings, self._local_brain(settings), settings.brain.reserved_memory())
+        except ValueError as error:
+            raise SettingsError(str(error)) from None
 
     def change(self, key: str, value: object) -> None:
         """Set a dotted key, or remove it with None, and restart what that changes. Raises SettingsError."""
@@ -108,9 +116,12 @@ class Deck:
         """An overlay that does not fit, as after an edit of the file, must not keep the world down."""
         with self._changing:
             try:
-                self._apply(self.configuration.with_stored_overlay())
+                stored = self.configuration.with_stored_overlay()
+                self.plan(stored)
+                self._apply(stored)
                 self._overlay_trouble = None
             except SettingsError as error:
+                self.plan(self.configuration)
                 self._apply(self.configuration)
                 self._overlay_trouble = (
                     f"The changes made in the panel are not in force. {error} They are kept in "
@@ -119,25 +130,23 @@ class Deck:
                 self.supervisor.record(SELF, self._overlay_trouble, alert=True)
 
     def _adopt(self, configuration: Configuration) -> None:
+        self.plan(configuration)
         file = self.context.overlay_file
         try:
-            self._components(configuration.settings)
             if self._overlay_trouble:
                 file.replace(file.with_suffix(".rejected.yaml"))
                 self._overlay_trouble = None
             write_overlay(file, configuration.overlay)
-        except (SettingsError, OSError) as error:
-            self._components(self.settings)  # the stacks have seen the refused settings
-            if isinstance(error, OSError):
-                raise SettingsError(f"Cannot save the change to {file}: {error.strerror}.") from None
-            raise
+        except OSError as error:
+            raise SettingsError(f"Cannot save the change to {file}: {error.strerror}.") from None
         self._apply(configuration)
 
     def _apply(self, configuration: Configuration) -> None:
+        """`plan` must have accepted it."""
         settings = configuration.settings
         for secret in (*secrets_of(configuration), self._worker_token):
             self.supervisor.mask(secret)
-        components = self._components(settings)
+        components = self.stacks.configure(settings, self._local_brain(settings), settings.brain.reserved_memory())
         self.configuration = configuration
         self.access.keep_only_bots(settings.bots)
         self.supervisor.alerts.configure(
@@ -146,27 +155,18 @@ class Deck:
         self.supervisor.apply(components)
         self.brain.configure(settings.brain, None if settings.brain.server_only else self._worker())
 
-    def _components(self, settings: Settings) -> list[Component]:
-        brain = None
-        if not settings.brain.server_only:
-            config, port = settings.brain.worker_config(), self._worker_port()
-            brain = brain_component(self.context, config=config, port=port, token=self._worker_token), settings.brain
-        try:
-            components = self.stacks.configure(settings, brain, settings.brain.reserved_memory())
-            dependency_order({spec.name: spec.needs for spec in components})
-        except ValueError as error:
-            raise SettingsError(str(error)) from None
-        return components
-
-    def _worker_port(self) -> int:
-        return stable_port(self.context.data / "state" / "brain-port.json")
+    def _local_brain(self, settings: Settings) -> LocalBrain:
+        if settings.brain.server_only:
+            return None
+        config, port = settings.brain.worker_config(), self._worker_port
+        return brain_component(self.context, config=config, port=port, token=self._worker_token), settings.brain
 
     def _worker(self) -> Worker:
         def state() -> tuple[str, str]:
             status = self.supervisor.status("brain")
             return status.state, status.detail
 
-        return Worker(f"http://127.0.0.1:{self._worker_port()}", self._worker_token, state)
+        return Worker(f"http://127.0.0.1:{self._worker_port}", self._worker_token, state)
 
     def _bot_token(self, name: str) -> str:
         token = self.access.bot_token(name)

@@ -17,7 +17,7 @@ from panel.settings.environment import read_environment
 from panel.settings.model import Settings, SettingsError
 from stacks.java import java_version
 from stacks.node import OLDEST_MAJOR, node_version
-from stacks.relays.settings import GateSettings
+from stacks.relays.listeners import GateSettings
 from supervisor.folder import is_claimed
 from supervisor.ports import holder_of, is_free
 

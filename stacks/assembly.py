@@ -1,6 +1,6 @@
 """Gathers every stack's components, and applies the settings that all components share."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -8,8 +8,10 @@ from common.backoff import Backoff
 from stacks.bots.settings import game_names
 from stacks.bots.stack import BotStack
 from stacks.context import Context, Notice
+from stacks.minecraft.plan import ServerPlan
 from stacks.minecraft.stack import MinecraftStack
 from stacks.options import ComponentSettings, RestartSettings
+from stacks.plan import Plan, Snapshot, plan_change
 from stacks.relays.stack import RelayStack
 from stacks.services import service_component
 from stacks.settings import StackSettings
@@ -18,6 +20,8 @@ from supervisor.spec import Component, Launch, Preparation
 from supervisor.status import State
 
 STACKS = ("minecraft", "relays", "bots", "brain", "services")
+
+LocalBrain = tuple[Component, ComponentSettings] | None
 
 
 class Stacks:
@@ -28,35 +32,33 @@ class Stacks:
         self.bots = BotStack(context)
         self._context = context
         self._home = home
-        self._setups: dict[str, Setup] = {}
+        self._applied = Snapshot(StackSettings(), {})
 
-    def configure(
-        self, settings: StackSettings, brain: tuple[Component, ComponentSettings] | None, reserved_memory: int
-    ) -> list[Component]:
-        names = game_names(settings.bots)
+    def plan(self, settings: StackSettings, brain: LocalBrain, reserved_memory: int) -> Plan:
+        """What `configure` would do with the same arguments. Raises ValueError to refuse, and changes nothing."""
+        server = self._server(settings, reserved_memory)
+        port, names = settings.minecraft.port, game_names(settings.bots)
         components = [
-            *self.minecraft.configure(
-                settings.minecraft,
-                settings.backups,
-                settings.schedules,
-                bot_names=names,
-                reserved_memory=reserved_memory,
-            ),
-            *self.relays.configure(
-                settings.relays, server=self.minecraft, port=settings.minecraft.port, bot_names=names
-            ),
-            *self.bots.configure(settings.bots, server=self.minecraft),
-            *(brain[:1] if brain else ()),
-            *(service_component(name, service, self._home) for name, service in settings.services.items()),
+            *server.components,
+            *self.relays.plan(settings.relays, server=server, port=port, bot_names=names),
+            *self.bots.plan(settings.bots, server=server),
         ]
-        options: dict[str, ComponentSettings] = {"minecraft": settings.minecraft}
-        options |= {**settings.relays, **settings.bots, **settings.services}
-        if brain:
-            options[brain[0].name] = brain[1]
-        # `needs: [brain]` must not stop the mode from being switched by its flag alone.
-        absent = () if brain else ("brain",)
-        self._setups = {}
-        return [self._with_options(spec, options[spec.name], settings.restart, absent) for spec in components]
+        statuses = self._context.supervisor.statuses()
+        running = {name for name, status in statuses.items() if status.pid or status.state.is_up}
+        return plan_change(self._applied, self._complete(components, settings, brain), running)
+
+    def configure(self, settings: StackSettings, brain: LocalBrain, reserved_memory: int) -> list[Component]:
+        """Put settings that `plan` has accepted in force, and return the components for the supervisor."""
+        server = self._server(settings, reserved_memory)
+        port, names = settings.minecraft.port, game_names(settings.bots)
+        self.minecraft.apply(server)
+        components = [
+            *server.components,
+            *self.relays.configure(settings.relays, server=server, port=port, bot_names=names),
+            *self.bots.configure(settings.bots, server=server),
+        ]
+        self._applied = self._complete(components, settings, brain)
+        return list(self._applied.components.values())
 
     def notices(self) -> list[Notice]:
         return [*self.minecraft.notices(), *self.relays.notices(), *self.bots.notices(), *self._setup_notices()]
@@ -66,6 +68,28 @@ class Stacks:
         self.relays.close()
         self.minecraft.close()
 
+    def _server(self, settings: StackSettings, reserved_memory: int) -> ServerPlan:
+        return self.minecraft.plan(
+            settings.minecraft,
+            settings.backups,
+            settings.schedules,
+            bot_names=game_names(settings.bots),
+            reserved_memory=reserved_memory,
+        )
+
+    def _complete(self, components: list[Component], settings: StackSettings, brain: LocalBrain) -> Snapshot:
+        """Add the brain and the services, and apply the settings that every component has."""
+        options: dict[str, ComponentSettings] = {"minecraft": settings.minecraft}
+        options |= {**settings.relays, **settings.bots, **settings.services}
+        if brain:
+            components = [*components, brain[0]]
+            options[brain[0].name] = brain[1]
+        services = [service_component(name, service, self._home) for name, service in settings.services.items()]
+        # `needs: [brain]` must not stop the mode from being switched by its flag alone.
+        absent = () if brain else ("brain",)
+        specs = (self._with_options(one, options[one.name], settings.restart, absent) for one in components + services)
+        return Snapshot(settings, {spec.name: spec for spec in specs})
+
     def _with_options(
         self, spec: Component, options: ComponentSettings, restart: RestartSettings, absent: tuple[str, ...]
     ) -> Component:
@@ -73,7 +97,7 @@ class Stacks:
         stop = replace(spec.stop, **options.stop.model_dump(exclude_none=True))
         launch = spec.launch
         if setup or (options.env and callable(launch)):
-            launch = partial(_prepare, spec, setup, options.env)
+            launch = _Prepare(spec, setup, options.env)
         elif isinstance(launch, Launch):
             launch = replace(launch, env={**launch.env, **options.env})
         return replace(
@@ -95,25 +119,33 @@ class Stacks:
         cwd = spec.launch.cwd if isinstance(spec.launch, Launch) else None
         # The folder that the component runs in may be what its setup makes.
         launch = Launch(options.setup, cwd if cwd and cwd.is_dir() else self._home, options.env)
-        self._setups[spec.name] = Setup(launch, self._context.workdir(spec.name) / "setup.json")
-        return self._setups[spec.name]
+        return Setup(launch, self._context.workdir(spec.name) / "setup.json")
 
     def _setup_notices(self) -> list[Notice]:
-        statuses = self._context.supervisor.statuses() if self._setups else {}
         text = "Its setup command has run before. If what that installed is gone, run it again."
         return [
-            Notice(name, text, button="Run setup again", action=partial(self._set_up_again, name))
-            for name, setup in self._setups.items()
-            if name in statuses and statuses[name].state in (State.BLOCKED, State.BACKOFF) and setup.record.exists()
+            Notice(name, text, button="Run setup again", action=partial(self._set_up_again, name, setup))
+            for name, spec in self._applied.components.items()
+            if isinstance(spec.launch, _Prepare) and (setup := spec.launch.setup) and setup.record.exists()
+            if (status := self._context.supervisor.statuses().get(name))
+            and status.state in (State.BLOCKED, State.BACKOFF)
         ]
 
-    def _set_up_again(self, name: str) -> None:
-        self._setups[name].forget()
+    def _set_up_again(self, name: str, setup: Setup) -> None:
+        setup.forget()
         self._context.supervisor.retry(name)
 
 
-def _prepare(spec: Component, setup: Setup | None, env: dict[str, str], preparation: Preparation) -> Launch | None:
-    if setup:
-        setup.run_once(preparation)
-    launch = spec.launch(preparation) if callable(spec.launch) else spec.launch
-    return launch and replace(launch, env={**launch.env, **env})
+@dataclass(frozen=True)
+class _Prepare:
+    """A component's own launch, after its `setup` command and with its `env`."""
+
+    spec: Component
+    setup: Setup | None
+    env: dict[str, str]
+
+    def __call__(self, preparation: Preparation) -> Launch | None:
+        if self.setup:
+            self.setup.run_once(preparation)
+        launch = self.spec.launch(preparation) if callable(self.spec.launch) else self.spec.launch
+        return launch and replace(launch, env={**launch.env, **self.env})

@@ -1,10 +1,23 @@
 """Where the names of earlier releases are now. `common.old_names` explains the rows."""
 
 MOVED: dict[str, str] = {
+    "stacks.bots.runners.settings": "stacks.bots.kind",
+    "stacks.bots.runners.settings:AltoClefSettings": "stacks.bots.runners.altoclef:AltoClefSettings",
+    "stacks.bots.runners.settings:MindcraftModel": "stacks.bots.runners.mindcraft:MindcraftModel",
+    "stacks.bots.runners.settings:MindcraftSettings": "stacks.bots.runners.mindcraft:MindcraftSettings",
+    "stacks.bots.runners.settings:VARIABLES": "stacks.bots.settings:VARIABLES",
+    "stacks.bots.runners.settings:VoyagerSettings": "stacks.bots.runners.voyager:VoyagerSettings",
+    "stacks.bots.settings:PlayerSettings": "stacks.bots.player.component:PlayerSettings",
     "stacks.downloads": "common.downloads",
     "stacks.options:AS_TYPED": "common.settings:AS_TYPED",
     "stacks.options:Port": "common.settings:Port",
     "stacks.relays.kind:is_loopback": "common.network:is_loopback",
+    "stacks.relays.settings": "stacks.relays.listeners",
+    "stacks.relays.settings:FriendsSettings": "stacks.relays.friends:FriendsSettings",
+    "stacks.relays.settings:GeyserSettings": "stacks.relays.geyser:GeyserSettings",
+    "stacks.relays.settings:Label": "stacks.relays.friends:Label",
+    "stacks.relays.settings:RelayName": "stacks.relays.kind:RelayName",
+    "stacks.relays.settings:ViaProxySettings": "stacks.relays.viaproxy:ViaProxySettings",
     "stacks.minecraft.backups.keeper:Shared": "stacks.retired.minecraft:Shared",
     "stacks.minecraft.backups.keeper:SETTLE_SECONDS": "stacks.minecraft.live:SETTLE_SECONDS",
     "stacks.minecraft.backups.keeper:Keeper.shared": "stacks.retired.minecraft:shared",

@@ -1,17 +1,23 @@
 """The sections of the configuration that describe components."""
 
+from collections.abc import Mapping
+
 from pydantic import Field, field_validator
 
 from common.settings import Section
 from stacks.bots.settings import VARIABLES as BOT_VARIABLES
 from stacks.bots.settings import BotSettings, check_names
+from stacks.bots.stack import KINDS as BOT_KINDS
+from stacks.kinds import Kind
 from stacks.minecraft.settings import VARIABLES as MINECRAFT_VARIABLES
 from stacks.minecraft.settings import BackupSettings, MinecraftSettings, Schedules
 from stacks.options import RestartSettings
 from stacks.relays.settings import VARIABLES as RELAY_VARIABLES
 from stacks.relays.settings import RelaySettings
+from stacks.relays.stack import KINDS as RELAY_KINDS
 from stacks.services import ServiceSettings
 
+KINDS: Mapping[str, Mapping[str, type[Kind]]] = {"bots": BOT_KINDS, "relays": RELAY_KINDS}
 VARIABLES = {**MINECRAFT_VARIABLES, **RELAY_VARIABLES, **BOT_VARIABLES}
 
 

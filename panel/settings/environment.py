@@ -10,9 +10,10 @@ from dotenv import dotenv_values
 from panel.settings import yaml_text
 from panel.settings.documents import nested, patched, value_at
 from panel.settings.model import NAMED_SECTIONS, OPTIONAL_COMPONENTS, VARIABLES, Document, KeyPath
+from stacks.settings import KINDS
 
 _AUTOSTART = "_AUTOSTART"
-_DEFAULT_KINDS = {"relays": "gate", "bots": "player"}
+_DEFAULT_KINDS = {section: next(iter(kinds)) for section, kinds in KINDS.items()}
 _QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
 
 

@@ -11,8 +11,8 @@ from common.settings import FILE_ONLY, Port, Section
 from common.units import DAY
 from stacks.minecraft.settings import DEFAULT_SCHEDULES
 from stacks.options import ComponentSettings
+from stacks.settings import KINDS, StackSettings
 from stacks.settings import VARIABLES as STACK_VARIABLES
-from stacks.settings import StackSettings
 
 Document = dict[str, Any]  # the configuration as written: mappings, lists and text
 KeyPath = tuple[str, ...]
@@ -40,8 +40,12 @@ GAME_DEFAULTS: Document = {
 # What <NAME>_AUTOSTART creates: name -> (section, entry).
 OPTIONAL_COMPONENTS: dict[str, tuple[str, Document]] = {
     "gemini-bot": ("bots", {"kind": "player", "model": "gemini"}),
-    **{name: ("bots", {"kind": name}) for name in ("voyager", "altoclef", "mindcraft")},
-    **{name: ("relays", {"kind": name}) for name in ("viaproxy", "geyser", "friends")},
+    **{
+        name: (section, {"kind": name})
+        for section, kinds in KINDS.items()
+        for name, kind in kinds.items()
+        if kind.made_by_variable
+    },
 }
 
 NAMED_SECTIONS = ("relays", "bots", "services")

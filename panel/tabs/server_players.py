@@ -8,6 +8,7 @@ from panel.deck import Deck
 from panel.tabs.page import Page
 from panel.tabs.render import render
 from stacks.minecraft import players
+from stacks.relays.listeners import GateSettings
 
 _BAN_ADDRESS = "ban-address"
 _CHOICES = [
@@ -66,7 +67,7 @@ def _allowlist_is_on(deck: Deck) -> bool:
 
 def _address_bans(deck: Deck) -> dict[str, list[str]]:
     relays = deck.settings.relays.items()
-    return {name: [str(each) for each in relay.banned_addresses] for name, relay in relays if relay.kind == "gate"}
+    return {name: list(relay.banned_addresses) for name, relay in relays if isinstance(relay, GateSettings)}
 
 
 def _set_ban(deck: Deck, address: str, *, banned: bool) -> None:

@@ -1,32 +1,46 @@
-"""What a kind of bot gives the stack."""
+"""What a kind of bot gives the stack. docs/architecture.md has a worked example."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
-from stacks.bots.settings import game_name
-from stacks.context import Context, Notice
-from stacks.options import ComponentSettings
+from pydantic import Field
+
+from stacks.context import Context
+from stacks.kinds import Kind, KindSettings, Server
 from supervisor.spec import Component
 
-if TYPE_CHECKING:
-    from stacks.minecraft.stack import MinecraftStack
-
 STACK = "bots"
+GAME_NAME = r"^[A-Za-z0-9_]{1,16}$"
 
-SettingsT = TypeVar("SettingsT", bound=ComponentSettings)
+Model = Annotated[str, Field(min_length=1, max_length=200)]
+PlayerName = Annotated[str, Field(pattern=GAME_NAME)]
+SettingsT = TypeVar("SettingsT", bound=KindSettings)
 
 
-class Bot(ABC, Generic[SettingsT]):
-    """One named bot. It lasts through changes of configuration for as long as its name and kind stay."""
+def game_name(name: str) -> str:
+    """A bot's name in the game."""
+    return name.replace("-", "_")
+
+
+class Bot(Kind, ABC, Generic[SettingsT]):
+    # What is in force, for use when the bot is launched. `describe` has only its arguments.
+    settings: SettingsT
+    server: Server
 
     def __init__(self, name: str, context: Context) -> None:
-        self.name = name
+        super().__init__(name, context)
         self.game_name = game_name(name)
-        self.context = context
 
     @abstractmethod
-    def configure(self, settings: SettingsT, server: "MinecraftStack") -> Component:
-        """Describe the bot. Runs at each change of configuration, so it must be quick."""
+    def describe(self, settings: SettingsT, server: Server) -> Component:
+        """Runs for every plan and every change of settings, so it must be quick and change nothing."""
 
-    def notices(self) -> list[Notice]:
+    def configure(self, settings: SettingsT, server: Server) -> Component:
+        """Put the settings in force. A kind extends this to pass a change to its running process."""
+        self.settings, self.server = settings, server
+        return self.describe(settings, server)
+
+    @staticmethod
+    def accounts(settings: SettingsT) -> list[str]:
+        """Names, other than `game_name`, under which it may play."""
         return []

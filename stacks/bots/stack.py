@@ -1,26 +1,18 @@
 """Turns the `bots` section into components."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stacks.bots.kind import Bot
 from stacks.bots.player.component import Player
 from stacks.bots.runners.altoclef import AltoClef
 from stacks.bots.runners.mindcraft import Mindcraft
 from stacks.bots.runners.voyager import Voyager
-from stacks.bots.settings import BotSettings
 from stacks.context import Context, Notice
+from stacks.kinds import KindSettings, Server, kind_table
 from supervisor.spec import Component
 
-if TYPE_CHECKING:
-    from stacks.minecraft.stack import MinecraftStack
-
-KINDS: dict[str, type[Bot[Any]]] = {
-    "player": Player,
-    "voyager": Voyager,
-    "altoclef": AltoClef,
-    "mindcraft": Mindcraft,
-}
+KINDS: dict[str, type[Bot[Any]]] = kind_table(Player, Voyager, AltoClef, Mindcraft)
 
 
 class BotStack:
@@ -28,7 +20,11 @@ class BotStack:
         self._context = context
         self.bots: Mapping[str, Bot[Any]] = {}
 
-    def configure(self, bots: Mapping[str, BotSettings], *, server: "MinecraftStack") -> list[Component]:
+    def plan(self, bots: Mapping[str, KindSettings], *, server: Server) -> list[Component]:
+        """The components that `configure` would give. They are for comparing, since no running bot made them."""
+        return [KINDS[entry.kind](name, self._context).describe(entry, server) for name, entry in bots.items()]
+
+    def configure(self, bots: Mapping[str, KindSettings], *, server: Server) -> list[Component]:
         self.bots = {name: self._bot(name, KINDS[settings.kind]) for name, settings in bots.items()}
         return [self.bots[name].configure(settings, server) for name, settings in bots.items()]
 

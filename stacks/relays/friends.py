@@ -7,14 +7,18 @@ import platform
 import re
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from common.files import write_atomically
+from common.settings import FILE_ONLY
 from stacks.context import Notice
+from stacks.kinds import KindSettings
+from stacks.options import RestartSettings
 from stacks.relays.friends_log import DIAGNOSES, FriendsWatcher
-from stacks.relays.kind import STACK, ChainedRelay, Relay, host_and_port
-from stacks.relays.settings import FriendsSettings
-from stacks.releases import github_release
+from stacks.relays.kind import STACK, ChainedRelay, Relay, RelayName, host_and_port
+from stacks.releases import GITHUB_API, Release, Url, github_release
 from supervisor.ports import stable_port
 from supervisor.spec import Blocked, Component, Health, Launch, Preparation, Run
 
@@ -22,7 +26,26 @@ REPOSITORY = "ezchr/beacon-proxy"
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
+Label = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$", max_length=64)]
+
+
+class FriendsSettings(KindSettings):
+    kind: Literal["friends"] = Field("friends", description="Lists the world on an Xbox account's Friends tab.")
+    program: Literal["beacon", "nether2rak"] = Field("beacon", description="Beacon, or its forerunner nether2rak.")
+    path: Path | None = Field(None, description="The program's file, in place of a download; nether2rak needs it.")
+    via: RelayName | None = Field(None, description="The Geyser that it leads to, if not the first.")
+    release: Release = Field("latest", description="The tag of the Beacon release; `latest` is pinned once installed.")
+    world_name: Label = Field("Craftdeck", description="The world's name on the Friends tab.")
+    host_name: Label = Field("Craftdeck", description="The host's name on the Friends tab.")
+    accept_friends: bool = Field(False, description="Accept every friend request, so that anyone can join.")
+    restart: RestartSettings = Field(
+        RestartSettings(initial=5, maximum=600), description="Slower than most, since each start signs in to Microsoft."
+    )
+    download_api: Url = Field(GITHUB_API, description="Where releases are looked up.", json_schema_extra=FILE_ONLY)
+
+
 class Friends(ChainedRelay[FriendsSettings]):
+    settings_model = FriendsSettings
     _watcher: FriendsWatcher | None = None
     _control_port = 0
 

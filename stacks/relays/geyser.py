@@ -2,19 +2,21 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import yaml
+from pydantic import Field
 
 from common.downloads import Asset, fetch_json
 from common.files import write_atomically
 from common.network import is_loopback
+from common.settings import FILE_ONLY, Port
 from stacks.java import find_java
+from stacks.kinds import KindSettings
 from stacks.relays import jvm
-from stacks.relays.kind import STACK, ChainedRelay, Relay, host_and_port, reachable
+from stacks.relays.kind import STACK, ChainedRelay, Host, Relay, RelayName, host_and_port, reachable
 from stacks.relays.listeners import Listener
-from stacks.relays.settings import GeyserSettings
-from stacks.releases import install_release, release_folder
+from stacks.releases import Release, Url, install_release, release_folder
 from supervisor.spec import Blocked, Component, Diagnosis, Health, Launch, Preparation, Run, Stop, Watcher
 
 JAVA = 21
@@ -30,7 +32,22 @@ _BAD_CONFIG = Diagnosis(
 )
 
 
+class GeyserSettings(KindSettings):
+    kind: Literal["geyser"] = Field("geyser", description="Geyser, for Bedrock clients.")
+    host: Host = Field("127.0.0.1", description="Where it listens; 0.0.0.0 opens it to other machines.")
+    port: Port = Field(19132, description="Its UDP port.")
+    via: RelayName | None = Field(None, description="The relay that it leads to; else the first ViaProxy or gate.")
+    release: Release = Field("latest", description="The Geyser version; its newest build is looked up at each start.")
+    heap_mb: int = Field(512, ge=256, le=65_536, description="Its Java heap, in MB.")
+    download_api: Url = Field(
+        "https://download.geysermc.org", description="Where builds are looked up.", json_schema_extra=FILE_ONLY
+    )
+
+
 class Geyser(ChainedRelay[GeyserSettings]):
+    settings_model = GeyserSettings
+    variables: ClassVar = {"GEYSER_HOST": "host"}
+
     def describe(self) -> Component:
         settings, upstream = self.settings, self.upstream()
         target = None if upstream is None else (upstream.name, upstream.settings.host, upstream.settings.port)

@@ -4,14 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
-from stacks.context import Context, Notice
-from stacks.options import ComponentSettings
+from pydantic import AfterValidator, Field
+
+from stacks.context import Context
+from stacks.kinds import Kind, KindSettings, Server
 from supervisor.spec import Blocked, Component, Launch, Preparation
-
-if TYPE_CHECKING:
-    from stacks.minecraft.stack import MinecraftStack
 
 STACK = "relays"
 
@@ -30,30 +29,37 @@ _OFFLINE_WARNING = (
     "operator's included. Limit who may join with the gate's allow_addresses and allow_names."
 )
 
-SettingsT = TypeVar("SettingsT", bound=ComponentSettings)
+
+def _address(text: str) -> str:
+    try:
+        return str(ip_address("127.0.0.1" if text == "localhost" else text))
+    except ValueError:
+        raise ValueError(f"{text!r} is no IP address; use 127.0.0.1 for this machine or 0.0.0.0 for all") from None
+
+
+Host = Annotated[str, AfterValidator(_address)]
+RelayName = Annotated[str, Field(max_length=64)]
+SettingsT = TypeVar("SettingsT", bound=KindSettings)
 
 
 @dataclass(frozen=True)
 class Surroundings:
-    server: "MinecraftStack"
+    server: Server
     port: int  # the players' port
     bot_names: Sequence[str]
     relays: Mapping[str, "Relay[Any]"]
     refresh: Callable[[], None]  # asks the stack to feed its gates
 
 
-class Relay(ABC, Generic[SettingsT]):
-    """One named relay. It lasts through changes of configuration for as long as its name and kind stay."""
-
+class Relay(Kind, ABC, Generic[SettingsT]):
     def __init__(self, name: str, context: Context, settings: SettingsT, around: Surroundings) -> None:
-        self.name = name
-        self.context = context
+        super().__init__(name, context)
         self.settings = settings
         self.around = around
 
     @abstractmethod
     def describe(self) -> Component:
-        """Runs at each change of configuration, once every relay has its new settings."""
+        """Runs for every plan and every change of settings, so it must be quick and change nothing."""
 
     @abstractmethod
     def prepare(self, preparation: Preparation) -> Launch:
@@ -77,12 +83,7 @@ class Relay(ABC, Generic[SettingsT]):
         return self.prepare(preparation)
 
     def warnings(self) -> list[str]:
-        """Shown for as long as the operator wants the relay to run."""
         return [_OFFLINE_WARNING] if self._opens_offline_server() and self.allows_offline() else []
-
-    def notices(self) -> list[Notice]:
-        status = self.context.supervisor.statuses().get(self.name)
-        return [Notice(self.name, text) for text in self.warnings()] if status and status.wanted else []
 
     def _opens_offline_server(self) -> bool:
         return self.is_open() and not self.around.server.online_mode()

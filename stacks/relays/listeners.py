@@ -6,17 +6,23 @@ import json
 import re
 import socket
 from abc import abstractmethod
+from ipaddress import ip_network
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from common.files import save_json
 from common.network import is_loopback
+from common.settings import Port, split_at_commas
 from stacks.context import python_module
+from stacks.kinds import KindSettings
 from stacks.relays.gate import protocol
 from stacks.relays.gate.rules import RULES_FORMAT, Rules, ServerState
-from stacks.relays.kind import SPACE_WARNING, STACK, Relay
-from stacks.relays.settings import GateSettings, PrivateSettings
+from stacks.relays.kind import SPACE_WARNING, STACK, Host, Relay
 from supervisor.spec import Component, ConsoleError, Diagnosis, Health, Launch, Preparation, Run, Watcher
+
+MAX_LIST = 10_000
 
 _READY = re.compile(r"^\[[\d:]+\] Listening on ")
 _NO_SUCH_ADDRESS = Diagnosis(
@@ -30,10 +36,61 @@ _PRIVILEGED_PORT = Diagnosis(
     blocks=True,
 )
 
+
+def _network(text: str) -> str:
+    try:
+        ip_network(text, strict=False)
+    except ValueError:
+        raise ValueError(f"{text!r} is no IP address or range; write it as 192.168.1.7 or 192.168.1.0/24") from None
+    return text
+
+
+def _not_everyone(networks: list[str]) -> list[str]:
+    if any(ip_network(text, strict=False).prefixlen == 0 for text in networks):
+        raise ValueError("that range is every address; list only the machines that run your bots")
+    return networks
+
+
+Networks = Annotated[
+    list[Annotated[str, AfterValidator(_network)]], Field(max_length=MAX_LIST), BeforeValidator(split_at_commas)
+]
+Names = Annotated[
+    list[Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,16}$")]],
+    Field(max_length=MAX_LIST),
+    BeforeValidator(split_at_commas),
+]
+
+
+class GateSettings(KindSettings):
+    kind: Literal["gate"] = Field("gate", description="The built-in listener that players join.")
+    host: Host = Field("127.0.0.1", description="Where it listens; 0.0.0.0 opens it to other machines.")
+    port: Port | None = Field(None, description="Its port, if not `minecraft.port`.")
+    allow_offline: bool = Field(
+        False, description="Let other machines reach an offline-mode server, through it or a relay chained to it."
+    )
+    allow_names: Names = Field([], description="If not empty, only these players may join.")
+    allow_addresses: Networks = Field([], description="If not empty, only these addresses and ranges may connect.")
+    banned_addresses: Networks = Field([], description="Addresses and ranges that may not connect.")
+    reserved_names: Names = Field([], description="Names of other machines' bots, refused like those of our own.")
+    connections_per_minute: int = Field(120, ge=1, le=100_000, description="The most that one address may open.")
+    max_connections: int = Field(400, ge=1, le=10_000, description="The most players that it carries at once.")
+
+
+class PrivateSettings(KindSettings):
+    kind: Literal["private"] = Field("private", description="The listener for bots on other machines.")
+    host: Host = Field("0.0.0.0", description="Where it listens.")
+    port: Port = Field(25566, description="Its port.")
+    allow_addresses: Annotated[Networks, AfterValidator(_not_everyone)] = Field(
+        [], description="The only addresses and ranges that may connect; required."
+    )
+    max_connections: int = Field(400, ge=1, le=10_000, description="The most players that it carries at once.")
+
+
 ListenerSettingsT = TypeVar("ListenerSettingsT", GateSettings, PrivateSettings)
 
 
 class Listener(Relay[ListenerSettingsT]):
+    made_by_variable = False
     inner_port = 0  # on loopback, for chained relays and health checks; new in each life
     _run: Run | None = None
     _saved: Rules | None = None
@@ -111,6 +168,15 @@ class _ListenerWatcher(Watcher):
 
 
 class PublicGate(Listener[GateSettings]):
+    settings_model = GateSettings
+    variables: ClassVar = {
+        "RELAY_HOST": "host",
+        "RELAY_ALLOW_OFFLINE": "allow_offline",
+        "RELAY_ALLOW_NAMES": "allow_names",
+        "RELAY_ALLOW_ADDRESSES": "allow_addresses",
+        "RELAY_RESERVED_NAMES": "reserved_names",
+    }
+
     def rules(self) -> Rules:
         settings, access = self.settings, self.around.server.access
         return Rules(
@@ -132,6 +198,8 @@ class PublicGate(Listener[GateSettings]):
 
 
 class PrivateGate(Listener[PrivateSettings]):
+    settings_model = PrivateSettings
+
     def rules(self) -> Rules:
         access = self.around.server.access
         return Rules(

@@ -3,29 +3,20 @@
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stacks.context import Context, Notice
+from stacks.kinds import KindSettings, Server, kind_table
 from stacks.relays.friends import Friends
 from stacks.relays.gate.rules import ServerState
 from stacks.relays.geyser import Geyser
 from stacks.relays.kind import Relay, Surroundings
 from stacks.relays.listeners import Listener, PrivateGate, PublicGate
-from stacks.relays.settings import RelaySettings
 from stacks.relays.viaproxy import ViaProxy
 from supervisor.spec import Component
 from supervisor.status import Status
 
-if TYPE_CHECKING:
-    from stacks.minecraft.stack import MinecraftStack
-
-KINDS: dict[str, type[Relay[Any]]] = {
-    "gate": PublicGate,
-    "private": PrivateGate,
-    "viaproxy": ViaProxy,
-    "geyser": Geyser,
-    "friends": Friends,
-}
+KINDS: dict[str, type[Relay[Any]]] = kind_table(PublicGate, PrivateGate, ViaProxy, Geyser, Friends)
 
 
 class RelayStack:
@@ -42,8 +33,17 @@ class RelayStack:
         self._feeder = threading.Thread(target=self._feed_when_stale, name="relay-feeder", daemon=True)
         self._feeder.start()
 
+    def plan(
+        self, relays: Mapping[str, KindSettings], *, server: Server, port: int, bot_names: Sequence[str]
+    ) -> list[Component]:
+        """The components that `configure` would give. They are for comparing, since no running relay made them."""
+        drafts: dict[str, Relay[Any]] = {}
+        around = Surroundings(server, port, bot_names, drafts, lambda: None)
+        drafts |= {name: KINDS[entry.kind](name, self._context, entry, around) for name, entry in relays.items()}
+        return [relay.describe() for relay in drafts.values()]
+
     def configure(
-        self, relays: Mapping[str, RelaySettings], *, server: "MinecraftStack", port: int, bot_names: Sequence[str]
+        self, relays: Mapping[str, KindSettings], *, server: Server, port: int, bot_names: Sequence[str]
     ) -> list[Component]:
         configured: dict[str, Relay[Any]] = {}
         around = Surroundings(server, port, bot_names, configured, self._stale.set)

@@ -1,15 +1,18 @@
 """ViaProxy, which lets Java clients of any version join."""
 
 import re
-from typing import Any
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
 
 from common.network import is_loopback
+from common.settings import FILE_ONLY, Port
 from stacks.java import find_java
+from stacks.kinds import KindSettings
 from stacks.relays import jvm
-from stacks.relays.kind import STACK, ChainedRelay, Relay, host_and_port, reachable
+from stacks.relays.kind import STACK, ChainedRelay, Host, Relay, RelayName, host_and_port, reachable
 from stacks.relays.listeners import Listener
-from stacks.relays.settings import ViaProxySettings
-from stacks.releases import github_release
+from stacks.releases import GITHUB_API, Release, Url, github_release
 from supervisor.spec import Component, Diagnosis, Health, Launch, Preparation, Run, Stop, Watcher
 
 REPOSITORY = "ViaVersion/ViaProxy"
@@ -27,7 +30,20 @@ _BAD_OPTIONS = Diagnosis(
 )
 
 
+class ViaProxySettings(KindSettings):
+    kind: Literal["viaproxy"] = Field("viaproxy", description="ViaProxy, for Java clients of other versions.")
+    host: Host = Field("127.0.0.1", description="Where it listens; 0.0.0.0 opens it to other machines.")
+    port: Port = Field(25568, description="Its port.")
+    via: RelayName | None = Field(None, description="The gate that it leads to, if not the first.")
+    release: Release = Field("v3.4.12", description="The tag of the ViaProxy release.")
+    heap_mb: int = Field(512, ge=300, le=65_536, description="Its Java heap, in MB.")
+    download_api: Url = Field(GITHUB_API, description="Where releases are looked up.", json_schema_extra=FILE_ONLY)
+
+
 class ViaProxy(ChainedRelay[ViaProxySettings]):
+    settings_model = ViaProxySettings
+    variables: ClassVar = {"VIAPROXY_HOST": "host"}
+
     def describe(self) -> Component:
         settings = self.settings
         return Component(

@@ -4,18 +4,19 @@ import contextlib
 import math
 from collections import deque
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any, ClassVar, Literal
 
-from stacks.bots.kind import STACK, Bot
+from pydantic import Field
+
+from common.settings import Seconds
+from stacks.bots.kind import STACK, Bot, Model
 from stacks.bots.player.brief import BRIEF_PREFIX, BRIEF_VARIABLE, TOKEN_VARIABLE, Brief
-from stacks.bots.settings import PlayerSettings
 from stacks.context import Context, python_module
+from stacks.kinds import KindSettings, Server
 from stacks.node import node_script
+from stacks.options import GoalText
 from supervisor import checks
 from supervisor.spec import Blocked, Component, ConsoleError, Health, Launch, Preparation, Run, Watcher
-
-if TYPE_CHECKING:
-    from stacks.minecraft.stack import MinecraftStack
 
 BODY = Path(__file__).parent / "body" / "main.js"
 STEPS_KEPT = 100
@@ -26,9 +27,26 @@ MAX_SILENCE = 15
 JOIN_TIMEOUT = 90
 
 
+class PlayerSettings(KindSettings):
+    kind: Literal["player"] = Field("player", description="The built-in player.")
+    goal: GoalText | None = Field(
+        None, description="An item's name with an optional count, such as `8 torch`, or free text for the brain."
+    )
+    default_goal: GoalText | None = Field(None, description="The goal to use when `goal` is not set.")
+    model: Model = Field("main", description="The model that chooses its aims.")
+    embedding_model: Model = Field("text-embedding-ada-002", description="The model that recalls past outcomes.")
+    think_every: Seconds = Field(20, description="The fewest seconds between two requests for an aim.")
+    obeys: list[Annotated[str, Field(pattern=r"^[.*]?[A-Za-z0-9_]{1,16}$")]] = Field(
+        [], max_length=200, description="The players whose orders it takes in chat."
+    )
+
+
 class Player(Bot[PlayerSettings]):
     """`steps`, `map`, `trail` and `history` outlast the process, so that a page shows them while the bot is down."""
 
+    settings_model = PlayerSettings
+    variables: ClassVar = {"MINECRAFT_GAME_GOAL": "default_goal"}
+    made_by_variable = False
     brief: Brief
 
     def __init__(self, name: str, context: Context) -> None:
@@ -40,7 +58,7 @@ class Player(Bot[PlayerSettings]):
         # Changed in place, since the supervisor may keep an earlier description of an unchanged component.
         self._absent: dict[str, Any] = {"position": None, "health": None, "inventory": {}, "goal": None, "task": None}
 
-    def configure(self, settings: PlayerSettings, server: "MinecraftStack") -> Component:
+    def configure(self, settings: PlayerSettings, server: Server) -> Component:
         self.brief = Brief(
             goal=(settings.goal or settings.default_goal or "").strip(),
             model=settings.model,
@@ -51,10 +69,13 @@ class Player(Bot[PlayerSettings]):
         self._absent["goal"] = self.brief.goal or None
         if run := self.context.supervisor.run_of(self.name):
             self.send_brief(run)
+        return super().configure(settings, server)
+
+    def describe(self, settings: PlayerSettings, server: Server) -> Component:
         return Component(
             name=self.name,
             stack=STACK,
-            launch=lambda preparation: self._launch(server, preparation),
+            launch=self._launch,
             needs=(server.access.component,),
             ready="watcher",
             start_timeout=JOIN_TIMEOUT,
@@ -75,7 +96,8 @@ class Player(Bot[PlayerSettings]):
         elif stride >= 1:
             self.trail = [*self.trail, (x, z)][-TRAIL_KEPT:]
 
-    def _launch(self, server: "MinecraftStack", preparation: Preparation) -> Launch:
+    def _launch(self, preparation: Preparation) -> Launch:
+        server = self.server
         if server.online_mode():
             raise Blocked(
                 "The server is in online mode, and the built-in player has no Microsoft account. "

@@ -4,22 +4,21 @@ import json
 import re
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Literal
 
 import javaproperties
+from pydantic import Field
 
 from common.files import write_atomically
-from stacks.bots.kind import STACK, Bot
+from common.settings import FILE_ONLY
+from stacks.bots.kind import STACK, Bot, PlayerName
 from stacks.bots.runners import requirements
 from stacks.bots.runners.altoclef_console import DIAGNOSES, AltoClefConsole, Plan
-from stacks.bots.runners.settings import AltoClefSettings
 from stacks.context import Notice
 from stacks.java import find_java
-from stacks.releases import github_release
+from stacks.kinds import KindSettings, Server
+from stacks.releases import GITHUB_API, Release, Url, github_release
 from supervisor.spec import Blocked, Component, Health, Launch, Preparation, Run, Stop
-
-if TYPE_CHECKING:
-    from stacks.minecraft.stack import MinecraftStack
 
 LAUNCHER_REPOSITORY = "headlesshq/headlessmc"
 MOD_REPOSITORY = "MiranCZ/altoclef"
@@ -32,17 +31,29 @@ JAVA_FOR = {
 _GAME_OPTIONS = "pauseOnLostFocus:false\nonboardAccessibility:false\nrenderDistance:8\nmaxFps:30\n"
 
 
+class AltoClefSettings(KindSettings):
+    kind: Literal["altoclef"] = Field("altoclef", description="AltoClef, a mod for the full client; it uses no model.")
+    task: str = Field(
+        "@gamer", pattern=r"^@[a-zA-Z][ -~]*$", max_length=250, description="The AltoClef command that it carries out."
+    )
+    obeys: list[PlayerName] = Field([], max_length=200, description="The players whose whispered commands it obeys.")
+    account: PlayerName | None = Field(None, description="Its account's player name, which the gate then reserves.")
+    release: Release = Field("0.19", description="The tag of the AltoClef release.")
+    launcher_release: Release = Field("2.8.0", description="The tag of the HeadlessMC release.")
+    heap_mb: int = Field(2048, ge=512, le=65_536, description="The game's Java heap, in MB.")
+    download_api: Url = Field(GITHUB_API, description="Where releases are looked up.", json_schema_extra=FILE_ONLY)
+
+
 class AltoClef(Bot[AltoClefSettings]):
+    settings_model = AltoClefSettings
     _console: AltoClefConsole | None = None
     _plan: Plan
-    _account: str | None = None
 
-    def configure(self, settings: AltoClefSettings, server: "MinecraftStack") -> Component:
-        self._account = settings.account
+    def describe(self, settings: AltoClefSettings, server: Server) -> Component:
         return Component(
             name=self.name,
             stack=STACK,
-            launch=lambda preparation: self._launch(settings, server, preparation),
+            launch=self._launch,
             needs=(server.access.component,),
             ready=lambda run, timeout: self._live_console().lead_into_world(timeout),
             start_timeout=1800,  # the first start downloads the game
@@ -53,12 +64,16 @@ class AltoClef(Bot[AltoClefSettings]):
             fingerprint=(settings.model_copy(update={"account": None}), server.access),
         )
 
+    @staticmethod
+    def accounts(settings: AltoClefSettings) -> list[str]:
+        return [settings.account] if settings.account else []
+
     def notices(self) -> list[Notice]:
         console = self._console
         if console and (link := console.sign_in_link):
             text = "Open the link, and sign in with a Microsoft account that owns Minecraft: Java Edition."
             return [Notice(self.name, text, link=link)]
-        if console and (name := console.player_name) and name.lower() != (self._account or "").lower():
+        if console and (name := console.player_name) and name.lower() != (self.settings.account or "").lower():
             return [Notice(self.name, f"It plays as {name}. Set its `account` to that, so no guest can take the name.")]
         return []
 
@@ -70,7 +85,8 @@ class AltoClef(Bot[AltoClefSettings]):
         assert self._console is not None
         return self._console
 
-    def _launch(self, settings: AltoClefSettings, server: "MinecraftStack", preparation: Preparation) -> Launch:
+    def _launch(self, preparation: Preparation) -> Launch:
+        settings, server = self.settings, self.server
         version = ".".join(map(str, requirements.release_numbers(server.version()) or ()))
         if version not in JAVA_FOR:
             raise Blocked(

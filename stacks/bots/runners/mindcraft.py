@@ -4,20 +4,20 @@ import json
 import re
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import AfterValidator, Field
 
 from common.files import write_atomically
-from stacks.bots.kind import STACK, Bot
+from common.settings import FILE_ONLY, Seconds
+from stacks.bots.kind import STACK, Bot, Model, PlayerName
 from stacks.bots.runners import requirements
-from stacks.bots.runners.settings import MindcraftSettings
-from stacks.context import Notice
+from stacks.kinds import KindSettings, Server
 from stacks.node import find_node
+from stacks.options import GoalText
 from supervisor import checks
 from supervisor.ports import stable_port
 from supervisor.spec import Component, Diagnosis, Health, Launch, Preparation, Run, Watcher
-
-if TYPE_CHECKING:
-    from stacks.minecraft.stack import MinecraftStack
 
 DEFAULT_GOAL = "Survive, gather resources, and craft ever better tools."
 # Its "openai" client may call /responses and its "vllm" one sends no key; this one is plain chat completions.
@@ -42,12 +42,35 @@ _DIAGNOSES = (
 )
 
 
+def _not_local(model: str) -> str:
+    if "local" in model:
+        raise ValueError("Mindcraft sends any model whose name contains 'local' to Ollama; use another of its names")
+    return model
+
+
+MindcraftModel = Annotated[Model, AfterValidator(_not_local)]
+
+
+class MindcraftSettings(KindSettings):
+    kind: Literal["mindcraft"] = Field("mindcraft", description="Mindcraft, in which a model chats and gives commands.")
+    path: Path | None = Field(None, description="The folder of your Mindcraft installation.")
+    goal: GoalText | None = Field(None, description="What it works towards; else ever better tools.")
+    default_goal: GoalText | None = Field(None, description="The goal to use when `goal` is not set.")
+    model: MindcraftModel = Field("main", description="The model that it talks to.")
+    embedding_model: MindcraftModel = Field("text-embedding-ada-002", description="The model that picks its examples.")
+    obeys: list[PlayerName] = Field([], max_length=200, description="The only players that it listens to.")
+    allow_code: bool = Field(
+        False, description="Let the model write code, which runs with the panel's rights.", json_schema_extra=FILE_ONLY
+    )
+    stall_after: Seconds = Field(1800, description="Seconds without progress after which it is restarted.")
+
+
 class Mindcraft(Bot[MindcraftSettings]):
-    _allows_code = False
+    settings_model = MindcraftSettings
+    variables: ClassVar = {"MINECRAFT_GAME_GOAL": "default_goal", "MINDCRAFT_PATH": "path"}
     _watcher: "_MindcraftWatcher"
 
-    def configure(self, settings: MindcraftSettings, server: "MinecraftStack") -> Component:
-        self._allows_code = settings.allow_code
+    def describe(self, settings: MindcraftSettings, server: Server) -> Component:
         heartbeat = checks.heartbeat(settings.stall_after)
 
         def watch(run: Run) -> Watcher:
@@ -60,13 +83,13 @@ class Mindcraft(Bot[MindcraftSettings]):
 
         def is_in_world(run: Run, timeout: float) -> None:
             # A ping of an external server names only a few of its players.
-            if server.access.flavour != "external" and self.game_name not in server.players():
+            if server.access.flavour != "external" and self.game_name not in self.server.players():
                 raise RuntimeError("it is no longer in the world")
 
         return Component(
             name=self.name,
             stack=STACK,
-            launch=lambda preparation: self._launch(settings, server, preparation),
+            launch=self._launch,
             needs=(server.access.component,),
             ready="watcher",
             start_timeout=600,  # it embeds all its examples first
@@ -76,11 +99,11 @@ class Mindcraft(Bot[MindcraftSettings]):
             fingerprint=(settings, server.access),
         )
 
-    def notices(self) -> list[Notice]:
-        status = self.context.supervisor.statuses().get(self.name)
-        return [Notice(self.name, _CODE_WARNING)] if self._allows_code and status and status.wanted else []
+    def warnings(self) -> list[str]:
+        return [_CODE_WARNING] if self.settings.allow_code else []
 
-    def _launch(self, settings: MindcraftSettings, server: "MinecraftStack", preparation: Preparation) -> Launch:
+    def _launch(self, preparation: Preparation) -> Launch:
+        settings, server = self.settings, self.server
         folder = requirements.installation(settings.path, "Mindcraft", "main.js")
         requirements.require_offline_mode(server, "Mindcraft")
         node = find_node(self.context.cache, preparation)

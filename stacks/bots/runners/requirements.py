@@ -3,15 +3,13 @@
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import requests
 
 from stacks.context import Context
+from stacks.kinds import Server
 from supervisor.spec import Blocked, Preparation
-
-if TYPE_CHECKING:
-    from stacks.minecraft.stack import MinecraftStack
 
 SHIMS = Path(__file__).with_name("shims")
 ANSWER_SECONDS = 30
@@ -32,7 +30,7 @@ def installation(path: Path | None, program: str, entry: str) -> Path:
     return folder
 
 
-def require_offline_mode(server: "MinecraftStack", program: str) -> None:
+def require_offline_mode(server: Server, program: str) -> None:
     if server.online_mode():
         raise Blocked(f"{program} has no account, so it needs offline mode. Set minecraft.online_mode to false.")
 

@@ -5,19 +5,18 @@ import os
 import re
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar, Literal
 
-from stacks.bots.kind import STACK, Bot
+from pydantic import Field
+
+from common.settings import Seconds
+from stacks.bots.kind import STACK, Bot, Model
 from stacks.bots.runners import requirements
-from stacks.bots.runners.settings import VoyagerSettings
-from stacks.context import Notice
+from stacks.kinds import KindSettings, Server
 from stacks.node import find_node
 from supervisor import checks
 from supervisor.ports import stable_port
 from supervisor.spec import Blocked, Component, Diagnosis, Health, Launch, Preparation, Watcher
-
-if TYPE_CHECKING:
-    from stacks.minecraft.stack import MinecraftStack
 
 EMBEDDING_MODEL = "text-embedding-ada-002"  # Voyager has no setting for it
 OLDEST_SERVER = (1, 17)  # brought the /item command
@@ -71,12 +70,30 @@ _DIAGNOSES = (
 )
 
 
+class VoyagerSettings(KindSettings):
+    kind: Literal["voyager"] = Field("voyager", description="Voyager, which has a model write its skills as code.")
+    path: Path | None = Field(None, description="The folder of your Voyager installation.")
+    python: Path | None = Field(None, description="Its interpreter, if not in `.venv` or `venv` of that folder.")
+    model: Model = Field("main", description="The model for each role that has none of its own.")
+    action_model: Model | None = Field(None, description="The model that writes code.")
+    curriculum_model: Model | None = Field(None, description="The model that proposes tasks.")
+    qa_model: Model | None = Field(None, description="The model that answers questions about the game.")
+    critic_model: Model | None = Field(None, description="The model that judges whether a task is done.")
+    skill_model: Model | None = Field(None, description="The model that describes new skills.")
+    max_iterations: int = Field(160, ge=1, le=1_000_000, description="It finishes past this many, over all its runs.")
+    request_timeout: Seconds = Field(600, description="Seconds it waits for one answer of a model.")
+    stall_after: Seconds = Field(1800, description="Seconds without progress after which it is restarted.")
+
+
 class Voyager(Bot[VoyagerSettings]):
-    def configure(self, settings: VoyagerSettings, server: "MinecraftStack") -> Component:
+    settings_model = VoyagerSettings
+    variables: ClassVar = {"VOYAGER_PATH": "path", "VOYAGER_PYTHON": "python"}
+
+    def describe(self, settings: VoyagerSettings, server: Server) -> Component:
         return Component(
             name=self.name,
             stack=STACK,
-            launch=lambda preparation: self._launch(settings, server, preparation),
+            launch=self._launch,
             needs=(server.access.component,),
             ready="watcher",
             start_timeout=900,  # it may have to embed all its skills again
@@ -86,11 +103,11 @@ class Voyager(Bot[VoyagerSettings]):
             fingerprint=(settings, server.access),
         )
 
-    def notices(self) -> list[Notice]:
-        status = self.context.supervisor.statuses().get(self.name)
-        return [Notice(self.name, _WARNING)] if status and status.wanted else []
+    def warnings(self) -> list[str]:
+        return [_WARNING]
 
-    def _launch(self, settings: VoyagerSettings, server: "MinecraftStack", preparation: Preparation) -> Launch:
+    def _launch(self, preparation: Preparation) -> Launch:
+        settings, server = self.settings, self.server
         folder = requirements.installation(settings.path, "Voyager", "voyager/env/mineflayer/index.js")
         python = _interpreter(settings.python, folder)
         _require_suitable(server)
@@ -150,7 +167,7 @@ def _interpreter(chosen: Path | None, folder: Path) -> Path:
     )
 
 
-def _require_suitable(server: "MinecraftStack") -> None:
+def _require_suitable(server: Server) -> None:
     requirements.require_offline_mode(server, "Voyager")
     numbers = requirements.release_numbers(server.version())
     if numbers and not OLDEST_SERVER <= numbers < FIRST_UNSUITED_SERVER:

@@ -4,7 +4,7 @@ import shutil
 import pytest
 from pydantic import ValidationError
 
-from stacks.bots.runners.settings import MindcraftSettings
+from stacks.bots.runners.mindcraft import MindcraftSettings
 from tests.stacks.bots.runners.rig import NAME, STANDINS
 
 

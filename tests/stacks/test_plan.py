@@ -1,0 +1,75 @@
+"""A change of settings is planned before it is applied, on a real deck with a stand-in server."""
+
+import os
+import socket
+import sys
+
+import pytest
+import yaml
+
+from panel.deck import Deck
+from panel.settings.configuration import Configuration
+from panel.settings.model import SettingsError
+from stacks.plan import Plan
+from tests.stacks.relays.rig import Player
+from tests.support.waiting import free_port, wait_for
+
+IDLE = [sys.executable, "-S", "-c", "import signal; signal.pause()"]
+
+
+@pytest.fixture
+def deck(tmp_path):
+    config = {
+        "minecraft": {"flavour": "external", "address": f"127.0.0.1:{free_port()}", "port": free_port()},
+        "bots": {"scout": {"autostart": False}},
+        "relays": {"relay": {}, "spare": {"port": free_port(), "autostart": False}},
+        "services": {
+            "map": {"command": IDLE, "needs": ["relay"]},
+            "tiles": {"command": IDLE, "needs": ["map"]},
+        },
+    }
+    (tmp_path / "craftdeck.yaml").write_text(yaml.safe_dump(config))
+    variables = {"CRAFTDECK_CONFIG": tmp_path / "craftdeck.yaml", "CRAFTDECK_DATA": tmp_path / "data"}
+    variables |= {"MINECRAFT_SERVER_ONLY": 1, "PATH": os.environ["PATH"]}
+    deck = Deck(Configuration.load({name: str(value) for name, value in variables.items()}))
+    wait_for(lambda: deck.supervisor.status("tiles").state == "running", what=deck.supervisor.statuses)
+    yield deck
+    deck.close()
+
+
+def plan(deck, key, value):
+    return deck.plan(deck.configuration.with_change(key, value))
+
+
+def pids(deck):
+    return {name: status.pid for name, status in deck.supervisor.statuses().items() if status.pid}
+
+
+def test_a_plan_names_what_a_change_would_do_and_does_none_of_it(deck):
+    before, port = pids(deck), free_port()
+    assert deck.plan(deck.configuration).sentences() == ["Changes nothing."]
+    assert plan(deck, "bots.miner", {"kind": "player"}) == Plan(added=("miner",))
+    assert plan(deck, "services.tiles", None) == Plan(removed=("tiles",))
+    assert plan(deck, "relays.relay.banned_addresses", ["127.0.0.9"]) == Plan(live=("relay",))
+    assert plan(deck, "alerts.repeat_after", 5) == Plan(live=("alerts",))
+    assert plan(deck, "relays.spare.port", port) == Plan(live=("spare",))  # it is stopped, so nothing restarts
+    assert plan(deck, "relays.spare.autostart", True) == Plan(started=("spare",))
+    assert plan(deck, "services.map.autostart", False) == Plan(stopped=("map", "tiles"))
+    moved = plan(deck, "relays.relay.port", port)
+    assert moved.interrupts and moved.sentences() == ["Restarts relay, map, tiles."]
+    assert pids(deck) == before and not deck.context.overlay_file.exists()
+
+    deck.change("relays.relay.port", port)
+    wait_for(lambda: all(pids(deck).get(name) not in (None, before[name]) for name in moved.restarted))
+
+
+def test_a_ban_reaches_the_gate_after_a_refused_change(deck):
+    with pytest.raises(SettingsError, match="map needs relay"):
+        deck.change("relays.relay", None)
+    deck.change("relays.relay.banned_addresses", ["127.0.0.9"])
+
+    def answer():
+        address = ("127.0.0.1", deck.settings.minecraft.port)
+        return Player(socket.create_connection(address, 30, ("127.0.0.9", 0)), "Alex", b"").answer
+
+    wait_for(lambda: "banned" in (answer() or ""))
