@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from common.backoff import Backoff
+from common.units import MB
 from stacks.bots.settings import game_names
 from stacks.bots.stack import BotStack
 from stacks.context import Context, Notice
@@ -69,12 +70,17 @@ class Stacks:
         self.minecraft.close()
 
     def _server(self, settings: StackSettings, reserved_memory: int) -> ServerPlan:
+        demands = self.bots.demands(settings.bots)
+        # An entry that is switched off, as by ALTOCLEF_AUTOSTART=0, must not hold the server back.
+        entries = {**settings.bots, **settings.relays}
+        wanted = {name: demand for name, demand in demands.items() if entries[name].autostart}
         return self.minecraft.plan(
             settings.minecraft,
             settings.backups,
             settings.schedules,
             bot_names=game_names(settings.bots),
-            reserved_memory=reserved_memory,
+            reserved_memory=reserved_memory + sum(demand.memory_mb for demand in wanted.values()) * MB,
+            version_support={name: demand.versions for name, demand in wanted.items() if demand.versions},
         )
 
     def _complete(self, components: list[Component], settings: StackSettings, brain: LocalBrain) -> Snapshot:

@@ -1,6 +1,7 @@
 """What bots and relays have in common: each kind is one class, and its stack lists the classes in one table."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 from typing import Annotated, Any, ClassVar, Protocol, TypeVar
@@ -9,6 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from stacks.context import Context, Notice, ServerAccess
 from stacks.options import ComponentSettings
+from stacks.versions import VersionSupport
 
 
 class Server(Protocol):
@@ -32,6 +34,14 @@ class KindSettings(ComponentSettings):
     """Each kind narrows `kind` to a Literal of its name, with a description for the page and the manual."""
 
     kind: str
+
+
+@dataclass(frozen=True)
+class Demands:
+    """What the server must allow for, so that a bot or relay can run beside it."""
+
+    memory_mb: int
+    versions: VersionSupport | None
 
 
 class Kind:

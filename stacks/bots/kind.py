@@ -7,6 +7,7 @@ from pydantic import Field
 
 from stacks.context import Context
 from stacks.kinds import Kind, KindSettings, Server
+from stacks.versions import VersionSupport
 from supervisor.spec import Component
 
 STACK = "bots"
@@ -39,6 +40,15 @@ class Bot(Kind, ABC, Generic[SettingsT]):
         """Put the settings in force. A kind extends this to pass a change to its running process."""
         self.settings, self.server = settings, server
         return self.describe(settings, server)
+
+    def versions(self, settings: SettingsT) -> VersionSupport | None:
+        """The game versions that it can play, which the server chooses its own from. None means any."""
+        return None
+
+    @staticmethod
+    def memory_mb(settings: SettingsT) -> int:
+        """What it typically uses, which the server's heap leaves free."""
+        return 400
 
     @staticmethod
     def accounts(settings: SettingsT) -> list[str]:

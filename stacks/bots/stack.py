@@ -9,7 +9,7 @@ from stacks.bots.runners.altoclef import AltoClef
 from stacks.bots.runners.mindcraft import Mindcraft
 from stacks.bots.runners.voyager import Voyager
 from stacks.context import Context, Notice
-from stacks.kinds import KindSettings, Server, kind_table
+from stacks.kinds import Demands, KindSettings, Server, kind_table
 from supervisor.spec import Component
 
 KINDS: dict[str, type[Bot[Any]]] = kind_table(Player, Voyager, AltoClef, Mindcraft)
@@ -23,6 +23,10 @@ class BotStack:
     def plan(self, bots: Mapping[str, KindSettings], *, server: Server) -> list[Component]:
         """The components that `configure` would give. They are for comparing, since no running bot made them."""
         return [KINDS[entry.kind](name, self._context).describe(entry, server) for name, entry in bots.items()]
+
+    def demands(self, bots: Mapping[str, KindSettings]) -> dict[str, Demands]:
+        drafts = ((KINDS[entry.kind](name, self._context), entry) for name, entry in bots.items())
+        return {bot.name: Demands(bot.memory_mb(entry), bot.versions(entry)) for bot, entry in drafts}
 
     def configure(self, bots: Mapping[str, KindSettings], *, server: Server) -> list[Component]:
         self.bots = {name: self._bot(name, KINDS[settings.kind]) for name, settings in bots.items()}

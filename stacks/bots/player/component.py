@@ -3,6 +3,7 @@
 import contextlib
 import math
 from collections import deque
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -13,8 +14,9 @@ from stacks.bots.kind import STACK, Bot, Model
 from stacks.bots.player.brief import BRIEF_PREFIX, BRIEF_VARIABLE, TOKEN_VARIABLE, Brief
 from stacks.context import Context, python_module
 from stacks.kinds import KindSettings, Server
-from stacks.node import node_script
+from stacks.node import mineflayer_versions, node_script
 from stacks.options import GoalText
+from stacks.versions import VersionSupport
 from supervisor import checks
 from supervisor.spec import Blocked, Component, ConsoleError, Health, Launch, Preparation, Run, Watcher
 
@@ -84,6 +86,13 @@ class Player(Bot[PlayerSettings]):
             idle_status={"player": self._absent},
             fingerprint=server.access,
         )
+
+    def versions(self, settings: PlayerSettings) -> VersionSupport:
+        return partial(mineflayer_versions, self.context.cache)
+
+    @staticmethod
+    def memory_mb(settings: PlayerSettings) -> int:
+        return 200
 
     def send_brief(self, run: Run) -> None:
         with contextlib.suppress(ConsoleError):  # a process that cannot hear it gets it when it next joins
