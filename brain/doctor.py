@@ -7,6 +7,7 @@ import aiohttp
 
 from brain.errors import BrainError
 from brain.local.settings import HubFile, LocalModel
+from brain.routing.negotiation import chat_models
 from brain.routing.route import Route
 from brain.routing.upstream import Exchange, new_session
 from brain.settings import LOCAL_PREFIX, MAIN, BrainSettings
@@ -41,9 +42,12 @@ async def _check_remote(session: aiohttp.ClientSession, route: Route) -> RouteCh
     offered = [entry["id"].removeprefix("models/") for entry in listed]  # Gemini lists its names with this prefix
     shown = ", ".join(offered[:_NAMES_SHOWN]) + (", ..." if len(offered) > _NAMES_SHOWN else "") or "nothing"
     own = route.settings
-    missing = [
-        name for name in (own.model or MAIN, own.embed_model) if name and name.removeprefix("models/") not in offered
-    ]
+    missing = [name for name in (own.model, own.embed_model) if name and name.removeprefix("models/") not in offered]
+    if not own.model and MAIN not in offered:
+        if route.name != "gemini" and (choices := chat_models(offered)):
+            shown += f". No model is set, so if it refuses the name main it is asked for {choices[0]}"
+        else:
+            missing.insert(0, MAIN)
     # A server with one model, such as llama-server, answers to any name.
     if missing and len(offered) != 1:
         setting = {"remote": "BRAIN_MODEL or BRAIN_EMBED_MODEL", "gemini": "GEMINI_MODEL"}.get(route.name, "its model")

@@ -10,11 +10,16 @@ import psutil
 def cpu_budget(root: Path = Path("/")) -> int:
     """The smaller of CPU affinity and the cgroup quota, rounded down, and at least 1."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for folder in _cgroup_folders(root, "cpu"):
-        limit = _numbers(folder / "cpu.max") or _numbers(folder / "cpu.cfs_quota_us", folder / "cpu.cfs_period_us")
-        if len(limit) == 2:
-            cores = min(cores, limit[0] // limit[1])
-    return max(1, cores)
+    return max(1, int(min(cores, cpu_quota(root) or cores)))
+
+
+def cpu_quota(root: Path = Path("/")) -> float | None:
+    """The cores that the cgroup allows, or None if it sets no limit."""
+    limits = (
+        _numbers(folder / "cpu.max") or _numbers(folder / "cpu.cfs_quota_us", folder / "cpu.cfs_period_us")
+        for folder in _cgroup_folders(root, "cpu")
+    )
+    return min((limit[0] / limit[1] for limit in limits if len(limit) == 2), default=None)
 
 
 def memory_limit(root: Path = Path("/")) -> int:

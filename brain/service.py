@@ -12,6 +12,7 @@ from brain.protocol import chat
 from brain.protocol.bodies import Json, without_nulls
 from brain.protocol.embeddings import embedding_answer, embedding_request
 from brain.protocol.functions import functions_to_tools, tools_to_function
+from brain.routing import negotiation
 from brain.routing.dispatch import Dispatcher, Job, UnknownModel
 from brain.routing.failures import LOOP_DETECTED, RouteFailure
 from brain.routing.route import Route, Target
@@ -121,7 +122,7 @@ class Service:
             return request
 
         habit = (self.call.bot, name) if self.call.bot else None
-        job = Job(self.call.caller, habit, self._headers(), meter, targets, payload, Exchange.chat)
+        job = Job(self.call.caller, habit, self._headers(), meter, targets, payload, negotiation.chat)
         return self.dispatcher.answer(job)
 
     async def _described(self, request: Json, vision: str, meter: Meter) -> Json:

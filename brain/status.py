@@ -43,13 +43,17 @@ def _readiness(table: Table) -> tuple[bool, str]:
     except BrainError as error:
         return False, error.message
     able = [target.route for target in targets if _is_able(target)]
-    if sound := [route.name for route in able if route.link or not route.chat_breaker.last_error]:
+    if sound := [_with_model(route) for route in able if route.link or not route.chat_breaker.last_error]:
         return True, f"The model main is served by {', '.join(sound)}."
     if able:
         return True, f"The last request failed. {able[0].chat_breaker.last_error}"
     if any(target.standing == "loading" for target in targets):
         return False, "The local model is loading. Requests wait for it."
     return False, " ".join(_trouble(target.route) or "" for target in targets)
+
+
+def _with_model(route: Route) -> str:
+    return f"{route.name} (as {route.chosen_model}, chosen from its list)" if route.chosen_model else route.name
 
 
 def _is_able(target: Target) -> bool:
@@ -64,7 +68,8 @@ def _route(route: Route, table: Table) -> Json:
         "name": route.name,
         "origin": route.origin,
         "rank": own.rank,
-        "model": own.model,
+        "model": own.model or route.chosen_model,
+        "model_chosen": route.chosen_model is not None,
         "embed_model": own.embed_model,
         "serves": table.names_of(route),
         "health": _LOCAL_HEALTH[route.link.standing(_local_name(route))] if route.link else breaker.health,

@@ -46,9 +46,13 @@ def _plain_message(message: Json) -> Json:
 
 
 def as_player(request: Json, prompt: str) -> Json:
-    """PLAYER_MODE. A request that has been through it on another panel is left as it is."""
-    first = {"role": "system", "content": prompt}
-    messages = request["messages"] if request["messages"][0] == first else [first, *request["messages"]]
+    """PLAYER_MODE. The prompt joins the first system message, because many templates refuse a second one."""
+    messages = list(request["messages"])
+    first = next((at for at, message in enumerate(messages) if message["role"] in ("system", "developer")), None)
+    if first is None:
+        messages.insert(0, {"role": "system", "content": prompt})
+    elif not (text := prompt_text({"messages": [messages[first]]})).startswith(prompt):  # another panel may add it too
+        messages[first] = {**messages[first], "content": f"{prompt}\n\n{text}"}
     defaults = {} if request.get("tools") else {"response_format": {"type": "json_object"}}
     return {**defaults, **request, "messages": messages}
 

@@ -16,6 +16,11 @@ LOOP_DETECTED = 508
 SPENT_QUOTA_WAIT = 600.0  # waiting as long as such a refusal suggests cures nothing, so look again only now and then
 
 _MAX_MESSAGE = 1000
+_NO_SUCH_MODEL = re.compile(
+    r"(?:unknown|invalid|no such|not a valid|not a chat) model\b"
+    r"|\bmodel\b:? ?\S* ?(?:does |was |is )?not (?:exist|found)",
+    re.IGNORECASE,
+)
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
@@ -37,7 +42,7 @@ def refusal(route: str, status: int, headers: Mapping[str, str], text: str) -> B
     code = error["code"][:100] if isinstance(error.get("code"), str) else None
     if status in (401, 403) or (status == 400 and "API key" in said):  # Gemini's status for a bad key is 400
         return RouteFailure(502, f"The route {route} refused its API key ({status}): {said}", code="route_key_refused")
-    if status == 404 and error:
+    if (status == 404 and error) or (status in (400, 422) and _NO_SUCH_MODEL.search(said)):
         advice = "Check the route's model (BRAIN_MODEL and BRAIN_EMBED_MODEL for the route remote) and its address."
         return RouteFailure(404, f"{message.rstrip('.')}. {advice}", code="model_not_found")
     if status == 413 or (status in (400, 422) and (error or not text.lstrip().startswith("<"))):

@@ -32,6 +32,7 @@ class Route:
         # Apart, because many servers chat well and cannot embed at all.
         self.chat_breaker = Breaker()
         self.embed_breaker = Breaker()
+        self.chosen_model: str | None = None  # taken from its list, because no model is set and it refused `main`
         self.is_lost = False
         self._waits: set[asyncio.Timeout] = set()
 

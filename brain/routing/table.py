@@ -6,6 +6,7 @@ from pydantic import SecretStr
 
 from brain.errors import BrainError
 from brain.local.settings import LocalModel
+from brain.predecessor_names import alias_advice
 from brain.routing.route import Origin, Route, Target
 from brain.routing.worker import WorkerLink
 from brain.settings import LOCAL_PREFIX, MAIN, BrainSettings, RouteSettings
@@ -112,7 +113,8 @@ class Table:
         return [name for name, targets in served if name != route.name and any(t.route is route for t in targets)]
 
     def unknown(self, name: str, said: str = "") -> BrainError:
-        message = f"The model {name!r} does not exist. Known models: {', '.join(self.names())}. {said}"
+        advice = alias_advice(name, has_aux="aux" in self._chat) or said
+        message = f"The model {name!r} does not exist. Known models: {', '.join(self.names())}. {advice}"
         return BrainError(404, message.strip(), code="model_not_found", param="model")
 
     def _add_chat(self, route: Route) -> None:

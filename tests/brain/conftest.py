@@ -2,6 +2,7 @@ import pytest
 
 from tests.brain.provider import Provider
 from tests.brain.served import Served
+from tests.brain.worker_stand_in import StandInWorker
 
 
 @pytest.fixture
@@ -31,3 +32,10 @@ def remote(provider):
 @pytest.fixture
 def forwarding(serve, remote):
     return serve(remote={"url": remote.url, "model": "remote-large", "api_key": "sk-secret-key"})
+
+
+@pytest.fixture
+def worker():
+    worker = StandInWorker()
+    yield worker
+    worker.close()

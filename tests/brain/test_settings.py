@@ -59,7 +59,10 @@ def test_the_doctor_checks_each_route(provider, tmp_path):
         "locked": {"url": locked.url},
     }
     settings = BrainSettings(
-        server_only=False, remote={"url": good.url}, routes=routes, main={"path": tmp_path / "page.gguf"}
+        server_only=False,
+        remote={"url": good.url, "model": "gone"},
+        routes=routes,
+        main={"path": tmp_path / "page.gguf"},
     )
     faults = {check.name: check.detail for check in check_routes(settings) if not check.ok}
     assert faults.keys() == {"remote", "down", "locked", "local-main"}
