@@ -70,6 +70,14 @@ class Supervisor:
             self._loop.call(lambda machine: machine.configure(components, wanted))
             self._save_desired()
 
+    def reload_desired_states(self) -> None:
+        """Start and stop components to match the saved file, after another program has replaced it."""
+        with self._commands:
+            self._desired = DesiredStates(self._desired.path)
+            units = [view.unit for view in self._loop.views.values() if not view.unit.removed]
+            changed = {unit.name: not unit.wanted for unit in units if self._desired.wanted(unit.spec) != unit.wanted}
+            self._loop.call(lambda machine: machine.configure([unit.spec for unit in units], changed))
+
     def start(self, *names: str) -> None:
         self._command(names, Machine.start, wanted=True)
 

@@ -10,7 +10,7 @@ FORMAT = 1
 
 class DesiredStates:
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self._saved: dict[str, dict[str, bool]] = load_json(path, FORMAT).get("components", {})
         self._unsaved = False
 
@@ -35,5 +35,5 @@ class DesiredStates:
 
     def save(self) -> None:
         if self._unsaved:
-            save_json(self._path, FORMAT, {"components": self._saved})
+            save_json(self.path, FORMAT, {"components": self._saved})
             self._unsaved = False

@@ -45,6 +45,7 @@ class Machine:
             changed = (unit.spec.fingerprint, unit.spec.needs) != (spec.fingerprint, spec.needs)
             unit.spec, unit.removed = spec, False
             if changed:
+                unit.failures = 0
                 self._end(unit, Ending(Outcome.ASKED, "Its configuration changed."))
                 self.retry(spec.name)
             if wishes.get(spec.name):
@@ -66,10 +67,11 @@ class Machine:
 
     def stop(self, name: str, why: str = "Stopped by the operator.") -> None:
         unit = self.units[name]
-        unit.wanted, unit.stopped_because = False, why
+        unit.wanted, unit.stopped_because, unit.failures = False, why, 0
         self._end(unit, Ending(Outcome.ASKED, "The operator asked."))
 
     def restart(self, name: str) -> None:
+        self.units[name].failures = 0
         self._end(self.units[name], Ending(Outcome.ASKED, "Restarting, as asked."))
         self.start(name)
 

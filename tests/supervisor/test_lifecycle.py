@@ -183,6 +183,21 @@ def test_desired_states_and_events_outlive_a_restart_until_the_flag_changes(tmp_
     ]
 
 
+def test_desired_states_that_arrive_late_are_obeyed(supervisor, tmp_path):
+    supervisor.apply([child("a"), child("b", autostart=False), child("c")])
+    supervisor.stop("a")
+    supervisor.start("b")
+    file = tmp_path / "data" / "state" / "wishes.json"
+    stored, untouched = file.read_bytes(), reach(supervisor, "c", "running").pid
+    supervisor.start("a")
+    supervisor.stop("b")
+    file.write_bytes(stored)
+    supervisor.reload_desired_states()
+    reach(supervisor, "a", "stopped")
+    reach(supervisor, "b", "running")
+    assert supervisor.status("c").pid == untouched
+
+
 def test_a_second_supervisor_on_the_folder_is_refused(supervisor, tmp_path):
     with pytest.raises(FolderInUse, match=f"pid {os.getpid()}.*CRAFTDECK_DATA"):
         Supervisor(tmp_path / "data", os.environ)

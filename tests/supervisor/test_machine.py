@@ -97,6 +97,17 @@ def test_start_cuts_a_backoff_short_without_resetting_it_and_stop_cancels_it():
     assert bench["a"].state is State.STOPPED
 
 
+@pytest.mark.parametrize("commands", [("stop", "start"), ("kill", "start"), ("restart",)])
+def test_the_backoff_starts_afresh_after_the_operator_has_stopped_it(commands):
+    bench = Bench(spec("a"))
+    for _ in range(5):
+        bench.wait(bench.crash("a"))
+    assert bench.crash("a") == 16
+    for command in commands:
+        bench.do(command, "a")
+    assert bench.crash("a") == 0.5
+
+
 def test_a_dependent_that_dies_just_before_its_dependency_is_not_charged():
     bench = Bench(spec("server"), spec("bot", needs=("server",)))
     bench.come_up("server")
