@@ -19,7 +19,12 @@ _TUNING = {
     "OPENBLAS_NUM_THREADS": "1",
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
 }
+_ILLEGAL_INSTRUCTION = (
+    "llama-cpp-python was compiled for another CPU, and used an instruction that this one lacks. Install it again from "
+    "Craftdeck's requirements.txt, whose build suits any CPU; in a Space, choose Factory rebuild in its settings."
+)
 _DIAGNOSES = (
+    Diagnosis(re.compile(r"^Fatal Python error: Illegal instruction"), _ILLEGAL_INSTRUCTION, blocks=True),
     Diagnosis(re.compile(r"^Blocked: (.+)"), lambda match: match[1], blocks=True),
     Diagnosis(re.compile(r"^Failed: (.+)"), lambda match: match[1][0].upper() + match[1][1:]),
     Diagnosis(re.compile(r"GGML_ASSERT.*"), lambda match: f"llama.cpp gave up: {match[0]}"),

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import contextlib
+import faulthandler
 import logging
 import os
 import signal
@@ -73,7 +74,9 @@ async def _make_backend(settings: LocalSettings, folder: Path, meter: Meter, sto
         from brain.local.builtin import BuiltinBackend  # the other engine works without llama-cpp-python
     except (ImportError, OSError, RuntimeError) as error:
         raise Refused(f"llama-cpp-python does not load ({error}). Install it again with `make install`.") from None
-    return BuiltinBackend(settings, folder, meter)
+    backend = BuiltinBackend(settings, folder, meter)
+    _log.info("The CPU back end is %s.", backend.cpu_backend)
+    return backend
 
 
 async def serve(settings: LocalSettings, token: str, port: int, folder: Path, memory_limit: int) -> None:
@@ -102,6 +105,7 @@ def main() -> None:
     options = parser.parse_args()
     logging.basicConfig(stream=sys.stdout, format="%(message)s")
     _log.setLevel(logging.INFO)
+    faulthandler.enable(all_threads=False)  # names the signal in the log if llama.cpp crashes
     _yield_to_the_game()
     settings = LocalSettings.model_validate_json(os.environ[SETTINGS_VARIABLE])
     try:

@@ -3,7 +3,8 @@
 Every route needs `Authorization: Bearer <token>`. A model is named by `LocalModel.name`, never by an alias.
 Errors have OpenAI's shape (`BrainError.body`).
 
-POST /v1/chat/completions      OpenAI's request and answer. `usage` has `prompt_tokens_details.cached_tokens`.
+POST /v1/chat/completions      OpenAI's request and answer. `usage` has `prompt_tokens_details.cached_tokens`,
+                               and beside it stand `backend` and `program_metrics`.
                                A stream opens only once the request is known to be good; it ends with `[DONE]`,
                                or with an `{"error": ...}` event. Closing the connection cancels the request.
 POST /v1/embeddings            `EmbeddingRequest`; OpenAI's answer, with vectors of length 1 as lists of floats.
@@ -72,3 +73,6 @@ class WorkerStatus(BaseModel):
     memory_limit: int
     cpu_only: bool | None  # asked of the llama.cpp build; None if it could not say
     performance: Performance
+    cpu_backend: str | None = None  # the kernels that the built-in engine chose for this CPU
+    gpu_offload_supported: bool | None = None
+    n_gpu_layers: int | None = None  # None if llama-server decides

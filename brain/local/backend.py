@@ -34,6 +34,7 @@ class Served(Protocol):
 
 class Backend(Protocol):
     cpu_only: bool | None
+    cpu_backend: str | None
     weights_in_memory: bool  # false if they may go to a GPU, so that the memory limit says nothing about them
 
     async def load(self, model: LocalModel, path: Path, room: int, progress: Progress) -> Served:

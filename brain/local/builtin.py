@@ -32,6 +32,7 @@ class BuiltinBackend:
     def __init__(self, settings: LocalSettings, folder: Path, meter: Meter) -> None:
         self.settings, self.folder, self.meter = settings, folder, meter
         self.cpu_only: bool | None = llama.is_cpu_only()
+        self.cpu_backend: str | None = llama.cpu_backend()
         self.cores = Cores(settings)
         self.thread = InferenceThread(settings.stall_seconds)
         self.caches: set[PrefixCache] = set()

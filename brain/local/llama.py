@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import re
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ _CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32
 
 _log = logging.getLogger(__name__)
 _errors: deque[str] = deque(maxlen=8)
+_cpu_variant = "native"
 
 
 class LlamaError(Exception):
@@ -33,13 +35,28 @@ class LlamaError(Exception):
 
 
 def _on_log(level: int, text: bytes, _: object) -> None:
+    global _cpu_variant
     if level == _GGML_LOG_ERROR and (line := text.decode(errors="replace").strip()[:500]):
         _errors.append(line)
         _log.error("llama.cpp: %r", line)
+    elif loaded := re.search(rb"loaded CPU backend from .*ggml-cpu-([\w.]+)\.so", text):
+        _cpu_variant = loaded[1].decode()
+
+
+def _load_backends() -> None:
+    """A portable build has one library for each kind of CPU, and llama.cpp looks for them only beside `python`."""
+    library = lib.llama_cpp._lib
+    library.ggml_backend_reg_by_name.restype = ctypes.c_void_p
+    folder = Path(library._name).parent
+    if not library.ggml_backend_reg_by_name(b"CPU"):
+        library.ggml_backend_load_all_from_path(bytes(folder))
+    if not library.ggml_backend_reg_by_name(b"CPU"):
+        raise RuntimeError(f"{folder} has no back end for this CPU")
 
 
 _log_callback = lib.llama_log_callback(_on_log)
 lib.llama_log_set(_log_callback, None)
+_load_backends()
 lib.llama_backend_init()
 
 
@@ -53,6 +70,12 @@ def _reason() -> str:
 def build() -> str:
     """The version and the CPU features, on which the numbers in a saved state depend."""
     return f"{lib.__version__} {lib.llama_print_system_info().decode()}"
+
+
+def cpu_backend() -> str:
+    """Which kernels are in use, such as `haswell (AVX2, FMA)`. A build for one CPU alone is called `native`."""
+    features = re.findall(r"\b((?:AVX|AMX|FMA|NEON|SVE|DOTPROD)\w*) = 1", lib.llama_print_system_info().decode())
+    return f"{_cpu_variant} ({', '.join(features) or 'no vector instructions'})"
 
 
 def is_cpu_only() -> bool:

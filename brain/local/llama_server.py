@@ -7,6 +7,7 @@ import logging
 import os
 import re
 import secrets
+import signal
 import socket
 import time
 from collections import deque
@@ -31,6 +32,8 @@ _log = logging.getLogger(__name__)
 
 
 class LlamaServerBackend:
+    cpu_backend: str | None = None  # llama-server chooses its own, and logs it
+
     def __init__(
         self, settings: LocalSettings, meter: Meter, on_death: Callable[[], None], cpu_only: bool | None
     ) -> None:
@@ -130,7 +133,7 @@ class _Server:
                         self.context, self._serving = defaults.get("n_ctx", self.context), True
                         return
             await asyncio.sleep(0.1)
-        raise Refused(f"llama-server ended with code {self._process.returncode}: {' '.join(self._last_lines)}")
+        raise Refused(f"llama-server {_ending(self._process.returncode)}: {' '.join(self._last_lines)}")
 
     async def close(self) -> None:
         self._serving = False
@@ -211,8 +214,14 @@ class _Server:
                 _log.info("[%s] %s", self._name, line)
         code = await self._process.wait()
         if self._serving:
-            _log.error("Failed: the llama-server of %s ended with code %s.", self._name, code)
+            _log.error("Failed: the llama-server of %s %s.", self._name, _ending(code))
             self._backend.on_death()
+
+
+def _ending(code: int | None) -> str:
+    if code == -signal.SIGILL:
+        return "was built for another CPU, and met an illegal instruction. Use a build made with -DGGML_NATIVE=OFF"
+    return f"ended with code {code}"
 
 
 def _error(status: int, body: Json) -> BrainError:

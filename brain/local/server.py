@@ -5,6 +5,7 @@ import contextlib
 import hmac
 import json
 import logging
+import time
 from collections.abc import AsyncGenerator, Iterator
 
 from aiohttp import web
@@ -13,7 +14,7 @@ from pydantic import ValidationError
 
 from brain.errors import BrainError
 from brain.local.api import MAX_BODY_BYTES, MAX_REQUESTS, EmbeddingRequest, WorkerStatus
-from brain.local.backend import Backend, Json, Meter
+from brain.local.backend import Backend, Json, Meter, Served
 from brain.local.cores import thread_limits
 from brain.local.library import Library
 from brain.local.settings import LocalSettings
@@ -29,6 +30,7 @@ class Server:
         self._authorization = f"Bearer {token}".encode()
         self._memory_limit = memory_limit
         self._threads, self._threads_batch = thread_limits(settings)
+        self._gpu_layers = 0 if backend.cpu_only or settings.engine == "builtin" else None
         self._requests = 0
 
     def application(self) -> web.Application:
@@ -74,6 +76,9 @@ class Server:
             memory_limit=self._memory_limit,
             cpu_only=self._backend.cpu_only,
             performance=self._meter.performance(),
+            cpu_backend=self._backend.cpu_backend,
+            gpu_offload_supported=None if self._backend.cpu_only is None else not self._backend.cpu_only,
+            n_gpu_layers=self._gpu_layers,
         )
         return web.json_response(text=status.model_dump_json())
 
@@ -86,12 +91,30 @@ class Server:
     async def _chat(self, request: web.Request) -> web.StreamResponse:
         with self._counted():
             body = await _read_object(request)
+            if body.get("temperature") is None and self._settings.default_temperature is not None:
+                body["temperature"] = self._settings.default_temperature
             async with (
                 self._library.use(str(body.get("model")), "chat") as model,
-                contextlib.aclosing(model.chat(body)) as chunks,
+                contextlib.aclosing(self._answer(model, body)) as chunks,
             ):
                 first = await anext(chunks)
                 return await _stream(request, first, chunks) if body.get("stream") else web.json_response(first)
+
+    async def _answer(self, model: Served, body: Json) -> AsyncGenerator[Json, None]:
+        """The model's chunks. The one with the usage also says how the answer was computed."""
+        began = time.monotonic()
+        async with contextlib.aclosing(model.chat(body)) as chunks:
+            async for chunk in chunks:
+                if chunk.get("usage"):
+                    chunk["backend"] = "cpu-only" if self._gpu_layers == 0 else "llama-server"
+                    chunk["program_metrics"] = {
+                        "elapsed_seconds": round(time.monotonic() - began, 3),
+                        "threads": self._threads,
+                        "context": model.context,
+                        "model_role": body["model"],
+                        "n_gpu_layers": self._gpu_layers,
+                    }
+                yield chunk
 
     async def _embeddings(self, request: web.Request) -> web.Response:
         with self._counted():

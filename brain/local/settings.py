@@ -144,6 +144,9 @@ class LocalSettings(_Section):
     prefix_disk_mb: int = Field(4096, ge=0, le=1 << 24, description="Disk for each model's cached prompts.")
     max_tokens_cap: int = Field(2048, ge=1, le=MAX_CONTEXT, description="The longest answer of a local model.")
     default_max_tokens: int = Field(2048, ge=1, le=MAX_CONTEXT, description="The limit when a request gives none.")
+    default_temperature: float | None = Field(
+        None, ge=0, le=2, description="The temperature when a request gives none; by default 1, or llama-server's own."
+    )
     stall_seconds: float = Field(
         60, ge=1, le=86_400, description="Seconds without progress on a request after which the worker is replaced."
     )
@@ -240,5 +243,6 @@ VARIABLES: dict[str, str] = {
     "CPU_FLASH_ATTN": "brain.flash_attention",
     "CPU_PRELOAD": "brain.preload",
     "MAX_TOKENS_CAP": "brain.max_tokens_cap",
+    "DEFAULT_TEMPERATURE": "brain.default_temperature",
     "DEFAULT_MAX_TOKENS": "brain.default_max_tokens",
 }

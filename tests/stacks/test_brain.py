@@ -14,6 +14,8 @@ from tests.brain.local.worker import config
 from tests.support.random_models import attention_model, hybrid_model
 from tests.support.waiting import free_port, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def start(context):
@@ -43,6 +45,13 @@ def test_it_runs_politely_once_loaded_and_is_replaced_when_frozen(supervisor, st
     assert psutil.Process(pid).nice() > os.nice(0)
     os.kill(pid, signal.SIGSTOP)
     reach(supervisor, State.RUNNING, other_than_pid=pid)
+
+
+def test_an_illegal_instruction_blocks_it_with_the_cause_and_the_fix(supervisor, start):
+    start(main={"path": attention_model()})
+    os.kill(reach(supervisor, State.RUNNING).pid, signal.SIGILL)
+    detail = reach(supervisor, State.BLOCKED).detail
+    assert "compiled for another CPU" in detail and "Factory rebuild" in detail
 
 
 def test_a_corrupt_model_blocks_it_with_the_reason(supervisor, start, tmp_path):

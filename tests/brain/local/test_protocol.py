@@ -1,6 +1,7 @@
 import json
 import math
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import jsonschema
 import numpy as np
@@ -12,6 +13,8 @@ from tests.brain.local.worker import NEVER_END, Worker, conversation, events
 from tests.support.models import chat_model, embedding_model
 from tests.support.random_models import attention_model
 from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.slow
 
 TURNS = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
 OPENING = "{% if add_generation_prompt %}<|im_start|>assistant\nOPEN{% endif %}"
@@ -42,6 +45,7 @@ def worker(tmp_path_factory):
     }
     settings = {"main": {"path": chat_model()}, "embed": {"path": embedding_model()}, "models": models}
     limits = {"slots": 2, "max_loaded": 9, "max_tokens_cap": 8000, "default_max_tokens": 5}
+    limits["default_temperature"] = 0
     with Worker(tmp_path_factory.mktemp("worker"), **settings, **limits) as worker:
         yield worker
 
@@ -295,6 +299,27 @@ def test_two_streams_and_an_embedding_at_once(worker):
         assert worker.request("GET", "/health").ok
     assert all("Paris" in "".join(delta.get("content", "") for delta in deltas(each.result())) for each in streams)
     assert len(embedding.result().json()["data"][0]["embedding"]) == 384
+
+
+def test_the_default_temperature_serves_only_a_request_that_gives_none(worker):
+    def text(temperature):
+        return worker.text("Hi", model="tiny", temperature=temperature, seed=1, max_tokens=20, **NEVER_END)
+
+    assert text(None) == text(0) != text(1)
+
+
+def test_an_answer_says_how_it_was_computed(worker):
+    streamed = worker.chat("Hi", model="tiny", stream=True, stream_options={"include_usage": True})[-2]
+    for answer in (worker.chat("Hi", model="tiny"), streamed):
+        metrics = answer["program_metrics"]
+        assert answer["backend"] == "cpu-only" and metrics.pop("elapsed_seconds") > 0
+        assert metrics == {"threads": 1, "context": 4096, "model_role": "tiny", "n_gpu_layers": 0}
+
+
+def test_the_kernels_use_the_widest_vectors_of_this_cpu_and_are_named(worker):
+    chosen, flags = worker.status()["cpu_backend"], Path("/proc/cpuinfo").read_text().split()
+    assert ("AVX2" in chosen, "AVX512" in chosen) == ("avx2" in flags, "avx512bw" in flags)
+    assert f"The CPU back end is {chosen}." in worker.log()
 
 
 def test_status_counts_what_was_served(worker):
