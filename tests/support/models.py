@@ -16,12 +16,28 @@ FOLDER = TEST_CACHE / "models"
 
 def chat_model():
     """SmolLM2-135M-Instruct, Q8_0."""
-    return made_once("chat.gguf", lambda path: _write_chat(path, quantized=True))
+    return made_once("chat.gguf", lambda path: _write_chat(path, "135M", "Q8_0"))
 
 
 def exact_chat_model():
     """The same in F32, whose probabilities hardly depend on how tokens are batched."""
-    return made_once("chat-f32.gguf", lambda path: _write_chat(path, quantized=False))
+    return made_once("chat-f32.gguf", lambda path: _write_chat(path, "135M", "F32"))
+
+
+def large_chat_model():
+    """SmolLM2-1.7B-Instruct, Q4_K_M, for benchmarks. Making it takes minutes and 8 GB of disk."""
+    from brain.local.llama import lib
+
+    path = FOLDER / "chat-1.7b.gguf"
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            source = made_once("chat-1.7b-f16.gguf", lambda path: _write_chat(path, "1.7B", "F16"))
+            options = lib.llama_model_quantize_default_params()
+            options.ftype = lib.LLAMA_FTYPE_MOSTLY_Q4_K_M
+            assert lib.llama_model_quantize(bytes(source), bytes(path.with_suffix(".partial")), options) == 0
+            path.with_suffix(".partial").replace(path)
+            source.unlink()
+    return path
 
 
 def embedding_model():
@@ -99,27 +115,27 @@ def _add_chat_tokenizer(writer, folder, config):
     writer.add_chat_template(_read_json(folder / "tokenizer_config.json")["chat_template"])
 
 
-def _write_chat(path, *, quantized):
-    folder = _download("HuggingFaceTB/SmolLM2-135M-Instruct")
+def _write_chat(path, size, weight_type):
+    folder = _download(f"HuggingFaceTB/SmolLM2-{size}-Instruct")
     config = _read_json(folder / "config.json")
     writer = _transformer_writer(path, "llama", config)
-    writer.add_name("SmolLM2-135M-Instruct")
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0 if quantized else gguf.LlamaFileType.ALL_F32)
+    writer.add_name(f"SmolLM2-{size}-Instruct")
+    writer.add_file_type(gguf.LlamaFileType["ALL_F32" if weight_type == "F32" else f"MOSTLY_{weight_type}"])
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
     _add_chat_tokenizer(writer, folder, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    q8 = gguf.GGMLQuantizationType.Q8_0
+    stored = gguf.GGMLQuantizationType[weight_type]
     for name, weight in _float_tensors(folder):
         if "q_proj" in name:
             weight = _pair_rotary_rows(weight, config["num_attention_heads"])
         elif "k_proj" in name:
             weight = _pair_rotary_rows(weight, config["num_key_value_heads"])
         target = names.get_name(name, try_suffixes=(".weight",))
-        if quantized and weight.ndim == 2:
-            writer.add_tensor(target, gguf.quantize(weight, q8), raw_dtype=q8)
+        if weight.ndim == 2:
+            writer.add_tensor(target, gguf.quantize(weight, stored), raw_dtype=stored)
         else:
             writer.add_tensor(target, weight)
     return writer
