@@ -5,10 +5,9 @@ import re
 import signal
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from supervisor.ports import holder_of
-from supervisor.spec import Component, Launch
+from supervisor.spec import Cause, Component, Launch
 
 _PORT_TAKEN = re.compile(r"address already in use|EADDRINUSE|FAILED TO BIND TO PORT", re.IGNORECASE)
 _OUT_OF_MEMORY = re.compile(r"\bMemoryError\b|OutOfMemoryError|heap out of memory|bad_alloc|Cannot allocate memory")
@@ -18,11 +17,6 @@ _PORT_IN_LOG = re.compile(r"(?::|[Pp]ort |', )(\d{3,5})\b")
 _LAST_WORDS = 20  # general patterns count only this near the end
 _OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control", "/proc/vmstat")
 _INCURABLE = (errno.ENOENT, errno.EACCES, errno.ENOEXEC, errno.ENOTDIR, errno.E2BIG, None)
-
-
-class Cause(NamedTuple):
-    text: str
-    blocks: bool = False
 
 
 def oom_kills() -> int:
@@ -48,13 +42,16 @@ def explain_refusal(launch: Launch, error: OSError) -> Cause:
     return Cause(f"Cannot start {program}: {error.strerror}.")
 
 
-def explain_exit(spec: Component, launch: Launch, code: int | None, lines: Sequence[str], oom_before: int) -> Cause:
+def explain_exit(
+    spec: Component, launch: Launch, code: int | None, lines: Sequence[str], oom_before: int, seen: Cause | None = None
+) -> Cause:
+    """`seen` is the cause that the component's watcher found."""
     if code is None:
         return Cause("It was stopped because the keeper process, its parent, ended.")
     if code in (-signal.SIGKILL, 128 + signal.SIGKILL) and oom_kills() > oom_before:
         return Cause("The kernel killed it (SIGKILL): out of memory. Run less beside it, or give the machine more.")
     # What was ended from outside was not ended by anything in its log.
-    if code not in (-signal.SIGKILL, -signal.SIGTERM) and (cause := _from_log(spec, launch, lines)):
+    if code not in (-signal.SIGKILL, -signal.SIGTERM) and (cause := seen or _from_log(spec, launch, lines)):
         return cause
     if code < 0:
         return Cause(f"It was killed by {_signal_name(-code)}.")

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from common.errors import InstallFailed
-from supervisor.diagnosis import Cause, explain_exit, explain_refusal, oom_kills
+from supervisor.diagnosis import explain_exit, explain_refusal, oom_kills
 from supervisor.keeper.client import KeeperClient
 from supervisor.keeper.job import JobPipes, Stream
 from supervisor.logs import Log
@@ -20,7 +20,7 @@ from supervisor.machine import Machine
 from supervisor.monitor import Monitor
 from supervisor.one_off import OneOffCommand
 from supervisor.preparation import Preparer
-from supervisor.spec import BadConsoleLine, Blocked, Cancelled, Component, ConsoleError, Launch
+from supervisor.spec import BadConsoleLine, Blocked, Cancelled, Cause, Component, ConsoleError, Launch
 from supervisor.status import State
 from supervisor.text import Secrets, printable
 from supervisor.transcript import Question, Transcript
@@ -147,7 +147,8 @@ class Process:
         try:
             self.transcript.close()
             lines = list(self.transcript.last_lines)
-            cause = explain_exit(self.spec, self._launch, code, lines, self._oom_kills_before)
+            seen = self.transcript.watcher.cause() if self.transcript.watcher else None
+            cause = explain_exit(self.spec, self._launch, code, lines, self._oom_kills_before, seen)
         finally:  # a stack's faulty diagnosis must not hide the exit
             self._end(cause)
 

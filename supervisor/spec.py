@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from common.backoff import Backoff
 
@@ -97,6 +97,13 @@ class Run(Protocol):
         """Run a short command beside it. Raises unless that ends with code 0 in time."""
 
 
+class Cause(NamedTuple):
+    """Why a process ended. It `blocks` if retrying cannot cure it."""
+
+    text: str
+    blocks: bool = False
+
+
 class Watcher:
     """Reads one process's output. One thread serves all watchers, so no method may block."""
 
@@ -105,6 +112,14 @@ class Watcher:
 
     def line(self, text: str) -> None:
         """A line of stdout or stderr, without colour codes. Secrets are masked in logs and details, not here."""
+
+    def hides(self, line: str) -> bool:
+        """Whether to keep a line out of the log. `line` gets it all the same, after this was asked of a whole batch."""
+        return False
+
+    def cause(self) -> Cause | None:
+        """Why the process ended, if its output has shown that. This wins over the component's `diagnoses`."""
+        return None
 
     def report(self, message: dict[str, Any]) -> None:
         """A message sent with `supervisor.reporting.report`, which logged text cannot forge."""

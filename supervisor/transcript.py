@@ -70,6 +70,8 @@ class Transcript:
     def _read_lines(self, lines: list[str]) -> None:
         answers = self._find_answers(lines)
         hidden = {index for question, index in answers if question.quiet}
+        if self.watcher:
+            hidden |= {index for index, line in enumerate(lines) if self._tell_watcher(self.watcher.hides, line)}
         shown = [line for index, line in enumerate(lines) if index not in hidden] if hidden else lines
         self._log.add(shown)
         self.last_lines.extend(shown[-LINES_FOR_DIAGNOSIS:])
@@ -103,10 +105,11 @@ class Transcript:
             if isinstance(message, dict):
                 self._tell_watcher(self.watcher.report, message)
 
-    def _tell_watcher(self, method: Callable[..., None], *arguments: object) -> None:
+    def _tell_watcher(self, method: Callable[..., object], *arguments: object) -> object:
         try:
-            method(*arguments)
+            return method(*arguments)
         except Exception:
             if not self._watcher_failed:  # once, since the next million lines may be the same
                 self._watcher_failed = True
                 self._log.add(["Craftdeck failed to read this output:", *traceback.format_exc().splitlines()])
+            return None

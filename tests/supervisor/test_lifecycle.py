@@ -10,7 +10,7 @@ import pytest
 from common.backoff import Backoff
 from supervisor.core import Supervisor
 from supervisor.folder import FolderInUse
-from supervisor.spec import Blocked, Component, ConsoleError, Diagnosis, Launch, Stop, Watcher
+from supervisor.spec import Blocked, Cause, Component, ConsoleError, Diagnosis, Launch, Stop, Watcher
 from tests.supervisor.children import FOREVER, NEVER_AGAIN, QUICK, child, printed_pid, reach, script, states_of
 from tests.support.waiting import is_alive, wait_for
 
@@ -282,6 +282,23 @@ def test_a_watcher_can_publish_and_finish_and_a_faulty_one_harms_nothing(supervi
     supervisor.console("a", "go")
     status = reach(supervisor, "a", "stopped")
     assert (status.detail, status.published) == ("It reached its limit.", {"score": 0})
+
+
+def test_a_watcher_can_hide_lines_and_name_the_cause_of_an_exit(supervisor):
+    class Reader(Watcher):
+        fatal = None
+
+        def hides(self, line):
+            return line.startswith("private")
+
+        def line(self, text):
+            self.fatal = self.fatal or Cause(f"It said {text}.", blocks=True)
+
+        def cause(self):
+            return self.fatal
+
+    supervisor.apply([child("a", "print('private trouble'); print('public')", watcher=Reader)])
+    assert (reach(supervisor, "a", "blocked").detail, supervisor.log("a")) == ("It said private trouble.", "public")
 
 
 def test_children_get_only_the_environment_that_they_need(tmp_path):
