@@ -15,6 +15,7 @@ from stacks.assembly import STACKS, LocalBrain, Stacks
 from stacks.brain import brain_component
 from stacks.context import Context, Notice
 from stacks.plan import Plan
+from storage.service import Storage
 from supervisor.core import SELF, Supervisor, UnknownComponent
 from supervisor.ports import stable_port
 
@@ -27,6 +28,10 @@ class Deck:
         """Claims the data folder and starts the components. `before_starting` may still refuse."""
         self.configuration = configuration
         self.supervisor = Supervisor(configuration.data, configuration.sources.environment)
+        if before_starting:
+            before_starting(self.settings)
+        self.storage = Storage(self.settings.backups.folder, configuration.data, self._record_storage)
+        self.storage.start()
         self.access = Access(self.settings.panel, configuration.sources.environment)
         self.context = Context(
             supervisor=self.supervisor,
@@ -36,9 +41,8 @@ class Deck:
             in_space=configuration.in_space,
             brain_url=f"{local_url(self.settings.panel)}/v1",
             brain_token=self._bot_token,
+            storage=self.storage,
         )
-        if before_starting:
-            before_starting(self.settings)
         self.stacks = Stacks(self.context, configuration.sources.home)
         self.stacks.minecraft.on_overlay_restored = self._load_overlay
         self.brain = Gateway(configuration.data / "state")
@@ -47,6 +51,9 @@ class Deck:
         self._overlay_trouble: str | None = None
         self._changing = threading.RLock()
         self.supervisor.record(SELF, "The panel started.")
+        self.storage.keep(configuration.data / "state" / "wishes.json", self.supervisor.reload_desired_states)
+        self.supervisor.reload_desired_states()
+        self.storage.keep(self.context.overlay_file, self._load_overlay)
         self._load_overlay()
         for warning in self.configuration.warnings:
             self.supervisor.record(SELF, f"Warning: {warning}")
@@ -98,19 +105,25 @@ class Deck:
     def notices(self) -> list[Notice]:
         troubles = [
             self._overlay_trouble,
+            *self.storage.problems(),
             *self.configuration.warnings,
             *list(self.supervisor.disk.troubles.values())[:1],
         ]
         return [*self.stacks.notices(), *(Notice("panel", text) for text in troubles if text)]
 
     def close(self) -> None:
+        self.storage.hurry()
         self.supervisor.stop_all()
         try:
             self.stacks.close()
             self.brain.close()
+            self.storage.close()
         finally:
             self.supervisor.record(SELF, "The panel stopped.")
             self.supervisor.close()
+
+    def _record_storage(self, text: str, alert: bool) -> None:
+        self.supervisor.record(SELF, text, alert=alert)
 
     def _load_overlay(self) -> None:
         """An overlay that does not fit, as after an edit of the file, must not keep the world down."""

@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from storage.service import Storage
 from supervisor.core import Supervisor
 from supervisor.spec import Launch
 
@@ -24,6 +25,7 @@ class Context:
     in_space: bool
     brain_url: str  # the panel's own /v1
     brain_token: Callable[[str], str]  # a bot's name -> its token for brain_url
+    storage: Storage = field(default_factory=Storage)  # keeps files through a wipe of the disk
 
     @property
     def overlay_file(self) -> Path:

@@ -64,7 +64,7 @@ class Configuration:
         places = {**(edited_places or {**sources.places, **changed}), **variables}
 
         def make_absolute(path: KeyPath, value: Any) -> Any:
-            if not isinstance(value, str) or not schema.is_relative_to_config(path):
+            if not isinstance(value, str) or "://" in value or not schema.is_relative_to_config(path):
                 return value
             return str((Path.cwd() if path in variables else sources.home) / Path(value).expanduser())
 

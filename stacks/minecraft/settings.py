@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from common.settings import AS_TYPED, FILE_ONLY, Port, Section
+from common.units import DAY
 from stacks.java import TEMURIN_API
 from stacks.minecraft import timing
 from stacks.options import ComponentSettings
@@ -22,6 +23,7 @@ VARIABLES = {
     "MINECRAFT_SEED": "minecraft.seed",
     "MINECRAFT_PORT": "minecraft.port",
     "BACKUP_DIR": "backups.folder",
+    "CHECKPOINT_EVERY": "backups.checkpoint_every",
 }
 
 
@@ -102,11 +104,31 @@ def split_address(address: str) -> tuple[str, int]:
 
 
 class BackupSettings(Section):
-    folder: Path | None = Field(None, description="Where archives go; if unset, `backups` in the data folder.")
+    folder: Path | str | None = Field(
+        None, description="A folder, s3://bucket/path or hf://buckets/owner/name/path; if unset, in the data folder."
+    )
+    checkpoint_every: float | None = Field(
+        None, ge=0, le=DAY, description="Seconds between checkpoints; 0 is off. If unset, 60 with a `folder`, else off."
+    )
     keep: int = Field(24, ge=1, le=10_000, description="How many of a world's newest backups are kept.")
     keep_daily: int = Field(7, ge=0, le=3650, description="For how many days the last backup of each is kept too.")
     max_size_gb: float = Field(50, gt=0, le=10_000, description="The most that an archive may unpack to.")
     at_shutdown: bool = Field(True, description="Try a last backup when the panel stops.")
+
+    @field_validator("folder")
+    @classmethod
+    def _check_folder(cls, folder: Path | str | None) -> Path | str | None:
+        if not isinstance(folder, str) or "://" not in folder:
+            return None if folder is None else Path(folder).expanduser().absolute()
+        scheme, _, path = folder.strip().rstrip("/").partition("://")
+        if not re.fullmatch(r"(s3://[\w.-]+|hf://buckets/[\w.-]+/[\w.-]+)(/.+)?", url := f"{scheme.lower()}://{path}"):
+            raise ValueError("write a folder, s3://bucket/path or hf://buckets/owner/name/path, with no key in it")
+        return url
+
+    @property
+    def checkpoint_seconds(self) -> float:
+        """0 if checkpoints are off."""
+        return (60 if self.folder else 0) if self.checkpoint_every is None else self.checkpoint_every
 
 
 class Schedule(Section):

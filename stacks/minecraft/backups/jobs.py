@@ -50,7 +50,7 @@ class Backups:
         if not server.enabled or server.flavour == "external":
             self._keeper = None
             return
-        path = (settings.folder or self._context.data / "backups").expanduser().absolute()
+        path = Path(settings.folder or self._context.data / "backups").absolute()
         same = self._keeper is not None and self._keeper.store.folder == path
         store = self._keeper.store if self._keeper and same else Store(path, configured=settings.folder is not None)
         self._keeper = Keeper(self.live, server, settings, folder, store, self._progress)
