@@ -18,6 +18,8 @@ from panel.settings.model import Settings, SettingsError
 from stacks.java import java_version
 from stacks.node import OLDEST_MAJOR, node_version
 from stacks.relays.listeners import GateSettings
+from storage.errors import StoreError
+from storage.store import Store
 from supervisor.folder import is_claimed
 from supervisor.ports import holder_of, is_free
 
@@ -121,11 +123,10 @@ def _disks(configuration: Configuration) -> Iterator[Finding]:
     folders = {
         "CRAFTDECK_DATA": configuration.data,
         "CRAFTDECK_CACHE": configuration.cache,
-        "BACKUP_DIR": configuration.settings.backups.folder,
     }
+    if location := configuration.settings.backups.folder:
+        yield _store(Store(location))
     for variable, folder in folders.items():
-        if folder is None:
-            continue
         existing = next(path for path in (folder, *folder.parents) if os.access(path, os.F_OK))
         free = shutil.disk_usage(existing).free
         if not existing.is_dir() or not os.access(existing, os.W_OK):
@@ -134,6 +135,18 @@ def _disks(configuration: Configuration) -> Iterator[Finding]:
             level = Level.OK if free > 2 * _GB else Level.WARN if free > _GB // 10 else Level.FAIL
             advice = "" if level is Level.OK else "; free some space"
             yield Finding(level, "disk", f"{free / _GB:.1f} GB free for {folder}{advice}")
+
+
+def _store(store: Store) -> Finding:
+    try:
+        store.write(name := f".doctor-{os.getpid()}", b"")
+        store.delete(name)
+        free = store.free_bytes()
+    except StoreError as error:
+        return Finding(Level.FAIL, "disk", str(error))
+    if free < 2 * _GB:
+        return Finding(Level.WARN, "disk", f"{free / _GB:.1f} GB free for {store.location}; free some space")
+    return Finding(Level.OK, "disk", f"backups can be written to {store.location}")
 
 
 def _memory(settings: Settings) -> Finding:
