@@ -9,10 +9,10 @@ from brain.errors import BrainError
 from brain.local.settings import HubFile, LocalModel
 from brain.routing.negotiation import chat_models
 from brain.routing.route import Route
-from brain.routing.upstream import Exchange, new_session
+from brain.routing.upstream import RouteClient, new_session
 from brain.settings import LOCAL_PREFIX, MAIN, BrainSettings
 
-_PATIENCE = 10
+_TIMEOUT = 10
 _NAMES_SHOWN = 20
 
 
@@ -36,7 +36,7 @@ async def _check_remotes(settings: BrainSettings) -> list[RouteCheck]:
 
 async def _check_remote(session: aiohttp.ClientSession, route: Route) -> RouteCheck:
     try:
-        listed = await Exchange(session, route, {}, _PATIENCE).models()
+        listed = await RouteClient(session, route, {}, _TIMEOUT).models()
     except BrainError as error:
         return RouteCheck(route.name, False, f"{route.url}: {error.message}")
     offered = [entry["id"].removeprefix("models/") for entry in listed]  # Gemini lists its names with this prefix

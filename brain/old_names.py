@@ -6,4 +6,15 @@ MOVED: dict[str, str] = {
         f"brain.protocol.chat:{name}": f"brain.protocol.request:{name}"
         for name in ("MAX_MESSAGES", "MAX_TOOLS", "MAX_IMAGES", "Penalty", "TokenLimit")
     },
+    "brain.protocol.leaks:LeakMender": "brain.protocol.markup:MarkupParser",
+    "brain.protocol.markup:MarkupParser.mend": "brain.protocol.markup:MarkupParser.rewrite",
+    "brain.protocol.answers:ChunkTidier": "brain.retired.routing:ChunkTidier",
+    "brain.protocol.answers:tidy_completion": "brain.retired.routing:tidy_completion",
+    "brain.routing.breaker:Breaker.trying": "brain.retired.routing:trying",
+    "brain.routing.dispatch:Job": "brain.routing.dispatch:RoutedRequest",
+    "brain.routing.dispatch:PATIENCE_ALONE": "brain.routing.dispatch:TIMEOUT_ALONE",
+    "brain.routing.dispatch:PATIENCE_WITH_FALLBACK": "brain.routing.dispatch:TIMEOUT_WITH_FALLBACK",
+    "brain.routing.queue:FairQueue.slot": "brain.retired.routing:slot",
+    "brain.routing.route:Route.patience": "brain.routing.route:Route.timeout",
+    "brain.routing.upstream:Exchange": "brain.retired.routing:Exchange",
 }

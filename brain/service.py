@@ -13,11 +13,11 @@ from brain.protocol.bodies import Json, without_nulls
 from brain.protocol.embeddings import embedding_answer, embedding_request
 from brain.protocol.functions import functions_to_tools, tools_to_function
 from brain.routing import negotiation
-from brain.routing.dispatch import Dispatcher, Job, UnknownModel
+from brain.routing.dispatch import Dispatcher, RoutedRequest, UnknownModel
 from brain.routing.failures import LOOP_DETECTED, RouteFailure
 from brain.routing.route import Route, Target
 from brain.routing.table import Table
-from brain.routing.upstream import Exchange
+from brain.routing.upstream import RouteClient
 from brain.usage import Meter
 from brain.vision import Descriptions
 
@@ -88,9 +88,9 @@ class Service:
             async def payload(_: Target) -> list[str]:
                 return texts
 
-            job = Job(self.call.caller, None, self._headers(), meter, targets, payload, Exchange.embed)
+            routed = RoutedRequest(self.call.caller, None, self._headers(), meter, targets, payload, RouteClient.embed)
             with self._listing_names(request.model):
-                [vectors] = [item async for item in self.dispatcher.answer(job)]
+                [vectors] = [item async for item in self.dispatcher.answer(routed)]
             return await asyncio.to_thread(embedding_answer, request, vectors, meter.tokens["prompt"])
 
     async def models(self) -> list[Json]:
@@ -104,7 +104,7 @@ class Service:
         return [{"object": "model", "created": 0, "owned_by": "craftdeck", **entry} for entry in listed.values()]
 
     async def models_of(self, route: Route) -> list[Json]:
-        return await Exchange(self.dispatcher.session, route, self._headers(), _LISTING_SECONDS).models()
+        return await RouteClient(self.dispatcher.session, route, self._headers(), _LISTING_SECONDS).models()
 
     def _ask(self, request: Json, meter: Meter, vision: str | None) -> AsyncGenerator[Json, None]:
         name = request["model"]
@@ -122,8 +122,8 @@ class Service:
             return request
 
         habit = (self.call.bot, name) if self.call.bot else None
-        job = Job(self.call.caller, habit, self._headers(), meter, targets, payload, negotiation.chat)
-        return self.dispatcher.answer(job)
+        routed = RoutedRequest(self.call.caller, habit, self._headers(), meter, targets, payload, negotiation.chat)
+        return self.dispatcher.answer(routed)
 
     async def _described(self, request: Json, vision: str, meter: Meter) -> Json:
         async def complete(question: Json) -> Json:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from brain.protocol.bodies import Json
-from brain.protocol.leaks import LeakMender
+from brain.protocol.markup import MarkupParser
 
 
 class _Function(BaseModel):
@@ -44,7 +44,7 @@ class _Answer(BaseModel):
     usage: Json | None = None
 
 
-def tidy_completion(answer: Any, model: str, mender: LeakMender | None) -> Json:
+def normalize_completion(answer: Any, model: str, markup: MarkupParser | None) -> Json:
     """Raises ValueError for what is no chat completion."""
     _Answer.model_validate(answer, strict=True)
     if not answer.get("choices") or not all(choice.get("message") for choice in answer["choices"]):
@@ -52,8 +52,8 @@ def tidy_completion(answer: Any, model: str, mender: LeakMender | None) -> Json:
     for position, choice in enumerate(answer["choices"]):
         message = choice["message"] = {"role": "assistant", "content": None, **choice["message"]}
         _rename_reasoning(message)
-        if mender:
-            mender.mend(position, message, is_last=True)
+        if markup:
+            markup.rewrite(position, message, is_last=True)
         for call in message.get("tool_calls") or ():
             _identify(call)
         choice["index"] = choice.get("index") or position
@@ -61,12 +61,12 @@ def tidy_completion(answer: Any, model: str, mender: LeakMender | None) -> Json:
     return {**_envelope("chat.completion", model), **answer}
 
 
-class ChunkTidier:
+class ChunkNormalizer:
     """Follows one stream, and fills the gaps that providers leave in its chunks."""
 
-    def __init__(self, model: str, mender: LeakMender | None) -> None:
-        self.written = 0  # characters in the last chunk as it came, of which the mender may hold some back
-        self._mender = mender
+    def __init__(self, model: str, markup: MarkupParser | None) -> None:
+        self.written = 0  # characters in the last chunk as it came, of which the parser may hold some back
+        self._markup = markup
         self._envelope = _envelope("chat.completion.chunk", model)
         self._calls: dict[int, list[str]] = {}  # by choice, the ids of its tool calls so far
         self._finished: set[int] = set()
@@ -75,7 +75,7 @@ class ChunkTidier:
     def finished(self) -> bool:
         return bool(self._finished) and self._finished == self._calls.keys()
 
-    def tidy(self, chunk: Any) -> Json:
+    def normalize(self, chunk: Any) -> Json:
         """Raises ValueError for what is no chunk."""
         _Answer.model_validate(chunk, strict=True)
         choices = chunk.get("choices") or []
@@ -88,8 +88,8 @@ class ChunkTidier:
             seen = self._calls.setdefault(index, [])
             _rename_reasoning(delta)
             self.written += _length(delta)
-            if self._mender:
-                self._mender.mend(index, delta, is_last=bool(choice.get("finish_reason")))
+            if self._markup:
+                self._markup.rewrite(index, delta, is_last=bool(choice.get("finish_reason")))
             for call in delta.get("tool_calls") or ():
                 _number(call, seen)
             choice["finish_reason"] = _finish_reason(choice.get("finish_reason"), bool(seen))
@@ -100,9 +100,9 @@ class ChunkTidier:
 
     def remainder(self) -> list[Json]:
         """For a stream that said it was done but gave no finish reason: the chunk that lets held text out."""
-        unfinished = self._mender.unfinished if self._mender else []
+        unfinished = self._markup.unfinished if self._markup else []
         choices = [{"index": index, "finish_reason": "stop"} for index in unfinished]
-        return [self.tidy({"choices": choices})] if choices else []
+        return [self.normalize({"choices": choices})] if choices else []
 
 
 def _number(call: Json, seen: list[str]) -> None:

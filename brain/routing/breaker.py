@@ -4,10 +4,14 @@ import time
 from collections.abc import Callable
 from typing import Literal
 
+from common.backoff import Backoff
+
 FAILURES_TO_OPEN = 3
 FIRST_REST = 2.0
 LONGEST_REST = 60.0
 LONGEST_ASKED_WAIT = 3600.0
+
+_RESTS = Backoff(FIRST_REST, maximum=LONGEST_REST)
 
 Health = Literal["untried", "healthy", "unsteady", "failing", "rate-limited"]
 
@@ -17,6 +21,7 @@ class Breaker:
         self.last_error: str | None = None
         self._clock = clock
         self._failures = 0
+        self._failed_trials = 0
         self._rest = 0.0
         self._rests_until = 0.0
         self._grows_after = 0.0
@@ -44,17 +49,17 @@ class Breaker:
             return "failing" if self.is_open else "unsteady"
         return "healthy" if self._has_answered else "untried"
 
-    def trying(self, patience: float) -> None:
+    def begin_trial(self, timeout: float) -> None:
         """An open breaker lets one request through as a trial, and keeps the others away until it ends."""
         if self.is_open:
-            self._rests_until = self._clock() + patience
+            self._rests_until = self._clock() + timeout
 
     def ended(self) -> None:
         """Called after every request, so that a trial that ends with no verdict does not keep others away for long."""
         self._rests_until = min(self._rests_until, self._clock() + self._rest)
 
     def succeeded(self) -> None:
-        self._failures = 0
+        self._failures = self._failed_trials = 0
         self._rest = self._rests_until = self._grows_after = 0.0
         self._has_answered = True
         self.last_error = None
@@ -68,6 +73,7 @@ class Breaker:
         if self.is_open:
             # Requests that fail together count as one failed trial, so a short outage earns no long rest.
             if now >= self._grows_after:
-                self._rest = min(LONGEST_REST, max(FIRST_REST, 2 * self._rest))
+                self._rest = _RESTS.delay(self._failed_trials, 0)
+                self._failed_trials += 1
                 self._grows_after = now + self._rest
             self._rests_until = now + self._rest

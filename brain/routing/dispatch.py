@@ -13,14 +13,15 @@ from brain.errors import BrainError
 from brain.routing.balance import Balancer, Habit
 from brain.routing.failures import RouteFailure
 from brain.routing.route import Route, Target
-from brain.routing.upstream import Exchange
+from brain.routing.upstream import RouteClient
 from brain.settings import BrainSettings
 from brain.usage import Meter, Usage
+from common.backoff import Backoff
 
-PATIENCE_WITH_FALLBACK = 60.0
-PATIENCE_ALONE = 600.0
+TIMEOUT_WITH_FALLBACK = 60.0
+TIMEOUT_ALONE = 600.0
 
-_FIRST_PAUSE = 0.25
+_PAUSES = Backoff(0.25, jitter=0.25)
 
 Payload = TypeVar("Payload")
 Item = TypeVar("Item")
@@ -31,14 +32,14 @@ class UnknownModel(BrainError):
 
 
 @dataclass(frozen=True)
-class Job(Generic[Payload, Item]):
+class RoutedRequest(Generic[Payload, Item]):
     caller: str
     habit: Habit | None
     headers: dict[str, str]
     meter: Meter
     targets: list[Target]
     payload: Callable[[Target], Awaitable[Payload]]  # may itself ask a route, so it runs before a slot is taken
-    ask: Callable[[Exchange, Payload, str, Meter], AsyncGenerator[Item, None]]
+    ask: Callable[[RouteClient, Payload, str, Meter], AsyncGenerator[Item, None]]
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Dispatcher:
     balancer: Balancer
     usage: Usage
 
-    async def answer(self, job: Job[Any, Item]) -> AsyncGenerator[Item, None]:
+    async def answer(self, job: RoutedRequest[Any, Item]) -> AsyncGenerator[Item, None]:
         """The items of the first route that yields any. From then on its failure is the request's."""
         failures: dict[Route, RouteFailure] = {}
         async with contextlib.aclosing(self._plan(job, failures)) as plan:
@@ -67,7 +68,7 @@ class Dispatcher:
         raise _summary(list(failures.values()))
 
     async def _plan(
-        self, job: Job[Any, Item], failures: dict[Route, RouteFailure]
+        self, job: RoutedRequest[Any, Item], failures: dict[Route, RouteFailure]
     ) -> AsyncGenerator[tuple[Target, bool], None]:
         """Each target to try, and whether another stands ready behind it. A model that is loading comes last."""
         loading = [target for target in job.targets if target.standing == "loading"]
@@ -81,8 +82,7 @@ class Dispatcher:
             left = [target for target in left if failures[target.route].transient and not target.route.link]
             if not left or round_number == self.settings.retries:
                 break
-            backoff = _FIRST_PAUSE * 2**round_number * random.uniform(0.75, 1)
-            pause = max(backoff, min(target.breaker.asked_wait for target in left))
+            pause = max(_PAUSES.delay(round_number, random.random()), min(target.breaker.asked_wait for target in left))
             paused += pause
             if paused > self.settings.retry_wait:
                 break
@@ -90,30 +90,32 @@ class Dispatcher:
         for target in loading:
             yield target, False
 
-    async def _attempt(self, job: Job[Any, Item], target: Target, has_fallback: bool) -> AsyncGenerator[Item, None]:
+    async def _attempt(
+        self, job: RoutedRequest[Any, Item], target: Target, has_fallback: bool
+    ) -> AsyncGenerator[Item, None]:
         route, breaker = target.route, target.breaker
         if breaker.asked_wait and not route.link:
             message = f"{breaker.last_error} It asked for a wait, of which {breaker.asked_wait:.0f} s are left."
             raise RouteFailure(429, message, code="rate_limit_exceeded", retry_after=breaker.asked_wait, transient=True)
-        patience = route.settings.timeout or (PATIENCE_WITH_FALLBACK if has_fallback else PATIENCE_ALONE)
-        exchange = Exchange(self.session, route, job.headers, patience, self.settings.load_wait)
+        timeout = route.settings.timeout or (TIMEOUT_WITH_FALLBACK if has_fallback else TIMEOUT_ALONE)
+        client = RouteClient(self.session, route, job.headers, timeout, self.settings.load_wait)
         self.balancer.sending(route, job.habit)
         payload = await job.payload(target)
         was_open = breaker.is_open
-        async with route.queue.slot(job.caller, self.settings.queue_size, self.settings.queue_wait):
+        async with route.queue.turn(job.caller, self.settings.queue_size, self.settings.queue_wait):
             if has_fallback and breaker.is_open and not was_open:
                 raise RouteFailure(503, breaker.last_error or "", code="route_failed")  # it broke while we queued
-            with self.usage.attempt(route.name, job.meter) as meter, _judged(target, patience):
-                async with contextlib.aclosing(job.ask(exchange, payload, target.model, meter)) as items:
+            with self.usage.attempt(route.name, job.meter) as meter, _judged(target, timeout):
+                async with contextlib.aclosing(job.ask(client, payload, target.model, meter)) as items:
                     async for item in items:
                         yield item
 
 
 @contextlib.contextmanager
-def _judged(target: Target, patience: float) -> Iterator[None]:
+def _judged(target: Target, timeout: float) -> Iterator[None]:
     """Tell the breaker how the attempt went."""
     breaker = target.breaker
-    breaker.trying(patience)
+    breaker.begin_trial(timeout)
     try:
         yield
     except RouteFailure as failure:

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Iterable
 from brain.errors import BrainError
 from brain.predecessor_names import MAIN_NAMES
 from brain.protocol.bodies import Json
-from brain.routing.upstream import Exchange
+from brain.routing.upstream import RouteClient
 from brain.settings import MAIN
 from brain.usage import Meter
 
@@ -26,15 +26,15 @@ def chat_models(names: Iterable[str]) -> list[str]:
     return sorted(chatting, key=lambda name: (name != MAIN, name != MAIN_NAMES[0], "aux" in name))
 
 
-async def chat(exchange: Exchange, request: Json, model: str, meter: Meter) -> AsyncGenerator[Json, None]:
+async def chat(client: RouteClient, request: Json, model: str, meter: Meter) -> AsyncGenerator[Json, None]:
     """A route with no model set is asked for `main`, and if it does not know that name, for a model that it lists."""
-    route = exchange.route
+    route = client.route
     may_choose = model == MAIN and not route.settings.model
     model = (may_choose and route.chosen_model) or model
     refused: list[str] = []
     while True:
         try:
-            async with contextlib.aclosing(exchange.chat(request, model, meter)) as items:
+            async with contextlib.aclosing(client.chat(request, model, meter)) as items:
                 async for item in items:
                     if may_choose:
                         route.chosen_model = None if model == MAIN else model
@@ -44,14 +44,14 @@ async def chat(exchange: Exchange, request: Json, model: str, meter: Meter) -> A
             refused.append(model)
             if not may_choose or error.code != "model_not_found" or len(refused) == _MODELS_TRIED:
                 raise
-            if not (other := await _listed_model(exchange, refused)):
+            if not (other := await _listed_model(client, refused)):
                 raise
             model = other
 
 
-async def _listed_model(exchange: Exchange, refused: list[str]) -> str | None:
+async def _listed_model(client: RouteClient, refused: list[str]) -> str | None:
     try:
-        names = chat_models(entry["id"] for entry in await exchange.models())
+        names = chat_models(entry["id"] for entry in await client.models())
     except BrainError:
         return None
     return next((name for name in names if name not in refused), None)

@@ -26,25 +26,25 @@ class FairQueue:
         return (self.active + self.waiting) / self.slots
 
     @contextlib.asynccontextmanager
-    async def slot(self, caller: str, size: int, patience: float) -> AsyncIterator[None]:
-        """Raises a 429 if `size` requests wait already, or no slot comes free within `patience` seconds."""
+    async def turn(self, caller: str, size: int, timeout: float) -> AsyncIterator[None]:
+        """Raises a 429 if `size` requests wait already, or no slot comes free within `timeout` seconds."""
         if self.active < self.slots and not self.waiting:
             self.active += 1
         else:
-            await self._wait(caller, size, patience)
+            await self._wait(caller, size, timeout)
         try:
             yield
         finally:
             self._release()
 
-    async def _wait(self, caller: str, size: int, patience: float) -> None:
+    async def _wait(self, caller: str, size: int, timeout: float) -> None:
         if self.waiting >= size and not self._make_room_for(caller):
             raise self._refusal(f"its queue of {size} is full")
         turn: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         self._lanes.setdefault(caller, deque()).append(turn)
         self.waiting += 1
         try:
-            await asyncio.wait([turn], timeout=patience)
+            await asyncio.wait([turn], timeout=timeout)
         except asyncio.CancelledError:
             if not turn.done():
                 self._remove(caller, turn)
@@ -53,7 +53,7 @@ class FairQueue:
             raise
         if not turn.done():
             self._remove(caller, turn)
-            raise self._refusal(f"no turn came within {patience:g} s")
+            raise self._refusal(f"no turn came within {timeout:g} s")
         if not turn.result():
             raise self._refusal(f"its queue of {size} is full, and this caller holds the most places")
 

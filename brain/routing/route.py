@@ -45,7 +45,7 @@ class Route:
         return text.replace(self.key, "***") if self.key and len(self.key) >= 6 else text
 
     @contextlib.asynccontextmanager
-    async def patience(self, seconds: float) -> AsyncIterator[None]:
+    async def timeout(self, seconds: float) -> AsyncIterator[None]:
         """A time-out that `lose` cuts short."""
         async with asyncio.timeout(0 if self.is_lost else seconds) as wait:
             self._waits.add(wait)

@@ -1,4 +1,4 @@
-"""One exchange with one route, over pooled connections."""
+"""Sending a request to one route, over pooled connections."""
 
 import asyncio
 import contextlib
@@ -12,10 +12,10 @@ from typing import Any
 
 import aiohttp
 
-from brain.protocol.answers import ChunkTidier, as_chunk, output_length, tidy_completion
+from brain.protocol.answers import ChunkNormalizer, as_chunk, normalize_completion, output_length
 from brain.protocol.bodies import Json
 from brain.protocol.embeddings import Vectors, read_vectors
-from brain.protocol.leaks import LeakMender
+from brain.protocol.markup import MarkupParser
 from brain.protocol.sse import DONE, EventParser
 from brain.routing.dialects import chat_body
 from brain.routing.failures import RouteFailure, error_message, error_object, refusal
@@ -42,26 +42,26 @@ def new_session() -> aiohttp.ClientSession:
 
 
 @dataclass(frozen=True)
-class Exchange:
+class RouteClient:
     """Its methods raise RouteFailure if another route should be tried, and BrainError if none would do better."""
 
     session: aiohttp.ClientSession
     route: Route
     headers: dict[str, str]
-    patience: float  # seconds for which the route may stay silent
+    timeout: float  # seconds for which the route may stay silent
     worker_wait: float = 0  # seconds to wait for a local worker that is on its way up
 
     async def chat(self, request: Json, model: str, meter: Meter) -> AsyncGenerator[Json, None]:
         """One completion, or chunks. Nothing comes before the first token, so until then another route can step in."""
         streamed = request.get("stream")
-        mender = None if self.route.link else LeakMender(request)
+        markup = None if self.route.link else MarkupParser(request)
         async with self._open("chat/completions", chat_body(request, model, self.route.dialect), meter) as response:
             if streamed and response.content_type == "text/event-stream":
-                async with contextlib.aclosing(self._chunks(response, ChunkTidier(model, mender), meter)) as chunks:
+                async with contextlib.aclosing(self._chunks(response, ChunkNormalizer(model, markup), meter)) as chunks:
                     async for chunk in chunks:
                         yield chunk
                 return
-            completion = tidy_completion(self._parse(await self._read(response)), model, mender)
+            completion = normalize_completion(self._parse(await self._read(response)), model, markup)
         meter.saw(output_length(completion), completion.get("usage"))
         yield as_chunk(completion) if streamed else completion
 
@@ -83,35 +83,35 @@ class Exchange:
             raise ValueError("it holds no list of models")
 
     async def _chunks(
-        self, response: aiohttp.ClientResponse, tidier: ChunkTidier, meter: Meter
+        self, response: aiohttp.ClientResponse, normalizer: ChunkNormalizer, meter: Meter
     ) -> AsyncGenerator[Json, None]:
         parser = EventParser()
         ready: list[Json] = []
         has_begun = is_done = False
-        deadline = time.monotonic() + self.patience
-        while not is_done and (piece := await self._next_piece(response, deadline, tidier.finished)):
+        deadline = time.monotonic() + self.timeout
+        while not is_done and (piece := await self._next_piece(response, deadline, normalizer.finished)):
             for data in parser.feed(piece):
                 if is_done := data.strip() == DONE:
                     break
-                ready.append(tidier.tidy(self._parse(data)))
-                meter.saw(tidier.written, ready[-1].get("usage"), streamed=True)
-                has_begun = has_begun or bool(tidier.written) or tidier.finished
+                ready.append(normalizer.normalize(self._parse(data)))
+                meter.saw(normalizer.written, ready[-1].get("usage"), streamed=True)
+                has_begun = has_begun or bool(normalizer.written) or normalizer.finished
                 if not has_begun:
                     del ready[_MAX_EMPTY_CHUNKS:]
                     continue
                 while ready:
                     yield ready.pop(0)
                 # Only the model's own chunks count as life: some gateways send comments for ever.
-                deadline = time.monotonic() + self.patience
-        if not (tidier.finished or (is_done and has_begun)):
+                deadline = time.monotonic() + self.timeout
+        if not (normalizer.finished or (is_done and has_begun)):
             raise self._failure("ended its stream before the answer was finished", "route_broke")
-        for chunk in tidier.remainder():
+        for chunk in normalizer.remainder():
             yield chunk
         await self._next_piece(response, time.monotonic() + _LAST_BYTES_SECONDS, True)
 
     async def _next_piece(self, response: aiohttp.ClientResponse, deadline: float, answer_is_whole: bool) -> bytes:
         try:
-            async with self.route.patience(deadline - time.monotonic()):
+            async with self.route.timeout(deadline - time.monotonic()):
                 return await response.content.readany()
         except (aiohttp.ClientError, TimeoutError):
             if answer_is_whole:
@@ -120,7 +120,7 @@ class Exchange:
 
     async def _read(self, response: aiohttp.ClientResponse) -> bytes:
         body = bytearray()
-        async with self.route.patience(self.patience):
+        async with self.route.timeout(self.timeout):
             async for piece in response.content.iter_any():
                 body += piece
                 if len(body) > MAX_ANSWER_BYTES:
@@ -152,7 +152,7 @@ class Exchange:
                 504, f"The route {self.route.name} could not be reached in time.", code="route_unreachable"
             ) from None
         except TimeoutError:
-            silence = "stopped sending heartbeats" if self.route.is_lost else f"was silent for {self.patience:g} s"
+            silence = "stopped sending heartbeats" if self.route.is_lost else f"was silent for {self.timeout:g} s"
             raise RouteFailure(504, f"The route {self.route.name} {silence}.", code="route_timeout") from None
         except aiohttp.ClientConnectorError as error:
             raise self._failure(f"cannot be reached: {_reason(error.os_error)}", "route_unreachable") from None
@@ -169,7 +169,7 @@ class Exchange:
         if route.key:
             headers["Authorization"] = f"Bearer {route.key}"
         meter.was_sent = True
-        async with route.patience(self.patience):
+        async with route.timeout(self.timeout):
             return await self.session.request(
                 "GET" if body is None else "POST",
                 f"{route.url}/{path}",

@@ -17,7 +17,7 @@ def test_no_order_of_arrivals_and_departures_loses_a_slot_or_breaks_a_limit(step
         queue, requests = FairQueue("route", 2), []
 
         async def request(caller, finished):
-            async with queue.slot(caller, 3, 600):
+            async with queue.turn(caller, 3, 600):
                 await finished.wait()
 
         for step, number in steps:

@@ -4,7 +4,7 @@ from brain.protocol.bodies import Json
 from brain.protocol.parsing import AnswerParser, Call, Reasoning
 
 
-class LeakMender:
+class MarkupParser:
     """Follows the choices of one answer, with the parser that local models get."""
 
     def __init__(self, request: Json) -> None:
@@ -17,7 +17,7 @@ class LeakMender:
         """The choices whose text may still be held back."""
         return list(self._parsers)
 
-    def mend(self, index: int, message: Json, *, is_last: bool) -> None:
+    def rewrite(self, index: int, message: Json, *, is_last: bool) -> None:
         """Rewrite a whole message, or the next delta of a stream, in place."""
         if text := message.get("content"):
             message["content"] = ""

@@ -1,0 +1,1 @@
+"""Code that only the table of old names uses."""
