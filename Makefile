@@ -38,6 +38,7 @@ docs: .venv/dev
 
 # After a change of dependencies in pyproject.toml. Needs uv.
 lock:
+	rm -f requirements.txt  # uv cannot read the build options in it
 	$(LOCK) --extra local --extra dev -o requirements-dev.txt
 	$(LOCK) --extra local --constraint requirements-dev.txt -o requirements.txt
 	sed -i 's|^llama-cpp-python==.*|& ; platform_machine == "x86_64" -C cmake.args="$(PORTABLE)"\n& ; platform_machine != "x86_64" -C cmake.args="-DGGML_NATIVE=OFF"|' requirements.txt
