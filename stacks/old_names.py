@@ -11,6 +11,7 @@ MOVED: dict[str, str] = {
     "stacks.downloads": "common.downloads",
     "stacks.options:AS_TYPED": "common.settings:AS_TYPED",
     "stacks.options:Port": "common.settings:Port",
+    "stacks.relays.gate.rules:RULES_FORMAT": "stacks.retired.relays:RULES_FORMAT",
     "stacks.relays.kind:is_loopback": "common.network:is_loopback",
     "stacks.relays.settings": "stacks.relays.listeners",
     "stacks.relays.settings:FriendsSettings": "stacks.relays.friends:FriendsSettings",

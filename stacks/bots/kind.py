@@ -1,7 +1,7 @@
 """What a kind of bot gives the stack. docs/architecture.md has a worked example."""
 
 from abc import ABC, abstractmethod
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, ClassVar, Generic, TypeVar
 
 from pydantic import Field
 
@@ -11,6 +11,8 @@ from stacks.versions import VersionSupport
 from supervisor.spec import Component
 
 STACK = "bots"
+# In a bot's memory, so that it is backed up and restored together with the server's list of operators.
+OPERATOR_MARK = "is-operator"
 GAME_NAME = r"^[A-Za-z0-9_]{1,16}$"
 
 Model = Annotated[str, Field(min_length=1, max_length=200)]
@@ -24,6 +26,8 @@ def game_name(name: str) -> str:
 
 
 class Bot(Kind, ABC, Generic[SettingsT]):
+    is_operator: ClassVar[bool] = False  # whether it calls `become_operator`
+
     # What is in force, for use when the bot is launched. `describe` has only its arguments.
     settings: SettingsT
     server: Server
@@ -31,6 +35,7 @@ class Bot(Kind, ABC, Generic[SettingsT]):
     def __init__(self, name: str, context: Context) -> None:
         super().__init__(name, context)
         self.game_name = game_name(name)
+        self.memory = context.bot_memory.absolute() / name
 
     @abstractmethod
     def describe(self, settings: SettingsT, server: Server) -> Component:
@@ -40,6 +45,12 @@ class Bot(Kind, ABC, Generic[SettingsT]):
         """Put the settings in force. A kind extends this to pass a change to its running process."""
         self.settings, self.server = settings, server
         return self.describe(settings, server)
+
+    def become_operator(self) -> None:
+        """The stack takes the rights away again once the bot is removed."""
+        self.memory.mkdir(parents=True, exist_ok=True)
+        (self.memory / OPERATOR_MARK).touch()
+        self.server.grant_op(self.game_name)
 
     def versions(self, settings: SettingsT) -> VersionSupport | None:
         """The game versions that it can play, which the server chooses its own from. None means any."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from stacks.bots.kind import Bot
+from stacks.bots.kind import OPERATOR_MARK, Bot, game_name
 from stacks.bots.player.component import Player
 from stacks.bots.runners.altoclef import AltoClef
 from stacks.bots.runners.mindcraft import Mindcraft
@@ -30,7 +30,20 @@ class BotStack:
 
     def configure(self, bots: Mapping[str, KindSettings], *, server: Server) -> list[Component]:
         self.bots = {name: self._bot(name, KINDS[settings.kind]) for name, settings in bots.items()}
+        self._revoke_operators(server)
         return [self.bots[name].configure(settings, server) for name, settings in bots.items()]
+
+    def _revoke_operators(self, server: Server) -> None:
+        """Whoever joins an offline server under a removed bot's name would otherwise have its rights."""
+        for mark in self._context.bot_memory.glob(f"*/{OPERATOR_MARK}"):
+            name = mark.parent.name
+            if name in self.bots and self.bots[name].is_operator:
+                continue
+            try:
+                server.revoke_op(game_name(name))
+                mark.unlink()
+            except (OSError, ValueError) as error:  # the next change of settings or start of the panel tries again
+                self._context.supervisor.record(name, f"Cannot take away its operator rights: {error}", alert=True)
 
     def _bot(self, name: str, kind: type[Bot[Any]]) -> Bot[Any]:
         known = self.bots.get(name)

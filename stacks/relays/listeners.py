@@ -4,21 +4,20 @@ import contextlib
 import dataclasses
 import json
 import re
+import secrets
 import socket
 from abc import abstractmethod
 from ipaddress import ip_network
-from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from common.files import save_json
 from common.network import is_loopback
 from common.settings import Port, split_at_commas
 from stacks.context import python_module
 from stacks.kinds import KindSettings
 from stacks.relays.gate import protocol
-from stacks.relays.gate.rules import RULES_FORMAT, Rules, ServerState
+from stacks.relays.gate.rules import KEY_VARIABLE, MAX_RULES_BYTES, Rules, ServerState
 from stacks.relays.kind import SPACE_WARNING, STACK, Host, Relay
 from supervisor.spec import Component, ConsoleError, Diagnosis, Health, Launch, Preparation, Run, Watcher
 
@@ -93,12 +92,15 @@ class Listener(Relay[ListenerSettingsT]):
     made_by_variable = False
     inner_port = 0  # on loopback, for chained relays and health checks; new in each life
     _run: Run | None = None
-    _saved: Rules | None = None
+    _sent: Rules | None = None
+    _key = ""
 
     @abstractmethod
     def rules(self) -> Rules: ...
 
     def describe(self) -> Component:
+        if len(json.dumps(dataclasses.asdict(self.rules()))) > MAX_RULES_BYTES:
+            raise ValueError(f"The lists of {self.name} come to more than 1 MB. Join addresses into ranges.")
         return Component(
             name=self.name,
             stack=STACK,
@@ -114,8 +116,9 @@ class Listener(Relay[ListenerSettingsT]):
         )
 
     def prepare(self, preparation: Preparation) -> Launch:
-        self._run = self._saved = None
-        return python_module("stacks.relays.gate", self.settings.host, str(self._port), str(self._rules_file))
+        self._run = self._sent = None
+        self._key = secrets.token_hex()
+        return python_module("stacks.relays.gate", self.settings.host, str(self._port), env={KEY_VARIABLE: self._key})
 
     def warnings(self) -> list[str]:
         reaches_out = self.context.in_space and not is_loopback(self.settings.host)
@@ -126,26 +129,20 @@ class Listener(Relay[ListenerSettingsT]):
         self.around.refresh()
 
     def feed(self, state: ServerState) -> None:
-        """Give the process the present rules and the server's state."""
+        """Send the process the server's state, and the rules if they have changed. A full disk cannot stop this."""
         if (run := self._run) is None:
             return
-        try:
-            if (rules := self.rules()) != self._saved:
-                save_json(self._rules_file, RULES_FORMAT, dataclasses.asdict(rules))
-                self._saved = rules
-        except OSError as error:
-            run.fail(f"Cannot write its rules: {error}")
-            return
-        with contextlib.suppress(ConsoleError):  # it has ended or is frozen, and its next life is fed afresh
-            run.send(json.dumps(dataclasses.asdict(state)))
+        rules = self.rules()
+        news = {"server": dataclasses.asdict(state)}
+        if rules != self._sent:
+            news["rules"] = dataclasses.asdict(rules)
+        with contextlib.suppress(ConsoleError):  # it has ended or is frozen, and its successor is told everything
+            run.send(f"{self._key} {json.dumps(news, separators=(',', ':'))}")
+            self._sent = rules
 
     @property
     def _port(self) -> int:
         return self.settings.port or self.around.port
-
-    @property
-    def _rules_file(self) -> Path:
-        return self.context.workdir(self.name) / "rules.json"
 
     def _ping(self, run: Run, timeout: float) -> None:
         handshake = protocol.Handshake(0, protocol.HEALTH_HOST, self.inner_port, protocol.STATUS)

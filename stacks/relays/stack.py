@@ -29,7 +29,7 @@ class RelayStack:
         self._stale = threading.Event()
         self._closed = False
         self._unsubscribe = context.supervisor.subscribe(self._status_changed)
-        # Feeding writes files, which the supervisor's own thread must never wait for.
+        # Feeding takes a lock and encodes long lists, which the supervisor's own thread must never wait for.
         self._feeder = threading.Thread(target=self._feed_when_stale, name="relay-feeder", daemon=True)
         self._feeder.start()
 

@@ -1,5 +1,6 @@
 """Voyager, in the operator's own installation and interpreter. `shims/voyager_driver.py` drives it."""
 
+import contextlib
 import json
 import os
 import re
@@ -10,7 +11,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from common.settings import Seconds
-from stacks.bots.kind import STACK, Bot, Model
+from stacks.bots.kind import OPERATOR_MARK, STACK, Bot, Model
 from stacks.bots.runners import requirements
 from stacks.kinds import KindSettings, Server
 from stacks.node import find_node
@@ -87,6 +88,7 @@ class VoyagerSettings(KindSettings):
 
 class Voyager(Bot[VoyagerSettings]):
     settings_model = VoyagerSettings
+    is_operator = True
     variables: ClassVar = {"VOYAGER_PATH": "path", "VOYAGER_PYTHON": "python"}
 
     def describe(self, settings: VoyagerSettings, server: Server) -> Component:
@@ -103,6 +105,13 @@ class Voyager(Bot[VoyagerSettings]):
             fingerprint=(settings, server.access),
         )
 
+    def configure(self, settings: VoyagerSettings, server: Server) -> Component:
+        component = super().configure(settings, server)
+        if (self.memory / "checkpoint").is_dir():  # it has played, perhaps under a release that left no mark
+            with contextlib.suppress(OSError):
+                (self.memory / OPERATOR_MARK).touch()
+        return component
+
     def warnings(self) -> list[str]:
         return [_WARNING]
 
@@ -116,7 +125,7 @@ class Voyager(Bot[VoyagerSettings]):
         for model in dict.fromkeys(models.values()):
             requirements.wait_for_chat(self.context, self.name, model, preparation)
         embeddings = requirements.wait_for_embeddings(self.context, self.name, EMBEDDING_MODEL, preparation)
-        server.grant_op(self.game_name)
+        self.become_operator()
 
         workdir = self.context.workdir(self.name)
         workdir.mkdir(parents=True, exist_ok=True)
@@ -127,7 +136,7 @@ class Voyager(Bot[VoyagerSettings]):
             "server_port": stable_port(workdir / "bridge-port.json"),
             "max_iterations": settings.max_iterations,
             "openai_api_request_timeout": settings.request_timeout,
-            "ckpt_dir": str(self.context.bot_memory.absolute() / self.name / "checkpoint"),
+            "ckpt_dir": str(self.memory / "checkpoint"),
         }
         env = {
             "PATH": requirements.path_with(node),

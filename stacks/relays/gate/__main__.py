@@ -1,6 +1,7 @@
-"""`python -m stacks.relays.gate HOST PORT RULES_FILE`
+"""`python -m stacks.relays.gate HOST PORT`
 
-Each line of stdin is the server's state as JSON, and makes the gate read the rules again. It ends when stdin does.
+The panel sends the server's state and the rules on stdin, as lines of JSON. Each begins with a key from the
+environment, so that nothing typed into the console can change the rules. The gate ends when stdin does.
 """
 
 import asyncio
@@ -12,10 +13,9 @@ import resource
 import signal
 import socket
 import sys
-from pathlib import Path
+from typing import Any
 
-from common.files import load_json
-from stacks.relays.gate.rules import RULES_FORMAT, Rules, ServerState
+from stacks.relays.gate.rules import KEY_VARIABLE, MAX_RULES_BYTES, Rules, ServerState
 from stacks.relays.gate.server import Gate
 from stacks.relays.gate.traffic import Traffic, log
 from supervisor.reporting import report
@@ -46,35 +46,36 @@ async def report_changes(traffic: Traffic) -> None:
         await asyncio.sleep(REPORT_SECONDS)
 
 
-async def next_state(stdin: asyncio.StreamReader) -> ServerState | None:
-    while True:
-        try:
-            line = await stdin.readline()
-            return ServerState(**json.loads(line)) if line else None
-        except (ValueError, TypeError):
-            log("The gate takes no commands. Change its lists in the configuration.")
+async def next_news(stdin: asyncio.StreamReader) -> Any:
+    while line := await stdin.readline():
+        key, _, news = line.partition(b" ")
+        if key == os.environ[KEY_VARIABLE].encode():
+            return json.loads(news)
+        log("The gate takes no commands. Change its lists in the settings.")
+    return None
 
 
-async def serve(host: str, port: int, rules_file: Path) -> None:
+async def serve(host: str, port: int) -> None:
     loop = asyncio.get_running_loop()
-    stdin = asyncio.StreamReader()
+    stdin = asyncio.StreamReader(limit=2 * MAX_RULES_BYTES)
     pipe, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(stdin), sys.stdin)
     loop.add_signal_handler(signal.SIGTERM, pipe.close)
     outer, inner = listen(host, port), listen("127.0.0.1", 0)
     report({"inner_port": inner.getsockname()[1]})
-    if (state := await next_state(stdin)) is None:
+    if (news := await next_news(stdin)) is None:
         return
-    gate = Gate(Rules(**load_json(rules_file, RULES_FORMAT)), state)
+    gate = Gate(Rules(**news["rules"]), ServerState(**news["server"]))
     await asyncio.start_server(gate.serve_player, sock=outer)
     await asyncio.start_server(gate.serve_relay, sock=inner)
     reporter = asyncio.create_task(report_changes(gate.traffic))
     log(f"Listening on {host} port {port}")
-    while state := await next_state(stdin):
-        gate.server = state
-        gate.change_rules(Rules(**load_json(rules_file, RULES_FORMAT)))
+    while news := await next_news(stdin):
+        gate.server = ServerState(**news["server"])
+        if "rules" in news:
+            gate.change_rules(Rules(**news["rules"]))
     reporter.cancel()
 
 
 if __name__ == "__main__":
     allow_many_sockets()
-    asyncio.run(serve(sys.argv[1], int(sys.argv[2]), Path(sys.argv[3])))
+    asyncio.run(serve(sys.argv[1], int(sys.argv[2])))

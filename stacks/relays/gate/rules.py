@@ -11,7 +11,8 @@ from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_network
 
 from stacks.relays.gate.protocol import Address
 
-RULES_FORMAT = 1
+KEY_VARIABLE = "CRAFTDECK_GATE_KEY"
+MAX_RULES_BYTES = 1_000_000  # they must fit the supervisor's buffer for a child's input
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,16}")
 _MAX_TRACKED_ADDRESSES = 10_000
 
@@ -118,10 +119,6 @@ class ServerState:
     state: str
     wanted: bool = True
     retry_at: float | None = None  # time.monotonic(), which all processes of a machine share
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.state, str) or not isinstance(self.retry_at, int | float | None):
-            raise TypeError("not a server's state")
 
     def excuse(self, now: float) -> str | None:
         """What to tell players, or None while the server is up."""

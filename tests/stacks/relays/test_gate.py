@@ -188,10 +188,20 @@ def test_health_checks_leave_no_trace_and_find_a_frozen_gate(rig):
 
 def test_typing_in_its_console_does_no_harm(rig):
     rig.start(GATE)
-    for line in ("help", "[]", '{"a": 1}', '{"state": [], "retry_at": "x"}'):
+    for line in ("help", "[]", '{"a": 1}', '{"state": [], "retry_at": "x"}', ' {"rules": {}}'):
         rig.supervisor.console("relay", line)
-    wait_for(lambda: rig.supervisor.log("relay").count("takes no commands") == 4)
+    wait_for(lambda: rig.supervisor.log("relay").count("takes no commands") == 5)
     assert rig.login("Alex").answer == "welcome"
+
+
+def test_it_starts_and_takes_bans_with_no_disk_to_write_to(rig):
+    rig.context.workdir("relay").parent.mkdir(exist_ok=True)
+    rig.context.workdir("relay").touch()  # a file in its folder's place fails every write, as a full disk does
+    rig.start(GATE)
+    many = [f"10.0.{number // 250}.{number % 250}" for number in range(9_999)]
+    rig.apply({"relay": {"banned_addresses": [*many, "127.0.0.2"]}})
+    wait_for(lambda: "banned" in (rig.login("Eve", source="127.0.0.2").answer or ""))
+    assert rig.supervisor.status("relay").restarts == 0
 
 
 def test_a_taken_port_is_named(rig):

@@ -90,6 +90,9 @@ class Server:
     def grant_op(self, name):
         self.operators.append(name)
 
+    def revoke_op(self, name):
+        self.operators.remove(name)
+
 
 class Rig:
     def __init__(self, context):

@@ -7,6 +7,8 @@ import psutil
 import pytest
 import requests
 
+from stacks.bots.player.component import PlayerSettings
+from stacks.bots.stack import BotStack
 from stacks.context import ServerAccess
 from tests.stacks.bots.runners.rig import NAME, STANDINS
 from tests.support.sandbox import SandboxServer, node_launch
@@ -61,6 +63,18 @@ def test_it_learns_finishes_at_its_limit_and_resumes(rig, brain, start):
     rig.shows(task="Mine 3 wood log", iterations=2, successes=1, failures=1, skills=1)
     assert "reset hard" not in rig.log()
     assert rig.log().count("Indexing") == 1
+
+
+@pytest.mark.parametrize("successor", [{}, {NAME: PlayerSettings()}], ids=["removed", "now a player"])
+def test_it_loses_operator_rights_with_its_entry_even_in_a_later_panel(rig, start, successor):
+    start()
+    rig.reaches("running")
+    start(max_iterations=5, autostart=False)
+    rig.reaches("stopped")
+    rig.server.operators[:] = ["my_bot", "Alex"]
+    for _ in range(2):
+        BotStack(rig.context).configure(successor, server=rig.server)
+        assert rig.server.operators == ["Alex"]
 
 
 def test_a_models_words_cannot_end_it(rig, brain, start):
