@@ -48,7 +48,7 @@ def node_launch(script):
     return node_script(script, cache=TEST_CACHE, preparation=DirectPreparation())
 
 
-class _Child:
+class Child:
     """A process whose output is gathered in `output`, and which is killed at the end of a `with` block."""
 
     def _spawn(self, launch, *arguments):
@@ -105,7 +105,7 @@ class _Child:
         self.kill()
 
 
-class SandboxServer(_Child):
+class SandboxServer(Child):
     """Starts at once in `folder`. Keywords are server.properties keys, with `_` for `-`."""
 
     def __init__(self, folder, *, ready=True, **properties):
@@ -155,7 +155,7 @@ class ScriptFailed(AssertionError):
     """The JavaScript given to `Client.run` threw."""
 
 
-class Client(_Child):
+class Client(Child):
     """A mineflayer client. Unless `spawn` is false, it is in the world when the constructor returns."""
 
     def __init__(self, port, name="Alex", *, host="127.0.0.1", spawn=True):

@@ -26,7 +26,7 @@ TRAIL_KEPT = 120
 # Further than this between two reports is a respawn or a teleport, which starts a new trail.
 LONGEST_STRIDE = 12
 MAX_SILENCE = 15
-JOIN_TIMEOUT = 90
+JOIN_TIMEOUT = 120  # for each stage of the login
 
 
 class PlayerSettings(KindSettings):
@@ -137,6 +137,8 @@ class _Reports(Watcher):
         match message:
             case {"player": status}:
                 self._tick(status)
+            case {"joining": stage}:
+                self.run.extend_start(stage)
             case {"step": step}:
                 self._player.steps.append(step)
             case {"map": view}:

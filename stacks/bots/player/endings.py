@@ -7,7 +7,10 @@ _NEEDS_THE_OPERATOR = {
         "The server is in online mode, and the built-in player has no Microsoft account. "
         "Turn online mode off, or remove this bot."
     ),
-    r"white-?list": "The server's whitelist lacks {name}. Add that name, then start the bot again.",
+    r"(white|allow)[- _]?list": (
+        "The server's whitelist lacks {name}. Have the server's operator run `whitelist add {name}`, "
+        "then start the bot again."
+    ),
     r"\bbanned\b": "The server has banned {name}. Pardon that name, then start the bot again.",
     r"is not supported|unsupported protocol|no data available for version": (
         "mineflayer does not know the server's version ({why}). Use an older version of the server."

@@ -54,7 +54,7 @@ class Mind:
     def _await_world(self) -> list[Message]:
         """Returns the list that gathers messages until the mind can handle them."""
         early: list[Message] = []
-        self._body.on_message = early.append
+        self._body.on_message = lambda message: report(message) if "joining" in message else early.append(message)
         self._body.wait(math.inf, until=lambda: any("senses" in message for message in early))
         return early
 

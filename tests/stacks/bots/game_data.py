@@ -11,11 +11,16 @@ from stacks.bots.player.senses import Senses
 from tests.support.sandbox import node_launch
 
 
+def run_node(script):
+    """The value of a JavaScript function body, in which `body(name)` gives a module of the bot's body."""
+    launch = node_launch(Path(__file__).with_name("body_call.js"))
+    env = {**os.environ, **launch.env}
+    return json.loads(subprocess.run([*launch.command, script], env=env, stdout=subprocess.PIPE, check=True).stdout)
+
+
 @cache
 def game_data(version="1.18.2"):
-    launch = node_launch(Path(__file__).with_name("print_knowledge.js"))
-    env = {**os.environ, **launch.env}
-    return json.loads(subprocess.run([*launch.command, version], env=env, capture_output=True, check=True).stdout)
+    return run_node(f"return body('knowledge').knowledge(require('minecraft-data')('{version}'))")
 
 
 @cache

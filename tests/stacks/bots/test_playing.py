@@ -4,8 +4,6 @@ import itertools
 import os
 import re
 import signal
-import subprocess
-from pathlib import Path
 
 import psutil
 import pytest
@@ -13,8 +11,10 @@ import pytest
 from stacks.bots.player import component
 from stacks.bots.player.memory import Memory
 from tests.stacks.bots.game import Game
-from tests.support.sandbox import Client, SandboxServer, node_launch
-from tests.support.waiting import free_port, is_alive, wait_for
+from tests.support.sandbox import Client, SandboxServer
+from tests.support.waiting import is_alive, wait_for
+
+pytestmark = pytest.mark.slow
 
 _numbers = itertools.count(1)
 # The z of the platforms' middle. One over the spawn point would catch every bot that joins later.
@@ -232,15 +232,3 @@ def test_bots_come_back_after_the_server_is_killed(tmp_path):
             game.wait_for_state(name, other_than_pid=pid)
             game.wait_for(name, lambda name=name: game.player(name)["inventory"])
         assert game.wait_for("two", lambda: game.player("two")["goal_reached"])
-
-
-def test_it_fights_a_mob_on_a_server_of_another_version(tmp_path):
-    port, launch = free_port(), node_launch(Path(__file__).with_name("other_server.js"))
-    command, env = [*launch.command, str(port), "1.16.5"], {**os.environ, **launch.env}
-    with subprocess.Popen(command, env=env, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as server:
-        try:
-            with Game(tmp_path, {"scout": {}}, flavour="external", address=f"127.0.0.1:{port}") as game:
-                game.wait_for("scout", lambda: "| fight the zombie | done |" in game.supervisor.log("scout"))
-                wait_for(lambda: not game.player("scout")["nearby"])
-        finally:
-            server.kill()

@@ -2,18 +2,41 @@
 'use strict'
 
 /** @typedef {import('mineflayer').Bot} Bot */
+/** @typedef {{line: string, sender?: string, typed?: string}} Heard `sender` is a UUID */
 
-// The whole line must match: command feedback such as "[Eve: Gave 2 [stick] to andy]" is not chat.
-const SPOKEN = /^<(\w{1,16})> (.*)$/
+// "<[VIP] Alex> hello", "[VIP] <Alex> hello", and a chat plugin's "[VIP] Alex: hello" or "Alex » hello".
+const BRACKETED = /^((?:\[[^\]]*\] ?)*<[^>]{1,80})> (.*)$/
+const SEPARATED = /^((?:\[[^\]]*\]|[^[:»›>])+?) ?(?::|»|›|>{1,2}) (.*)$/
+const NOT_A_PLAYER = /^(\[(Server|Rcon|@)\]|\* )/
+const TAG = /\[[^\]]*\]|\([^)]*\)/g
+// Bedrock guests have a mark before their names. Nicknames often have one too, and so match no real name.
+const NAME = /[.*~]?\w{1,16}/g
 
-/** Who said what, or null for any other line.
- * @param {Bot} bot @param {string} text @param {string} position @param {string | null} [sender] a UUID */
-function chatLine (bot, text, position, sender) {
-  const match = position === 'game_info' ? null : SPOKEN.exec(text)
-  if (!match) return null
-  // A nickname can imitate another player, so the sender's UUID wins where the server gives one.
-  const player = Object.values(bot.players).find(({ uuid }) => uuid === sender)?.username ?? match[1]
-  return player === bot.username ? null : { player, text: match[2] }
+/** Who said what, or null for any other line. A speaker who cannot be told for sure gets a name in quotes.
+ * @param {{username: string, uuid: string}[]} players those online @param {Heard} heard */
+function chatLine (players, { line, sender, typed }) {
+  const bracketed = BRACKETED.exec(line)
+  const [, header, text] = bracketed ?? SEPARATED.exec(line) ?? []
+  // Anyone may choose a nickname or a prefix, so the sender's UUID wins where the server gives one.
+  const known = players.find(({ uuid }) => uuid === sender)
+  if (known) return { player: known.username, text: typed ?? text ?? line }
+  if (!header || NOT_A_PLAYER.test(line)) return null
+  const words = header.replace(TAG, ' ').match(NAME) ?? []
+  const named = players.filter(({ username }) => words.includes(username))
+  if (named.length === 1) return { player: named[0].username, text }
+  return bracketed || named.length > 0 ? { player: `"${words.join(' ')}"`, text } : null
+}
+
+/** @param {Bot} bot @param {(chat: {player: string, text: string}) => void} hear */
+function listen (bot, hear) {
+  /** @type {string | undefined} */
+  let typed
+  // From 1.19 the packet has the player's own words. mineflayer passes on only the decorated line.
+  bot._client.prependListener('playerChat', ({ plainMessage }) => (typed = plainMessage))
+  bot.on('messagestr', (line, position, _, sender) => {
+    const chat = position !== 'game_info' && chatLine(Object.values(bot.players), { line, sender, typed })
+    if (chat && chat.player !== bot.username) hear(chat)
+  })
 }
 
 /** @param {Bot} bot @param {string} text */
@@ -24,4 +47,4 @@ function say (bot, text) {
   if (line) bot.chat(line)
 }
 
-module.exports = { chatLine, say }
+module.exports = { chatLine, listen, say }

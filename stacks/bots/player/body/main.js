@@ -9,13 +9,17 @@ const readline = require('node:readline')
 const mineflayer = require('mineflayer')
 const { pathfinder } = require('mineflayer-pathfinder')
 const { actions } = require('./actions')
-const { chatLine, say } = require('./chat')
+const { listen, say } = require('./chat')
+const { adapt, boundWaits } = require('./joining')
 const { dead, mapAround, senses } = require('./senses')
 const { prepareToWalk } = require('./walking')
 
 const SENSE_EVERY_MS = 400
 const MAP_EVERY_MS = 2000
 const VIEW_CHUNKS = 4
+// Longer than a server's own watchdog allows it to stall. mineflayer's 30 s would give up on a slow login.
+const SERVER_SILENCE_MS = 90_000
+const STAGES = { login: 'Logging in', configuration: 'Being configured by the server', play: 'Waiting for the land' }
 
 const [host, port, username, version] = process.argv.slice(2)
 
@@ -48,8 +52,7 @@ async function act (bot, request) {
   send(outcome)
 }
 
-/** Reports only while the game's physics runs, so that a body stuck outside the world falls silent.
- * @param {import('mineflayer').Bot} bot */
+/** @param {import('mineflayer').Bot} bot */
 function reportOnTicks (bot) {
   let sensed = -Infinity
   let mapped = performance.now() - MAP_EVERY_MS / 2
@@ -83,8 +86,11 @@ function join () {
     auth: 'offline',
     version: mineflayer.testedVersions.includes(version) ? version : undefined,
     viewDistance: VIEW_CHUNKS,
+    checkTimeoutInterval: SERVER_SILENCE_MS,
+    plugins: { resource_pack: false, adapt },
     logErrors: false
   })
+  bot._client.on('state', state => state in STAGES && send({ joining: STAGES[state] }))
   bot.on('kicked', reason => leave(`kicked: ${kickText(bot, reason)}`))
   bot.on('error', error => leave(error.message || String(error)))
   bot.on('end', () => leave('the connection closed'))
@@ -93,14 +99,12 @@ function join () {
     current?.abort(new Error('died'))
   })
   bot.on('entityDead', entity => dead.add(entity))
-  bot.on('messagestr', (text, position, _json, sender) => {
-    const chat = chatLine(bot, text, position, sender)
-    if (chat) send({ chat })
-  })
+  listen(bot, chat => send({ chat }))
   bot.once('spawn', () => {
     bot.loadPlugin(pathfinder)
     prepareToWalk(bot)
     reportOnTicks(bot)
+    bot.once('physicsTick', () => boundWaits(bot, () => send({ senses: senses(bot) }), leave))
   })
   return bot
 }
