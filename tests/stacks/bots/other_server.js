@@ -42,9 +42,12 @@ server.quirks = {
   },
   // Cuberite sends no health after a respawn.
   'silent-respawn' (client) {
-    let respawned = false
-    client.on('client_command', () => (respawned = true))
-    intercept(client, 'update_health', send => respawned || send())
+    client.once('client_command', () => {
+      const [player] = server.players
+      player._sendRespawn()
+      player.sendSelfPosition()
+      player.health = 20
+    })
   },
   // Paper undoes a move that takes its float32 hitbox into a block. This lists the gaps to the step at `server.step`.
   hitbox (client) {

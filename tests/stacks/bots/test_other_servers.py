@@ -90,7 +90,7 @@ def test_it_walks_digs_and_fights_on_the_oldest_and_respawns_with_no_health_pack
         walk_and_dig(server, game)
         server.run("""
             const { id } = server.registry.entitiesByName.Zombie
-            server.spawnMob(id, player.world, player.position.offset(4, 0, 0)).health = 2
+            server.spawnMob(id, player.world, player.position.offset(4, 0, 0)).health = 1
         """)
         game.wait_for("scout", lambda: "| fight the zombie | done |" in game.supervisor.log("scout"))
 
@@ -107,7 +107,8 @@ def test_it_passes_a_resource_pack_and_a_slow_login_climbs_a_step_and_hears_a_de
             for along in (3, 4, 5):
                 server.set_block("oak_planks", x + along, y, z + across)
         server.set_block("sand", x + 5, y + 1, z)
-        server.run(f"server.step = at({x + 3}, {y}, {z})")
+        server.run(f"server.step = at({x + 3}, {y}, {z}); await player.teleport(server.step.offset(-0.33, 0, 0.5))")
+        game.wait_for("scout", lambda: game.player("scout")["position"]["x"] > x + 2)
         game.supervisor.console("scout", "get sand")
         game.wait_for("scout", lambda: server.block(x + 5, y + 1, z) == "air")
         game.supervisor.console("scout", "wait")

@@ -3,7 +3,7 @@
 
 /** @typedef {import('mineflayer').Bot} Bot */
 
-const [PACK_ACCEPTED, PACK_LOADED] = [3, 0]
+const [ACCEPTED, LOADED] = [3, 0]
 const FULL = { health: 20, food: 20, foodSaturation: 5 }
 const HEALTH_TICKS = 60
 const CHECK_EVERY_MS = 2000
@@ -15,7 +15,7 @@ const TERRAIN_SECONDS = 90
 function acceptResourcePacks (bot) {
   for (const offer of ['add_resource_pack', 'resource_pack_send']) {
     bot._client.on(offer, ({ uuid, hash }) => {
-      for (const result of [PACK_ACCEPTED, PACK_LOADED]) bot._client.write('resource_pack_receive', { uuid, hash, result })
+      for (const result of [ACCEPTED, LOADED]) bot._client.write('resource_pack_receive', { uuid, hash, result })
     })
   }
 }
