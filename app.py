@@ -24,10 +24,11 @@ def serve() -> int:
             signal.signal(number, lambda *_: exit_codes.put(0))
     log_to_console()
     protect_secrets()
+    listening = threading.Event()
     try:
         environment = read_environment(os.environ, Path(".env"))
         os.environ.update(environment)  # libraries read the proxy and hub settings from there
-        deck = Deck(Configuration.load(environment), before_starting=require_free_port)
+        deck = Deck(Configuration.load(environment), require_free_port, listening)
     except (SettingsError, StartupError, FolderInUse, NewerFormat, OSError) as error:
         print(f"Craftdeck cannot start.\n{error}", file=sys.stderr)
         return 2
@@ -37,6 +38,7 @@ def serve() -> int:
             from panel.web import launch  # Gradio takes seconds to import, while the world starts
 
             launch(deck)
+            listening.set()
         except Exception:
             logging.getLogger("panel").exception("The panel cannot be served.")
             exit_codes.put(1)

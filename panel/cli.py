@@ -15,6 +15,7 @@ from panel import backup_commands
 from panel.client import NOT_AS_WANTED, JsonOption, PanelClient, UrlOption
 from panel.doctor import Level, examine
 from panel.join import join
+from panel.version import version
 from supervisor.events import EVENTS_IN_MEMORY, Event
 from supervisor.logs import LINES_IN_MEMORY, MAX_LINES
 from supervisor.probe import MAX_SECONDS, MIN_SECONDS
@@ -32,6 +33,19 @@ commands.command()(join)
 
 Name = Annotated[str, typer.Argument(help="A component.")]
 Json = dict[str, Any]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"craftdeck {version()}")
+        raise typer.Exit
+
+
+@commands.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 @commands.command()

@@ -11,6 +11,7 @@ from panel.settings.configuration import Configuration
 from panel.settings.model import Settings, SettingsError
 from panel.settings.overlay import write_overlay
 from panel.settings.secrets import secrets_of
+from panel.startup import after_listening
 from stacks.assembly import STACKS, LocalBrain, Stacks
 from stacks.brain import brain_component
 from stacks.context import Context, Notice
@@ -24,8 +25,14 @@ STACK_ACTIONS = ("start", "stop", "restart")
 
 
 class Deck:
-    def __init__(self, configuration: Configuration, before_starting: Callable[[Settings], None] | None = None) -> None:
-        """Claims the data folder and starts the components. `before_starting` may still refuse."""
+    def __init__(
+        self,
+        configuration: Configuration,
+        before_starting: Callable[[Settings], None] | None = None,
+        listening: threading.Event | None = None,
+    ) -> None:
+        """Claims the data folder and starts the components. `before_starting` may refuse; bots await `listening`."""
+        self._listening = listening
         self.configuration = configuration
         self.supervisor = Supervisor(configuration.data, configuration.sources.environment)
         if before_starting:
@@ -165,6 +172,8 @@ class Deck:
         self.supervisor.alerts.configure(
             [url.get_secret_value() for url in settings.alerts.urls], settings.alerts.repeat_after
         )
+        if self._listening:
+            components = [after_listening(self._listening, spec) for spec in components]
         self.supervisor.apply(components)
         self.brain.configure(settings.brain, None if settings.brain.server_only else self._worker())
 

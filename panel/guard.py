@@ -50,9 +50,15 @@ class Guard:
         return await self._app(scope, receive, self._unframeable(send) if path == "/" else send)
 
     async def _admit(self, request: HTTPConnection, path: str) -> str:
+        try:
+            return await self._identify(request, path)
+        except Refusal:
+            if _ALWAYS_OPEN.fullmatch(path):
+                return ANONYMOUS
+            raise
+
+    async def _identify(self, request: HTTPConnection, path: str) -> str:
         access = self._access
-        if _ALWAYS_OPEN.fullmatch(path):
-            return ANONYMOUS
         tokens = _tokens(request)
         callers = [caller for token in tokens if (caller := access.caller_with(token))]
         for_brain = bool(_BRAIN.fullmatch(path))

@@ -5,10 +5,12 @@ import logging
 import queue
 import sys
 import threading
+from dataclasses import replace
 
 from panel.settings.model import Settings
 from supervisor.keeper import tree
 from supervisor.ports import holder_of, is_free
+from supervisor.spec import Component, Launch, Preparation
 
 _MAX_UNPRINTED_LINES = 10_000
 
@@ -63,3 +65,15 @@ def require_free_port(settings: Settings) -> None:
     if holder := holder_of(port):
         raise StartupError(f"Port {port} is already in use by {holder}. Stop that program, or set PORT to another.")
     raise StartupError(f"Cannot listen on {host}, port {port}. Check CRAFTDECK_HOST and PORT.")
+
+
+def after_listening(listening: threading.Event, spec: Component) -> Component:
+    """A bot calls the panel's /v1 as soon as it runs, so it is prepared at once but launched when that answers."""
+
+    def launch(preparation: Preparation) -> Launch | None:
+        prepared = spec.launch(preparation) if callable(spec.launch) else spec.launch
+        while not listening.is_set():
+            preparation.wait("Waiting for the panel to open its port.", 0.05)
+        return prepared
+
+    return replace(spec, launch=launch) if spec.stack == "bots" else spec

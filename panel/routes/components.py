@@ -12,11 +12,13 @@ from starlette.convertors import StringConvertor, register_url_convertor
 from panel.actions import components
 from panel.callers import Role, open_to
 from panel.deck import STACK_ACTIONS, Deck
+from panel.routes import predecessor
 from panel.settings.model import NAME_PATTERN, ROUTE_NAMES
 from panel.summary import describe
 from supervisor.logs import MAX_LINES
 from supervisor.probe import MAX_SECONDS, MIN_SECONDS
 
+PROBE_SECONDS = 2
 AT_ONCE_SECONDS = 1  # a start that fails within this time is answered with its failure
 
 
@@ -46,7 +48,9 @@ def router(deck: Deck) -> APIRouter:
     @routes.get("/{name:component}/status")
     @open_to(Role.VIEWER)
     async def status(name: str) -> dict[str, Any]:
-        return describe(deck, supervisor.status(name))
+        name = predecessor.component_named(deck, name)
+        found = predecessor.absent_bot(deck, name) or supervisor.status(name)
+        return predecessor.status_fields(deck, found) | describe(deck, found)
 
     @routes.get("/{name:component}/log")
     @open_to(Role.VIEWER)
@@ -56,8 +60,11 @@ def router(deck: Deck) -> APIRouter:
         find: Annotated[str, Query(max_length=1000)] = "",
         after: Annotated[int | None, Query(ge=0)] = None,
     ) -> dict[str, Any]:
-        found, cursor = supervisor.log_of(name).follow(lines, find, after)
-        return {"log": "\n".join(found), "cursor": cursor}
+        name = predecessor.component_named(deck, name)
+        is_absent = predecessor.absent_bot(deck, name)
+        found, cursor = ([], 0) if is_absent else supervisor.log_of(name).follow(lines, find, after)
+        text = "\n".join(found)
+        return {"log": text, "cursor": cursor, "lines": lines, "find": find, "bytes": len(text.encode())}
 
     @routes.get("/{name:component}/log.txt")
     @open_to(Role.VIEWER)
@@ -68,8 +75,12 @@ def router(deck: Deck) -> APIRouter:
 
     @routes.get("/{name:component}/probe")
     @open_to(Role.VIEWER)
-    def probe(name: str, seconds: Annotated[float, Query(ge=MIN_SECONDS, le=MAX_SECONDS)] = 2) -> dict[str, Any]:
-        return asdict(supervisor.probe(name, seconds))
+    def probe(name: str, seconds: Annotated[float, Query(allow_inf_nan=False)] = PROBE_SECONDS) -> dict[str, Any]:
+        if name in predecessor.BOTS:
+            seconds = min(max(seconds or PROBE_SECONDS, MIN_SECONDS), MAX_SECONDS)
+        elif not MIN_SECONDS <= seconds <= MAX_SECONDS:
+            raise HTTPException(422, f"A probe takes from {MIN_SECONDS} to {MAX_SECONDS} seconds.")
+        return asdict(supervisor.probe(predecessor.component_named(deck, name), seconds))
 
     @routes.post("/{name:component}/console", status_code=202)
     @open_to(Role.OPERATOR)

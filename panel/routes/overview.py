@@ -1,16 +1,19 @@
 """The routes that speak of the whole panel."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import JSONResponse, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, ProcessCollector, generate_latest
 
+from brain.predecessor import health_fields, status_fields
 from panel.callers import Role, open_to
 from panel.deck import Deck
 from panel.metrics import ComponentCollector
+from panel.routes.predecessor import game_goal
 from panel.summary import describe, describe_host
+from panel.version import version
 from supervisor.events import EVENTS_IN_MEMORY
 
 
@@ -21,13 +24,10 @@ def router(deck: Deck) -> APIRouter:
     registry.register(deck.brain.collector)
     ProcessCollector(registry=registry)
 
-    @routes.api_route("/health", methods=["GET", "HEAD"])
-    @open_to(Role.VISITOR)
-    def health(ready: bool = False) -> JSONResponse:
-        """With `ready`, also 503 until the brain can answer, for a load balancer."""
-        answers, brain = supervisor.answers(), deck.brain.status()
-        body = {
-            "status": "ok" if answers else "unresponsive",
+    def vitals() -> dict[str, Any]:
+        brain = deck.brain.status()
+        return {
+            "status": "ok" if supervisor.answers() else "unresponsive",
             "mode": deck.settings.mode,
             "server_only": deck.settings.brain.server_only,
             "ready": brain["ready"],
@@ -36,14 +36,23 @@ def router(deck: Deck) -> APIRouter:
             "supervisor_last_action": supervisor.last_action,
             "supervisor_last_check": supervisor.last_answered_at,
         }
-        return JSONResponse(body, 200 if answers and (brain["ready"] or not ready) else 503)
+
+    @routes.api_route("/health", methods=["GET", "HEAD"])
+    @open_to(Role.VISITOR)
+    def health(request: Request, ready: bool = False) -> JSONResponse:
+        """With `ready`, also 503 until the brain can answer, for a load balancer."""
+        private = request.user.role >= Role.VIEWER
+        body = health_fields(deck.brain, private=private) | vitals() | ({"goal": game_goal(deck)} if private else {})
+        return JSONResponse(body, 200 if body["status"] == "ok" and (body["ready"] or not ready) else 503)
 
     @routes.get("/status")
     @open_to(Role.VIEWER)
     def status() -> JSONResponse:
         return JSONResponse(
             {
-                "mode": deck.settings.mode,
+                **status_fields(deck.brain),
+                **vitals(),
+                "version": version(),
                 "components": {name: describe(deck, status) for name, status in supervisor.statuses().items()},
                 "brain": deck.brain.status(),
                 "host": describe_host(deck),

@@ -12,6 +12,7 @@ from panel.settings.documents import as_text, difference, leaves, map_leaves, ne
 from panel.settings.environment import in_space, override
 from panel.settings.model import GAME_DEFAULTS, Document, KeyPath, Settings, SettingsError
 from panel.settings.overlay import check_overlay, read_overlay
+from panel.settings.unused import unused_settings
 from panel.settings.validation import validate
 from stacks.context import OVERLAY_FILE
 from supervisor.text import MASK
@@ -70,6 +71,10 @@ class Configuration:
 
         check_overlay(overlay, document, places)
         settings = validate(map_leaves(document, make_absolute), places)
+        in_file = {
+            path: f"`{path[-1]}` ({sources.places[path]})" for path, _ in leaves(document) if path in sources.places
+        }
+        warnings += unused_settings(settings, sources.environment, variables, in_file)
         return replace(self, settings=settings, overlay=overlay, variables=variables, warnings=tuple(warnings))
 
     def with_stored_overlay(self) -> Self:

@@ -9,10 +9,13 @@ from dotenv import dotenv_values
 
 from panel.settings import yaml_text
 from panel.settings.documents import nested, patched, value_at
+from panel.settings.foreign import foreign_variables
 from panel.settings.model import NAMED_SECTIONS, OPTIONAL_COMPONENTS, VARIABLES, Document, KeyPath
 from stacks.settings import KINDS
+from supervisor.reporting import REPORT_FD_VARIABLE
 
 _AUTOSTART = "_AUTOSTART"
+_OTHER_VARIABLES = ("CRAFTDECK_CONFIG", "CRAFTDECK_URL", REPORT_FD_VARIABLE)  # ours, though they set no key
 _DEFAULT_KINDS = {section: next(iter(kinds)) for section, kinds in KINDS.items()}
 _QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
 
@@ -47,7 +50,8 @@ def override(document: Document, environment: Mapping[str, str]) -> tuple[Docume
         if isinstance(value_at(document, path[:-1]), dict | None):  # anything else is an error to be reported
             document = patched(document, nested(path, environment[variable]))
     known = [variable for variable, _ in switches] + [_autostart_variable(name) for name in OPTIONAL_COMPONENTS]
-    return document, variables, [_unknown(name, known) for name in environment if _is_stray(name, known)]
+    warnings = [_unknown(name, known) for name in environment if _is_stray(name, known)]
+    return document, variables, [*warnings, *foreign_variables(environment, [*VARIABLES, *_OTHER_VARIABLES, *known])]
 
 
 def _is_stray(variable: str, known: list[str]) -> bool:

@@ -27,6 +27,7 @@ VARIABLES = {
     "PANEL_OPEN": "panel.open",
     "API_KEY": "panel.api_key",
     "ALERT_URLS": "alerts.urls",
+    "MINECRAFT_HEAP_MB": "minecraft.heap_mb",
     **STACK_VARIABLES,
     **BRAIN_VARIABLES,
 }

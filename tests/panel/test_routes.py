@@ -15,7 +15,16 @@ def test_health_is_open_and_holds_only_the_promised_fields(guarded):
     assert health.pop("supervisor_last_check") > 0
     assert health.pop("supervisor_recoveries") >= 0
     assert health.pop("supervisor_last_action").split(": ")[0] in ("echo", "follower", "broken")
-    assert health == {"status": "ok", "mode": "server-only", "server_only": True, "ready": False, "loading": False}
+    assert health == {
+        "status": "ok",
+        "mode": "server-only",
+        "server_only": True,
+        "ready": False,
+        "loading": False,
+        "backend": "cpu-only",
+        "n_gpu_layers": 0,
+        "local_models": False,
+    }
 
 
 def test_health_can_stand_for_the_brains_readiness(guarded):
