@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from brain.local.backend import Json
 from brain.local.request import ChatRequest
 from brain.local.sampling import Logprob, Sample
+from brain.protocol.answers import new_call_id
 from brain.protocol.parsing import AnswerParser, Call, Content, Part, StopFilter
 
 
@@ -61,7 +62,7 @@ class Choice:
                 break
             if isinstance(part, Call):
                 function = {"name": part.name, "arguments": part.arguments}
-                call = {"id": f"call_{secrets.token_hex(12)}", "type": "function", "function": function}
+                call = {"id": new_call_id(), "type": "function", "function": function}
                 deltas.append({"tool_calls": [{"index": len(self._calls), **call}]})
                 self._calls.append(call)
             else:

@@ -12,15 +12,16 @@ from brain.local import answers, llama, sizing
 from brain.local.backend import Json, Meter, Progress, Refused, Served
 from brain.local.cores import Cores
 from brain.local.embedder import Embedder, EmbeddingJob, is_causal
-from brain.local.engine import ChatEngine, Finish, Job
+from brain.local.engine import ChatEngine, Finish, Generation
 from brain.local.grammar import grammar_for
 from brain.local.inference import InferenceThread
 from brain.local.prefixes import PrefixCache
 from brain.local.prompts import MAX_CHARACTERS_A_TOKEN, Prompt, Prompter, too_long
 from brain.local.request import ChatRequest
 from brain.local.sampling import Sample, Sampler
-from brain.local.settings import MB, LocalModel, LocalSettings
+from brain.local.settings import LocalModel, LocalSettings
 from brain.protocol.parsing import THINK_CLOSE
+from common.units import MB
 
 T = TypeVar("T")
 _Event = Sample | Finish | Exception
@@ -177,7 +178,7 @@ class _ChatModel(_Model):
         sampler: Sampler,
         index: int,
         events: asyncio.Queue[tuple[int, _Event]],
-    ) -> Job:
+    ) -> Generation:
         settings, loop = self._backend.settings, asyncio.get_running_loop()
 
         def emit(event: _Event) -> None:
@@ -185,7 +186,7 @@ class _ChatModel(_Model):
 
         asked = request.max_completion_tokens or request.max_tokens or settings.default_max_tokens
         max_tokens = min(asked, settings.max_tokens_cap, self.context - len(prompt.tokens))
-        job = Job(prompt.tokens, prompt.system_length, prompt.history_length, max_tokens, sampler, emit)
+        job = Generation(prompt.tokens, prompt.system_length, prompt.history_length, max_tokens, sampler, emit)
         self._backend.thread.post(lambda: self._engine.submit(job))
         return job
 

@@ -25,7 +25,9 @@ Finish = Literal["stop", "length"]
 
 
 @dataclass(eq=False)
-class Job:
+class Generation:
+    """The work on one answer."""
+
     prompt: Tokens
     system_length: int  # where the part that changes from call to call begins
     history_length: int  # where the prompt stops being a prefix of the conversation's next one
@@ -44,12 +46,12 @@ class ChatEngine:
         self._batch = layout.batch
         self._slots = Slots(weights, layout, capacity.slots)
         self._drafter = Drafter()
-        self._waiting: deque[Job] = deque()
-        self._running: dict[int, Job] = {}
+        self._waiting: deque[Generation] = deque()
+        self._running: dict[int, Generation] = {}
         self._prompt_speed = 0.0  # tokens a second
         self._write_until = 0.0
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: Generation) -> None:
         self._waiting.append(job)
 
     def active(self) -> int:
@@ -96,7 +98,7 @@ class ChatEngine:
             for position in other.checkpoints
         )
 
-    def _start(self, job: Job) -> None:
+    def _start(self, job: Generation) -> None:
         slots, cache = self._slots, self._cache
         reusable = job.prompt[:-1]  # the last token is always computed, for its logits
         free = (slot for slot in range(len(slots)) if slot not in self._running)
@@ -115,7 +117,7 @@ class ChatEngine:
         job.cached = len(slots.held[slot])
         job.checkpoints = self._plan_checkpoints(job)
 
-    def _plan_checkpoints(self, job: Job) -> dict[int, bool]:
+    def _plan_checkpoints(self, job: Generation) -> dict[int, bool]:
         wanted = {job.system_length: True}
         if job.history_length - job.system_length >= MIN_TAIL:
             wanted[job.history_length] = job.system_length < MIN_GAIN and not job.cached
@@ -169,7 +171,7 @@ class ChatEngine:
     def _lengths(self) -> dict[int, int]:
         return {slot: len(job.tokens) for slot, job in self._running.items() if job.tokens}
 
-    def _advance(self, writing: list[tuple[int, Job]]) -> None:
+    def _advance(self, writing: list[tuple[int, Generation]]) -> None:
         """Give each answer its next token, and as many more as were guessed right."""
         room = min(len(job.prompt) + job.max_tokens - len(job.tokens) for _, job in writing) - 1
         drafts = self._drafter.draft([job.tokens for _, job in writing], room if self._weights.rewindable else 0)
@@ -188,7 +190,7 @@ class ChatEngine:
                 unchecked -= 1
             self._slots.truncate(slot, len(self._slots.held[slot]) - unchecked)
 
-    def _choose(self, slot: int, job: Job, logits: Logits) -> bool:
+    def _choose(self, slot: int, job: Generation, logits: Logits) -> bool:
         """Sample a token, and say whether the answer goes on."""
         end: Finish | Exception
         try:

@@ -16,7 +16,8 @@ from huggingface_hub import constants, errors
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from brain.local.backend import Progress, Refused
-from brain.local.settings import MB, HubFile
+from brain.local.settings import HubFile
+from common.units import MB
 
 TIMEOUT = 60
 KEEP_FREE_BYTES = 512 * MB

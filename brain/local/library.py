@@ -13,7 +13,8 @@ from brain.errors import BrainError
 from brain.local import hub
 from brain.local.api import ModelState, ModelStatus
 from brain.local.backend import Backend, Refused, Served
-from brain.local.settings import MB, HubFile, Kind, LocalModel, LocalSettings
+from brain.local.settings import HubFile, Kind, LocalModel, LocalSettings
+from common.units import MB
 
 HEADROOM = 512 * MB  # for the panel, the worker itself, and the least useful context
 FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 2, 120
@@ -23,8 +24,8 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
-class _Stay:
-    """One stay of a model in memory, from the wish to load it until it is freed."""
+class _Entry:
+    """A model from the request to load it until it is freed."""
 
     model: LocalModel
     status: ModelStatus
@@ -45,8 +46,8 @@ class Library:
         self._settings, self._backend, self._folder = settings, backend, folder
         self._memory_limit, self._changed = memory_limit, changed
         self._models = {model.name: model for model in settings.local_models()}
-        self._stays: dict[str, _Stay] = {}
-        self._unproven = {model.name for model in self._models.values() if model.preload}
+        self._entries: dict[str, _Entry] = {}
+        self._never_loaded = {model.name for model in self._models.values() if model.preload}
         self._memory = asyncio.Lock()  # held to load or to free
         self._downloads = ThreadPoolExecutor(len(self._models) or 1, "download")
         self._unloading: set[asyncio.Task[None]] = set()
@@ -61,32 +62,32 @@ class Library:
         return [self.status(name) for name in self._models]
 
     def status(self, name: str) -> ModelStatus:
-        return self._stays[name].status if name in self._stays else _unloaded(self._model(name))
+        return self._entries[name].status if name in self._entries else _unloaded(self._model(name))
 
     def awaited(self) -> list[ModelStatus]:
         """The preloaded models that have not yet loaded."""
-        return [status for status in self.statuses() if status.name in self._unproven]
+        return [status for status in self.statuses() if status.name in self._never_loaded]
 
     def is_hopeless(self) -> bool:
         """Every preloaded model was refused, and no other is in use."""
         preloaded = [name for name, model in self._models.items() if model.preload]
-        stays = self._stays.values()
-        return bool(preloaded) and set(preloaded) <= self._stays.keys() and all(stay.refused for stay in stays)
+        entries = self._entries.values()
+        return bool(preloaded) and set(preloaded) <= self._entries.keys() and all(entry.refused for entry in entries)
 
     def load(self, name: str) -> None:
-        stay = self._stays.get(name)
-        if stay and stay.status.state != "failed":
+        entry = self._entries.get(name)
+        if entry and entry.status.state != "failed":
             return
-        if stay and stay.task:
-            stay.task.cancel()
-        stay = self._stays[name] = _Stay(self._model(name), _unloaded(self._model(name)))
-        stay.status.state = "loading"
-        stay.task = asyncio.create_task(self._keep_trying(stay))
+        if entry and entry.task:
+            entry.task.cancel()
+        entry = self._entries[name] = _Entry(self._model(name), _unloaded(self._model(name)))
+        entry.status.state = "loading"
+        entry.task = asyncio.create_task(self._keep_trying(entry))
 
     def unload(self, name: str) -> None:
         self._model(name)
-        if stay := self._stays.get(name):
-            task = asyncio.create_task(self._unload(stay))
+        if entry := self._entries.get(name):
+            task = asyncio.create_task(self._unload(entry))
             self._unloading.add(task)
             task.add_done_callback(self._unloading.discard)
 
@@ -94,16 +95,16 @@ class Library:
     async def use(self, name: str, kind: Kind) -> AsyncIterator[Served]:
         if (actual := self._model(name).kind) != kind:
             raise BrainError(400, f"The model {name} is for {actual}, not {kind}.", param="model")
-        if name not in self._stays:
+        if name not in self._entries:
             self.load(name)
-        stay = self._stays[name]
-        stay.users += 1
+        entry = self._entries[name]
+        entry.users += 1
         try:
-            yield await self._when_loaded(stay)
+            yield await self._when_loaded(entry)
         finally:
-            stay.users -= 1
-            stay.last_used = time.monotonic()
-            stay.released.set()
+            entry.users -= 1
+            entry.last_used = time.monotonic()
+            entry.released.set()
 
     def forget_load_in_progress(self) -> None:
         """For an orderly exit, which must not count as a death while loading."""
@@ -116,60 +117,60 @@ class Library:
             raise BrainError(404, message, code="model_not_found", param="model")
         return self._models[name]
 
-    async def _when_loaded(self, stay: _Stay) -> Served:
-        status = stay.status
+    async def _when_loaded(self, entry: _Entry) -> Served:
+        status = entry.status
         try:
             async with asyncio.timeout(self._settings.load_wait):
-                await stay.settled.wait()
+                await entry.settled.wait()
         except TimeoutError:
             message = f"The model {status.name} is still {status.state} ({status.progress or 0:.0%}). Try again soon."
             raise BrainError(503, message, code="model_loading", retry_after=10) from None
-        if stay.served is None:
+        if entry.served is None:
             raise BrainError(503, f"The model {status.name} failed to load. {status.error}", code="model_failed")
-        return stay.served
+        return entry.served
 
-    async def _keep_trying(self, stay: _Stay) -> None:
+    async def _keep_trying(self, entry: _Entry) -> None:
         delay = FIRST_RETRY_SECONDS
         while True:
             try:
-                await self._bring_in(stay)
+                await self._load_once(entry)
             except hub.DownloadFailed as error:
-                stay.status.error = f"{error} It will be tried again."
+                entry.status.error = f"{error} It will be tried again."
             except Exception as error:
                 if not isinstance(error, Refused):
-                    _log.exception("Loading %s failed", stay.model.name)
-                stay.refused, stay.status.error = True, str(error) or type(error).__name__
-            stay.settled.set()
-            self._show(stay, "loaded" if stay.served else "failed")
-            if stay.served or stay.refused:
+                    _log.exception("Loading %s failed", entry.model.name)
+                entry.refused, entry.status.error = True, str(error) or type(error).__name__
+            entry.settled.set()
+            self._show(entry, "loaded" if entry.served else "failed")
+            if entry.served or entry.refused:
                 return
             await asyncio.sleep(delay)
             delay = min(2 * delay, LAST_RETRY_SECONDS)
-            stay.settled.clear()
-            stay.status.state = "downloading"
+            entry.settled.clear()
+            entry.status.state = "downloading"
 
-    async def _bring_in(self, stay: _Stay) -> None:
-        source, status = stay.model.source, stay.status
-        path = await self._download(stay, source) if isinstance(source, HubFile) else source
-        self._show(stay, "loading", 0)
-        stay.weights_bytes = self._check_fits(_size_on_disk(path))
+    async def _load_once(self, entry: _Entry) -> None:
+        source, status = entry.model.source, entry.status
+        path = await self._download(entry, source) if isinstance(source, HubFile) else source
+        self._show(entry, "loading", 0)
+        entry.weights_bytes = self._check_fits(_size_on_disk(path))
         async with self._memory:
-            await self._make_room(stay.weights_bytes)
-            room = self._memory_limit - HEADROOM // 2 - stay.weights_bytes - self._weights_loaded()
+            await self._make_room(entry.weights_bytes)
+            room = self._memory_limit - HEADROOM // 2 - entry.weights_bytes - self._weights_loaded()
             began = time.monotonic()
-            with self._counting_deaths(stay.model.name):
-                stay.served = await self._backend.load(stay.model, path, room, self._reporter(stay, "loading"))
+            with self._counting_deaths(entry.model.name):
+                entry.served = await self._backend.load(entry.model, path, room, self._reporter(entry, "loading"))
         status.load_seconds, status.error = round(time.monotonic() - began, 2), None
-        status.context, status.memory_bytes = stay.served.context, stay.weights_bytes + stay.served.memory_bytes
-        self._unproven.discard(status.name)
+        status.context, status.memory_bytes = entry.served.context, entry.weights_bytes + entry.served.memory_bytes
+        self._never_loaded.discard(status.name)
 
-    async def _download(self, stay: _Stay, source: HubFile) -> Path:
+    async def _download(self, entry: _Entry, source: HubFile) -> Path:
         loop, download = asyncio.get_running_loop(), hub.Download(source, self._settings.hub_cache)
         if path := await loop.run_in_executor(self._downloads, download.cached):
             return path
-        self._show(stay, "downloading", 0)
+        self._show(entry, "downloading", 0)
         self._check_fits(await loop.run_in_executor(self._downloads, download.size))
-        return await loop.run_in_executor(self._downloads, download.fetch, self._reporter(stay, "downloading"))
+        return await loop.run_in_executor(self._downloads, download.fetch, self._reporter(entry, "downloading"))
 
     def _check_fits(self, size: int) -> int:
         """The memory that weights of this size take."""
@@ -183,44 +184,44 @@ class Library:
         return size
 
     def _weights_loaded(self) -> int:
-        return sum(stay.weights_bytes for stay in self._stays.values() if stay.served)
+        return sum(entry.weights_bytes for entry in self._entries.values() if entry.served)
 
     async def _make_room(self, size: int) -> None:
-        while loaded := [stay for stay in self._stays.values() if stay.served]:
-            taken = sum(stay.status.memory_bytes or 0 for stay in loaded)
+        while loaded := [entry for entry in self._entries.values() if entry.served]:
+            taken = sum(entry.status.memory_bytes or 0 for entry in loaded)
             if len(loaded) < self._settings.max_loaded and taken + size + HEADROOM <= self._memory_limit:
                 return
-            await self._free(min(loaded, key=lambda stay: (stay.users > 0, stay.last_used)))
+            await self._free(min(loaded, key=lambda entry: (entry.users > 0, entry.last_used)))
 
-    async def _unload(self, stay: _Stay) -> None:
-        await stay.settled.wait()
+    async def _unload(self, entry: _Entry) -> None:
+        await entry.settled.wait()
         async with self._memory:
-            if self._stays.get(stay.model.name) is stay:
-                await self._free(stay)
+            if self._entries.get(entry.model.name) is entry:
+                await self._free(entry)
 
-    async def _free(self, stay: _Stay) -> None:
-        del self._stays[stay.model.name]  # later requests start a new stay
-        self._unproven.discard(stay.model.name)
-        while stay.users:
-            stay.released.clear()
-            await stay.released.wait()
-        if stay.served:
-            await stay.served.close()
-        elif stay.task:
-            stay.task.cancel()
+    async def _free(self, entry: _Entry) -> None:
+        del self._entries[entry.model.name]  # later requests start a new entry
+        self._never_loaded.discard(entry.model.name)
+        while entry.users:
+            entry.released.clear()
+            await entry.released.wait()
+        if entry.served:
+            await entry.served.close()
+        elif entry.task:
+            entry.task.cancel()
         self._changed()
 
-    def _show(self, stay: _Stay, state: ModelState, progress: float | None = None) -> None:
-        stay.status.state, stay.status.progress = state, progress
+    def _show(self, entry: _Entry, state: ModelState, progress: float | None = None) -> None:
+        entry.status.state, entry.status.progress = state, progress
         self._changed()
 
-    def _reporter(self, stay: _Stay, state: ModelState) -> Callable[[float], None]:
+    def _reporter(self, entry: _Entry, state: ModelState) -> Callable[[float], None]:
         """Takes progress on any thread."""
         loop = asyncio.get_running_loop()
 
         def show(share: float) -> None:
-            if stay.status.state == state and (rounded := round(share, 2)) != stay.status.progress:
-                self._show(stay, state, rounded)
+            if entry.status.state == state and (rounded := round(share, 2)) != entry.status.progress:
+                self._show(entry, state, rounded)
 
         def report(share: float) -> None:
             loop.call_soon_threadsafe(show, share)

@@ -23,7 +23,8 @@ from brain.errors import BrainError
 from brain.local.backend import Json, Meter, Progress, Refused, Served
 from brain.local.cores import thread_limits
 from brain.local.inference import StallWatch
-from brain.local.settings import MB, LocalModel, LocalSettings
+from brain.local.settings import LocalModel, LocalSettings
+from common.units import MB
 
 PROBE_SECONDS = 60
 STOP_SECONDS = 5

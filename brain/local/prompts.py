@@ -15,7 +15,8 @@ from brain.errors import BrainError
 from brain.local.backend import Json, Refused
 from brain.local.llama import Weights
 from brain.local.prefixes import Tokens, shared_length
-from brain.local.request import ChatRequest, Message
+from brain.local.request import ChatRequest
+from brain.protocol.request import Message, Tool
 
 MAX_CHARACTERS_A_TOKEN = 64  # a prompt longer than this allows is refused without being tokenized
 
@@ -68,7 +69,7 @@ class Prompter:
 
     def prompt(self, request: ChatRequest) -> Prompt:
         messages = [_for_template(message) for message in request.messages]
-        tools = [tool.model_dump() for tool in request.tools] if request.tool_choice != "none" else []
+        tools = [_tool_for_template(tool) for tool in request.tools] if request.tool_choice != "none" else []
         if not self._knows_tools:
             messages, tools = _with_tools_as_text(messages, tools), []
         messages, variables = self._defuse(messages), {"tools": self._defuse(tools) or None}
@@ -116,18 +117,22 @@ class Prompter:
 
 
 def _for_template(message: Message) -> Json:
-    rendered = message.model_dump(exclude_none=True, exclude={"tool_calls"})
-    rendered["role"] = _ROLES.get(message.role, message.role)
-    for call in message.tool_calls:
+    rendered = message.model_dump(exclude_none=True, include={"name", "reasoning_content", "tool_call_id"})
+    rendered |= {"role": _ROLES.get(message.role, message.role), "content": message.text}
+    for call in message.tool_calls or ():
         function = {"name": call.function.name, "arguments": _as_object(call.function.arguments)}
         rendered.setdefault("tool_calls", []).append({"id": call.id, "type": "function", "function": function})
     return rendered
 
 
-def _as_object(arguments: str | Json) -> Json:
+def _tool_for_template(tool: Tool) -> Json:
+    name, description, parameters = tool.function.name, tool.function.description, tool.function.parameters
+    parameters = parameters or {"type": "object", "properties": {}}
+    return {"type": "function", "function": {"name": name, "description": description or "", "parameters": parameters}}
+
+
+def _as_object(arguments: str) -> Json:
     """Templates walk through a call's arguments, which the protocol carries as text."""
-    if isinstance(arguments, dict):
-        return arguments
     with contextlib.suppress(ValueError):
         if isinstance(parsed := json.loads(arguments or "{}"), dict):
             return parsed

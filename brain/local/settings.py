@@ -3,53 +3,39 @@
 import contextlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-MB = 1 << 20
+from common.settings import FILE_ONLY, Section, split_at_commas
+from common.units import MB
+
 MAX_CONTEXT = 1 << 20
 
 Kind = Literal["chat", "embedding"]
 Engine = Literal["builtin", "llama-server"]
 KvType = Literal["f32", "f16", "bf16", "q8_0", "q4_0"]
 
-_FILE_ONLY: dict[str, Any] = {"file_only": True}
-
-
-def _split_at_commas(value: object) -> object:
-    return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
-
-
 Aliases = Annotated[
     list[Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,200}$")]],
-    BeforeValidator(_split_at_commas),
+    BeforeValidator(split_at_commas),
     Field(max_length=100),
 ]
 ModelName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
 Words = Annotated[list[Annotated[str, Field(pattern=r"^[^\x00]*$")]], Field(max_length=200)]
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class ModelSettings(_Section):
+class ModelSettings(Section):
     kind: Kind | None = Field(None, description="`chat` or `embedding`; chat for all but `embed`.")
     enabled: bool = Field(True, description="Offer this model.")
     path: Path | None = Field(None, description="A GGUF file on this machine, in place of a download.")
-    repo: str | None = Field(
-        None, pattern=r"^[\w.-]+(/[\w.-]+)?$", description="Its repository on the hub.", json_schema_extra=_FILE_ONLY
-    )
+    repo: str | None = Field(None, pattern=r"^[\w.-]+(/[\w.-]+)?$", description="Its repository on the hub.")
     file: str | None = Field(
         None,
         pattern=r"^[^\x00-\x1f]{1,500}$",
         description="The GGUF file in that repository; of a split model, the first part.",
-        json_schema_extra=_FILE_ONLY,
     )
-    revision: str | None = Field(
-        None, pattern=r"^[\w./-]{1,200}$", description="A branch, tag or commit.", json_schema_extra=_FILE_ONLY
-    )
+    revision: str | None = Field(None, pattern=r"^[\w./-]{1,200}$", description="A branch, tag or commit.")
     aliases: Aliases = Field([], description="Further names for it, as a list or separated by commas.")
     context: int | None = Field(
         None, ge=64, le=MAX_CONTEXT, description="Tokens a request may hold; `brain.context` for chat, else 8192."
@@ -60,7 +46,7 @@ class ModelSettings(_Section):
     )
     mmproj: Path | None = Field(None, description="A vision projector, for the engine `llama-server`.")
     arguments: Words = Field(
-        [], description="Further arguments for the engine `llama-server`.", json_schema_extra=_FILE_ONLY
+        [], description="Further arguments for the engine `llama-server`.", json_schema_extra=FILE_ONLY
     )
 
 
@@ -111,14 +97,14 @@ _EXPECTED_MB = {"main": 2500, "aux": 4300, "embed": 650}
 _UNKNOWN_MB = 4000
 
 
-class LocalSettings(_Section):
+class LocalSettings(Section):
     server_only: bool = Field(True, description="Never download or load a local model.")
     engine: Engine = Field("builtin", description="`builtin`, or `llama-server` for GPUs and vision models.")
     llama_server: Words = Field(
         ["llama-server"],
         min_length=1,
         description="The command of the engine `llama-server`, as a list of words.",
-        json_schema_extra=_FILE_ONLY,
+        json_schema_extra=FILE_ONLY,
     )
     main: ModelSettings = Field(ModelSettings(), description="The chat model.")
     aux: ModelSettings = Field(ModelSettings(), description="A second chat model, loaded on first use.")

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from brain.local.backend import Refused
 from brain.local.llama import Context, Layout, LlamaError, Run, Weights
-from brain.local.settings import MB, KvType, LocalModel, LocalSettings
+from brain.local.settings import KvType, LocalModel, LocalSettings
 from brain.local.slots import Capacity
+from common.units import MB
 
 MIN_CONTEXT = 512  # if memory allows less than this, the model is of no use
 _QUANT_BLOCK = 32

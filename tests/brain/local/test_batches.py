@@ -5,7 +5,7 @@ import pytest
 
 from brain.local.batches import batches, helpful_swap
 from brain.local.cores import Cores
-from brain.local.engine import ChatEngine, Job
+from brain.local.engine import ChatEngine, Generation
 from brain.local.llama import Layout, Weights
 from brain.local.prefixes import PrefixCache
 from brain.local.sampling import Sample
@@ -61,7 +61,7 @@ def test_a_sequence_that_changes_slot_keeps_its_probabilities(tmp_path, monkeypa
         cache = PrefixCache(tmp_path, "", rewindable=weights.rewindable, memory_bytes=0, disk_bytes=0)
         layout, cores = Layout(256, 256, key_type="f32", value_type="f32"), Cores(LocalSettings(threads=1))
         engine = ChatEngine(weights, layout, Capacity(3, 1024, 1024, padding=250), cache, cores)
-        jobs = [Job(prompt, 0, 0, 8, Recorder(), lambda _: None) for prompt in prompts]
+        jobs = [Generation(prompt, 0, 0, 8, Recorder(), lambda _: None) for prompt in prompts]
         for job in jobs:
             engine.submit(job)
         while engine.has_work():
