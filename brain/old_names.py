@@ -1,6 +1,12 @@
 """Where the names of earlier releases are now. `common.old_names` explains the rows."""
 
 MOVED: dict[str, str] = {
+    "brain.local.engine:Job": "brain.local.engine:Generation",
+    **{
+        f"brain.local.request:{name}": f"brain.protocol.request:{name}"
+        for names in ("CalledFunction ToolCall Message Function Tool", "NamedSchema ResponseFormat StreamOptions")
+        for name in names.split()
+    },
     "brain.local.parsing": "brain.protocol.parsing",
     **{
         f"brain.protocol.chat:{name}": f"brain.protocol.request:{name}"

@@ -245,7 +245,11 @@ def schema_format(schema):
         ({"model": "embed"}, 400, "for embedding"),
         ({"messages": []}, 400, "messages"),
         ({"messages": conversation("x" * 5000)}, 400, "maximum context length is 4096"),
-        ({"messages": conversation([{"type": "image_url", "image_url": {"url": "data:,"}}])}, 400, "only text"),
+        (
+            {"messages": conversation([{"type": "image_url", "image_url": {"url": "data:image/png,"}}])},
+            400,
+            "only text",
+        ),
         ({"temperature": -1}, 400, "temperature"),
         ({"logit_bias": {"99999": 1}}, 400, "logit_bias"),
         ({"tool_choice": "required"}, 400, "tool_choice"),
