@@ -8,6 +8,14 @@ MOVED: dict[str, str] = {
         for name in names.split()
     },
     "brain.local.parsing": "brain.protocol.parsing",
+    "brain.local.parsing:parameter_types": "brain.protocol.calls:parameter_types",
+    "brain.local.parsing:resolve": "brain.protocol.calls:resolve",
+    "brain.local.parsing:THINK_OPEN": "brain.retired.grammar:THINK_OPEN",
+    "brain.local.parsing:THINK_CLOSE": "brain.retired.grammar:THINK_CLOSE",
+    "brain.local.gbnf": "brain.retired.gbnf",
+    "brain.local.grammar": "brain.retired.grammar",
+    "brain.local.llama:Grammar": "brain.retired.local:Grammar",
+    "brain.local.prompts:Prompter.xml_calls": "brain.retired.local:xml_calls",
     **{
         f"brain.protocol.chat:{name}": f"brain.protocol.request:{name}"
         for name in ("MAX_MESSAGES", "MAX_TOOLS", "MAX_IMAGES", "Penalty", "TokenLimit")

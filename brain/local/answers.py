@@ -9,19 +9,20 @@ from brain.local.backend import Json
 from brain.local.request import ChatRequest
 from brain.local.sampling import Logprob, Sample
 from brain.protocol.answers import new_call_id
+from brain.protocol.families import GENERIC, Family
 from brain.protocol.parsing import AnswerParser, Call, Content, Part, StopFilter
 
 
 class Choice:
     """One of a request's `n` answers."""
 
-    def __init__(self, index: int, request: ChatRequest, *, thinking: bool) -> None:
+    def __init__(self, index: int, request: ChatRequest, *, thinking: bool, family: Family = GENERIC) -> None:
         self.tokens = 0
         self.finish_reason: str | None = None
         self._index, self._request = index, request
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")  # a token may end inside a character
         self._stops = StopFilter(request.stop)
-        self._parser = AnswerParser(thinking=thinking, tools=request.callable_tools())
+        self._parser = AnswerParser(thinking=thinking, tools=request.callable_tools(), family=family)
         self._texts = {"content": "", "reasoning_content": ""}
         self._calls: list[Json] = []
         self._logprobs: list[Json] = []

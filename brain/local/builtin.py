@@ -10,17 +10,16 @@ from typing import TypeVar
 from brain.errors import BrainError
 from brain.local import answers, llama, sizing
 from brain.local.backend import Json, Meter, Progress, Refused, Served
+from brain.local.constraints import Constraints
 from brain.local.cores import Cores
 from brain.local.embedder import Embedder, EmbeddingJob, is_causal
 from brain.local.engine import ChatEngine, Finish, Generation
-from brain.local.grammar import grammar_for
 from brain.local.inference import InferenceThread
 from brain.local.prefixes import PrefixCache
 from brain.local.prompts import MAX_CHARACTERS_A_TOKEN, Prompt, Prompter, too_long
 from brain.local.request import ChatRequest
 from brain.local.sampling import Sample, Sampler
 from brain.local.settings import LocalModel, LocalSettings
-from brain.protocol.parsing import THINK_CLOSE
 from common.units import MB
 
 T = TypeVar("T")
@@ -107,6 +106,7 @@ class _ChatModel(_Model):
         layout = sizing.choose_layout(weights, model, settings)
         plan = sizing.plan_chat(weights, layout, model, settings, room)
         self._prompter = Prompter(weights, plan.capacity.alone)
+        self._constraints = Constraints(weights, self._prompter.family)
         file = path.stat()
         attention = (layout.flash_attention, layout.key_type, layout.value_type)
         self._cache = PrefixCache(
@@ -131,7 +131,10 @@ class _ChatModel(_Model):
         prompt, samplers = await _off_loop(functools.partial(self._prepare, request))
         events: asyncio.Queue[tuple[int, _Event]] = asyncio.Queue()
         jobs = [self._submit(request, prompt, sampler, index, events) for index, sampler in enumerate(samplers)]
-        choices = [answers.Choice(index, request, thinking=prompt.thinking) for index in range(request.n)]
+        family = self._prompter.family
+        choices = [
+            answers.Choice(index, request, thinking=prompt.thinking, family=family) for index in range(request.n)
+        ]
         envelope, first_token = answers.envelope(request), 0.0
         try:
             while not all(choice.finish_reason for choice in choices):
@@ -163,12 +166,8 @@ class _ChatModel(_Model):
             message = f"logit_bias takes this model's own token ids, which are below {weights.vocab_size}."
             raise BrainError(400, message, param="logit_bias")
         prompt = self._prompter.prompt(request)
-        rules = grammar_for(request, xml_calls=self._prompter.xml_calls)
-        try:
-            grammars = [llama.Grammar(weights, rules) if rules else None for _ in range(request.n)]
-        except llama.LlamaError as error:
-            raise BrainError(400, f"Cannot enforce this JSON schema: {error}.", param="response_format") from None
-        after = THINK_CLOSE.encode() if prompt.thinking else b""
+        grammars = self._constraints.for_request(request)
+        after = self._prompter.family.think[1].encode() if prompt.thinking else b""
         return prompt, [Sampler(weights, request, index, grammar, after) for index, grammar in enumerate(grammars)]
 
     def _submit(

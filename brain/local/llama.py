@@ -23,7 +23,6 @@ lib: Any = llama_cpp  # the bindings' annotations do not match what ctypes takes
 
 _GGML_TYPES = {"f32": 0, "f16": 1, "q4_0": 2, "q8_0": 8, "bf16": 30}
 _GGML_LOG_ERROR = 4
-_CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
 
 _log = logging.getLogger(__name__)
 _errors: deque[str] = deque(maxlen=8)
@@ -140,8 +139,14 @@ class Weights:
         return bool(lib.llama_vocab_is_eog(self.vocab, token))
 
     def control_names(self) -> list[str]:
-        tokens = (token for token in range(self.vocab_size) if lib.llama_vocab_is_control(self.vocab, token))
-        return [self.piece(token).decode(errors="replace") for token in tokens]
+        """Some files mark a token such as `<|start|>` only as user-defined, though it too frames a turn."""
+        names = []
+        for token in range(self.vocab_size):
+            kind = lib.llama_vocab_get_attr(self.vocab, token)
+            defined = kind & lib.LLAMA_TOKEN_ATTR_USER_DEFINED and self.piece(token).startswith(b"<|")
+            if defined or kind & lib.LLAMA_TOKEN_ATTR_CONTROL:
+                names.append(self.piece(token).decode(errors="replace"))
+        return names
 
     def frame_names(self) -> tuple[str, str]:
         """The texts of the tokens that begin and end a sequence."""
@@ -245,28 +250,3 @@ class Context:
             return True
         self.truncate(slot, 0)
         return False
-
-
-class Grammar:
-    """Follows one answer through a GBNF grammar."""
-
-    def __init__(self, weights: Weights, rules: str) -> None:
-        _errors.clear()
-        self._handle = lib.llama_sampler_init_grammar(weights.vocab, rules.encode(errors="replace"), b"root")
-        if not self._handle:
-            raise LlamaError(_reason())
-
-    def __del__(self) -> None:
-        if self._handle:
-            lib.llama_sampler_free(self._handle)
-
-    def allowed(self, tokens: NDArray[np.integer[Any]]) -> NDArray[np.bool_]:
-        candidates = np.zeros(len(tokens), _CANDIDATE)
-        candidates["id"] = tokens
-        data = candidates.ctypes.data_as(lib.llama_token_data_p)
-        lib.llama_sampler_apply(self._handle, ctypes.byref(lib.llama_token_data_array(data, len(tokens), -1, False)))
-        return np.asarray(np.isfinite(candidates["logit"]))
-
-    def accept(self, token: int) -> None:
-        """Only for an allowed token: llama.cpp aborts the process on any other."""
-        lib.llama_sampler_accept(self._handle, token)

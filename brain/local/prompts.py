@@ -2,20 +2,21 @@
 
 import contextlib
 import functools
+import hashlib
 import json
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
-import jinja2
 import numpy as np
-from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
 from brain.errors import BrainError
-from brain.local.backend import Json, Refused
+from brain.local.backend import Json
 from brain.local.llama import Weights
 from brain.local.prefixes import Tokens, shared_length
 from brain.local.request import ChatRequest
+from brain.local.templates import ChatTemplate
 from brain.protocol.request import Message, Tool
 
 MAX_CHARACTERS_A_TOKEN = 64  # a prompt longer than this allows is refused without being tokenized
@@ -23,10 +24,6 @@ MAX_CHARACTERS_A_TOKEN = 64  # a prompt longer than this allows is refused witho
 _CHATML = (
     "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
-)
-_TOOLS_INTRODUCTION = (
-    "You may call these tools:\n{}\nTo call one, answer with\n"
-    '<tool_call>\n{{"name": "the tool\'s name", "arguments": {{"argument": "value"}}}}\n</tool_call>'
 )
 _ROLES = {"developer": "system", "function": "tool"}
 # Unicode sets these two aside for a program's internal use.
@@ -54,15 +51,9 @@ def too_long(tokens: str, context: int, param: str) -> BrainError:
 class Prompter:
     def __init__(self, weights: Weights, context: int) -> None:
         self._weights, self._context = weights, context
-        source = weights.chat_template() or _CHATML
         self._start, end = weights.frame_names()
-        try:
-            self._open = Jinja2ChatFormatter(source, end, self._start, add_generation_prompt=True)
-            self._closed = Jinja2ChatFormatter(source, end, self._start, add_generation_prompt=False)
-        except jinja2.TemplateError as error:
-            raise Refused(f"Its chat template is broken ({error}). Choose another file.") from None
-        self._knows_tools = "tools" in source
-        self.xml_calls = "<function=" in source
+        self._template = ChatTemplate(weights.chat_template() or _CHATML, self._start, end)
+        self.family = self._template.family
         names = [re.escape(name) for name in weights.control_names() if len(name) > 1]
         self._control_names = re.compile("|".join(names) or "(?!)")
         self._tokenize_head = functools.lru_cache(32)(self._tokenize)
@@ -70,12 +61,14 @@ class Prompter:
     def prompt(self, request: ChatRequest) -> Prompt:
         messages = [_for_template(message) for message in request.messages]
         tools = [_tool_for_template(tool) for tool in request.tools] if request.tool_choice != "none" else []
-        if not self._knows_tools:
-            messages, tools = _with_tools_as_text(messages, tools), []
-        messages, variables = self._defuse(messages), {"tools": self._defuse(tools) or None}
+        messages, tools = self._defuse(messages), self._defuse(tools)
+        variables: Json = {}
         if request.reasoning_effort:
             variables["enable_thinking"] = request.reasoning_effort not in ("none", "minimal")
-        text = self._render(self._open, messages, variables)
+        if request.reasoning_effort in ("low", "medium", "high"):
+            variables["reasoning_effort"] = request.reasoning_effort
+        fitted = self._template.fit(messages, tools)
+        text = self._template.render(*fitted, opening=True, **variables)
         if len(text) > self._context * MAX_CHARACTERS_A_TOKEN:
             raise too_long(f"{len(text)} characters", self._context, "messages")
         tokens = self._tokenize(text)
@@ -83,24 +76,17 @@ class Prompter:
             raise too_long(str(len(tokens)), self._context, "messages")
         if not len(tokens):
             raise BrainError(400, "The messages give an empty prompt.", param="messages")
-        opening = text[len(self._render(self._closed, messages, variables)) :]
+        opening = text[len(self._template.render(*fitted, opening=False, **variables)) :]
         history_length = len(tokens) - max(1, len(self._weights.tokenize(opening, control=True)))
-        system_length = shared_length(self._tokenize_head(self._head(messages, variables)), tokens[:history_length])
-        return Prompt(tokens, system_length, history_length, thinking=opening.rstrip().endswith("<think>"))
+        head = self._tokenize_head(self._head(messages, tools, variables))
+        thinking = opening.rstrip().endswith(self.family.think[0])
+        return Prompt(tokens, shared_length(head, tokens[:history_length]), history_length, thinking)
 
-    def _head(self, messages: list[Json], variables: Json) -> str:
+    def _head(self, messages: list[Json], tools: list[Json], variables: Json) -> str:
         """The text that comes before the first message from outside the system prompt."""
-        count = next((index for index, message in enumerate(messages) if message["role"] != "system"), len(messages))
-        marked = [*messages[:count], {"role": "user", "content": _MARK}]
-        return self._render(self._closed, marked, variables).partition(_MARK)[0]
-
-    def _render(self, formatter: Jinja2ChatFormatter, messages: Any, variables: Json) -> str:
-        try:
-            return formatter(messages=messages, **variables).prompt
-        except (jinja2.TemplateError, ValueError, TypeError) as error:
-            raise BrainError(
-                400, f"The model's chat template refuses these messages: {error}", param="messages"
-            ) from None
+        system = takewhile(lambda message: message["role"] == "system", messages)
+        marked = self._template.fit([*system, {"role": "user", "content": _MARK}], tools)
+        return self._template.render(*marked, opening=False, **variables).partition(_MARK)[0]
 
     def _tokenize(self, text: str) -> Tokens:
         if self._weights.wants_start_token() and not text.startswith(self._start):
@@ -117,11 +103,15 @@ class Prompter:
 
 
 def _for_template(message: Message) -> Json:
-    rendered = message.model_dump(exclude_none=True, include={"name", "reasoning_content", "tool_call_id"})
+    rendered = message.model_dump(exclude_none=True, include={"name", "reasoning_content"})
+    if message.tool_call_id is not None:
+        rendered["tool_call_id"] = _short_id(message.tool_call_id)
     rendered |= {"role": _ROLES.get(message.role, message.role), "content": message.text}
     for call in message.tool_calls or ():
         function = {"name": call.function.name, "arguments": _as_object(call.function.arguments)}
-        rendered.setdefault("tool_calls", []).append({"id": call.id, "type": "function", "function": function})
+        rendered.setdefault("tool_calls", []).append(
+            {"id": _short_id(call.id), "type": "function", "function": function}
+        )
     return rendered
 
 
@@ -139,18 +129,6 @@ def _as_object(arguments: str) -> Json:
     return {"arguments": arguments}
 
 
-def _with_tools_as_text(messages: list[Json], tools: list[Json]) -> list[Json]:
-    """For a template that would drop tools, calls and results: write them out in the Hermes form."""
-    plain = []
-    for message in messages:
-        role, parts = message["role"], [message["content"]]
-        for call in message.get("tool_calls", ()):
-            parts.append(f"<tool_call>\n{json.dumps(call['function'], ensure_ascii=False)}\n</tool_call>")
-        if role == "tool":
-            role, parts = "user", ["<tool_response>", *parts, "</tool_response>"]
-        plain.append({"role": role, "content": "\n".join(filter(None, parts))})
-    if tools:
-        listing = "\n".join(json.dumps(tool["function"], ensure_ascii=False) for tool in tools)
-        system = plain.pop(0)["content"] + "\n\n" if plain[0]["role"] == "system" else ""
-        plain.insert(0, {"role": "system", "content": system + _TOOLS_INTRODUCTION.format(listing)})
-    return plain
+def _short_id(call_id: str) -> str:
+    """Mistral's templates take only ids of nine letters and digits, and other templates take any."""
+    return call_id if re.fullmatch(r"[a-zA-Z0-9]{9}", call_id) else hashlib.sha256(call_id.encode()).hexdigest()[:9]

@@ -1,18 +1,16 @@
 """Chooses one answer's tokens from the model's logits."""
 
-import codecs
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from brain.local.llama import Grammar, LlamaError, Logits, Weights
+from brain.local.constraints import Constraint
+from brain.local.llama import LlamaError, Logits, Weights
 from brain.local.request import ChatRequest
 
 _NEGLIGIBLE = 20  # a token this many nats below the best has a chance under 1 in 400 million
-_FIRST_LOOK = 256  # likeliest tokens shown to the grammar before all of them are
 
 
 @dataclass(frozen=True)
@@ -30,24 +28,45 @@ class Sample:
 
 class Sampler:
     def __init__(
-        self, weights: Weights, request: ChatRequest, choice: int, grammar: Grammar | None, grammar_after: bytes = b""
+        self,
+        weights: Weights,
+        request: ChatRequest,
+        choice: int,
+        grammar: Constraint | None,
+        grammar_after: bytes = b"",
     ) -> None:
         """The grammar binds only once the text `grammar_after` has been written."""
         self._weights, self._request = weights, request
         self._grammar, self._awaited, self._tail = grammar, grammar_after, b""
         self._random = np.random.default_rng(None if request.seed is None else [request.seed % 2**64, choice])
         self._counts: Counter[int] = Counter()
-        self._unfinished = b""  # the first bytes of a character
 
     def sample(self, logits: Logits) -> Sample:
         scores = self._adjust(logits)
-        token = self._follow(self._grammar, scores) if self._grammar and not self._awaited else self._draw(scores)
+        token = self._follow(self._binding, scores) if self._binding else self._draw(scores)
+        return self._accept(token, self._logprobs(logits, token) if self._request.logprobs else ())
+
+    def forced(self, limit: int) -> list[Sample]:
+        """Accepts the tokens that must come next. They need no logits, unless their probabilities are wanted."""
+        tokens = self._binding.forced()[:limit] if self._binding and not self._request.logprobs else []
+        return [self._accept(token) for token in tokens]
+
+    def is_complete(self) -> bool:
+        return bool(self._binding and self._binding.is_complete())
+
+    @property
+    def _binding(self) -> Constraint | None:
+        return None if self._awaited else self._grammar
+
+    def _accept(self, token: int, logprobs: tuple[Logprob, ...] = ()) -> Sample:
         piece = self._weights.piece(token)
         self._counts[token] += 1
         if self._awaited:
             self._tail = self._tail[-len(self._awaited) :] + piece
             self._awaited = b"" if self._awaited in self._tail else self._awaited
-        return Sample(token, piece, self._logprobs(logits, token) if self._request.logprobs else ())
+        elif self._grammar and not self._weights.ends_answer(token):
+            self._grammar.accept(token)
+        return Sample(token, piece, logprobs)
 
     def _adjust(self, logits: Logits) -> Logits:
         request = self._request
@@ -78,36 +97,11 @@ class Sampler:
         kept = totals[np.searchsorted(totals, request.top_p * totals[-1])]
         return int(tokens[np.searchsorted(totals, (1 - self._random.random()) * kept)])
 
-    def _follow(self, grammar: Grammar, scores: Logits) -> int:
-        """Asking the grammar about every token costs more than the model's step, so it is the last resort."""
-        for tokens in self._widening(scores):
-            allowed = tokens[grammar.allowed(tokens)]
-            while allowed.size:
-                token = int(allowed[self._draw(scores[allowed])])
-                if self._weights.ends_answer(token):
-                    return token
-                if self._continues_utf8(token):
-                    grammar.accept(token)
-                    return token
-                allowed = allowed[allowed != token]
-        raise LlamaError("the schema allows no way to go on")
-
-    def _widening(self, scores: Logits) -> Iterator[NDArray[np.intp]]:
-        yield np.array([self._draw(scores)])
-        yield _likeliest(scores, _FIRST_LOOK)
-        yield np.arange(scores.size)
-
-    def _continues_utf8(self, token: int) -> bool:
-        """llama.cpp's grammar takes malformed sequences for characters, which a JSON parser would not."""
-        data = self._unfinished + self._weights.piece(token)
-        try:
-            _, used = codecs.utf_8_decode(data, "strict", False)
-        except UnicodeDecodeError:
-            return False
-        if data[used:].startswith(b"\xed") and data[used + 1 :] >= b"\xa0":  # the start of a surrogate
-            return False
-        self._unfinished = data[used:]
-        return True
+    def _follow(self, grammar: Constraint, scores: Logits) -> int:
+        allowed = np.flatnonzero(grammar.allowed(np.arange(scores.size)))
+        if not allowed.size:
+            raise LlamaError("the schema allows no way to go on")
+        return int(allowed[self._draw(scores[allowed])])
 
     def _logprobs(self, logits: Logits, token: int) -> tuple[Logprob, ...]:
         best = float(logits.max())

@@ -13,10 +13,10 @@ VOCABULARY = 256 + 1 + len(CONTROL)
 END_TOKEN = VOCABULARY - 1
 
 
-def attention_model(template=None):
-    """With no template, the worker falls back to ChatML."""
-    name = hashlib.sha256((template or "").encode()).hexdigest()[:8]
-    return made_once(f"random-llama-{name}.gguf", lambda path: _write(path, "llama", [1, 1], template))
+def attention_model(template=None, special=()):
+    """With no template, the worker falls back to ChatML. `special` names further control tokens."""
+    name = hashlib.sha256("".join([template or "", *special]).encode()).hexdigest()[:8]
+    return made_once(f"random-llama-{name}.gguf", lambda path: _write(path, "llama", [1, 1], template, special))
 
 
 def hybrid_model():
@@ -31,7 +31,7 @@ def _byte_tokens():
     return [chr(byte if byte in printable else next(others)) for byte in range(256)]
 
 
-def _write(path, architecture, kv_heads, template):
+def _write(path, architecture, kv_heads, template, special=()):
     writer = gguf.GGUFWriter(path, architecture)
     writer.add_block_count(LAYERS)
     writer.add_context_length(8192)
@@ -48,28 +48,28 @@ def _write(path, architecture, kv_heads, template):
         writer.add_ssm_group_count(1)
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
-    writer.add_token_list([*_byte_tokens(), "qq", *CONTROL])
-    writer.add_token_types([gguf.TokenType.NORMAL] * 257 + [gguf.TokenType.CONTROL] * len(CONTROL))
+    writer.add_token_list([*_byte_tokens(), "qq", *CONTROL, *special])
+    writer.add_token_types([gguf.TokenType.NORMAL] * 257 + [gguf.TokenType.CONTROL] * (len(CONTROL) + len(special)))
     writer.add_token_merges(["q q"])
     writer.add_bos_token_id(END_TOKEN - 1)
     writer.add_eos_token_id(END_TOKEN)
     writer.add_add_bos_token(False)
     if template:
         writer.add_chat_template(template)
-    for name, weight in _tensors(kv_heads):
+    for name, weight in _tensors(kv_heads, VOCABULARY + len(special)):
         writer.add_tensor(name, weight.astype(np.float32))
     return writer
 
 
-def _tensors(kv_heads):
+def _tensors(kv_heads, vocabulary):
     random = np.random.default_rng(0)
 
     def matrix(rows, columns):
         return random.normal(0, 2 / columns**0.5, (rows, columns))
 
-    yield "token_embd.weight", matrix(VOCABULARY, WIDTH)
+    yield "token_embd.weight", matrix(vocabulary, WIDTH)
     yield "output_norm.weight", np.ones(WIDTH)
-    yield "output.weight", matrix(VOCABULARY, WIDTH)
+    yield "output.weight", matrix(vocabulary, WIDTH)
     for layer, heads in enumerate(kv_heads):
         tensors = {"attn_norm.weight": np.ones(WIDTH), "ffn_norm.weight": np.ones(WIDTH)}
         tensors |= {f"ffn_{name}.weight": matrix(2 * WIDTH, WIDTH) for name in ("gate", "up")}

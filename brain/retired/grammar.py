@@ -10,11 +10,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from brain.errors import BrainError
-from brain.local.gbnf import literal, matching, numbers, repeat
 from brain.local.request import ChatRequest
-from brain.protocol.parsing import parameter_types, resolve
+from brain.protocol.calls import parameter_types, resolve
+from brain.retired.gbnf import literal, matching, numbers, repeat
 
 MAX_RULES = 20_000
+THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
 _LARGEST = 10**16 - 1
 _DATE = r"[1-9]\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
 _TIME = r"([01]\d|2[0-3])(:[0-5]\d){2}(\.\d{3})?(Z|[-+]([01]\d|2[0-3]):[0-5]\d)"
