@@ -88,26 +88,32 @@ class Deck:
         except ValueError as error:
             raise SettingsError(str(error)) from None
 
-    def change(self, key: str, value: object) -> None:
+    def change(self, key: str, value: object, *, actor: str | None = None) -> None:
         """Set a dotted key, or remove it with None, and restart what that changes. Raises SettingsError."""
         with self._changing:
             self._adopt(self.configuration.with_change(key, value))
-        self.supervisor.record(SELF, f"The setting {key} was changed in the panel.")
+        self.supervisor.record(SELF, f"The setting {key} was changed in the panel.", actor=actor, kind="settings")
 
-    def edit(self, original: str, edited: str) -> None:
+    def edit(self, original: str, edited: str, *, actor: str | None = None) -> None:
         """Adopt what was changed in the YAML editor. Raises SettingsError."""
         with self._changing:
             self._adopt(self.configuration.with_edit(original, edited))
-        self.supervisor.record(SELF, "The configuration was changed in the panel.")
+        self.supervisor.record(SELF, "The configuration was changed in the panel.", actor=actor, kind="settings")
 
-    def reload(self) -> None:
-        """Read the YAML file again. Raises SettingsError."""
+    def reload(self, *, actor: str | None = None) -> None:
+        """Read the YAML file again. Raises SettingsError, also if the panel's changes no longer fit it."""
         with self._changing:
             fresh = Configuration.load(self.configuration.sources.environment)
             if fresh.settings.panel != self.settings.panel:
                 raise SettingsError("The section `panel` has changed, which takes a restart of the panel.")
-            self._adopt(fresh.with_overlay(self.configuration.overlay))
-        self.supervisor.record(SELF, "The YAML file was read again.")
+            try:
+                self.plan(proposed := fresh.with_stored_overlay())
+            except SettingsError as error:
+                self.plan(fresh)  # a mistake in the file itself is no conflict
+                raise SettingsError(f"The file conflicts with the changes made in the panel.\n{error}") from None
+            self._overlay_trouble = None
+            self._apply(proposed)
+        self.supervisor.record(SELF, "The YAML file was read again.", actor=actor, kind="settings")
 
     def notices(self) -> list[Notice]:
         troubles = [
@@ -145,7 +151,7 @@ class Deck:
                 self._apply(self.configuration)
                 self._overlay_trouble = (
                     f"The changes made in the panel are not in force. {error} They are kept in "
-                    f"{self.context.overlay_file}. Mend the YAML file and restart, or make the changes again."
+                    f"{self.context.overlay_file}. Mend the YAML file and read it again, or make the changes again."
                 )
                 self.supervisor.record(SELF, self._overlay_trouble, alert=True)
 

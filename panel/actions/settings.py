@@ -8,14 +8,14 @@ from panel.deck import Deck
 @action(Role.OWNER)
 def change(deck: Deck, caller: Caller, key: str, value: object) -> None:
     """Set a dotted key, or remove it with None."""
-    deck.change(key, value)
+    deck.change(key, value, actor=caller.name)
 
 
 @action(Role.OWNER)
 def edit(deck: Deck, caller: Caller, original: str, edited: str) -> None:
-    deck.edit(original, edited)
+    deck.edit(original, edited, actor=caller.name)
 
 
 @action(Role.OWNER)
 def reload(deck: Deck, caller: Caller) -> None:
-    deck.reload()
+    deck.reload(actor=caller.name)
