@@ -141,9 +141,9 @@ class Supervisor:
     def log_of(self, name: str) -> Log:
         return self._open_log(self._view(name).unit.name)
 
-    def probe(self, name: str, seconds: float) -> Probe:
-        """Takes `seconds` to answer, unless nothing is running."""
-        return probe(self._view(name), self._keeper.owner, seconds)
+    def probe(self, name: str, seconds: float, stacks: bool = False) -> Probe:
+        """Takes `seconds` to answer, unless nothing is running. With `stacks` it also says where each process is."""
+        return probe(self._view(name), self._keeper.owner, seconds, stacks)
 
     def record(
         self, name: str, text: str, alert: bool = False, *, actor: str | None = None, kind: Kind | None = None

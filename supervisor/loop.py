@@ -6,9 +6,10 @@ import random
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from supervisor.dumps.capture import StackDump
 from supervisor.keeper.client import KeeperClient
 from supervisor.logs import Log
 from supervisor.machine import Machine
@@ -61,6 +62,7 @@ class Loop:
         secrets: Secrets,
         log_of: Callable[[str], Log],
         announce: Callable[[Changed | Alarm], None],
+        on_hang: Callable[[str, Sequence[StackDump]], None] = lambda *_: None,
     ) -> None:
         self.views: dict[str, View] = {}
         self.recoveries = 0
@@ -69,6 +71,7 @@ class Loop:
         self._secrets = secrets
         self._log_of = log_of
         self._announce = announce
+        self._on_hang = on_hang
         self._tasks: queue.SimpleQueue[tuple[Task, threading.Event | None] | None] = queue.SimpleQueue()
         self._processes: dict[str, tuple[int, Process]] = {}  # each component's current or last process
         self._failures: dict[str, Failure] = {}
@@ -125,7 +128,7 @@ class Loop:
         elif isinstance(effect, Halt):
             for life, process in self._processes.values():
                 if life == effect.life:
-                    process.halt(effect.step)
+                    (process.dump_and_halt if effect.dump_first else process.halt)(effect.step)
 
     def _begin(self, begin: Begin) -> None:
         name = begin.spec.name
@@ -137,7 +140,8 @@ class Loop:
 
             self._tasks.put((if_current, None))
 
-        around = Surroundings(self._keeper, self._secrets, self._log_of(name), self._preparation_turns[name], post)
+        turn = self._preparation_turns[name]
+        around = Surroundings(self._keeper, self._secrets, self._log_of(name), turn, post, self._on_hang)
         process = Process(begin.spec, around)
         self._processes[name] = (begin.life, process)
         try:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from supervisor.graph import dependency_order
 from supervisor.spec import Component
 from supervisor.status import State
-from supervisor.unit import Alarm, Alert, Begin, Changed, Effect, Ending, Halt, Life, Outcome, Step, Unit
+from supervisor.unit import DUMP_SECONDS, Alarm, Alert, Begin, Changed, Effect, Ending, Halt, Life, Outcome, Step, Unit
 
 CRASH_LOOP_FAILURES = 4
 # A client can notice its server's death, and exit, before the server's own exit reaches us.
@@ -276,7 +276,8 @@ class Machine:
             # What has failed serves its dependents no longer, and may not be reading its console.
             if failed or not life.spawned or unit.name not in in_use:
                 gentle = life.spec.stop.command and not failed
-                self._take_step(unit, life, Step.COMMAND if gentle else Step.TERMINATE, life.spec.stop.timeout)
+                step = Step.COMMAND if gentle else Step.TERMINATE
+                self._take_step(unit, life, step, life.spec.stop.timeout, dump_first=life.ending.hung)
 
     def _deadline_passed(self, unit: Unit, life: Life) -> None:
         unit.deadline = None
@@ -284,18 +285,19 @@ class Machine:
             self._take_step(unit, life, Step.TERMINATE, life.spec.stop.grace)
         elif life.step is Step.TERMINATE:
             life.forced = life.pid is not None
-            self._take_step(unit, life, Step.KILL, None)
+            dumped = bool(life.ending and life.ending.hung)
+            self._take_step(unit, life, Step.KILL, None, dump_first=life.forced and not (dumped or self.shutting_down))
         elif unit.state.is_up:
             unit.troubled = False
             self._effects.append(Alarm(unit.name, Alert.RECOVERED, "It is running steadily again."))
         elif unit.state in _PREPARING:
             why = f"It was not ready within {life.spec.start_timeout:g} s. If it is only slow, raise start_timeout."
-            self._end(unit, Ending(Outcome.FAILED, why))
+            self._end(unit, Ending(Outcome.FAILED, why, hung=True))
 
-    def _take_step(self, unit: Unit, life: Life, step: Step, timeout: float | None) -> None:
+    def _take_step(self, unit: Unit, life: Life, step: Step, timeout: float | None, dump_first: bool = False) -> None:
         life.step = step
-        unit.deadline = None if timeout is None else self._clock() + timeout
-        self._effects.append(Halt(life.id, step))
+        unit.deadline = None if timeout is None else self._clock() + timeout + dump_first * DUMP_SECONDS
+        self._effects.append(Halt(life.id, step, dump_first))
 
     def _report_force(self, unit: Unit, life: Life) -> None:
         text = f"The stop was forced: it did not end within {life.spec.stop.timeout:g} s, so it was killed."

@@ -3,11 +3,13 @@
 import contextlib
 import threading
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal
 
 import psutil
 
+from supervisor.dumps.capture import StackDump
 from supervisor.keeper import tree
 from supervisor.loop import View
 
@@ -36,6 +38,7 @@ class ProcessEvidence:
     io_bytes: int
     memory_mb: float
     threads: int
+    cpu_wait_seconds: float = 0  # its threads were ready to run, and had no core
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,12 @@ class Probe:
     seconds_since_good_check: float | None = None
     failing_checks: tuple[str, ...] = ()
     processes: tuple[ProcessEvidence, ...] = ()
+    starved: bool = False  # it got less than half of the CPU that it wanted
+    stacks: tuple[StackDump, ...] = ()
+    time: float = field(default_factory=time.time)
 
 
-def probe(view: View, owner: int, seconds: float) -> Probe:
+def probe(view: View, owner: int, seconds: float, stacks: bool = False) -> Probe:
     name, process = view.unit.name, view.process
     if not MIN_SECONDS <= seconds <= MAX_SECONDS:
         raise ValueError(f"A probe takes from {MIN_SECONDS} to {MAX_SECONDS} seconds.")
@@ -75,6 +81,15 @@ def probe(view: View, owner: int, seconds: float) -> Probe:
     cpu_percent = cpu_seconds / (now - began) * 100
     failing = tuple(process.monitor.failing.copy().values())
     verdict, summary = _judge(samples, cpu_percent, io_bytes / (now - began), failing)
+    starved = _is_starved(samples, processes, now - began)
+    if starved:
+        summary = (
+            f"It is starved: it wants the CPU, and gets only {cpu_percent:.0f}% of a core. Run less beside it."
+            + (f" It fails its health check ({failing[0]})." if failing else "")
+        )
+        verdict = "frozen" if failing else "busy"
+    dumps = process.stack_dumps() if stacks else ()
+    summary = " ".join([summary, *[dump.where for dump in dumps if dump.where][:1]])
     output_at, good_at = process.transcript.last_output_at, process.monitor.last_good_at
     return Probe(
         name,
@@ -90,7 +105,21 @@ def probe(view: View, owner: int, seconds: float) -> Probe:
         seconds_since_good_check=None if good_at is None else round(now - good_at, 1),
         failing_checks=failing,
         processes=processes,
+        starved=starved,
+        stacks=dumps,
     )
+
+
+def _is_starved(samples: list[dict[int, ProcessEvidence]], used: tuple[ProcessEvidence, ...], seconds: float) -> bool:
+    if any(one.kernel_state in _SUSPENDED for one in used):
+        return False
+    for one in used:
+        # The kernel adds a wait to its count only once the wait is over, so the longest waits show in the state alone.
+        always_ready = all(one.pid in sample and sample[one.pid].kernel_state == "running" for sample in samples)
+        waited = max(one.cpu_wait_seconds, seconds - one.cpu_seconds if always_ready else 0)
+        if waited > max(one.cpu_seconds, seconds / 2):
+            return True
+    return False
 
 
 def _judge(
@@ -142,8 +171,18 @@ def _sample(owner: int, tag: int) -> dict[int, ProcessEvidence]:
                 io_bytes=io.read_chars + io.write_chars if io else 0,
                 memory_mb=round(vitals.memory / 2**20, 1),
                 threads=facts["num_threads"],
+                cpu_wait_seconds=_cpu_wait_seconds(pid),
             )
     return sample
+
+
+def _cpu_wait_seconds(pid: int) -> float:
+    nanoseconds = 0
+    with contextlib.suppress(OSError):
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with contextlib.suppress(OSError):
+                nanoseconds += int((thread / "schedstat").read_bytes().split()[1])
+    return nanoseconds / 1e9
 
 
 def _since(first: ProcessEvidence | None, last: ProcessEvidence) -> ProcessEvidence:
@@ -151,4 +190,6 @@ def _since(first: ProcessEvidence | None, last: ProcessEvidence) -> ProcessEvide
     if first is None:
         return last
     cpu_seconds = round(max(0, last.cpu_seconds - first.cpu_seconds), 2)
-    return replace(last, cpu_seconds=cpu_seconds, io_bytes=max(0, last.io_bytes - first.io_bytes))
+    waited = round(max(0, last.cpu_wait_seconds - first.cpu_wait_seconds), 2)
+    io_bytes = max(0, last.io_bytes - first.io_bytes)
+    return replace(last, cpu_seconds=cpu_seconds, io_bytes=io_bytes, cpu_wait_seconds=waited)

@@ -7,12 +7,14 @@ import signal
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from common.errors import InstallFailed
 from supervisor.diagnosis import explain_exit, explain_refusal, oom_kills
+from supervisor.dumps.capture import Dumper, StackDump, with_hooks
+from supervisor.keeper import tree
 from supervisor.keeper.client import KeeperClient
 from supervisor.keeper.job import JobPipes, Stream
 from supervisor.logs import Log
@@ -36,6 +38,7 @@ class Surroundings:
     log: Log
     preparation_turn: threading.Lock
     post: Callable[[Callable[[Machine, Unit], None]], None]  # runs on the supervisor thread, unless this has ended
+    on_hang: Callable[[str, Sequence[StackDump]], None] = lambda *_: None
 
 
 class Process:
@@ -47,6 +50,7 @@ class Process:
         self.published: dict[str, Any] = {}
         self.transcript = Transcript(around.log, around.secrets, self.ready)
         self.monitor = Monitor(spec.name, self, self._unhealthy)
+        self._dumper = Dumper(self.transcript, around.secrets.mask)
         self._around = around
         self._post = around.post
         self._preparer = Preparer(around.keeper, around.secrets, self._show_preparation, self._log_preparation)
@@ -81,6 +85,24 @@ class Process:
         if self._prepared or step is Step.KILL:
             self._end(Cause("It was stopped."))
 
+    def dump_and_halt(self, step: Step) -> None:
+        def work() -> None:
+            try:
+                self._around.on_hang(self.spec.name, self.stack_dumps())
+            finally:
+                self.halt(step)
+
+        self.monitor.close()
+        try:
+            threading.Thread(target=work, name=f"dump-{self.spec.name}", daemon=True).start()
+        except RuntimeError:  # the machine is out of threads, and the process must end all the same
+            self.halt(step)
+
+    def stack_dumps(self) -> tuple[StackDump, ...]:
+        """Takes a moment, so it is not for the supervisor thread."""
+        members = tree.tagged(self._around.keeper.owner).get(self.job.tag, ()) if self.job else ()
+        return self._dumper.dump(tree.living(members))
+
     def _prepare(self) -> None:
         try:
             self._spawn(self._preparer.prepare(self.spec, self._around.preparation_turn))
@@ -101,7 +123,7 @@ class Process:
             self.transcript.ready_pattern = self.spec.ready if isinstance(self.spec.ready, re.Pattern) else None
             if launch:
                 self._launch = launch
-                self.job = self._around.keeper.spawn(launch, self.spec.stop, self, self.spec.nice)
+                self.job = self._around.keeper.spawn(with_hooks(launch), self.spec.stop, self, self.spec.nice)
             self._prepared = True
         if not launch:
             self.spawned(None)
@@ -187,10 +209,11 @@ class Process:
         self._condemn(Outcome.FINISHED, why)
 
     def _unhealthy(self, why: str, failing_for: float) -> None:
-        self._condemn(Outcome.FAILED, why, failing_for)
+        ending = Ending(Outcome.FAILED, self._clean(why), hung=True)
+        self._post(lambda machine, unit: machine.condemn(unit, ending, failing_for))
 
-    def _condemn(self, outcome: Outcome, why: str, failing_for: float = 0) -> None:
-        self._post(lambda machine, unit: machine.condemn(unit, Ending(outcome, self._clean(why)), failing_for))
+    def _condemn(self, outcome: Outcome, why: str) -> None:
+        self._post(lambda machine, unit: machine.condemn(unit, Ending(outcome, self._clean(why))))
 
     def beat(self) -> None:
         self._beat_at = time.monotonic()

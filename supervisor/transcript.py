@@ -36,6 +36,7 @@ class Transcript:
         self._log = log
         self._on_ready = on_ready
         self._questions: list[Question] = []
+        self._diversion: Callable[[str], bool] | None = None
         self._watcher_failed = False
         self._splitters = {
             stream: LineSplitter(secrets.join_cut, MAX_REPORT_BYTES if stream is Stream.REPORTS else MAX_LINE_BYTES)
@@ -67,7 +68,18 @@ class Transcript:
         finally:
             self._questions.remove(question)
 
+    @contextlib.contextmanager
+    def diverting(self, take: Callable[[str], bool]) -> Iterator[None]:
+        """Meanwhile, a line for which `take` returns true goes nowhere else."""
+        self._diversion = take
+        try:
+            yield
+        finally:
+            self._diversion = None
+
     def _read_lines(self, lines: list[str]) -> None:
+        if take := self._diversion:
+            lines = [line for line in lines if not take(line)]
         answers = self._find_answers(lines)
         hidden = {index for question, index in answers if question.quiet}
         if self.watcher:

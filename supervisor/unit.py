@@ -6,6 +6,8 @@ from enum import Enum, StrEnum, auto
 from supervisor.spec import Component
 from supervisor.status import State
 
+DUMP_SECONDS = 3  # the longest that taking stacks delays a stop
+
 
 class Step(StrEnum):
     """The ways of stopping a process, from the gentlest."""
@@ -34,6 +36,7 @@ class Alert(StrEnum):
 class Ending:
     outcome: Outcome
     why: str = ""  # for a failure, empty until the exit has been diagnosed
+    hung: bool = False
 
 
 @dataclass
@@ -89,6 +92,7 @@ class Begin:
 class Halt:
     life: int
     step: Step
+    dump_first: bool = False  # take its stacks before the signal destroys them
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,36 @@
+"""Lets the supervisor read a Python process's stacks. Python imports this at start, from PYTHONPATH.
+
+It runs inside other people's programs, on any Python 3, so it must print nothing and never fail.
+"""
+
+import os
+import sys
+
+
+def _offer_stacks() -> None:
+    import faulthandler
+    import fcntl
+
+    # The supervisor finds this file by its name in /proc, and only then sends the signal.
+    descriptor = os.memfd_create("craftdeck-stacks")
+    fcntl.fcntl(descriptor, fcntl.F_SETFL, os.O_APPEND)
+    faulthandler.register(57, descriptor)  # PYTHON_SIGNAL in capture.py
+
+
+def _run_the_hidden_sitecustomize() -> None:
+    """Only the first module of this name on the path is imported, and the installation may have its own."""
+    folder = os.path.dirname(__file__)  # noqa: PTH120 - pathlib would slow every start
+    sys.path[:] = [entry for entry in sys.path if entry != folder]
+    this = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)
+    except ImportError:
+        sys.modules[__name__] = this
+
+
+if __name__ == "sitecustomize":
+    try:  # noqa: SIM105 - contextlib would slow every start
+        _offer_stacks()
+    except Exception:
+        pass
+    _run_the_hidden_sitecustomize()
