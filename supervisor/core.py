@@ -10,22 +10,25 @@ from pathlib import Path
 from supervisor.alerts import Alerts
 from supervisor.desired import DesiredStates
 from supervisor.disk import DiskWriter
-from supervisor.events import EventLog, Kind
+from supervisor.dumps.capture import StackDump
+from supervisor.events import SELF as SELF
+from supervisor.events import Event, EventLog, Kind
 from supervisor.folder import claim_folder
 from supervisor.graph import dependency_order
+from supervisor.history.recorder import History
+from supervisor.incidents import Trouble
 from supervisor.keeper.client import KeeperClient
 from supervisor.logs import Log
-from supervisor.loop import Loop, View
+from supervisor.loop import LAST_LINES_OF_A_FAILURE, Loop, View
 from supervisor.machine import STOPPED_FROM_CONSOLE, Machine
 from supervisor.probe import Probe, probe
 from supervisor.spec import BadConsoleLine, Component, ConsoleError, Run
 from supervisor.status import State, Status
 from supervisor.text import Secrets
-from supervisor.unit import Alarm, Alert, Changed, Unit
+from supervisor.unit import Alarm, Alert, Changed, Outcome, Unit
 from supervisor.usage import UsageSampler
 
 MAX_CONSOLE_CHARACTERS = 4096
-SELF = "supervisor"  # the name under which it logs what concerns no one component
 
 _logger = logging.getLogger(__name__)
 
@@ -48,12 +51,22 @@ class Supervisor:
         self._closed = False
         self.last_action: str | None = None
         self.last_answered_at: float | None = None
+        self.incident_link: Callable[[int], str] | None = None  # makes the address that an alert ends with
+        self._made = threading.Event()
         self.disk = DiskWriter(lambda trouble: self.record(SELF, trouble, alert=True))
         self.events = EventLog(data / "logs" / "events.jsonl", self.disk)
         self.alerts = Alerts(lambda trouble: self.record(SELF, trouble))
         self._keeper = KeeperClient(data / "state", environment, lambda text: self.record(SELF, text))
-        self._loop = Loop(self._keeper, self._secrets, self._open_log, self._announce)
+        self._loop = Loop(self._keeper, self._secrets, self._open_log, self._announce, self._keep_stacks)
         self.usage = UsageSampler(self._keeper, lambda: self._loop.views)
+        self.history = History(
+            data / "state" / "history.sqlite",
+            lambda: self._loop.views,
+            self.usage,
+            self.events.after(),
+            lambda trouble: self.record(SELF, trouble, kind="problem"),
+        )
+        self._made.set()
 
     def apply(self, components: Sequence[Component]) -> None:
         """Make these the components. Of those that exist already, only the changed ones restart."""
@@ -151,7 +164,8 @@ class Supervisor:
         """Add to the supervisor log. `actor` says who asked for it."""
         kind = kind or ("problem" if alert else "action" if actor else "note")
         event = self.events.add(name, self._secrets.clean(text), None, actor and self._secrets.clean(actor), kind)
-        _logger.info("%s", event)
+        self._made.wait(5)  # the keeper and the disk may have news before the history exists
+        self._keep(event)
         if alert:
             self.alerts.send(name, Alert.PROBLEM, event.text)
 
@@ -191,6 +205,7 @@ class Supervisor:
             return
         self._closed = True
         self.stop_all()
+        self.history.close()
         self.usage.close()
         self._loop.close()
         self._keeper.close()
@@ -222,22 +237,45 @@ class Supervisor:
         except OSError as error:
             self.record(SELF, f"Cannot save what is started and stopped ({error.strerror}); a restart will forget it.")
 
+    def _keep(self, event: Event, trouble: Trouble | None = None) -> None:
+        self.history.observe(event, trouble)
+        _logger.info("%s", event)
+
+    def _keep_stacks(self, name: str, dumps: Sequence[StackDump]) -> None:
+        self.history.add_stacks(name, dumps)
+        if where := next((dump.where for dump in dumps if dump.text), None):
+            self.record(name, f"Its stacks were taken before it was stopped. {where}")
+
     def _announce(self, news: Changed | Alarm) -> None:
         view = self._loop.views.get(news.name)
         if isinstance(news, Alarm):
             if news.alert in (Alert.RECOVERED, Alert.PROBLEM):  # the others repeat a change of state
-                self.record(news.name, news.text)
-            self.alerts.send(news.name, news.alert, news.text)
+                self.record(news.name, news.text, kind="problem" if news.alert is Alert.PROBLEM else None)
+            incident = self.history.incident_id_of(news.name)
+            link = f"\n{self.incident_link(incident)}" if incident and self.incident_link else ""
+            self.alerts.send(news.name, news.alert, news.text + link)
             return
         status = view.status() if view else None
         if news.new_state:
             wait = status.retry_in_seconds if status and news.state is State.BACKOFF else None
             text = f"{news.detail} Next try in {wait:.1f} s." if wait else news.detail
-            _logger.info("%s", self.events.add(news.name, text, news.state))
+            self._keep(self.events.add(news.name, text, news.state), _trouble(news, view) if view else None)
             self.last_action = f"{news.name}: {news.state}"
         if status:
             for listener in list(self._listeners):
                 listener(status)
+
+
+def _trouble(news: Changed, view: View) -> Trouble | None:
+    """The failure that this change of state shows, if any."""
+    life = view.unit.life
+    if news.state in (State.BACKOFF, State.BLOCKED) and view.last_failure:
+        return Trouble(news.detail, view.last_failure.last_lines, was_steady=not view.unit.failures)
+    failed = life and life.ending and life.ending.outcome in (Outcome.FAILED, Outcome.BLOCKED)
+    if news.state is State.STOPPING and failed and life and life.ending and view.process:
+        lines = view.process.masked_last_lines(LAST_LINES_OF_A_FAILURE)
+        return Trouble(news.detail, lines, life.ending.hung, life.was_steady)
+    return None
 
 
 def _each(act: Callable[..., None], names: Sequence[str], *arguments: str) -> None:

@@ -15,8 +15,18 @@ from supervisor.disk import DiskWriter, generations, read_lines
 FORMAT = 1
 EVENTS_IN_MEMORY = 10_000
 MAX_TEXT_CHARACTERS = 2000
+SELF = "supervisor"  # the name under which it logs what concerns no one component
 
 Kind = Literal["state", "action", "settings", "problem", "note"]
+
+
+def key_of(moment: float) -> int:
+    """Whole microseconds. The history knows a record by its time, which stays the same after a wiped disk."""
+    return round(moment * 1_000_000)
+
+
+def time_of(key: int) -> float:
+    return key / 1_000_000
 
 
 @dataclass(frozen=True, slots=True)

@@ -151,8 +151,8 @@ class Loop:
             post(lambda machine, unit: machine.exited(unit, cause))
 
     def _remember_failure(self, alarm: Alarm) -> None:
-        lines = list(self._processes[alarm.name][1].transcript.last_lines)[-LAST_LINES_OF_A_FAILURE:]
-        self._failures[alarm.name] = Failure(alarm.text, tuple(map(self._secrets.mask, lines)), time.time())
+        lines = self._processes[alarm.name][1].masked_last_lines(LAST_LINES_OF_A_FAILURE)
+        self._failures[alarm.name] = Failure(alarm.text, lines, time.time())
 
     def _publish(self, changed: set[str]) -> None:
         units = self._machine.units

@@ -98,6 +98,9 @@ class Process:
         except RuntimeError:  # the machine is out of threads, and the process must end all the same
             self.halt(step)
 
+    def masked_last_lines(self, count: int) -> tuple[str, ...]:
+        return tuple(map(self._around.secrets.mask, list(self.transcript.last_lines)[-count:]))
+
     def stack_dumps(self) -> tuple[StackDump, ...]:
         """Takes a moment, so it is not for the supervisor thread."""
         members = tree.tagged(self._around.keeper.owner).get(self.job.tag, ()) if self.job else ()

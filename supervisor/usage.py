@@ -1,5 +1,6 @@
 """Samples each component's CPU and memory, keeps a day of it, and enforces memory ceilings."""
 
+import math
 import threading
 import time
 from array import array
@@ -35,9 +36,9 @@ class _History:
             self._open = []
             del self._numbers[: -3 * POINTS_KEPT]
 
-    def points(self) -> list[Usage]:
-        numbers, latest = self._numbers[:], self._open[:]
-        closed = [Usage(*numbers[index : index + 3]) for index in range(0, len(numbers), 3)]
+    def points(self, until: float = math.inf) -> list[Usage]:
+        numbers, latest = self._numbers[:], [usage for usage in self._open if usage.time <= until]
+        closed = [Usage(*numbers[index : index + 3]) for index in range(0, len(numbers), 3) if numbers[index] <= until]
         return [*closed, _summary(latest)] if latest else closed
 
 
@@ -57,9 +58,9 @@ class UsageSampler:
         self._thread = threading.Thread(target=self._run, name="supervisor-usage", daemon=True)
         self._thread.start()
 
-    def history(self, name: str) -> list[Usage]:
+    def history(self, name: str, until: float = math.inf) -> list[Usage]:
         history = self._histories.get(name)
-        return history.points() if history else []
+        return history.points(until) if history else []
 
     def close(self) -> None:
         self._closed.set()

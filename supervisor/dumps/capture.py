@@ -25,6 +25,7 @@ SWITCH = "CRAFTDECK_STACKS"
 
 _HOOKS = Path(__file__).resolve().with_name("hooks")
 _NAME = "craftdeck-stacks"
+_MEMORY_FILE = f"/memfd:{_NAME} (deleted)"
 _QUIET_SECONDS = 0.15  # a dump that has not grown for this long is complete
 # The JVM prints its dump among the program's own output, which must still reach the log.
 _JAVA_DUMP_LINE = re.compile(
@@ -102,15 +103,21 @@ class Dumper:
 
 
 def _python(pid: int, deadline: float) -> str:
-    for link in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            if str(link.readlink()).startswith(f"/memfd:{_NAME}"):
-                with link.open("r+", errors="replace") as file:
-                    file.truncate(0)
-                    os.kill(pid, PYTHON_SIGNAL)
-                    _await_end(lambda: link.stat().st_size, deadline)
-                    return file.read(MAX_CHARACTERS * 10)
-    return ""
+    link = next((link for link in Path(f"/proc/{pid}/fd").iterdir() if _target(link) == _MEMORY_FILE), None)
+    if not link:
+        return ""
+    with link.open("r+", errors="replace") as file:
+        file.truncate(0)
+        os.kill(pid, PYTHON_SIGNAL)
+        _await_end(lambda: os.fstat(file.fileno()).st_size, deadline)
+        return file.read(MAX_CHARACTERS * 10)  # the main thread comes last
+
+
+def _target(link: Path) -> str:
+    try:
+        return str(link.readlink())
+    except FileNotFoundError:  # closed meanwhile
+        return ""
 
 
 def _node(pid: int, deadline: float) -> str:

@@ -1,0 +1,1 @@
+"""Ninety days of events, incidents, uptime and measurements, in SQLite."""

@@ -1,0 +1,260 @@
+"""Collects what happens in memory, and writes it to the database from a thread of its own."""
+
+import contextlib
+import logging
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from common.files import NewerFormat
+from common.units import DAY, HOUR
+from supervisor.dumps.capture import StackDump
+from supervisor.events import EVENTS_IN_MEMORY, Event, key_of
+from supervisor.history.database import STEPS, Database, Rows
+from supervisor.history.queries import Queries, row_of
+from supervisor.incidents import Incident, IncidentTracker, Trouble
+from supervisor.loop import LAST_LINES_OF_A_FAILURE, View
+from supervisor.status import State
+from supervisor.usage import SAMPLE_SECONDS, UsageSampler
+
+WRITE_SECONDS = 10  # events and incidents are written sooner
+ASLEEP_SECONDS = 30  # a longer silence of the sampling thread is a gap
+USAGE_POINTS = 10  # of the CPU and memory before an incident
+_PRUNE_AFTER_EVENTS = 5000
+_UPTIME_COLUMN: dict[str, int] = {State.RUNNING: 0, State.DEGRADED: 0, State.STOPPED: 2}  # any other state is down
+
+Source = Callable[[], Mapping[str, float]]
+
+_logger = logging.getLogger(__name__)
+
+
+class History(Queries):
+    """`observe` and `add_stacks` touch only memory, so the supervisor thread may call them."""
+
+    def __init__(
+        self,
+        path: Path,
+        views: Callable[[], Mapping[str, View]],
+        usage: UsageSampler,
+        earlier: Sequence[Event],
+        on_trouble: Callable[[str], None],
+    ) -> None:
+        """`earlier` are the events of the log file, which may hold some that the database lacks."""
+        self.database = Database(path)
+        super().__init__(self.database)
+        self.trouble: str | None = None
+        self.sources: list[Source] = [self._usage_series]  # each is asked for its series' values every 2 seconds
+        self.on_incident: Callable[[], None] = lambda: None  # called once a changed incident is in the database
+        self._on_trouble = on_trouble
+        self._views = views
+        self._usage = usage
+        self._tracker = IncidentTracker(self._needs_of)
+        self._earlier = earlier
+        self._events: deque[Event] = deque(maxlen=EVENTS_IN_MEMORY)
+        self._state_rows: deque[tuple[str, int, str]] = deque(maxlen=EVENTS_IN_MEMORY)
+        self._samples: dict[str, tuple[float, int, float]] = {}  # the total, count and peak since the last write
+        self._states: dict[str, tuple[str, float]] = {}  # each component's state, and up to when its time is counted
+        self._uptime: dict[str, list[float]] = {}  # in this session
+        self._session_began = self._seen_at = time.time()
+        self._ended_sessions: list[Rows] = []
+        self._unwritten: dict[str, dict[Any, Sequence[Any]]] = {}  # rows by table and key, until a write succeeds
+        self._holder: sqlite3.Connection | None = None
+        self._pruned_at, self._events_since_pruning = float("-inf"), 0
+        self._lock, self._writing = threading.Lock(), threading.Lock()
+        self._write_due, self._closed = threading.Event(), threading.Event()
+        threading.Thread(target=self._keep_sampling, name="history-samples", daemon=True).start()
+        threading.Thread(target=self._keep_writing, name="history-disk", daemon=True).start()
+        self._write_due.set()
+
+    def observe(self, event: Event, trouble: Trouble | None = None) -> None:
+        with self._lock:
+            self._pass_time(event.time)
+            self._events.append(event)
+            if event.state:
+                self._enter(event.component, event.state, event.time)
+            self._tracker.observe(event, trouble)
+
+    def add_stacks(self, name: str, dumps: Sequence[StackDump]) -> None:
+        view = self._views().get(name)
+        lines = view.process.masked_last_lines(LAST_LINES_OF_A_FAILURE) if view and view.process else ()
+        with self._lock:
+            self._tracker.add_stacks(name, [asdict(dump) for dump in dumps], time.time(), lines)
+
+    def incident_id_of(self, name: str) -> int | None:
+        with self._lock:
+            incident = self._tracker.incident_of(name)
+        return incident.id if incident else None
+
+    def flush(self, ending: str = "") -> None:
+        """Write all that has happened so far, so that queries see it."""
+        if not self._writing.acquire(timeout=5):
+            return
+        try:
+            if not self._closed.is_set() or ending:
+                self._write(ending)
+            self.trouble = None
+        except (sqlite3.Error, OSError, NewerFormat) as error:
+            trouble = f"History cannot be saved to {self.database.path}: {str(error).rstrip('.')}."
+            self._let_go()
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                with contextlib.suppress(OSError):
+                    self.database.set_aside()
+                    trouble += " The file was set aside, and a new one begun."
+            is_news, self.trouble = not self.trouble, trouble
+            if is_news:
+                self._on_trouble(trouble)
+        finally:
+            self._writing.release()
+
+    def close(self) -> None:
+        if not self._closed.is_set():
+            self._closed.set()
+            self._write_due.set()
+            self.flush("stopped")
+            self._let_go()
+
+    # In memory, under the lock
+
+    def _needs_of(self, name: str) -> Sequence[str]:
+        view = self._views().get(name)
+        return view.unit.spec.needs if view else ()
+
+    def _pass_time(self, now: float) -> None:
+        """Begin another session after a sleep, and at midnight in UTC."""
+        asleep = abs(now - self._seen_at) > ASLEEP_SECONDS
+        if asleep or now // DAY > self._session_began // DAY:
+            end = self._seen_at if asleep else now
+            self._ended_sessions.append(self._session_rows(end, "asleep" if asleep else ""))
+            self._session_began, self._uptime = now, {}
+            self._states = {name: (state, now) for name, (state, _) in self._states.items()}
+            self._state_rows.extend((name, key_of(now), state) for name, (state, _) in self._states.items())
+        self._seen_at = now
+
+    def _enter(self, name: str, state: str, now: float) -> None:
+        self._count_time(name, now)
+        self._states[name] = (state, now)
+        self._state_rows.append((name, key_of(now), state))
+
+    def _count_time(self, name: str, now: float) -> None:
+        if name in self._states:
+            state, since = self._states[name]
+            self._uptime.setdefault(name, [0, 0, 0])[_UPTIME_COLUMN.get(state, 1)] += max(0, now - since)
+            self._states[name] = (state, now)
+
+    def _session_rows(self, now: float, ending: str) -> Rows:
+        for name in self._states:
+            self._count_time(name, now)
+        at = key_of(self._session_began)
+        uptime = [(at, name, *seconds) for name, seconds in self._uptime.items()]
+        return {"sessions": [(at, key_of(now), ending)], "uptime": uptime}
+
+    def _notice_components(self, now: float) -> None:
+        """One that is added as stopped, or removed, has no event to say so."""
+        views = self._views()
+        for name in views.keys() - self._states.keys():
+            self._enter(name, views[name].unit.state, now)
+        for name in self._states.keys() - views.keys():
+            self._enter(name, "", now)
+            del self._states[name]
+        self._tracker.keep_only(list(views), now)
+
+    # The sampling thread, which never waits for the disk
+
+    def _usage_series(self) -> dict[str, float]:
+        running = {name: usage for name, usage in self._usage.latest.items() if usage.memory_mb}
+        cpu = {f"{name}/cpu": usage.cpu_percent for name, usage in running.items()}
+        return cpu | {f"{name}/memory": usage.memory_mb for name, usage in running.items()}
+
+    def _keep_sampling(self) -> None:
+        written_at = time.monotonic()
+        while not self._closed.wait(SAMPLE_SECONDS):
+            values: dict[str, float] = {}
+            for source in self.sources:
+                try:
+                    values |= source()
+                except Exception:
+                    _logger.exception("Cannot take a sample for the history")
+            with self._lock:
+                self._pass_time(time.time())
+                for series, value in values.items():
+                    total, count, peak = self._samples.get(series, (0, 0, value))
+                    self._samples[series] = (total + value, count + 1, max(peak, value))
+            if self._events or self._tracker.changed or time.monotonic() - written_at >= WRITE_SECONDS - 1:
+                written_at = time.monotonic()
+                self._write_due.set()
+
+    # The writing thread, and whoever calls `flush`
+
+    def _keep_writing(self) -> None:
+        while self._write_due.wait() and not self._closed.is_set():
+            self._write_due.clear()
+            self.flush()
+
+    def _write(self, ending: str) -> None:
+        if not self._holder:
+            self.database.prepare()
+            # While one connection stays open, closing the others does not make SQLite sync the file.
+            self._holder = self.database.connect()
+        if self._earlier:
+            newest = self.database.select("SELECT ifnull(max(at), 0) FROM events")[0][0]
+            self.database.write({"events": [_row(event) for event in self._earlier if key_of(event.time) > newest]})
+            self._earlier = ()
+        if time.monotonic() - self._pruned_at > HOUR or self._events_since_pruning > _PRUNE_AFTER_EVENTS:
+            self._pruned_at, self._events_since_pruning = time.monotonic(), 0
+            self.database.prune(time.time())
+        with self._lock:
+            now = time.time()
+            self._pass_time(now)
+            self._notice_components(now)
+            sessions, self._ended_sessions = [*self._ended_sessions, self._session_rows(now, ending)], []
+            events, states, samples, self._samples = list(self._events), list(self._state_rows), self._samples, {}
+            incidents = [replace(one, steps=one.steps[:]) for one in self._tracker.changed.values()]
+            withdrawn = list(self._tracker.withdrawn)
+            for taken in (self._events, self._state_rows, self._tracker.changed, self._tracker.withdrawn):
+                taken.clear()
+        self._keep("events", [_row(event) for event in events], 1)
+        self._keep("states", states, 2)
+        for session in sessions:
+            self._keep("sessions", session["sessions"], 1)
+            self._keep("uptime", session["uptime"], 2)
+        rows = {table: list(rows.values()) for table, rows in self._unwritten.items()}
+        rows["samples"] = [
+            (series, step, key_of(now // step * step), *sample) for series, sample in samples.items() for step in STEPS
+        ]
+        self._keep("incidents", [row_of(self._with_context(incident, events), now) for incident in incidents], 1)
+        rows["incidents"] = list(self._unwritten["incidents"].values())
+        self.database.write(rows, withdrawn)
+        self._unwritten = {}
+        if incidents:
+            self.on_incident()
+        self._events_since_pruning += len(events)
+
+    def _keep(self, table: str, rows: Sequence[Sequence[Any]], key_columns: int) -> None:
+        kept = self._unwritten.get(table, {}) | {tuple(row[:key_columns]): row for row in rows}
+        self._unwritten[table] = dict(list(kept.items())[-EVENTS_IN_MEMORY:])
+
+    def _with_context(self, incident: Incident, events: Sequence[Event]) -> Incident:
+        """Adds what came before it."""
+        usage = [point for point in self._usage.history(incident.component, incident.started) if point.memory_mb]
+        incident.usage = [
+            {key: round(value, 1) for key, value in one._asdict().items()} for one in usage[-USAGE_POINTS:]
+        ]
+        changes = [*self.events(kind="settings", before=incident.id, limit=1), *events]
+        if earlier := [event for event in changes if event.kind == "settings" and event.time < incident.started]:
+            incident.settings_change = {"time": earlier[-1].time, "text": earlier[-1].text, "actor": earlier[-1].actor}
+        return incident
+
+    def _let_go(self) -> None:
+        if holder := self._holder:
+            self._holder = None
+            holder.close()
+
+
+def _row(event: Event) -> tuple[Any, ...]:
+    text = event.text.encode(errors="replace").decode()  # SQLite refuses the lone surrogates that JSON can hold
+    return key_of(event.time), event.component, event.kind, event.state and str(event.state), event.actor, text
