@@ -1,4 +1,4 @@
-"""A checkpoint's list of files. It is stored in pieces as a file is, so a checkpoint adds only the parts that changed."""
+"""A checkpoint's list of files. It is stored in pieces, so a checkpoint adds only the parts that changed."""
 
 import os
 import struct

@@ -17,6 +17,9 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from stacks.minecraft.settings import VERSION_PATTERN
 from stacks.minecraft.world import WORLD_ID_PATTERN
+from storage.errors import BackupError as BackupError
+from storage.errors import Damaged
+from storage.lineage import Health, Stamp
 
 FORMAT = 1
 MANIFEST = "craftdeck-backup.json"
@@ -35,20 +38,24 @@ Reason = Literal["manual", "scheduled", "shutdown", "restored", "safety", "upgra
 Members = Mapping[PurePosixPath, zipfile.ZipInfo]
 
 
-class BackupError(Exception):
-    """The message names the cause and the fix."""
-
-
-class BadArchive(BackupError):
+class BadArchive(Damaged):
     """The file is damaged or unsafe."""
 
 
 class TooLarge(BackupError):
+    status = 413
+
     def __init__(self, size: float, limit: float) -> None:
         super().__init__(
             f"The archive holds {size / 1e9:.3g} GB, past the limit of {limit / 1e9:.3g} GB. "
             "If that is right, raise backups.max_size_gb."
         )
+
+
+class NoRoom(BackupError):
+    def __init__(self, message: str, lacking: float) -> None:
+        super().__init__(message)
+        self.lacking = lacking  # bytes
 
 
 class Manifest(BaseModel):
@@ -61,13 +68,23 @@ class Manifest(BaseModel):
     created: AwareDatetime
     reason: Reason
     files: int = 0  # beside the manifest
+    stamp: Stamp | None = None  # its place in the lineage; the first release wrote none
+    health: Health = "good"
+    damage: str | None = Field(None, max_length=1000)  # what the server had reported
+    left_out: list[str] = Field([], max_length=20)  # files of which no whole copy could be made
+    label: str | None = Field(None, max_length=300)  # the name of an imported file, or why a checkpoint was taken
+    world_name: str | None = Field(None, max_length=300)  # of an import
 
 
 class _BoundedFile(io.BufferedReader):
     """zipfile believes the offsets that an archive states, and loads its whole index with one read."""
 
+    def __init__(self, raw: io.RawIOBase, buffer_size: int) -> None:
+        super().__init__(raw, buffer_size)
+        self._size = super().seek(0, os.SEEK_END)
+
     def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
-        if whence == os.SEEK_SET and not 0 <= offset <= os.fstat(self.fileno()).st_size:
+        if whence == os.SEEK_SET and not 0 <= offset <= self._size:
             raise zipfile.BadZipFile("an offset lies outside the file")
         return super().seek(offset, whence)
 
@@ -78,9 +95,10 @@ class _BoundedFile(io.BufferedReader):
 
 
 @contextlib.contextmanager
-def opened(path: Path) -> Iterator[zipfile.ZipFile]:
+def opened(path: Path | io.RawIOBase, buffer_size: int = 1 << 16) -> Iterator[zipfile.ZipFile]:
+    raw = path if isinstance(path, io.RawIOBase) else io.FileIO(path)
     try:
-        with _BoundedFile(io.FileIO(path)) as file, zipfile.ZipFile(file) as archive:
+        with _BoundedFile(raw, buffer_size) as file, zipfile.ZipFile(file) as archive:
             yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, UnicodeDecodeError, NotImplementedError) as error:
         raise BadArchive(f"The file is no zip archive, or is damaged ({error}).") from error
@@ -200,7 +218,8 @@ def pack(snapshot: Path, manifest: Manifest, target: Path, in_a_hurry: Callable[
 def require_space(folder: Path, needed: int) -> None:
     usage = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists()))
     if usage.total and usage.free < needed + SPARE_BYTES:  # some bucket mounts state no size
-        raise BackupError(
+        raise NoRoom(
             f"{folder} has {usage.free / 1e6:,.0f} MB free, and {(needed + SPARE_BYTES) / 1e6:,.0f} MB are needed. "
-            "Free some space, for example by deleting old backups."
+            "Free some space, for example by deleting old backups.",
+            needed + SPARE_BYTES - usage.free,
         )
