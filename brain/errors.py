@@ -29,8 +29,8 @@ class BrainError(Exception):
     @classmethod
     def from_validation(cls, error: ValidationError) -> "BrainError":
         """A 400 that names the first bad field of a request."""
-        first = error.errors()[0]
-        param = ".".join(map(str, first["loc"])) or None
+        first = error.errors(include_input=False)[0]
+        param = ".".join(map(str, first["loc"]))[:200] or None
         reason = first["msg"].removeprefix("Value error, ")
         return cls(400, f"Invalid '{param}': {reason}." if param else f"Invalid request: {reason}.", param=param)
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import secrets
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -13,16 +14,18 @@ from brain import machine
 from brain.budget import DailyTokens, budget_of
 from brain.cl100k import Cl100k
 from brain.errors import BrainError
+from brain.health import TroubleWatch, troubles
 from brain.metrics import BrainCollector
 from brain.protocol.bodies import Json
 from brain.routing.balance import Balancer
+from brain.routing.checks import RouteChecks
 from brain.routing.dispatch import Dispatcher
 from brain.routing.joined import JoinedRoutes, Registration
 from brain.routing.route import Route
 from brain.routing.table import Table, configured_routes
 from brain.routing.upstream import new_session
 from brain.routing.worker import Worker, WorkerLink
-from brain.service import Call, Service
+from brain.service import VIA_HEADER, Call, Service
 from brain.settings import BrainSettings
 from brain.status import describe
 from brain.usage import Usage
@@ -37,7 +40,8 @@ _CLOSE_SECONDS = 2
 class Gateway:
     """Requests run on the web server's event loop. All that is not `async` may be called from any thread."""
 
-    def __init__(self, state_dir: Path) -> None:
+    def __init__(self, state_dir: Path, report: Callable[[str, bool], object] = lambda *_: None) -> None:
+        """`report` is told when the brain stops answering (with True), and when it answers again (with False)."""
         self.node = secrets.token_hex(6)  # not stored, or panels made from one image would take each other for a loop
         self.settings = BrainSettings()
         self.usage = Usage(DailyTokens(state_dir / "daily-tokens.json"))
@@ -48,6 +52,8 @@ class Gateway:
         self._configured: list[Route] = []
         self._joined = JoinedRoutes(self._rebuild_table, self.usage.forget_route)
         self._balancer = Balancer()
+        self._checks = RouteChecks()
+        self._watch = TroubleWatch(report)
         self._descriptions = Descriptions()
         self._cl100k = Cl100k()
         self._sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
@@ -79,6 +85,10 @@ class Gateway:
             **describe(settings, table, link, self.usage, addresses=addresses),
             "usage": {caller: self.usage_of(caller) for caller in self.usage.callers()},
         }
+
+    def troubles(self) -> list[str]:
+        """What keeps bots from getting answers, for the first screen."""
+        return troubles(self.table)
 
     def usage_of(self, caller: str) -> Json:
         return {**self.usage.of(caller), "daily_budget": budget_of(caller, self.settings)}
@@ -118,6 +128,7 @@ class Gateway:
         self.usage.daily.save()
         for loop, session in list(self._sessions.items()):
             if loop.is_running():
+                loop.call_soon_threadsafe(self._checks.cancel)
                 with contextlib.suppress(TimeoutError):
                     asyncio.run_coroutine_threadsafe(session.close(), loop).result(_CLOSE_SECONDS)
             else:
@@ -134,3 +145,8 @@ class Gateway:
             self.usage.daily.save()
             if link := self._link:
                 link.poll()
+            self._watch.update(self.troubles())
+            # A route can only have failed on a loop that has served a request.
+            for loop, session in list(self._sessions.items())[:1]:
+                with contextlib.suppress(RuntimeError):  # the loop has closed
+                    loop.call_soon_threadsafe(self._checks.start_due, self.table, session, {VIA_HEADER: self.node})

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 from collections.abc import AsyncGenerator, Iterator
 from dataclasses import dataclass
 
@@ -33,6 +34,7 @@ class Call:
     caller: str
     via: tuple[str, ...] = ()  # the panels that the request has come through
     on_behalf_of: str | None = None  # the bot behind another panel; it only steers the choice among equal routes
+    deadline: float = math.inf  # by the monotonic clock, shortly before the caller will give up
 
     @property
     def bot(self) -> str | None:
@@ -59,7 +61,7 @@ class Service:
             request = functions_to_tools(chat.chat_request(body))
             if settings.player_mode:
                 request = chat.as_player(request, settings.player_prompt)
-            meter.prompt_length = len(chat.prompt_text(request))
+            meter.prompt_length = sum(len(part.get("text") or "") for part in chat.parts(request))
             with self._listing_names(request["model"]):
                 async with contextlib.aclosing(self._ask(request, meter, settings.vision)) as items:
                     async for item in items:
@@ -88,7 +90,9 @@ class Service:
             async def payload(_: Target) -> list[str]:
                 return texts
 
-            routed = RoutedRequest(self.call.caller, None, self._headers(), meter, targets, payload, RouteClient.embed)
+            routed = RoutedRequest(
+                self.call.caller, None, self._headers(), meter, targets, payload, RouteClient.embed, self.call.deadline
+            )
             with self._listing_names(request.model):
                 [vectors] = [item async for item in self.dispatcher.answer(routed)]
             return await asyncio.to_thread(embedding_answer, request, vectors, meter.tokens["prompt"])
@@ -122,7 +126,9 @@ class Service:
             return request
 
         habit = (self.call.bot, name) if self.call.bot else None
-        routed = RoutedRequest(self.call.caller, habit, self._headers(), meter, targets, payload, negotiation.chat)
+        routed = RoutedRequest(
+            self.call.caller, habit, self._headers(), meter, targets, payload, negotiation.chat, self.call.deadline
+        )
         return self.dispatcher.answer(routed)
 
     async def _described(self, request: Json, vision: str, meter: Meter) -> Json:

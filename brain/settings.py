@@ -11,6 +11,7 @@ from brain.local.settings import Aliases, LocalSettings
 from brain.protocol.request import MAIN as MAIN
 from common.settings import Section
 
+CHAT_PATH = "/chat/completions"
 LOCAL_PREFIX = "local-"
 ROUTE_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 
@@ -36,12 +37,18 @@ def base_url(text: str) -> str:
         raise ValueError("write a full address, such as http://192.168.1.20:8080/v1")
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise ValueError("the address may hold no password or query; give a key as the API key")
-    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    path = parts.path.rstrip("/").removesuffix(CHAT_PATH)
     if not path and (preset := _preset_of(text)) != "generic":
         path = urlsplit(PRESET_URLS[preset]).path
     if not re.search(r"/v\d+[a-z0-9]*(/|$)", path):
         path += "/v1"
     return f"{parts.scheme}://{parts.netloc}{path}"
+
+
+def _kept_address(text: str) -> str:
+    """A whole path with no version in it stays as typed, so that it can be asked as it is."""
+    base, typed = base_url(text), text.strip().rstrip("/")
+    return typed if typed.endswith(CHAT_PATH) and urlsplit(base + CHAT_PATH).path != urlsplit(typed).path else base
 
 
 def _preset_of(url: str) -> Preset:
@@ -55,7 +62,7 @@ def _fits_a_header(key: SecretStr) -> SecretStr:
     return key
 
 
-BaseUrl = Annotated[str, Field(max_length=2000), AfterValidator(base_url)]
+BaseUrl = Annotated[str, Field(max_length=2000), AfterValidator(_kept_address)]
 ApiKey = Annotated[SecretStr, AfterValidator(_fits_a_header)]
 ModelId = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,500}$")]
 RouteName = Annotated[str, Field(pattern=ROUTE_NAME)]
@@ -84,7 +91,15 @@ class RouteSettings(Section):
 
     @property
     def address(self) -> str | None:
-        return self.url or PRESET_URLS.get(self.dialect)
+        return next(iter(self.addresses()), None)
+
+    def addresses(self) -> list[str]:
+        """The addresses to which `/chat/completions` may have to be added, the likelier first."""
+        if not (url := self.url or PRESET_URLS.get(self.dialect)):
+            return []
+        if url.endswith(CHAT_PATH):
+            return [url.removesuffix(CHAT_PATH), base_url(url)]
+        return [url, url.removesuffix("/v1")] if url.endswith("/v1") and self.dialect == "generic" else [url]
 
 
 class GeminiSettings(RouteSettings):

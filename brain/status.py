@@ -1,16 +1,16 @@
 """The brain's part of /status."""
 
-from brain.errors import BrainError
+from brain.health import error_of, health_of, readiness
 from brain.local.api import ModelStatus
 from brain.local.settings import HubFile, LocalModel
 from brain.protocol.bodies import Json
-from brain.routing.route import Route, Target
+from brain.routing.route import Route
 from brain.routing.table import Table
 from brain.routing.worker import WorkerLink
-from brain.settings import MAIN, BrainSettings
+from brain.settings import BrainSettings
 from brain.usage import Usage
 
-_LOCAL_HEALTH = {"ready": "healthy", "loading": "loading", "down": "failing"}
+_FROM_WORKER = ("threads", "threads_batch", "cpu_only", "cpu_backend", "n_gpu_layers")
 
 
 def describe(settings: BrainSettings, table: Table, link: WorkerLink | None, usage: Usage, *, addresses: bool) -> Json:
@@ -19,7 +19,7 @@ def describe(settings: BrainSettings, table: Table, link: WorkerLink | None, usa
         {**_route(route, table), **usage.of_route(route.name), **({"url": route.url} if addresses else {})}
         for route in table.routes
     ]
-    ready, detail = _readiness(table)
+    ready, detail = readiness(table)
     return {
         "mode": "server-only" if settings.server_only else "local-brain",
         "server_only": settings.server_only,
@@ -31,33 +31,9 @@ def describe(settings: BrainSettings, table: Table, link: WorkerLink | None, usa
         "routes": routes,
         "queue": {key: sum(route[key] for route in routes) for key in ("active", "waiting")},
         "engine": settings.engine if link else None,
-        **{key: getattr(report, key, None) for key in ("threads", "threads_batch", "cpu_only")},
+        **{key: getattr(report, key, None) for key in _FROM_WORKER},
         "performance": report.performance.model_dump() if report else None,
     }
-
-
-def _readiness(table: Table) -> tuple[bool, str]:
-    """Whether a request for `main` can expect an answer now, and why."""
-    try:
-        targets = table.chat(MAIN)
-    except BrainError as error:
-        return False, error.message
-    able = [target.route for target in targets if _is_able(target)]
-    if sound := [_with_model(route) for route in able if route.link or not route.chat_breaker.last_error]:
-        return True, f"The model main is served by {', '.join(sound)}."
-    if able:
-        return True, f"The last request failed. {able[0].chat_breaker.last_error}"
-    if any(target.standing == "loading" for target in targets):
-        return False, "The local model is loading. Requests wait for it."
-    return False, " ".join(_trouble(target.route) or "" for target in targets)
-
-
-def _with_model(route: Route) -> str:
-    return f"{route.name} (as {route.chosen_model}, chosen from its list)" if route.chosen_model else route.name
-
-
-def _is_able(target: Target) -> bool:
-    return target.standing == "ready" and (target.route.link is not None or not target.breaker.is_open)
 
 
 def _route(route: Route, table: Table) -> Json:
@@ -72,25 +48,20 @@ def _route(route: Route, table: Table) -> Json:
         "model_chosen": route.chosen_model is not None,
         "embed_model": own.embed_model,
         "serves": table.names_of(route),
-        "health": _LOCAL_HEALTH[route.link.standing(_local_name(route))] if route.link else breaker.health,
-        "error": _trouble(route),
+        "health": health_of(route, breaker),
+        "error": error_of(route),
+        "last_success_seconds_ago": _rounded(breaker.success_age),
+        "last_failure_seconds_ago": _rounded(breaker.failure_age),
+        "last_failure": breaker.last_failure,
+        "learnt": list(dict.fromkeys(note for quirks in route.quirks.values() for note in quirks.notes())),
         "retry_in_seconds": None if route.link else round(breaker.retry_in, 1) or None,
         "active": route.queue.active,
         "waiting": route.queue.waiting,
     }
 
 
-def _trouble(route: Route) -> str | None:
-    if route.link:
-        return route.link.trouble(_local_name(route))
-    if route.name == "gemini" and not route.settings.model:
-        return "Set GEMINI_MODEL."
-    embedding = route.embed_breaker.last_error
-    return route.chat_breaker.last_error or (embedding and f"Embeddings: {embedding}")
-
-
-def _local_name(route: Route) -> str:
-    return route.settings.model or route.settings.embed_model or ""
+def _rounded(seconds: float | None) -> float | None:
+    return None if seconds is None else round(seconds, 1)
 
 
 def _model(model: LocalModel, link: WorkerLink | None) -> Json:

@@ -34,6 +34,7 @@ class Meter:
     tokens: Counter[str] = field(default_factory=Counter)  # prompt, cached and completion
     _written: int = 0
     _reported: Json | None = None
+    unanswered: bool = False  # its caller gave up waiting, which is a failure and not a change of mind
 
     def saw(self, written: int, usage: Json | None, *, streamed: bool = False) -> None:
         if streamed and written and self.first_token_at is None:
@@ -42,14 +43,19 @@ class Meter:
         self._reported = usage or self._reported
 
     def settle(self, outcome: Outcome) -> None:
-        """A provider bills for a request that its client left, but not for one that it refused."""
-        if not (self._written or self._reported or (self.was_sent and outcome != "error")):
-            return
-        reported = self._reported or {}
-        details = reported.get("prompt_tokens_details")
-        self.tokens["prompt"] = _count(reported.get("prompt_tokens"), self.prompt_length)
-        self.tokens["completion"] = _count(reported.get("completion_tokens"), self._written)
-        self.tokens["cached"] = _count(details.get("cached_tokens") if isinstance(details, dict) else None, 0)
+        """Count the tokens seen since the last call. A request that got nothing back has used none."""
+        if self._written or self._reported or (self.was_sent and outcome == "ok"):
+            reported = self._reported or {}
+            details = reported.get("prompt_tokens_details")
+            prompt = _count(reported.get("prompt_tokens"), self.prompt_length)
+            # Gemini counts its thinking in the total alone.
+            beyond_prompt = _count(reported.get("total_tokens"), 0) - prompt if "prompt_tokens" in reported else 0
+            self.tokens.update(
+                prompt=prompt,
+                completion=max(_count(reported.get("completion_tokens"), self._written), beyond_prompt),
+                cached=_count(details.get("cached_tokens") if isinstance(details, dict) else None, 0),
+            )
+        self._written, self._reported, self.was_sent = 0, None, False
 
     def as_usage(self) -> Json:
         prompt, completion = self.tokens["prompt"], self.tokens["completion"]
@@ -136,7 +142,7 @@ class Usage:
         def count(meter: Meter, outcome: Outcome) -> None:
             meter.settle(outcome)
             request.tokens.update(meter.tokens)
-            request.first_token_at = meter.first_token_at
+            request.first_token_at, request.unanswered = meter.first_token_at, meter.unanswered
             with self._lock:
                 self._routes.setdefault(route, Tally()).add(meter, outcome)
 
@@ -190,7 +196,7 @@ def _metered(meter: Meter, count: Callable[[Meter, Outcome], Any]) -> Iterator[M
         yield meter
         outcome = "ok"
     except (asyncio.CancelledError, GeneratorExit):
-        outcome = "cancelled"
+        outcome = "error" if meter.unanswered else "cancelled"
         raise
     finally:
         count(meter, outcome)

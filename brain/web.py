@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import io
 import json
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
 
@@ -18,6 +19,7 @@ from brain.protocol.sse import DONE, encode_event
 from brain.service import Service
 
 _CLIENT_SECONDS = 120  # for sending a body, and for taking each event
+_PARSED_AT_ONCE_BYTES = 1 << 18
 _STREAM_HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
     (b"cache-control", b"no-cache"),
@@ -83,16 +85,17 @@ async def read_json(request: Request) -> Json:
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > MAX_BODY_BYTES:
         raise too_large
-    body = bytearray()
+    body = io.BytesIO()
     try:
         async with asyncio.timeout(_CLIENT_SECONDS):
             async for piece in request.stream():
-                body += piece
-                if len(body) > MAX_BODY_BYTES:
+                body.write(piece)
+                if body.tell() > MAX_BODY_BYTES:
                     raise too_large
     except (TimeoutError, ClientDisconnect):
         raise BrainError(408, f"The request's body did not arrive within {_CLIENT_SECONDS} s.") from None
-    return parse_object(bytes(body))
+    data = body.getvalue()
+    return await asyncio.to_thread(parse_object, data) if len(data) > _PARSED_AT_ONCE_BYTES else parse_object(data)
 
 
 def json_response(content: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -135,15 +138,18 @@ async def _chat_events(service: Service, body: Json) -> AsyncGenerator[bytes, No
 
 
 async def _response_events(service: Service, request: Json, events: ResponseEvents) -> AsyncGenerator[bytes, None]:
-    def named(batch: Iterable[Json]) -> bytes:
-        return b"".join(encode_event(event, event["type"]) for event in batch)
+    async def told() -> AsyncGenerator[Iterable[Json], None]:
+        async with contextlib.aclosing(service.chat(request)) as chunks:
+            yield events.feed(await anext(chunks))
+            try:
+                async for chunk in chunks:
+                    yield events.feed(chunk)
+            except BrainError as error:
+                yield events.fail(error)
+            else:
+                yield events.finish()
 
-    async with contextlib.aclosing(service.chat(request)) as chunks:
-        yield named(events.feed(await anext(chunks)))
-        try:
-            async for chunk in chunks:
-                yield named(events.feed(chunk))
-        except BrainError as error:
-            yield named(events.fail(error))
-        else:
-            yield named(events.finish())
+    async with contextlib.aclosing(told()) as batches:
+        async for batch in batches:
+            for event in batch:  # one at a time, because several of them repeat the request's instructions
+                yield encode_event(event, event["type"])

@@ -1,5 +1,6 @@
 """Chat answers from any provider, checked and brought to OpenAI's form."""
 
+import json
 import secrets
 import time
 from typing import Any
@@ -8,6 +9,14 @@ from pydantic import BaseModel
 
 from brain.protocol.bodies import Json
 from brain.protocol.markup import MarkupParser
+from brain.protocol.tool_calls import StreamedCalls
+from brain.protocol.tool_calls import new_call_id as new_call_id
+
+_FINISH_REASONS = {
+    **dict.fromkeys(("end_turn", "stop_sequence", "eos", "eos_token"), "stop"),
+    **dict.fromkeys(("max_tokens", "model_length"), "length"),
+    "tool_use": "tool_calls",
+}
 
 
 class _Function(BaseModel):
@@ -46,16 +55,18 @@ class _Answer(BaseModel):
 
 def normalize_completion(answer: Any, model: str, markup: MarkupParser | None) -> Json:
     """Raises ValueError for what is no chat completion."""
+    _reshape(answer, "message")
     _Answer.model_validate(answer, strict=True)
     if not answer.get("choices") or not all(choice.get("message") for choice in answer["choices"]):
         raise ValueError("it holds no message")
     for position, choice in enumerate(answer["choices"]):
         message = choice["message"] = {"role": "assistant", "content": None, **choice["message"]}
-        _rename_reasoning(message)
         if markup:
             markup.rewrite(position, message, is_last=True)
         for call in message.get("tool_calls") or ():
-            _identify(call)
+            function = call.get("function") or {}
+            call["function"] = {**function, "arguments": function.get("arguments") or "{}"}
+            call.update(id=call.get("id") or new_call_id(), type=call.get("type") or "function")
         choice["index"] = choice.get("index") or position
         choice["finish_reason"] = _finish_reason(choice.get("finish_reason") or "stop", bool(message.get("tool_calls")))
     return {**_envelope("chat.completion", model), **answer}
@@ -68,7 +79,7 @@ class ChunkNormalizer:
         self.written = 0  # characters in the last chunk as it came, of which the parser may hold some back
         self._markup = markup
         self._envelope = _envelope("chat.completion.chunk", model)
-        self._calls: dict[int, list[str]] = {}  # by choice, the ids of its tool calls so far
+        self._calls: dict[int, StreamedCalls] = {}  # by choice
         self._finished: set[int] = set()
 
     @property
@@ -77,6 +88,7 @@ class ChunkNormalizer:
 
     def normalize(self, chunk: Any) -> Json:
         """Raises ValueError for what is no chunk."""
+        _reshape(chunk, "delta")
         _Answer.model_validate(chunk, strict=True)
         choices = chunk.get("choices") or []
         self.written = 0
@@ -84,57 +96,64 @@ class ChunkNormalizer:
             index = choice["index"] = choice.get("index") or 0
             delta = choice["delta"] = choice.get("delta") or {}
             if index not in self._calls:
-                delta.setdefault("role", "assistant")
-            seen = self._calls.setdefault(index, [])
-            _rename_reasoning(delta)
+                delta["role"] = delta.get("role") or "assistant"
+                self._calls[index] = StreamedCalls()
+            else:
+                delta.pop("role", None)  # some providers repeat it, and clients would join the repeats
+            calls = self._calls[index]
             self.written += _length(delta)
             if self._markup:
                 self._markup.rewrite(index, delta, is_last=bool(choice.get("finish_reason")))
             for call in delta.get("tool_calls") or ():
-                _number(call, seen)
-            choice["finish_reason"] = _finish_reason(choice.get("finish_reason"), bool(seen))
+                calls.number(call)
+            choice["finish_reason"] = _finish_reason(choice.get("finish_reason"), bool(calls))
             if choice["finish_reason"]:
                 self._finished.add(index)
-        self._envelope |= {key: chunk[key] for key in self._envelope if chunk.get(key)}
+        self._envelope |= {key: chunk[key] for key in ("id", "created", "model") if chunk.get(key)}
         return {**chunk, **self._envelope, "choices": choices}
 
     def remainder(self) -> list[Json]:
-        """For a stream that said it was done but gave no finish reason: the chunk that lets held text out."""
-        unfinished = self._markup.unfinished if self._markup else []
+        """For a stream that said it was done but gave no finish reason: a chunk that gives one, and any held text."""
+        holding = self._markup.unfinished if self._markup else []
+        unfinished = sorted({*holding, *self._calls.keys() - self._finished})
         choices = [{"index": index, "finish_reason": "stop"} for index in unfinished]
         return [self.normalize({"choices": choices})] if choices else []
 
 
-def _number(call: Json, seen: list[str]) -> None:
-    """Gemini sends whole calls with no index, and at times with no id."""
-    if call.get("index") is None:
-        if call.get("id") in seen:
-            call["index"] = seen.index(call["id"])
-        else:
-            begins = (call.get("function") or {}).get("name") or not seen
-            call["index"] = len(seen) if begins else len(seen) - 1
-    if call["index"] >= len(seen):
-        _identify(call)
-        seen.append(call["id"])
+def _reshape(answer: Any, field: str) -> None:
+    """Bring the forms that only some providers use to OpenAI's. What is still malformed is refused afterwards."""
+    if not isinstance(answer, dict):
+        return
+    if isinstance(groq := answer.get("x_groq"), dict) and not answer.get("usage"):
+        answer["usage"] = groq.get("usage")
+    for choice in _objects(answer.get("choices")):
+        if field == "delta" and "delta" not in choice:
+            choice["delta"] = choice.pop("message", None)
+        if not isinstance(message := choice.get(field), dict):
+            continue
+        if isinstance(message.get("reasoning"), str) and not message.get("reasoning_content"):
+            message["reasoning_content"] = message.pop("reasoning")  # vLLM's and Ollama's name for it
+        if isinstance(parts := message.get("content"), list):  # as Mistral's reasoning models answer
+            message["content"] = _text(parts)
+            if thoughts := "".join(_text(part.get("thinking")) for part in _objects(parts)):
+                message["reasoning_content"] = thoughts
+        for call in _objects(message.get("tool_calls")):
+            match call:
+                case {"function": {"arguments": dict(arguments)}}:
+                    call["function"]["arguments"] = json.dumps(arguments, ensure_ascii=False)
 
 
-def new_call_id() -> str:
-    """Nine letters and digits, because Mistral's service and its models' templates take no other form."""
-    return secrets.token_hex(5)[:9]
+def _objects(items: Any) -> list[Json]:
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
 
-def _identify(call: Json) -> None:
-    call["id"] = call.get("id") or new_call_id()
-    call.setdefault("type", "function")
-
-
-def _rename_reasoning(message: Json) -> None:
-    if isinstance(message.get("reasoning"), str) and not message.get("reasoning_content"):
-        message["reasoning_content"] = message.pop("reasoning")  # vLLM's and Ollama's name for it
+def _text(parts: Any) -> str:
+    return parts if isinstance(parts, str) else "".join(str(part.get("text") or "") for part in _objects(parts))
 
 
 def _finish_reason(reason: str | None, called: bool) -> str | None:
-    return "tool_calls" if reason == "stop" and called else reason or None
+    reason = _FINISH_REASONS.get(reason.lower(), reason.lower()) if reason else None
+    return "tool_calls" if reason == "stop" and called else reason
 
 
 def _envelope(kind: str, model: str) -> Json:

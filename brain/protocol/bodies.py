@@ -1,5 +1,7 @@
 """Reading a request's JSON, within limits."""
 
+import itertools
+import re
 from typing import Annotated, Any, TypeVar
 
 import pydantic_core
@@ -8,6 +10,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from brain.errors import BrainError
 
 MAX_BODY_BYTES = 32 << 20
+# Once read, a small value takes up to 70 times its size, and text that is not plain ASCII up to 4 times.
+MAX_STRUCTURES = 250_000
+MAX_VALUES = 1_250_000
+MAX_WIDE_TEXT_BYTES = 8 << 20
+
+_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 
 Json = dict[str, Any]
 RequestedModel = Annotated[str, Field(max_length=500)]
@@ -25,6 +33,8 @@ class Shape(BaseModel):
 
 
 def parse_object(data: bytes) -> Json:
+    if len(data) > MAX_STRUCTURES:
+        _require_modest(data)
     try:
         body = pydantic_core.from_json(data, allow_inf_nan=False)  # bounds the depth, and refuses lone surrogates
     except ValueError as error:
@@ -32,6 +42,23 @@ def parse_object(data: bytes) -> Json:
     if not isinstance(body, dict):
         raise BrainError(400, "The request's body must be a JSON object.", code="invalid_json")
     return body
+
+
+def _require_modest(data: bytes) -> None:
+    """Counts without parsing, because it is the parsed form that would be too large."""
+    structures = values = wide = end = 0
+    for start, next_end in itertools.chain(map(re.Match.span, _STRING.finditer(data)), [(len(data), len(data))]):
+        structures += 1 + data.count(b"{", end, start) + data.count(b"[", end, start)
+        values += data.count(b",", end, start)
+        end = next_end
+        if data.find(b"\\u", start, end) >= 0 or not data[start:end].isascii():
+            wide += end - start
+        if structures > MAX_STRUCTURES or values > MAX_VALUES or wide > MAX_WIDE_TEXT_BYTES:
+            message = (
+                f"A request may hold {MAX_STRUCTURES:,} texts, lists and objects, {MAX_VALUES:,} values in all, "
+                f"and {MAX_WIDE_TEXT_BYTES >> 20} MB of texts that are not plain ASCII."
+            )
+            raise BrainError(400, message, code="request_too_large")
 
 
 def check(shape: type[_Model], body: Json) -> _Model:

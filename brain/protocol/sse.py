@@ -1,5 +1,6 @@
 """Server-sent events."""
 
+import codecs
 import json
 import re
 
@@ -33,8 +34,12 @@ class EventParser:
             raise ValueError(f"an event is larger than {MAX_EVENT_BYTES >> 20} MB")
         return events
 
+    def finish(self) -> list[str]:
+        """The last event, where the stream ended without the empty line that should follow it."""
+        return self._end_line() + self._end_line()
+
     def _end_line(self) -> list[str]:
-        line, self._line = self._line, bytearray()
+        line, self._line = self._line.removeprefix(codecs.BOM_UTF8), bytearray()
         if line.startswith(b"data:"):
             self._data += line[5:].removeprefix(b" ") + b"\n"
         if line:

@@ -11,6 +11,7 @@ FIRST_REST = 2.0
 LONGEST_REST = 60.0
 LONGEST_ASKED_WAIT = 3600.0
 
+_BOT_FAILURE_COUNTS = 600.0  # seconds; a bot that is running asks again well within them
 _RESTS = Backoff(FIRST_REST, maximum=LONGEST_REST)
 
 Health = Literal["untried", "healthy", "unsteady", "failing", "rate-limited"]
@@ -18,15 +19,32 @@ Health = Literal["untried", "healthy", "unsteady", "failing", "rate-limited"]
 
 class Breaker:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self.last_error: str | None = None
+        self.last_failure: str | None = None  # unlike `last_error`, it stays after the route has recovered
         self._clock = clock
+        self._succeeded_at: float | None = None
+        self._failed_at: float | None = None
+        self._failed_last = False
+        self._check_failed = False
         self._failures = 0
         self._failed_trials = 0
+        self._failed_bots = 0
+        self._bot_failed_at = 0.0
         self._rest = 0.0
         self._rests_until = 0.0
         self._grows_after = 0.0
         self._asked_until = 0.0
-        self._has_answered = False
+
+    @property
+    def last_error(self) -> str | None:
+        return self.last_failure if self._failed_last or self._fails_bots else None
+
+    @property
+    def success_age(self) -> float | None:
+        return None if self._succeeded_at is None else self._clock() - self._succeeded_at
+
+    @property
+    def failure_age(self) -> float | None:
+        return None if self._failed_at is None else self._clock() - self._failed_at
 
     @property
     def asked_wait(self) -> float:
@@ -45,9 +63,20 @@ class Breaker:
     def health(self) -> Health:
         if self.asked_wait:
             return "rate-limited"
-        if self._failures:
-            return "failing" if self.is_open else "unsteady"
-        return "healthy" if self._has_answered else "untried"
+        if self.is_open or self._fails_bots:
+            return "failing"
+        if self._failed_last:
+            return "unsteady"
+        return "untried" if self._succeeded_at is None else "healthy"
+
+    @property
+    def needs_check(self) -> bool:
+        """Its last request failed, and it has rested since."""
+        return self._failed_last and not self.retry_in and (self.failure_age or 0) >= FIRST_REST
+
+    @property
+    def _fails_bots(self) -> bool:
+        return self._failed_bots >= FAILURES_TO_OPEN and self._clock() - self._bot_failed_at < _BOT_FAILURE_COUNTS
 
     def begin_trial(self, timeout: float) -> None:
         """An open breaker lets one request through as a trial, and keeps the others away until it ends."""
@@ -58,15 +87,29 @@ class Breaker:
         """Called after every request, so that a trial that ends with no verdict does not keep others away for long."""
         self._rests_until = min(self._rests_until, self._clock() + self._rest)
 
-    def succeeded(self) -> None:
+    def succeeded(self, *, by_check: bool = False) -> None:
+        """A check is a small request, so it says nothing of why a route refuses bots or is too slow for them."""
+        if not by_check or self._check_failed:
+            self._failed_bots = 0
         self._failures = self._failed_trials = 0
         self._rest = self._rests_until = self._grows_after = 0.0
-        self._has_answered = True
-        self.last_error = None
+        self._succeeded_at, self._failed_last, self._check_failed = self._clock(), False, False
 
-    def failed(self, error: str, asked_wait: float | None = None) -> None:
-        self.last_error = error
-        self._failures += 1
+    def refused(self, error: str) -> None:
+        """The request may have been at fault, so the route is not rested unless a check is refused too."""
+        self.last_failure, self._failed_at, self._failed_last = error, self._clock(), True
+
+    def failed_a_bot(self) -> None:
+        self._failed_bots, self._bot_failed_at = self._failed_bots + 1, self._clock()
+
+    def check_failed(self, error: str, asked_wait: float | None = None) -> None:
+        self._check_failed = True
+        self.failed(error, asked_wait, lasting=True)
+
+    def failed(self, error: str, asked_wait: float | None = None, *, lasting: bool = False) -> None:
+        """`lasting`: the next request would fare no better, as with a wrong key."""
+        self.refused(error)
+        self._failures = max(self._failures + 1, FAILURES_TO_OPEN if lasting else 0)
         now = self._clock()
         if asked_wait:
             self._asked_until = now + min(asked_wait, LONGEST_ASKED_WAIT)

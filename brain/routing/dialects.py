@@ -1,7 +1,9 @@
 """What each provider is sent. Those with a preset refuse fields that they do not know."""
 
+import re
+
 from brain.protocol.bodies import Json
-from brain.protocol.chat import prompt_text
+from brain.protocol.chat import parts
 from brain.settings import Preset
 
 _GEMINI_FIELDS = frozenset(
@@ -26,9 +28,13 @@ def chat_body(request: Json, model: str, dialect: Preset) -> Json:
 def _for_openai(body: Json) -> Json:
     if "max_tokens" in body:
         body.setdefault("max_completion_tokens", body.pop("max_tokens"))  # its reasoning models refuse the old name
-    if body.get("response_format", {}).get("type") == "json_object" and "json" not in prompt_text(body).lower():
+    if body.get("response_format", {}).get("type") == "json_object" and not _mentions_json(body):
         body["messages"] = [*body["messages"], {"role": "system", "content": "Answer in JSON."}]  # or it is a 400
     return _without_reasoning({key: value for key, value in body.items() if key not in _NOT_OPENAI_FIELDS})
+
+
+def _mentions_json(body: Json) -> bool:
+    return any(re.search("json", part.get("text") or "", re.IGNORECASE) for part in parts(body))
 
 
 def _for_gemini(body: Json) -> Json:

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import math
 import random
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -21,6 +23,8 @@ from common.backoff import Backoff
 TIMEOUT_WITH_FALLBACK = 60.0
 TIMEOUT_ALONE = 600.0
 
+_GAVE_UP_SECONDS = 3  # a caller that leaves sooner has changed its mind, and was not kept waiting
+_LASTING = ("route_key_refused", "model_not_found")
 _PAUSES = Backoff(0.25, jitter=0.25)
 
 Payload = TypeVar("Payload")
@@ -40,6 +44,7 @@ class RoutedRequest(Generic[Payload, Item]):
     targets: list[Target]
     payload: Callable[[Target], Awaitable[Payload]]  # may itself ask a route, so it runs before a slot is taken
     ask: Callable[[RouteClient, Payload, str, Meter], AsyncGenerator[Item, None]]
+    deadline: float = math.inf  # by the monotonic clock, when the answer or the error must be on its way
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,8 @@ class Dispatcher:
                     if has_begun:
                         raise
                     failures[target.route] = failure
+                if time.monotonic() >= job.deadline:
+                    break
         raise _summary(list(failures.values()))
 
     async def _plan(
@@ -84,7 +91,7 @@ class Dispatcher:
                 break
             pause = max(_PAUSES.delay(round_number, random.random()), min(target.breaker.asked_wait for target in left))
             paused += pause
-            if paused > self.settings.retry_wait:
+            if paused > self.settings.retry_wait or time.monotonic() + pause >= job.deadline:
                 break
             await asyncio.sleep(pause)
         for target in loading:
@@ -98,35 +105,61 @@ class Dispatcher:
             message = f"{breaker.last_error} It asked for a wait, of which {breaker.asked_wait:.0f} s are left."
             raise RouteFailure(429, message, code="rate_limit_exceeded", retry_after=breaker.asked_wait, transient=True)
         timeout = route.settings.timeout or (TIMEOUT_WITH_FALLBACK if has_fallback else TIMEOUT_ALONE)
-        client = RouteClient(self.session, route, job.headers, timeout, self.settings.load_wait)
+        # Half of the caller's time is kept for the routes behind this one.
+        allowed = (job.deadline - time.monotonic()) / (2 if has_fallback else 1)
+        deadline = time.monotonic() + allowed
+        client = RouteClient(self.session, route, job.headers, timeout, self.settings.load_wait, deadline)
         self.balancer.sending(route, job.habit)
         payload = await job.payload(target)
         was_open = breaker.is_open
-        async with route.queue.turn(job.caller, self.settings.queue_size, self.settings.queue_wait):
+        queue_wait = min(self.settings.queue_wait, round(allowed, 1))
+        async with route.queue.turn(job.caller, self.settings.queue_size, queue_wait):
             if has_fallback and breaker.is_open and not was_open:
                 raise RouteFailure(503, breaker.last_error or "", code="route_failed")  # it broke while we queued
-            with self.usage.attempt(route.name, job.meter) as meter, _judged(target, timeout):
+            with (
+                self.usage.attempt(route.name, job.meter) as meter,
+                _judged(target, timeout, meter, for_bot=job.habit is not None),
+            ):
                 async with contextlib.aclosing(job.ask(client, payload, target.model, meter)) as items:
                     async for item in items:
                         yield item
 
 
 @contextlib.contextmanager
-def _judged(target: Target, timeout: float) -> Iterator[None]:
+def _judged(target: Target, timeout: float, meter: Meter, *, for_bot: bool) -> Iterator[None]:
     """Tell the breaker how the attempt went."""
-    breaker = target.breaker
+    route, breaker = target.route, target.breaker
     breaker.begin_trial(timeout)
     try:
         yield
     except RouteFailure as failure:
         if failure.status == 404 and target.named_by_caller:
             raise UnknownModel(404, failure.message) from None
-        breaker.failed(failure.message, failure.retry_after)
+        if not route.link or target.standing == "ready":  # otherwise the worker's state already tells the cause
+            breaker.failed(failure.message, failure.retry_after, lasting=failure.code in _LASTING)
+            if for_bot and failure.code == "route_timeout":
+                breaker.failed_a_bot()
+        raise
+    except BrainError as refusal:
+        if for_bot or not (route.link or target.named_by_caller):
+            breaker.refused(refused_by(route, refusal))
+        if for_bot:
+            breaker.failed_a_bot()
+        raise
+    except asyncio.CancelledError:
+        waited = time.monotonic() - meter.started
+        meter.unanswered = waited >= _GAVE_UP_SECONDS and meter.first_token_at is None
+        if meter.unanswered and not route.link:
+            breaker.failed(f"The route {route.name} was silent for {waited:.0f} s, until its caller gave up.")
         raise
     else:
         breaker.succeeded()
     finally:
         breaker.ended()
+
+
+def refused_by(route: Route, refusal: BrainError) -> str:
+    return f"The route {route.name} refused a request ({refusal.status}): {refusal.message}"
 
 
 def _summary(failures: list[RouteFailure]) -> BrainError:

@@ -21,6 +21,7 @@ _NO_SUCH_MODEL = re.compile(
     r"|\bmodel\b:? ?\S* ?(?:does |was |is )?not (?:exist|found)",
     re.IGNORECASE,
 )
+_KEY_VARIABLES = {"remote": "BRAIN_API_KEY", "gemini": "GEMINI_API_KEY"}
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
@@ -34,14 +35,16 @@ class RouteFailure(BrainError):
         self.transient = transient  # worth asking the same route again within this request
 
 
-def refusal(route: str, status: int, headers: Mapping[str, str], text: str) -> BrainError:
+def refusal(route: str, status: int, headers: Mapping[str, str], text: str, url: str = "") -> BrainError:
     """What an answer with an error status means. `headers` must ignore letter case."""
     error = error_object(text)
     said = error_message(error) if error else "its body is not an OpenAI error; check the route's address"
-    message = f"The route {route} answered {status}: {said}"
+    message = f"The route {route} answered {status}{f' at {url}' if url and status in (404, 405) else ''}: {said}"
     code = error["code"][:100] if isinstance(error.get("code"), str) else None
     if status in (401, 403) or (status == 400 and "API key" in said):  # Gemini's status for a bad key is 400
-        return RouteFailure(502, f"The route {route} refused its API key ({status}): {said}", code="route_key_refused")
+        message = f"The route {route} refused its API key ({status}): {said.rstrip('.')}."
+        fix = f"Correct {_KEY_VARIABLES.get(route, 'its key')}, or give the key on the Brain tab."
+        return RouteFailure(502, f"{message} {fix}", code="route_key_refused")
     if (status == 404 and error) or (status in (400, 422) and _NO_SUCH_MODEL.search(said)):
         advice = "Check the route's model (BRAIN_MODEL and BRAIN_EMBED_MODEL for the route remote) and its address."
         return RouteFailure(404, f"{message.rstrip('.')}. {advice}", code="model_not_found")
@@ -58,6 +61,11 @@ def refusal(route: str, status: int, headers: Mapping[str, str], text: str) -> B
     return RouteFailure(ours, message, code=code or "route_failed", retry_after=wait, transient=transient)
 
 
+def is_wrong_address(status: int, text: str) -> bool:
+    """A web page, a redirect, or a 404 that is not about the model."""
+    return status in (200, 405) or 300 <= status < 400 or (status == 404 and not re.search(r"(?i)model(?!s)", text))
+
+
 def error_object(text: str) -> Json:
     """The error in a body of OpenAI's, Gemini's (a list), Ollama's (a string), vLLM's or FastAPI's shape."""
     try:
@@ -69,11 +77,24 @@ def error_object(text: str) -> Json:
             return error
         case {"error": str(message)} | {"message": str(message)} | {"detail": str(message)}:
             return {"message": message}
+        case {"message": {"detail": list(faults)}} | {"detail": list(faults)}:  # Mistral's and FastAPI's 422
+            return {"message": "; ".join(dict.fromkeys(map(_field_fault, faults)))}
     return {}
 
 
+def _field_fault(fault: Any) -> str:
+    match fault:
+        case {"loc": list(path), "msg": reason}:
+            return f"{'.'.join(str(part) for part in path if part != 'body')}: {reason}"
+    return str(fault)
+
+
 def error_message(error: Json) -> str:
-    return str(error.get("message") or "no reason given")[:_MAX_MESSAGE]
+    message = str(error.get("message") or "no reason given")
+    match error:
+        case {"metadata": {"raw": str(behind)}}:  # OpenRouter puts the words of the provider behind it here
+            message += f": {behind}"
+    return message[:_MAX_MESSAGE]
 
 
 def asked_wait(headers: Mapping[str, str], error: Json) -> float | None:

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from brain.routing.breaker import Breaker
 from brain.routing.queue import FairQueue
+from brain.routing.quirks import Quirks
 from brain.routing.worker import Standing, WorkerLink
 from brain.settings import RouteSettings
 from common.network import is_loopback
@@ -25,7 +26,7 @@ class Route:
         self.origin = origin
         self.settings = settings
         self.link = link
-        self.url = settings.address or ""
+        self.addresses = settings.addresses()[: 1 if link else None]  # the first that answers a chat is kept alone
         self.dialect = settings.dialect
         self.proxy = _proxy_for(self.url)
         self.queue = FairQueue(name, settings.concurrency)
@@ -33,8 +34,22 @@ class Route:
         self.chat_breaker = Breaker()
         self.embed_breaker = Breaker()
         self.chosen_model: str | None = None  # taken from its list, because no model is set and it refused `main`
+        self.quirks: dict[str, Quirks] = {}  # by model; replaced and never changed, so any thread may read it
         self.is_lost = False
         self._waits: set[asyncio.Timeout] = set()
+
+    @property
+    def url(self) -> str:
+        return next(iter(self.addresses), "")
+
+    @property
+    def local_name(self) -> str:
+        return self.settings.model or self.settings.embed_model or ""
+
+    @property
+    def has_loaded_model(self) -> bool:
+        model = self.link and self.link.model(self.local_name)
+        return bool(model and model.state == "loaded")
 
     @property
     def key(self) -> str | None:

@@ -3,14 +3,18 @@
 import asyncio
 import contextlib
 import errno
+import io
 import json
+import math
 import os
+import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
+import pydantic_core
 
 from brain.protocol.answers import ChunkNormalizer, as_chunk, normalize_completion, output_length
 from brain.protocol.bodies import Json
@@ -18,12 +22,14 @@ from brain.protocol.embeddings import Vectors, read_vectors
 from brain.protocol.markup import MarkupParser
 from brain.protocol.sse import DONE, EventParser
 from brain.routing.dialects import chat_body
-from brain.routing.failures import RouteFailure, error_message, error_object, refusal
+from brain.routing.failures import RouteFailure, error_message, error_object, is_wrong_address, refusal
+from brain.routing.quirks import Quirks
 from brain.routing.route import Route
 from brain.routing.worker import WorkerLink
 from brain.usage import Meter
 
 MAX_ANSWER_BYTES = 256 << 20
+TIMEOUT_HEADER = "X-Craftdeck-Timeout"
 
 _CONNECT_SECONDS = 10
 _IDLE_SECONDS = 30
@@ -31,6 +37,9 @@ _WORKER_POLL_SECONDS = 0.1
 _LAST_BYTES_SECONDS = 0.1  # a connection returns to the pool only once its response has been read to the end
 _MAX_EMPTY_CHUNKS = 128
 _GEMINI_BATCH = 100
+_SENT_WHOLE_BYTES = 1 << 20
+_NO_QUIRKS = Quirks()
+_EVENTS_BEGIN = re.compile(rb"\s*(?:data|event)?:")
 
 
 def new_session() -> aiohttp.ClientSession:
@@ -50,18 +59,24 @@ class RouteClient:
     headers: dict[str, str]
     timeout: float  # seconds for which the route may stay silent
     worker_wait: float = 0  # seconds to wait for a local worker that is on its way up
+    deadline: float = math.inf  # by the monotonic clock, when the answer must have begun
 
-    async def chat(self, request: Json, model: str, meter: Meter) -> AsyncGenerator[Json, None]:
+    async def chat(
+        self, request: Json, model: str, meter: Meter, quirks: Quirks = _NO_QUIRKS
+    ) -> AsyncGenerator[Json, None]:
         """One completion, or chunks. Nothing comes before the first token, so until then another route can step in."""
         streamed = request.get("stream")
         markup = None if self.route.link else MarkupParser(request)
-        async with self._open("chat/completions", chat_body(request, model, self.route.dialect), meter) as response:
-            if streamed and response.content_type == "text/event-stream":
-                async with contextlib.aclosing(self._chunks(response, ChunkNormalizer(model, markup), meter)) as chunks:
+        body = quirks.apply(chat_body(request, model, self.route.dialect))
+        async with self._open("chat/completions", body, meter) as response:
+            start = await self._next_piece(response, time.monotonic() + self._allowed, False) if streamed else b""
+            if streamed and (response.content_type == "text/event-stream" or _EVENTS_BEGIN.match(start)):
+                normalizer = ChunkNormalizer(model, markup)
+                async with contextlib.aclosing(self._chunks(response, start, normalizer, meter)) as chunks:
                     async for chunk in chunks:
                         yield chunk
                 return
-            completion = normalize_completion(self._parse(await self._read(response)), model, markup)
+            completion = normalize_completion(self._parse(start + await self._read(response)), model, markup)
         meter.saw(output_length(completion), completion.get("usage"))
         yield as_chunk(completion) if streamed else completion
 
@@ -82,15 +97,20 @@ class RouteClient:
                     return [entry for entry in entries if isinstance(entry, dict) and isinstance(entry.get("id"), str)]
             raise ValueError("it holds no list of models")
 
+    @property
+    def _allowed(self) -> float:
+        """Seconds that the route may take from now to begin its answer."""
+        return min(self.timeout, self.deadline - time.monotonic())
+
     async def _chunks(
-        self, response: aiohttp.ClientResponse, normalizer: ChunkNormalizer, meter: Meter
+        self, response: aiohttp.ClientResponse, piece: bytes, normalizer: ChunkNormalizer, meter: Meter
     ) -> AsyncGenerator[Json, None]:
         parser = EventParser()
         ready: list[Json] = []
         has_begun = is_done = False
-        deadline = time.monotonic() + self.timeout
-        while not is_done and (piece := await self._next_piece(response, deadline, normalizer.finished)):
-            for data in parser.feed(piece):
+        deadline = time.monotonic() + self._allowed
+        while True:
+            for data in parser.feed(piece) if piece else filter(_is_whole, parser.finish()):
                 if is_done := data.strip() == DONE:
                     break
                 ready.append(normalizer.normalize(self._parse(data)))
@@ -103,6 +123,9 @@ class RouteClient:
                     yield ready.pop(0)
                 # Only the model's own chunks count as life: some gateways send comments for ever.
                 deadline = time.monotonic() + self.timeout
+            if is_done or not piece:
+                break
+            piece = await self._next_piece(response, deadline, normalizer.finished)
         if not (normalizer.finished or (is_done and has_begun)):
             raise self._failure("ended its stream before the answer was finished", "route_broke")
         for chunk in normalizer.remainder():
@@ -120,7 +143,7 @@ class RouteClient:
 
     async def _read(self, response: aiohttp.ClientResponse) -> bytes:
         body = bytearray()
-        async with self.route.timeout(self.timeout):
+        async with self.route.timeout(self._allowed):
             async for piece in response.content.iter_any():
                 body += piece
                 if len(body) > MAX_ANSWER_BYTES:
@@ -131,28 +154,24 @@ class RouteClient:
         """Some providers report an error inside a 200, and all do inside a stream."""
         text = data if isinstance(data, str) else data.decode(errors="replace")
         parsed = json.loads(text, parse_constant=lambda _: None)
-        if isinstance(parsed, list) or (isinstance(parsed, dict) and parsed.get("error")):
+        if isinstance(parsed, list) or (isinstance(parsed, dict) and _reports_error(parsed)):
             raise self._failure(f"failed: {error_message(error_object(self.route.scrub(text)))}", "route_failed")
         return parsed
 
     @contextlib.asynccontextmanager
     async def _open(self, path: str, body: Json | None, meter: Meter) -> AsyncIterator[aiohttp.ClientResponse]:
         """Leaving early closes the connection, which is how a route learns that the client has gone."""
+        allowed = self._allowed
         try:
-            link = self.route.link
-            async with await (
-                self._send_to_worker(link, path, body, meter) if link else self._send(path, body, meter)
-            ) as response:
-                if response.status != 200:
-                    text = self.route.scrub((await self._read(response)).decode(errors="replace"))
-                    raise refusal(self.route.name, response.status, response.headers, text)
+            async with await self._accepted(path, body, meter) as response:
                 yield response
         except aiohttp.ConnectionTimeoutError:
             raise RouteFailure(
                 504, f"The route {self.route.name} could not be reached in time.", code="route_unreachable"
             ) from None
         except TimeoutError:
-            silence = "stopped sending heartbeats" if self.route.is_lost else f"was silent for {self.timeout:g} s"
+            seconds = self.timeout if meter.first_token_at else round(max(0, allowed), 1)
+            silence = "stopped sending heartbeats" if self.route.is_lost else f"was silent for {seconds:g} s"
             raise RouteFailure(504, f"The route {self.route.name} {silence}.", code="route_timeout") from None
         except aiohttp.ClientConnectorError as error:
             raise self._failure(f"cannot be reached: {_reason(error.os_error)}", "route_unreachable") from None
@@ -163,44 +182,85 @@ class RouteClient:
                 "sent something other than an OpenAI answer; check its address", "route_garbled"
             ) from None
 
-    async def _send(self, path: str, body: Json | None, meter: Meter) -> aiohttp.ClientResponse:
+    async def _accepted(self, path: str, body: Json | None, meter: Meter) -> aiohttp.ClientResponse:
+        """Until a route has answered a chat, its address is tried both with and without `/v1`."""
         route = self.route
-        headers = dict(self.headers) if route.dialect == "generic" else {}  # only a panel has any use for ours
+        refusals = []
+        for address in route.addresses:
+            url = f"{address}/{path}"
+            response = await (
+                self._send_to_worker(route.link, url, body, meter) if route.link else self._send(url, body, meter)
+            )
+            is_page = response.content_type == "text/html"
+            if response.status == 200 and not (is_page and len(route.addresses) > 1 and not address.endswith("/v1")):
+                if path == "chat/completions" and not is_page:
+                    route.addresses = [address]
+                return response
+            async with response:
+                text = route.scrub((await self._read(response)).decode(errors="replace"))
+            refused = refusal(route.name, response.status, response.headers, text, url)
+            if not is_wrong_address(response.status, text):
+                raise refused
+            refusals.append(refused)
+        raise refusals[0]
+
+    async def _send(self, url: str, body: Json | None, meter: Meter) -> aiohttp.ClientResponse:
+        route = self.route
+        headers = {}
+        if route.dialect == "generic":  # only a panel has any use for our headers
+            headers = self.headers | ({TIMEOUT_HEADER: f"{self._allowed:.1f}"} if self.deadline < math.inf else {})
         if route.key:
             headers["Authorization"] = f"Bearer {route.key}"
+        data = None if body is None else pydantic_core.to_json(body)
         meter.was_sent = True
-        async with route.timeout(self.timeout):
+        async with route.timeout(self._allowed):
             return await self.session.request(
-                "GET" if body is None else "POST",
-                f"{route.url}/{path}",
-                json=body,
-                headers=headers,
+                "POST" if data else "GET",
+                url,
+                data=io.BytesIO(data) if data and len(data) > _SENT_WHOLE_BYTES else data,
+                headers=headers | ({"Content-Type": "application/json"} if data else {}),
                 proxy=route.proxy,
                 allow_redirects=False,
             )
 
     async def _send_to_worker(
-        self, link: WorkerLink, path: str, body: Json | None, meter: Meter
+        self, link: WorkerLink, url: str, body: Json | None, meter: Meter
     ) -> aiohttp.ClientResponse:
         """A request that the worker never read is sent again. One that it died on is not: it may be what killed it."""
-        deadline = time.monotonic() + self.worker_wait
+        wait = round(min(self.worker_wait, self._allowed), 1)
+        deadline = time.monotonic() + wait
         while not (absence := link.absence()):
             try:
                 if link.may_listen:
-                    return await self._send(path, body, meter)
+                    return await self._send(url, body, meter)
             except aiohttp.ClientOSError as error:
                 meter.was_sent = False
                 if error.errno not in (errno.ECONNREFUSED, errno.ECONNRESET, errno.EPIPE):
                     raise
             if time.monotonic() >= deadline:
                 state, detail = link.worker.state()
-                message = f"The local brain was not up within {self.worker_wait:g} s. It is {state}. {detail}"
+                message = f"The local brain was not up within {wait:g} s. It is {state}. {detail}"
                 raise RouteFailure(503, message.strip(), code="model_loading", retry_after=5)
             await asyncio.sleep(_WORKER_POLL_SECONDS)
         raise RouteFailure(503, absence, code="brain_down")
 
     def _failure(self, what: str, code: str) -> RouteFailure:
         return RouteFailure(502, f"The route {self.route.name} {what.rstrip('.')}.", code=code, transient=True)
+
+
+def _reports_error(answer: Json) -> bool:
+    match answer:
+        case {"object": "error"} | {"choices": [{"finish_reason": "error"}, *_]}:
+            return True
+    return bool(answer.get("error"))
+
+
+def _is_whole(data: str) -> bool:
+    """Tells a last event that lacks only its empty line from one that was cut off."""
+    try:
+        return data.strip() == DONE or bool(json.loads(data))
+    except ValueError:
+        return False
 
 
 def _reason(error: OSError) -> str:

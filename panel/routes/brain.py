@@ -1,7 +1,9 @@
 """The brain's HTTP routes: /v1 for bots and API keys, /routes and /models for the operator."""
 
 import asyncio
+import math
 import re
+import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,12 +15,17 @@ from brain.errors import BrainError
 from brain.gateway import Call, Gateway
 from brain.protocol.bodies import Json
 from brain.routing.joined import read_registration
+from brain.routing.upstream import TIMEOUT_HEADER
 from brain.service import BOT_HEADER, VIA_HEADER, Service
+from panel.actions import brain as actions
+from panel.callers import Role, open_to
 
 if TYPE_CHECKING:
     from panel.deck import Deck
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+_TIMEOUT_HEADERS = (TIMEOUT_HEADER, "X-Stainless-Read-Timeout", "X-Stainless-Timeout")  # ours, and OpenAI's SDKs'
+_MARGIN_SECONDS = 5  # for our error to reach the caller before it gives up
 
 
 class _OpenAiErrors(APIRoute):
@@ -37,7 +44,7 @@ class _OpenAiErrors(APIRoute):
 def router(deck: "Deck") -> APIRouter:
     routes = APIRouter(route_class=_OpenAiErrors)
     _add_v1(routes, deck.brain)
-    _add_controls(routes, deck.brain)
+    _add_controls(routes, deck)
     return routes
 
 
@@ -80,35 +87,46 @@ def _add_v1(routes: APIRouter, brain: Gateway) -> None:
         )
 
 
-def _add_controls(routes: APIRouter, brain: Gateway) -> None:
-    async def act(name: str, action: Literal["load", "unload"]) -> Response:
-        await asyncio.to_thread(brain.act_on_model, name, action)
-        return web.json_response({"model": name, "accepted": action}, 202)
+def _add_controls(routes: APIRouter, deck: "Deck") -> None:
+    async def act(request: Request, name: str, what: Literal["load", "unload"]) -> Response:
+        await asyncio.to_thread(actions.act_on_model, deck, request.user, name, what)
+        return web.json_response({"model": name, "accepted": what}, 202)
 
     @routes.post("/models/{name}/load")
-    async def load(name: str) -> Response:
-        return await act(name, "load")
+    @open_to(Role.OPERATOR)
+    async def load(request: Request, name: str) -> Response:
+        return await act(request, name, "load")
 
     @routes.post("/models/{name}/unload")
-    async def unload(name: str) -> Response:
-        return await act(name, "unload")
+    @open_to(Role.OPERATOR)
+    async def unload(request: Request, name: str) -> Response:
+        return await act(request, name, "unload")
 
     @routes.get("/routes")
+    @open_to(Role.OPERATOR)
     async def list_routes() -> Response:
-        return web.json_response({"routes": brain.status(addresses=True)["routes"]})
+        return web.json_response({"routes": deck.brain.status(addresses=True)["routes"]})
 
     @routes.put("/routes/{name}")
     async def join(request: Request, name: str) -> Response:
-        is_new = await brain.join(name, read_registration(name, await web.read_json(request)))
+        is_new = await actions.join(deck, request.user, name, read_registration(name, await web.read_json(request)))
         return web.json_response({"name": name, "new": is_new}, 201 if is_new else 200)
 
     @routes.delete("/routes/{name}")
-    async def leave(name: str) -> Response:
-        await brain.leave(name)
+    async def leave(request: Request, name: str) -> Response:
+        await actions.leave(deck, request.user, name)
         return Response(status_code=204)
 
 
 def _call(request: Request) -> Call:
     via = tuple(node for node in request.headers.get(VIA_HEADER, "").split(",") if _NAME.fullmatch(node))
     bot = request.headers.get(BOT_HEADER, "")
-    return Call(request.state.caller, via, bot if _NAME.fullmatch(bot) else None)
+    return Call(request.state.caller, via, bot if _NAME.fullmatch(bot) else None, _deadline(request))
+
+
+def _deadline(request: Request) -> float:
+    for header in _TIMEOUT_HEADERS:
+        given = request.headers.get(header, "")
+        if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", given) and (seconds := float(given)):
+            return time.monotonic() + seconds - min(_MARGIN_SECONDS, seconds / 5)
+    return math.inf

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from panel.actions import brain as actions
+from panel.callers import Role
 from panel.deck import Deck
 from panel.tabs import brain_playground
 from panel.tabs.page import Page
@@ -10,15 +12,15 @@ from panel.tabs.render import render
 
 def build(deck: Deck, page: Page) -> None:
     def act(button: Mapping[str, str]) -> None:
-        deck.brain.act_on_model(button["name"], "load" if button["action"] == "load" else "unload")
+        actions.act_on_model(deck, page.caller, button["name"], "load" if button["action"] == "load" else "unload")
 
     def read() -> tuple[str, str, str]:
-        brain = deck.brain.status(addresses=True)
+        brain = deck.brain.status(addresses=page.caller.role >= Role.OPERATOR)
         return (
             render("brain_state.html", brain=brain),
             render("brain_routes.html", routes=brain["routes"]),
             render("brain_usage.html", usage=brain["usage"]),
         )
 
-    page.live(read, [page.board(act), page.board(), page.board()])
+    page.live(read, [page.board(act, role=Role.OPERATOR), page.board(), page.board()], role=Role.VIEWER)
     brain_playground.build(deck, page)

@@ -17,9 +17,11 @@ from PIL import Image
 from brain.errors import BrainError
 from brain.gateway import Call
 from brain.protocol.bodies import Json
+from brain.settings import MAIN
 from panel.access import OPERATOR
+from panel.callers import Role, open_to
 from panel.deck import Deck
-from panel.tabs.page import Page
+from panel.tabs.page import QUIET, Page
 from panel.tabs.render import render
 
 _ALTERNATIVES = 5
@@ -53,6 +55,7 @@ class Answer:
     usage: Json | None = None
     error: str | None = None
     seconds: float | None = None  # set once it has ended
+    stopped: bool = False
 
     def add(self, chunk: Json) -> None:
         self.model, self.usage = chunk["model"], chunk.get("usage")
@@ -72,7 +75,14 @@ def build(deck: Deck, page: Page) -> None:
     page.board(value='<h2 class="deck-heading">Playground</h2>')
     with gr.Row():
         with gr.Column(scale=2):
-            model = page.chooser("Model", lambda: deck.brain.table.chat_names() or ["main"])
+            model = gr.Dropdown(
+                [MAIN],
+                value=MAIN,
+                label="Model",
+                info="Pick one, or type any name that your endpoint knows.",
+                allow_custom_value=True,
+                interactive=True,
+            )
             prompt = gr.Textbox(
                 label="Prompt", placeholder="Ask the brain something", max_length=_MAX_TEXT, max_lines=12
             )
@@ -89,26 +99,43 @@ def build(deck: Deck, page: Page) -> None:
         with gr.Column(scale=3):
             shown = page.board(value=render("brain_answer.html", answer=None))
 
-    async def ask(*values: Any) -> AsyncIterator[str]:
-        answer, started, drawn = Answer(), time.monotonic(), 0.0
-        yield render("brain_answer.html", answer=answer)
+    writing: dict[str | None, asyncio.Task[None]] = {}  # by browser tab
+
+    @open_to(Role.OPERATOR)
+    async def ask(request: gr.Request, *values: Any) -> AsyncIterator[str]:
+        answer, started = Answer(), time.monotonic()
+        task = writing[request.session_hash] = asyncio.create_task(_write(deck, answer, values))
         try:
-            request = await asyncio.to_thread(_request, *values)
-            async with contextlib.aclosing(deck.brain.serve(Call(OPERATOR)).chat(request)) as chunks:
-                async for chunk in chunks:
-                    answer.add(chunk)
-                    if time.monotonic() - drawn > _REDRAW_SECONDS:
-                        yield render("brain_answer.html", answer=answer)
-                        drawn = time.monotonic()
-        except BrainError as error:
-            answer.error = error.message
-        answer.seconds = time.monotonic() - started
+            while not task.done():
+                yield render("brain_answer.html", answer=answer)
+                await asyncio.wait([task], timeout=_REDRAW_SECONDS)
+        finally:
+            task.cancel()
+            writing.pop(request.session_hash, None)
+        answer.stopped, answer.seconds = task.cancelled(), time.monotonic() - started
+        if not answer.stopped:
+            task.result()
         yield await asyncio.to_thread(render, "brain_answer.html", answer=answer)
 
+    @open_to(Role.OPERATOR)
+    async def interrupt(request: gr.Request) -> None:
+        if task := writing.get(request.session_hash):
+            task.cancel()
+
     inputs = [model, prompt, system, tools, image, temperature, limit, probabilities]
-    options: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
-    asking = gr.on([send.click, prompt.submit], ask, inputs, [shown], concurrency_limit=8, **options)
-    stop.click(None, cancels=[asking], **options)
+    gr.on([send.click, prompt.submit], ask, inputs, [shown], concurrency_limit=8, **{**QUIET, "queue": True})
+    stop.click(interrupt, **QUIET)
+    page.live(lambda: gr.update(choices=deck.brain.table.chat_names() or [MAIN]), [model], role=Role.OPERATOR)
+
+
+async def _write(deck: Deck, answer: Answer, values: tuple[Any, ...]) -> None:
+    try:
+        request = await asyncio.to_thread(_request, *values)
+        async with contextlib.aclosing(deck.brain.serve(Call(OPERATOR)).chat(request)) as chunks:
+            async for chunk in chunks:
+                answer.add(chunk)
+    except BrainError as error:
+        answer.error = error.message
 
 
 def _request(

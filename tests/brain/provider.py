@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from brain.routing.checks import CHECK_TEXT
 from tests.support.waiting import free_port
 
 USAGE = {"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10, "prompt_tokens_details": {"cached_tokens": 2}}
@@ -75,6 +76,7 @@ class Provider:
         self.behave = None
         self.script = []
         self.posts = []
+        self.checks = 0  # the panel's own tries of a failed route, which are not among the posts
         self.peers = set()
         self.abandoned = 0
         self.gate = threading.Event()  # answers wait while it is clear
@@ -112,7 +114,9 @@ class Provider:
 
     async def _handle(self, request):
         behave = self.behave
-        if request.method == "POST":
+        if request.method == "POST" and CHECK_TEXT.encode() in await request.read():
+            self.checks += 1
+        elif request.method == "POST":
             self.posts.append(
                 Seen(request.path, dict(request.headers), await request.json() if request.body_exists else {})
             )

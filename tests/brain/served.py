@@ -4,6 +4,7 @@ import json
 import socket
 import threading
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import openai
 import requests
@@ -12,6 +13,7 @@ from fastapi import FastAPI
 
 from brain.gateway import Gateway
 from brain.settings import BrainSettings
+from panel.callers import ADMIN
 from panel.routes.brain import router
 from tests.support.waiting import wait_for
 
@@ -22,14 +24,15 @@ class Served:
     """A request's bearer token is taken as the caller's name."""
 
     def __init__(self, folder, worker=None, **settings):
-        self.gateway = Gateway(folder)
+        self.reports = []
+        self.gateway = Gateway(folder, lambda *report: self.reports.append(report))
         self.configure(worker, **settings)
         app = FastAPI()
-        app.include_router(router(SimpleNamespace(brain=self.gateway)))
+        app.include_router(router(SimpleNamespace(brain=self.gateway, supervisor=Mock())))
 
         async def naming_callers(scope, receive, send):
             token = dict(scope["headers"]).get(b"authorization", b"Bearer anonymous").decode().removeprefix("Bearer ")
-            await app({**scope, "state": {"caller": token}}, receive, send)
+            await app({**scope, "user": ADMIN, "state": {"caller": token}}, receive, send)
 
         listener = socket.create_server(("127.0.0.1", 0))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -21,8 +21,11 @@ BOTH_MODES = {
 
 def knowing_only_its_list(provider, refuse):
     async def behave(request):
-        if request.path.endswith("/chat/completions") and provider.last["model"] not in provider.models:
-            return refuse(provider.last["model"])
+        if (
+            request.path.endswith("/chat/completions")
+            and (name := (await request.json())["model"]) not in provider.models
+        ):
+            return refuse(name)
         return await provider.answer(request)
 
     provider.behave = behave
@@ -61,7 +64,7 @@ def test_a_400_for_an_unknown_model_also_leads_to_a_listed_chat_model(serve, rem
 
 def test_an_endpoint_that_takes_main_keeps_getting_it_and_a_model_that_is_set_is_never_replaced(serve, remote):
     serve(remote={"url": remote.url}).who_answers()
-    remote.script = [replying(404)]
+    remote.script = [replying(404, {"detail": "Unknown model: gone"})]
     assert "BRAIN_MODEL" in error_of(serve(remote={"url": remote.url, "model": "gone"}).chat(), 404)["message"]
     assert [post.body["model"] for post in remote.posts] == ["main", "gone"]
 

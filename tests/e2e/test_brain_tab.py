@@ -8,10 +8,12 @@ from playwright.sync_api import expect
 
 from tests.brain.provider import USAGE, Provider, chunk, replying, streaming
 from tests.brain.served import HELLO, begin_request
-from tests.support.browser import open_tab
+from tests.support.browser import await_refreshes, open_tab
 from tests.support.models import chat_model
 from tests.support.panel import NO_GAME, Panel
 from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.slow
 
 PASSWORD = "a-long-password"
 MARKUP = "<img src=x onerror=alert(1)> ${6*7} {{value}}"
@@ -109,10 +111,20 @@ def test_an_answer_streams_and_can_be_stopped_and_a_failure_is_explained(tab, cl
     expect(tab.locator(".brain-queue")).to_contain_text("1 being answered")
     tab.get_by_role("button", name="Stop the answer").click()
     wait_for(lambda: cloud.abandoned == 1)
+    expect(tab.locator(".brain-answer")).to_contain_text("not complete")
+    expect(tab.locator(".brain-content")).to_have_text("So far")
     expect(tab.locator(".brain-queue")).to_contain_text("Queue: 0 being answered")
     tab.get_by_role("button", name="Send", exact=True).click()
     expect(tab.locator(".brain-answer [role=alert]")).to_contain_text(MARKUP)
     expect(tab.locator("[data-route=cloud]")).to_contain_text(MARKUP)
+
+
+def test_a_name_typed_in_the_playground_is_the_one_asked_for(tab):
+    tab.get_by_role("combobox", name="Model").fill("typed-name")
+    tab.get_by_role("textbox", name="Prompt", exact=True).fill("Hello")
+    await_refreshes(tab)
+    tab.get_by_role("button", name="Send", exact=True).click()
+    expect(tab.locator(".brain-answer [role=alert]")).to_contain_text("'typed-name' does not exist")
 
 
 def test_the_page_and_its_buttons_work_while_48_clients_stream(tab, panel, cloud):

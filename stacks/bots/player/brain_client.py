@@ -9,8 +9,8 @@ from typing import Any
 
 TIMEOUT = 300
 MOST_ANSWER_BYTES = 8 << 20
-# Far more than an answer needs: a reasoning model spends tokens before it answers.
-MOST_TOKENS = 1024
+# Far more than an answer needs, because a reasoning model thinks first. The panel raises it for one that needs more.
+MOST_TOKENS = 2048
 
 
 class BrainUnavailable(Exception):
@@ -63,7 +63,11 @@ class BrainClient:
         import urllib.error
         import urllib.request
 
-        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        headers = {
+            "Authorization": f"Bearer {self.token}",
+            "Content-Type": "application/json",
+            "X-Craftdeck-Timeout": str(TIMEOUT),  # so that the panel turns to another route before we give up
+        }
         request = urllib.request.Request(f"{self.url.rstrip('/')}/{path}", json.dumps(body).encode(), headers)
         without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:

@@ -1,0 +1,188 @@
+"""What a provider will not take, learnt from the words of its refusals, and the request rewritten to suit it."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from brain.errors import BrainError
+from brain.protocol.bodies import Json
+
+REASONING_LIMITS = (4096, 16_384)
+
+_LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
+# Without one of these the answer would be to another question, so a refusal of it goes back to the caller.
+_ESSENTIAL = {"model", "messages", "stream", "n", "tools", "tool_choice", "response_format", *_LIMIT_FIELDS}
+_ESSENTIAL_IN_MESSAGE = {"role", "content", "tool_calls", "tool_call_id"}
+_BOUNDS = frozenset(
+    {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength"}
+    | {"minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties"}
+)
+_SCHEMAS_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
+_NOT_SCHEMAS = ("enum", "const", "default", "examples")
+
+_NOT_TAKEN = re.compile(
+    r"unsupported|not (?:\w+ )?(?:support|permitted|allowed|available|enabled)|unavailable|unrecognized|unknown"
+    r"|unexpected|cannot both|deprecated",
+    re.IGNORECASE,
+)
+_ABOUT_FORMAT = re.compile(r"response[_ ]format|json[_ ](?:schema|object|mode)|structured output", re.IGNORECASE)
+_OTHER_TYPE = re.compile(r"should be|must be|supported values", re.IGNORECASE)
+_ABOUT_THIS_SCHEMA = re.compile(r"invalid (?:json )?schema|json_schema\.schema", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Quirks:
+    """What is known of one model at one route."""
+
+    refused_fields: frozenset[str] = frozenset()
+    refused_message_fields: frozenset[str] = frozenset()
+    limit_field: str | None = None
+    least_limit: int = 0
+    no_bounds: bool = False
+    no_schema: bool = False
+    no_json_object: bool = False
+    needs_word_json: bool = False
+    short_call_ids: bool = False
+
+    def notes(self) -> list[str]:
+        """For the operator."""
+        fields = ", ".join(sorted(self.refused_fields | self.refused_message_fields))
+        notes = {
+            f"It refuses {fields}, which is left out.": fields,
+            f"It takes the token limit as {self.limit_field}.": self.limit_field,
+            f"It reasons before it answers, so its token limit is at least {self.least_limit:,}.": self.least_limit,
+            "It takes no bounds in a schema, so they are given in words.": self.no_bounds and not self.no_schema,
+            "It takes no JSON schema, so the schema goes in the prompt.": self.no_schema,
+            "It has no JSON mode, so the prompt asks for JSON.": self.no_json_object,
+            "Its JSON mode needs the word JSON in the prompt, which is added.": self.needs_word_json,
+            "It takes only tool call ids of nine characters.": self.short_call_ids,
+        }
+        return [note for note, holds in notes.items() if holds]
+
+    def apply(self, body: Json) -> Json:
+        body = {key: value for key, value in body.items() if key not in self.refused_fields}
+        if limit := token_limit(body):
+            for field in _LIMIT_FIELDS:
+                if body.pop(field, None):
+                    sent_as = self.limit_field or field
+            body[sent_as] = max(limit, self.least_limit)
+        if self.refused_message_fields or self.short_call_ids:
+            body["messages"] = [self._message(message) for message in body["messages"]]
+        return self._format(body)
+
+    def drops_format(self, request: Json) -> bool:
+        """Whether the request asks for JSON, and only the prompt will say so."""
+        kind = _format_of(request)
+        return self.no_json_object and (kind == "json_object" or (kind == "json_schema" and self.no_schema))
+
+    def with_room_to_reason(self, sent: Json) -> "Quirks":
+        limit = token_limit(sent)
+        larger = next((each for each in REASONING_LIMITS if limit and each > limit), self.least_limit)
+        return replace(self, least_limit=larger)
+
+    def after_refusal(self, error: BrainError, sent: Json) -> "Quirks":
+        """Unchanged if the refusal teaches nothing."""
+        said = f"{error.message} {error.param or ''}"
+        words = set(re.findall(r"\w+", said))
+        if "output limit was reached" in said:
+            return self.with_room_to_reason(sent)
+        if re.search(r"tool.call.id.*length of 9", said, re.IGNORECASE):
+            return replace(self, short_call_ids=True)
+        if _format_of(sent) != "text" and (learnt := self._after_format_refusal(said, words, sent)) != self:
+            return learnt
+        if not _NOT_TAKEN.search(said):
+            return self
+        # In a path such as messages.1.user.name, only the last part is the field at fault.
+        in_messages = set(re.findall(r"messages[\w.\[\]]*[.\]](\w+)", said))
+        named = set(re.findall(r"\w+", re.sub(r"messages[.\[][\w.\[\]]+", "", said)))
+        message_fields = {key for message in sent["messages"] for key in message} - _ESSENTIAL_IN_MESSAGE
+        fields = (named & sent.keys()) - _ESSENTIAL
+        limit_field = self.limit_field
+        for field, other in (_LIMIT_FIELDS, _LIMIT_FIELDS[::-1]):
+            if field in named and field in sent:
+                limit_field = other
+        return replace(
+            self,
+            refused_fields=self.refused_fields | fields | ({"top_logprobs"} if "logprobs" in fields else set()),
+            refused_message_fields=self.refused_message_fields | ((in_messages | named - fields) & message_fields),
+            limit_field=limit_field,
+        )
+
+    def _after_format_refusal(self, said: str, words: set[str], sent: Json) -> "Quirks":
+        """One step down the ladder: the schema, the schema without bounds, JSON mode, the prompt alone."""
+        has_schema = _format_of(sent) == "json_schema"
+        if has_schema and words & _BOUNDS and _NOT_TAKEN.search(said) and not self.no_bounds:
+            return replace(self, no_bounds=True)
+        if re.search(r"must contain the word .?json", said, re.IGNORECASE):
+            return replace(self, needs_word_json=True)
+        if _ABOUT_THIS_SCHEMA.search(said) or not _ABOUT_FORMAT.search(said):
+            return self
+        if not (_NOT_TAKEN.search(said) or _OTHER_TYPE.search(said)):
+            return self
+        return replace(self, no_schema=True) if has_schema else replace(self, no_json_object=True)
+
+    def _format(self, body: Json) -> Json:
+        instruction = None
+        if _format_of(body) == "json_schema":
+            named = body["response_format"]["json_schema"]
+            if self.no_schema:
+                instruction = f"Answer with JSON alone, which fits this JSON schema: {json.dumps(named['schema'])}"
+                body["response_format"] = {"type": "json_object"}
+            elif self.no_bounds:
+                unbounded = {**named, "schema": _without_bounds(named["schema"])}
+                body["response_format"] = {"type": "json_schema", "json_schema": unbounded}
+        if _format_of(body) == "json_object" and (self.no_json_object or self.needs_word_json):
+            instruction = instruction or "Answer with one JSON object alone."
+            if self.no_json_object:
+                del body["response_format"]
+        return {**body, "messages": _instructed(body["messages"], instruction)} if instruction else body
+
+    def _message(self, message: Json) -> Json:
+        message = {key: value for key, value in message.items() if key not in self.refused_message_fields}
+        if self.short_call_ids and "tool_call_id" in message:
+            message["tool_call_id"] = _short_id(message["tool_call_id"])
+        if self.short_call_ids and "tool_calls" in message:
+            message["tool_calls"] = [{**call, "id": _short_id(call["id"])} for call in message["tool_calls"]]
+        return message
+
+
+def token_limit(body: Json) -> int | None:
+    return body.get("max_completion_tokens") or body.get("max_tokens")
+
+
+def _format_of(body: Json) -> str:
+    return str(body.get("response_format", {}).get("type", "text"))
+
+
+def _short_id(call_id: str) -> str:
+    return call_id if re.fullmatch(r"[A-Za-z0-9]{9}", call_id) else hashlib.sha256(call_id.encode()).hexdigest()[:9]
+
+
+def _instructed(messages: list[Json], instruction: str) -> list[Json]:
+    """The instruction ends the system message, so that the provider's cache of what comes before it stays valid."""
+    first, *rest = messages
+    if first["role"] not in ("system", "developer"):
+        return [{"role": "system", "content": instruction}, *messages]
+    content = first["content"]
+    if isinstance(content, str):
+        return [{**first, "content": f"{content}\n\n{instruction}"}, *rest]
+    return [{**first, "content": [*content, {"type": "text", "text": instruction}]}, *rest]
+
+
+def _without_bounds(schema: Any) -> Any:
+    """Each bound moves into the description, where the model still reads it."""
+    if isinstance(schema, list):
+        return [_without_bounds(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    kept: Json = {}
+    for key, value in schema.items():
+        if key in _SCHEMAS_BY_NAME and isinstance(value, dict):
+            kept[key] = {name: _without_bounds(each) for name, each in value.items()}
+        elif key not in _BOUNDS:
+            kept[key] = value if key in _NOT_SCHEMAS else _without_bounds(value)
+    if bounds := ", ".join(f"{key}: {value}" for key, value in schema.items() if key in _BOUNDS):
+        kept["description"] = f"{schema.get('description', '')} ({bounds})".strip()
+    return kept
