@@ -19,6 +19,7 @@ from stacks.plan import Plan
 from storage.service import Storage
 from supervisor.core import SELF, Supervisor, UnknownComponent
 from supervisor.ports import stable_port
+from supervisor.unit import Alert
 
 ACTIONS = ("start", "stop", "restart", "kill")
 STACK_ACTIONS = ("start", "stop", "restart")
@@ -52,7 +53,7 @@ class Deck:
         )
         self.stacks = Stacks(self.context, configuration.sources.home)
         self.stacks.minecraft.on_overlay_restored = self._load_overlay
-        self.brain = Gateway(configuration.data / "state")
+        self.brain = Gateway(configuration.data / "state", self._record_brain)
         self._worker_token = secrets.token_urlsafe(32)
         self._worker_port = stable_port(configuration.data / "state" / "brain-port.json")
         self._overlay_trouble: str | None = None
@@ -122,7 +123,8 @@ class Deck:
             *self.configuration.warnings,
             *list(self.supervisor.disk.troubles.values())[:1],
         ]
-        return [*self.stacks.notices(), *(Notice("panel", text) for text in troubles if text)]
+        brain = [Notice("brain", text) for text in self.brain.troubles()]
+        return [*self.stacks.notices(), *brain, *(Notice("panel", text) for text in troubles if text)]
 
     def close(self) -> None:
         self.storage.hurry()
@@ -134,6 +136,11 @@ class Deck:
         finally:
             self.supervisor.record(SELF, "The panel stopped.")
             self.supervisor.close()
+
+    def _record_brain(self, text: str, is_trouble: bool) -> None:
+        self.supervisor.record("brain", text, alert=is_trouble)
+        if not is_trouble:
+            self.supervisor.alerts.send("brain", Alert.RECOVERED, text)
 
     def _record_storage(self, text: str, alert: bool) -> None:
         self.supervisor.record(SELF, text, alert=alert)
