@@ -5,11 +5,11 @@ import platform
 import re
 import shutil
 import subprocess
-import tarfile
 from pathlib import Path
 
 from common.downloads import NotPublished, download, fetch_json, locked
 from common.errors import InstallFailed
+from stacks import runtimes
 from supervisor.spec import Blocked, Preparation
 
 TEMURIN_API = "https://api.adoptium.net"
@@ -19,33 +19,55 @@ _VERSION = re.compile(r'(?:JAVA_VERSION=|version )"(?:1\.)?(\d+)')
 _FIRST_MODERN = 17  # what was written for an older Java often breaks on a newer one
 
 
-def find_java(major: int, cache: Path, preparation: Preparation, *, api: str = TEMURIN_API) -> Path:
-    """The `java` program that best suits something built for Java `major`."""
+def find_java(
+    major: int, cache: Path, preparation: Preparation, *, api: str = TEMURIN_API, exact: bool = False
+) -> Path:
+    """The `java` program for something built for Java `major`: that version, or else the closest newer one.
+
+    With `exact`, a newer Java is used only if the right one cannot be downloaded. Paper crashes some newer ones.
+    """
     if major == 16:  # it has no runtime releases, and what asks for it runs on 17
         major = 17
     installed = [(version, java) for java in _candidates(cache) if (version := java_version(java))]
     suitable = [(version, java) for version, java in installed if version == major or version > major >= _FIRST_MODERN]
-    if suitable:
-        return min(suitable, key=lambda found: found[0])[1]
-    return _install_temurin(major, cache, preparation, api)
+    usable = (found for found in sorted(suitable, key=lambda found: found[0]) if _works(found[1], cache))
+    version, java = next(usable, (None, None))
+    if java and (version == major or not exact):
+        return java
+    try:
+        return _install_temurin(major, cache, preparation, api)
+    except (InstallFailed, Blocked) as error:
+        if not java:
+            raise
+        preparation.log(f"Using Java {version} in place of Java {major}, which may crash it. {error}")
+        return java
 
 
 def java_version(java: Path) -> int | None:
     """Its major version, or None if it is no working Java."""
     if not os.access(java, os.X_OK):
         return None
-    release = java.resolve().parents[1] / "release"
     try:
-        if release.is_file():
-            text = release.read_text(errors="replace")
-        else:
-            text = subprocess.run(
-                [java, "-version"], capture_output=True, text=True, timeout=30, env={"PATH": os.defpath}
-            ).stderr
-    except (OSError, subprocess.TimeoutExpired):
-        return None
+        text = (java.resolve().parents[1] / "release").read_text(errors="replace")
+    except OSError:
+        text = _run_for_version(java)
     found = _VERSION.search(text)
     return int(found[1]) if found else None
+
+
+def _run_for_version(java: Path) -> str:
+    try:
+        answer = subprocess.run([java, "-version"], capture_output=True, timeout=60, env={"PATH": os.defpath})
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return answer.stderr.decode(errors="replace")
+
+
+def _works(java: Path, cache: Path) -> bool:
+    """The system's Java is trusted. One in the cache may have been cut short."""
+    if not java.is_relative_to(cache):
+        return True
+    return runtimes.is_whole(java.parents[1]) and bool(_VERSION.search(_run_for_version(java)))
 
 
 def _candidates(cache: Path) -> list[Path]:
@@ -59,7 +81,7 @@ def _install_temurin(major: int, cache: Path, preparation: Preparation, api: str
     home = cache / "java" / f"temurin-{major}"
     java = home / "bin" / "java"
     with locked(home, preparation.progress):
-        if java_version(java):
+        if java_version(java) == major and _works(java, cache):  # another component has just installed it
             return java
         preparation.progress(f"Looking for Java {major}")
         package = _temurin_package(major, api)
@@ -70,8 +92,7 @@ def _install_temurin(major: int, cache: Path, preparation: Preparation, api: str
             progress=preparation.progress,
         )
         preparation.progress(f"Unpacking Java {major}")
-        _unpack(archive, home)
-        archive.unlink()
+        runtimes.unpack(archive, home, "bin/java")
     return java
 
 
@@ -89,20 +110,3 @@ def _temurin_package(major: int, api: str) -> dict[str, str]:
         raise Blocked(f"Java {major} is needed, and Temurin has none for {system} on {machine}. Install Java {major}.")
     package: dict[str, str] = releases[0]["binary"]["package"]
     return package
-
-
-def _unpack(archive: Path, home: Path) -> None:
-    staging = home.with_name(f".{home.name}")
-    shutil.rmtree(staging, ignore_errors=True)
-    try:
-        with tarfile.open(archive) as tar:
-            tar.extractall(staging, filter="data")
-        java = next(staging.glob("**/bin/java"), None)
-        if java is None:
-            raise InstallFailed(f"{archive.name} holds no Java runtime.")
-        shutil.rmtree(home, ignore_errors=True)
-        java.parents[1].rename(home)
-    except tarfile.TarError as error:
-        raise InstallFailed(f"Cannot unpack {archive.name}: {error}.") from error
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)

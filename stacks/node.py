@@ -6,14 +6,11 @@ import platform
 import re
 import shutil
 import subprocess
-import tarfile
-from collections.abc import Callable
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from common.downloads import download, fetch_text
+from common.downloads import download, fetch_text, locked
 from common.errors import InstallFailed
+from stacks import runtimes
 from stacks.versions import GameVersions, rank
 from supervisor.spec import Blocked, Launch, Preparation
 
@@ -36,6 +33,7 @@ for (let number = protocol(oldestSupportedVersion); number <= protocol(latestSup
   console.log(names.filter(name => /^[\\d.]+$/.test(name)).join(' '))
 }
 """
+_playable: dict[Path, GameVersions] = {}  # the answers, by the folder of packages that gave them
 
 
 def node_script(script: Path | str, *arguments: str, cache: Path, preparation: Preparation) -> Launch:
@@ -47,12 +45,17 @@ def node_script(script: Path | str, *arguments: str, cache: Path, preparation: P
 
 def mineflayer_versions(cache: Path, preparation: Preparation) -> GameVersions:
     """The game versions that the locked mineflayer can play, as it and minecraft-data state them."""
-    node = find_node(cache, preparation)
-    packages = _packages(node, cache, preparation)
-    answer = subprocess.run((node, "-e", _ASK_VERSIONS), cwd=packages, capture_output=True, text=True, timeout=120)
-    if answer.returncode:
-        raise InstallFailed(f"Cannot ask mineflayer which versions it supports. {answer.stderr[-300:]}")
-    return GameVersions(only=tuple(sorted(answer.stdout.split(), key=lambda name: rank(name) or ())))
+    home = _packages_home(cache)
+    if home not in _playable:
+        if not home.exists():
+            preparation.progress("Installing the bots' packages, to ask which versions they support")
+        node = find_node(cache, preparation)
+        packages = _packages(node, cache, preparation)
+        answer = subprocess.run((node, "-e", _ASK_VERSIONS), cwd=packages, capture_output=True, text=True, timeout=120)
+        if answer.returncode:
+            raise InstallFailed(f"Cannot ask mineflayer which versions it supports. {answer.stderr[-300:]}")
+        _playable[home] = GameVersions(only=tuple(sorted(answer.stdout.split(), key=lambda name: rank(name) or ())))
+    return _playable[home]
 
 
 def find_node(cache: Path, preparation: Preparation, *, releases: str = RELEASES) -> Path:
@@ -62,10 +65,12 @@ def find_node(cache: Path, preparation: Preparation, *, releases: str = RELEASES
         return Path(found).absolute()
     build = _build_name()
     home = cache / "node" / f"runtime-{build}"
-    _build_once(home, preparation, lambda folder: _unpack_node(folder, releases, build, preparation))
     node = home / "bin" / "node"
-    if node_version(node) < OLDEST_MAJOR:
-        raise Blocked(f"The official Node.js build in {home} does not run on this system. {_INSTALL_IT}")
+    with locked(home, preparation.progress):
+        if not runtimes.is_whole(home) or node_version(node) < OLDEST_MAJOR:
+            _install_node(home, releases, build, preparation)
+            if node_version(node) < OLDEST_MAJOR:
+                raise Blocked(f"The official Node.js build in {home} does not run on this system. {_INSTALL_IT}")
     return node
 
 
@@ -86,7 +91,7 @@ def _build_name() -> str:
     return f"{_SYSTEMS[system]}-{_PROCESSORS[processor]}"
 
 
-def _unpack_node(folder: Path, releases: str, build: str, preparation: Preparation) -> None:
+def _install_node(home: Path, releases: str, build: str, preparation: Preparation) -> None:
     preparation.progress("Downloading Node.js")
     listing = fetch_text(f"{releases}/SHASUMS256.txt")
     entry = re.search(rf"^([0-9a-f]{{64}}) +(node-v[\d.]+-{build})\.tar\.gz$", listing, re.MULTILINE)
@@ -95,30 +100,33 @@ def _unpack_node(folder: Path, releases: str, build: str, preparation: Preparati
     digest, name = entry.groups()
     archive = download(
         f"{releases}/{name}.tar.gz",
-        folder.with_name(f"{name}.tar.gz"),
+        home.with_name(f"{name}.tar.gz"),
         digest=("sha256", digest),
         progress=preparation.progress,
     )
     preparation.progress("Unpacking Node.js")
-    try:
-        with tarfile.open(archive) as content:
-            content.extractall(folder, filter="data")
-    except tarfile.TarError as error:
-        raise InstallFailed(f"Cannot unpack {archive.name}: {error}") from error
-    finally:
-        archive.unlink()
-    if not (folder / name).is_dir():
-        raise InstallFailed(f"Cannot unpack {archive.name}: it has no folder {name}. {_INSTALL_IT}")
-    for part in list((folder / name).iterdir()):
-        part.rename(folder / part.name)
-    (folder / name).rmdir()
+    runtimes.unpack(archive, home, "bin/node")
+
+
+def _packages_home(cache: Path) -> Path:
+    # Named after the lock file, so that panels of different releases can share one cache.
+    lock_digest = hashlib.sha256((_MANIFESTS / "package-lock.json").read_bytes()).hexdigest()
+    return cache / "node" / f"packages-{lock_digest[:16]}"
 
 
 def _packages(node: Path, cache: Path, preparation: Preparation) -> Path:
-    # Named after the lock file, so that panels of different releases can share one cache.
-    lock_digest = hashlib.sha256((_MANIFESTS / "package-lock.json").read_bytes()).hexdigest()
-    home = cache / "node" / f"packages-{lock_digest[:16]}"
-    _build_once(home, preparation, lambda folder: _install_packages(folder, node, preparation))
+    """They are installed beside their folder and then renamed, so a folder that exists is whole."""
+    home = _packages_home(cache)
+    partial = home.with_name(f"{home.name}.partial")
+    with locked(home, lambda _: preparation.progress("Waiting for another component to install the Node packages")):
+        if not home.exists():
+            shutil.rmtree(partial, ignore_errors=True)  # left by a panel that was killed
+            partial.mkdir()
+            try:
+                _install_packages(partial, node, preparation)
+                partial.rename(home)
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
     return home / "node_modules"
 
 
@@ -133,31 +141,3 @@ def _install_packages(folder: Path, node: Path, preparation: Preparation) -> Non
     for version in (folder / "node_modules/minecraft-data/minecraft-data/data/bedrock").iterdir():
         if version.is_dir() and version.name != "common":
             shutil.rmtree(version)
-
-
-def _build_once(target: Path, preparation: Preparation, build: Callable[[Path], None]) -> None:
-    """Have `build` fill a folder that then becomes `target`, so that a `target` that exists is whole."""
-    if target.exists():
-        return
-    target.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(target.with_name(f"{target.name}.lock"))
-    while not _acquired(lock):
-        preparation.progress("Waiting for another component to install Node.js or its packages")
-    partial = target.with_name(f"{target.name}.partial")
-    try:
-        if not target.exists():
-            shutil.rmtree(partial, ignore_errors=True)  # left by a panel that was killed
-            partial.mkdir()
-            build(partial)
-            partial.rename(target)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
-        lock.release()
-
-
-def _acquired(lock: FileLock) -> bool:
-    try:
-        lock.acquire(timeout=0.25)
-    except Timeout:
-        return False
-    return True

@@ -34,6 +34,10 @@ class GameVersions:
         # A version that cannot be placed is given the benefit of the doubt.
         return place is None or (oldest or place) <= place <= (newest or place)
 
+    def ends_before(self, version: str) -> bool:
+        place, newest = rank(version), rank(self.only[-1] if self.only else self.newest or "")
+        return bool(place and newest and newest < place)
+
     def __str__(self) -> str:
         if 0 < len(self.only) <= 12:
             return ", ".join(self.only)

@@ -37,6 +37,10 @@ class Kind(Enum):
     SAVE_FAILED = auto()
     PLAYER_COUNT = auto()
     UNKNOWN_COMMAND = auto()
+    ALLOWLIST = auto()
+    TURNED_AWAY = auto()
+    DAMAGE = auto()
+    WRITE_FAILED = auto()
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,16 @@ _LOGGED = {
     Kind.READY: r'Done \([\d.,]+n?s\)! For help, type "help"(?: or "\?")?',
     Kind.PROGRESS: r"(?P<text>Preparing spawn area: \d+%|\d+% completed \(\d+ / \d+ chunks\)\.*)",
     Kind.JOINED: rf"{_NAME} ?\[[^<>]{{1,100}}\] logged in with entity id \d+ at \(.*\)",
+    # Disconnecting Steve (/127.0.0.1:9864): You are not white-listed on this server!
+    Kind.TURNED_AWAY: rf"(?:Disconnecting )?(?:com\.mojang\.\S*?name=)?{_NAME}(?:,\S*)? \(\S+\)(?: lost connection)?: "
+    r"You are not white-?listed.*",
     Kind.LEFT: rf"{_NAME} lost connection: .*",
+    Kind.DAMAGE: r"(?P<text>(?:\[ChunkTaskScheduler\] )?(?:"
+    r"(?:Couldn't|Failed to) (?:load|read|parse) chunk\b|Failed to load world data from|Attempting to use fallback"
+    r"|Chunk file at .* is in the wrong location|Chunk \S+(?: -?\d+\])? (?:in .* is damaged|header is truncated"
+    r"|stream is truncated|is allocated, but stream is missing|has invalid chunk stream version)"
+    r"|Region file .* has (?:invalid sector|truncated header)|Corrupt regionfile header detected).*)",
+    Kind.WRITE_FAILED: r"(?P<text>(?:Cannot save the world|Failed to (?:save|store) (?:chunk|level|player data)\b).*)",
 }
 # Broadcasts and replies to commands.
 _ANNOUNCED = {
@@ -66,6 +79,7 @@ _ANNOUNCED = {
     Kind.SAVE_FAILED: r"(?P<text>Unable to save the game.*|Saving failed: .*)",
     Kind.PLAYER_COUNT: r"There are \d+(?:/\d+| (?:out )?of .{1,30}) players online.*",
     Kind.UNKNOWN_COMMAND: r"Unknown (?:or incomplete )?command.*",
+    Kind.ALLOWLIST: r"(?:Whitelist is (?:now|already) turned|Turned) (?P<text>on|off)(?: the whitelist)?",
 }
 _SYSTEM_PATTERNS = [(kind, re.compile(pattern)) for kind, pattern in _ANNOUNCED.items()]
 _ALL_PATTERNS = [(kind, re.compile(pattern)) for kind, pattern in _LOGGED.items()] + _SYSTEM_PATTERNS

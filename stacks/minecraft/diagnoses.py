@@ -82,6 +82,24 @@ def diagnoses(port: int) -> tuple[Diagnosis, ...]:
             "Java cannot get the memory for its heap. Lower minecraft.heap_mb.",
         ),
         _when(
+            r"# +SIGILL \(",
+            "Java crashed on an instruction that this processor lacks. Set minecraft.java_version to another "
+            "version, or minecraft.java to another build.",
+            blocks=True,
+        ),
+        _when(
+            r"# C +\[(?:libasyncProfiler|spark-)",
+            "The spark profiler crashed Java, as it does on a Java newer than the server was made for. Unset "
+            "minecraft.java_version and minecraft.java, or set spark.enabled to false in config/paper-global.yml.",
+        ),
+        _when(
+            r"# (\S.{0,300}hs_err_pid\d+\.log)|# A fatal error has been detected by the Java Runtime",
+            lambda found: (
+                "Java itself crashed. Use the Java version that the server was made for, and remove any "
+                f"plugin with native code. Its report is {found[1] or 'an hs_err file in the server folder'}."
+            ),
+        ),
+        _when(
             rf"{_THROWN}java\.[\w.]+Exception: .*No space left on device",
             "The disk is full. Free some space, for example by deleting old backups.",
         ),

@@ -93,9 +93,13 @@ class ServerFolder:
         """The version that was last started here."""
         return load_json(self.path / "craftdeck.json", _PIN_FORMAT).get("version")
 
-    def pin_version(self, version: str) -> None:
+    def why_pinned(self) -> str:
+        """Why the panel chose that version and not the newest, if it did."""
+        return str(load_json(self.path / "craftdeck.json", _PIN_FORMAT).get("why", ""))
+
+    def pin_version(self, version: str, why: str = "") -> None:
         if version != self.pinned_version():
-            save_json(self.path / "craftdeck.json", _PIN_FORMAT, {"version": version})
+            save_json(self.path / "craftdeck.json", _PIN_FORMAT, {"version": version, "why": why})
 
     def world_version(self) -> str | None:
         return (world.version_of(self.world) or self.pinned_version()) if self.has_world() else None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from stacks.java import find_java
 from stacks.minecraft import releases, world
+from stacks.minecraft.compatibility import Compatibility
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.settings import VERSION_PATTERN, MinecraftSettings
 from supervisor.spec import Blocked, Launch, Preparation
@@ -17,6 +18,10 @@ _HEAP_SHARE = 0.75  # Java uses about a third as much again outside its heap
 _SMALLEST_HEAP_MB = 512
 _LARGEST_HEAP_MB = 8192
 _USUAL_JAVA = 17  # for a jar that does not say
+
+
+class Downgrade(Blocked):
+    """The version is older than the world."""
 
 
 def heap_mb(memory_limit: int, reserved: int) -> int:
@@ -33,21 +38,34 @@ def java_launch(
     heap: int,
     preparation: Preparation,
     back_up: Callable[[], object],
+    compatibility: Compatibility | None = None,
 ) -> Launch:
     """`back_up` is called before a world meets another version."""
-    saved = folder.world_version()
+    compatibility = compatibility or Compatibility()
+    saved, why = folder.world_version(), ""
     if settings.flavour == "jar":
         jar = folder.path / (settings.jar or Path("server.jar")).expanduser()
         version, major = _describe_jar(jar)
-        _refuse_downgrade(version, saved, settings)
+        if version:
+            _refuse_downgrade(version, saved, settings)
+            compatibility.require(version, saved, preparation)
     else:
-        wanted = settings.version or saved or folder.pinned_version()
-        _refuse_downgrade(wanted, saved, settings)
-        release, jar = releases.install(settings.flavour, wanted, settings.sources, cache, preparation)
-        version, major = release.version, release.java
-    java = settings.java or find_java(settings.java_version or major, cache, preparation, api=settings.sources.temurin)
+        version = settings.version or saved
+        if not version:
+            version, why = compatibility.choose(settings, folder.pinned_version(), preparation)
+        _refuse_downgrade(version, saved, settings)
+        compatibility.require(version, saved, preparation)
+        release, jar = releases.install(settings.flavour, version, settings.sources, cache, preparation)
+        major = release.java
+    major = settings.java_version or major
+    java = settings.java or find_java(
+        major or _USUAL_JAVA, cache, preparation, api=settings.sources.temurin, exact=major is not None
+    )
+    if why:
+        preparation.log(why)
     if version:
-        _pin(folder, version, saved, back_up)
+        _prepare_world(folder, version, saved, back_up)
+        folder.pin_version(version, why)
     options = [
         f"-Xms{min(heap, _SMALLEST_HEAP_MB)}M",
         f"-Xmx{heap}M",
@@ -60,25 +78,24 @@ def java_launch(
     return Launch((str(java.expanduser()), *options, "-jar", str(jar), "nogui"), cwd=folder.path)
 
 
-def _refuse_downgrade(version: str | None, saved: str | None, settings: MinecraftSettings) -> None:
-    if version and saved and releases.is_older(version, saved, settings.sources):
-        fix = f"Use a jar of {saved}" if settings.flavour == "jar" else f"Set MINECRAFT_VERSION to {saved}"
-        raise Blocked(
-            f"The world was saved by {saved}, and the older {version} would damage it. "
-            f"{fix} or newer, or restore a backup from {version}."
+def _refuse_downgrade(version: str, saved: str | None, settings: MinecraftSettings) -> None:
+    if saved and releases.is_older(version, saved, settings.sources):
+        fix = f"use a jar of {saved}" if settings.flavour == "jar" else f"set MINECRAFT_VERSION to {saved}"
+        raise Downgrade(
+            f"The world was saved by {saved}, and the older {version} would damage it. To play {version}, restore a "
+            f"backup from that version or start a new world. To keep this world, {fix} or newer."
         )
 
 
-def _pin(folder: ServerFolder, version: str, saved: str | None, back_up: Callable[[], object]) -> None:
+def _prepare_world(folder: ServerFolder, version: str, saved: str | None, back_up: Callable[[], object]) -> None:
     if folder.has_world():
         # If it is pinned already, an earlier try took the backup and then failed to start.
         if version not in (saved, folder.pinned_version()):
             back_up()
         world.identify(folder.world, version)
-    folder.pin_version(version)
 
 
-def _describe_jar(jar: Path) -> tuple[str | None, int]:
+def _describe_jar(jar: Path) -> tuple[str | None, int | None]:
     """The game and Java versions, which vanilla and Paper jars state in version.json."""
     try:
         with zipfile.ZipFile(jar) as archive, archive.open("version.json") as file:
@@ -89,4 +106,4 @@ def _describe_jar(jar: Path) -> tuple[str | None, int]:
         problem = "is no jar" if isinstance(error, zipfile.BadZipFile) else f"cannot be read ({error.strerror})"
         raise Blocked(f"{jar} {problem}. Put the server there, or set minecraft.jar.") from error
     except (KeyError, ValueError, TypeError):
-        return None, _USUAL_JAVA
+        return None, None

@@ -26,6 +26,7 @@ class LiveServer:
     watcher: ServerWatcher | None = None  # of the current or last server process
     played: bool = False  # whether the server has run since the last backup
     operators: set[str] = field(default_factory=set)  # bots that are made operators whenever they join
+    forced_version: str | None = None  # one that the operator wants although a bot or relay cannot use it
 
     def watch(self, run: Run, folder: ServerFolder) -> ServerWatcher:
         self.watcher = ServerWatcher(run, folder, self.operators)

@@ -1,8 +1,10 @@
 """Look up and download the vanilla, Paper and Fabric servers."""
 
+import contextlib
 import re
 import zipfile
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -11,12 +13,13 @@ from urllib.parse import quote
 from common.downloads import NotPublished, download, fetch_json
 from common.errors import InstallFailed
 from common.files import load_json, save_json
-from stacks.minecraft.settings import VERSION_PATTERN, Sources
+from stacks.minecraft.settings import Sources
 from stacks.versions import rank
 from supervisor.spec import Blocked, Preparation
 
 _RELEASE_FORMAT = 1
-_PAPER_VERSIONS_TRIED = 10
+_VERSIONS_TRIED = 10
+_STABLE = ("STABLE", "RECOMMENDED")
 
 
 @dataclass(frozen=True)
@@ -57,75 +60,114 @@ def is_older(version: str, than: str, sources: Sources) -> bool:
     return version in listed and than in listed and listed.index(version) > listed.index(than)
 
 
+def offered(flavour: str, sources: Sources) -> list[str]:
+    """The releases on the maker's list, newest first, without snapshots and previews."""
+    with _reading_list(flavour):
+        return [name for name in _MAKERS[flavour].versions(sources) if re.fullmatch(r"\d+(\.\d+){1,3}", name)]
+
+
+def first_stable(flavour: str, versions: Sequence[str], sources: Sources) -> str:
+    with _reading_list(flavour):
+        for version in versions[:_VERSIONS_TRIED]:
+            if _MAKERS[flavour].is_stable(version, sources):
+                return version
+    raise NotPublished(f"There is no stable {flavour} server for {', '.join(versions[:3]) or 'any version'} yet.")
+
+
+@contextlib.contextmanager
+def _reading_list(flavour: str) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError, StopIteration) as error:
+        raise InstallFailed(
+            f"The list of {flavour} releases is not in the expected form. A proxy or a mirror may be in the way."
+        ) from error
+
+
 def _look_up(flavour: str, version: str | None, sources: Sources, preparation: Preparation) -> Release:
     preparation.progress(f"Looking up {flavour} {version or '(newest)'}")
-    try:
-        release = _LOOKUPS[flavour](version, sources)
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError, StopIteration) as error:
-        raise InstallFailed(f"The list of {flavour} releases is not in the expected form ({error!r}).") from error
-    if not re.fullmatch(VERSION_PATTERN, release.version):
-        raise InstallFailed(f"The list of {flavour} releases names the impossible version {release.version!r}.")
-    return release
+    version = version or first_stable(flavour, offered(flavour, sources), sources)
+    with _reading_list(flavour):
+        if release := _MAKERS[flavour].release(version, sources):
+            return release
+        newest = offered(flavour, sources)[0]
+    raise Blocked(f"There is no {flavour} server for {version}. Set MINECRAFT_VERSION to another, such as {newest}.")
 
 
-def _unknown(flavour: str, version: str | None, newest: str) -> Blocked:
-    return Blocked(f"There is no {flavour} server for {version}. Set MINECRAFT_VERSION to another, such as {newest}.")
+class _Maker(ABC):
+    """A site that lists and serves one flavour's releases."""
+
+    @abstractmethod
+    def versions(self, sources: Sources) -> list[str]:
+        """Newest first."""
+
+    @abstractmethod
+    def release(self, version: str, sources: Sources) -> Release | None:
+        """None if it has no server of that version."""
+
+    def is_stable(self, version: str, sources: Sources) -> bool:
+        return True
+
+
+class _Mojang(_Maker):
+    def versions(self, sources: Sources) -> list[str]:
+        listing = _mojang_list(sources)
+        names = [entry["id"] for entry in listing["versions"]]
+        return names[names.index(listing["latest"]["release"]) :]
+
+    def release(self, version: str, sources: Sources) -> Release | None:
+        entry = next((entry for entry in _mojang_list(sources)["versions"] if entry["id"] == version), None)
+        details = fetch_json(entry["url"]) if entry else {}
+        server = details.get("downloads", {}).get("server")
+        java = int(details.get("javaVersion", {}).get("majorVersion", 8))
+        return Release(version, java, server["url"], "sha1", server["sha1"]) if server else None
+
+
+class _Paper(_Maker):
+    def versions(self, sources: Sources) -> list[str]:
+        return [name for family in self._get(sources)["versions"].values() for name in family]
+
+    def is_stable(self, version: str, sources: Sources) -> bool:
+        return any(build["channel"] in _STABLE for build in self._get(sources, f"/versions/{quote(version)}/builds"))
+
+    def release(self, version: str, sources: Sources) -> Release | None:
+        builds = self._get(sources, f"/versions/{quote(version)}/builds") if version in self.versions(sources) else []
+        if not builds:
+            return None
+        jar = next((build for build in builds if build["channel"] in _STABLE), builds[0])["downloads"]["server:default"]
+        entries = (entry["version"] for entry in self._get(sources, "/versions")["versions"])
+        java = next(entry for entry in entries if entry["id"] == version)["java"]["version"]["minimum"]
+        return Release(version, int(java), jar["url"], "sha256", jar["checksums"]["sha256"])
+
+    def _get(self, sources: Sources, path: str = "") -> Any:
+        return fetch_json(f"{sources.paper.rstrip('/')}/v3/projects/paper{path}")
+
+
+class _Fabric(_Maker):
+    def versions(self, sources: Sources) -> list[str]:
+        return [game["version"] for game in fetch_json(f"{self._api(sources)}/game") if game["stable"]]
+
+    def release(self, version: str, sources: Sources) -> Release | None:
+        api = self._api(sources)
+        listed = any(game["version"] == version for game in fetch_json(f"{api}/game"))
+        game = listed and _Mojang().release(version, sources)
+        if not game:
+            return None
+        loader = _newest_stable([entry["loader"] for entry in fetch_json(f"{api}/loader/{quote(version)}")])
+        installer = _newest_stable(fetch_json(f"{api}/installer"))
+        url = f"{api}/loader/{quote(version)}/{quote(loader)}/{quote(installer)}/server/jar"
+        return Release(version, game.java, url)  # Fabric publishes no hash for its launcher
+
+    def _api(self, sources: Sources) -> str:
+        return f"{sources.fabric.rstrip('/')}/v2/versions"
 
 
 def _mojang_list(sources: Sources) -> Any:
     return fetch_json(f"{sources.mojang.rstrip('/')}/mc/game/version_manifest_v2.json")
 
 
-def _vanilla(version: str | None, sources: Sources) -> Release:
-    listing = _mojang_list(sources)
-    newest = listing["latest"]["release"]
-    entry = next((entry for entry in listing["versions"] if entry["id"] == (version or newest)), None)
-    details = fetch_json(entry["url"]) if entry else {}
-    server = details.get("downloads", {}).get("server")
-    if not server:
-        raise _unknown("vanilla", version, newest)
-    java = int(details.get("javaVersion", {}).get("majorVersion", 8))
-    return Release(version or newest, java, server["url"], "sha1", server["sha1"])
-
-
-def _paper(version: str | None, sources: Sources) -> Release:
-    api = f"{sources.paper.rstrip('/')}/v3/projects/paper"
-    listed = [name for family in fetch_json(api)["versions"].values() for name in family]
-    releases = [name for name in listed if "-" not in name]
-    if version and version not in listed:
-        raise _unknown("Paper", version, releases[0])
-    for name in [version] if version else releases[:_PAPER_VERSIONS_TRIED]:
-        builds = fetch_json(f"{api}/versions/{quote(name)}/builds")
-        stable = [build for build in builds if build["channel"] in ("STABLE", "RECOMMENDED")]
-        if usable := stable or (builds if version else []):  # an unstable build only for a version asked by name
-            jar = usable[0]["downloads"]["server:default"]
-            return Release(name, _paper_java(api, name), jar["url"], "sha256", jar["checksums"]["sha256"])
-    raise NotPublished(f"Paper has no build for {version or 'its newest versions'} yet.")
-
-
-def _paper_java(api: str, version: str) -> int:
-    entries = (entry["version"] for entry in fetch_json(f"{api}/versions")["versions"])
-    return int(next(entry for entry in entries if entry["id"] == version)["java"]["version"]["minimum"])
-
-
-def _fabric(version: str | None, sources: Sources) -> Release:
-    api = f"{sources.fabric.rstrip('/')}/v2/versions"
-    games = fetch_json(f"{api}/game")
-    if version and version not in (game["version"] for game in games):
-        raise _unknown("Fabric", version, _newest_stable(games))
-    game = version or _newest_stable(games)
-    loader = _newest_stable([entry["loader"] for entry in fetch_json(f"{api}/loader/{quote(game)}")])
-    installer = _newest_stable(fetch_json(f"{api}/installer"))
-    url = f"{api}/loader/{quote(game)}/{quote(loader)}/{quote(installer)}/server/jar"
-    return Release(game, _vanilla(game, sources).java, url)  # Fabric publishes no hash for its launcher
-
-
 def _newest_stable(entries: list[dict[str, Any]]) -> str:
     return str(next((entry for entry in entries if entry["stable"]), entries[0])["version"])
 
 
-_LOOKUPS: dict[str, Callable[[str | None, Sources], Release]] = {
-    "vanilla": _vanilla,
-    "paper": _paper,
-    "fabric": _fabric,
-}
+_MAKERS = {"vanilla": _Mojang(), "paper": _Paper(), "fabric": _Fabric()}

@@ -10,24 +10,27 @@ from stacks.context import Context, Notice, ServerAccess
 from stacks.minecraft import actions, players
 from stacks.minecraft.backups.jobs import Backups
 from stacks.minecraft.backups.restoring import Restorer
+from stacks.minecraft.compatibility import Compatibility
 from stacks.minecraft.diagnoses import diagnoses
 from stacks.minecraft.folder import LOOPBACK, ServerFolder
 from stacks.minecraft.health import ExternalServer, ServerHealth
 from stacks.minecraft.java_server import heap_mb
 from stacks.minecraft.live import SERVER, LiveServer
 from stacks.minecraft.plan import ServerPlan
+from stacks.minecraft.properties import PropertiesError
 from stacks.minecraft.schedules import Scheduler
 from stacks.minecraft.settings import BackupSettings, MinecraftSettings, Schedule, split_address
 from stacks.minecraft.starting import NeedsOperator, Start
 from stacks.minecraft.watcher import ServerWatcher
 from stacks.options import ComponentSettings
-from stacks.versions import VersionSupport
+from stacks.versions import VersionSupport, rank
 from supervisor.ports import stable_port
 from supervisor.spec import Component, ConsoleError, Launch, Preparation, Run, Stop
 from supervisor.status import State
 
 STOP = Stop("stop", timeout=60, flush="save-all flush")
 START_SECONDS = 600  # a first start generates the spawn, and Fabric downloads the game then too
+_ALLOWLIST_BY_DEFAULT = "26.3-snapshot-2"  # and every later version
 _NO_RESTART_FOR = {*ComponentSettings.model_fields, "port", "seed"}
 
 
@@ -74,7 +77,7 @@ class MinecraftStack:
             minecraft.heap_mb or heap_mb(self._context.memory_limit, reserved_memory),
             tuple(bot_names),
             self._announce_restore,
-            version_support or {},
+            Compatibility(version_support or {}, lambda: self.live.forced_version),
         )
         host, port, external = LOOPBACK, self._port, None
         if minecraft.flavour == "external":
@@ -140,6 +143,24 @@ class MinecraftStack:
             line = "whitelist reload"
         self._context.supervisor.console(SERVER, line)
 
+    def allowlist_is_on(self) -> bool:
+        """A running server's own word counts first, since its console can switch the list at any time."""
+        if (running := self.live.running(self.folder)) and running.allowlist is not None:
+            return running.allowlist
+        try:
+            stated = self.folder.properties().get("white-list")
+        except (PropertiesError, OSError):  # the Properties section says why
+            return False
+        if stated is None:
+            return (rank(self.version() or "") or ()) >= (rank(_ALLOWLIST_BY_DEFAULT) or ())
+        return stated.lower() == "true"
+
+    def turned_away(self) -> list[str]:
+        """The last players whom the allowlist kept out, and who are still not on it."""
+        watcher = self.live.watcher
+        allowed = players.listed(self.folder.path)["allowed"] if watcher and watcher.turned_away else []
+        return [name for name in watcher.turned_away if name not in allowed] if watcher else []
+
     def use_allowlist(self, on: bool) -> None:
         self._require_console()
         self._context.supervisor.console(SERVER, f"whitelist {'on' if on else 'off'}")
@@ -152,6 +173,9 @@ class MinecraftStack:
         notices = self.backups.notices()
         if (block := self._block) and self._context.supervisor.status(SERVER).state is State.BLOCKED:
             notices.append(block)
+        running = self.live.running(self.folder)
+        if running and running.version and (too_new := self._plan.start.too_new(running.version)):
+            notices.append(too_new)
         if self.online_mode() and self._plan.start.bot_names:
             text = (
                 "Bots cannot join, because the server checks players' accounts. Setting minecraft.online_mode to false "

@@ -1,6 +1,6 @@
 """All that happens before the server's process starts, and the cases in which the operator must step in."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -10,14 +10,14 @@ from stacks.context import Context, Notice
 from stacks.minecraft import players, properties
 from stacks.minecraft.backups.archive import BackupError
 from stacks.minecraft.backups.jobs import Backups, explain
+from stacks.minecraft.compatibility import Compatibility, Unsupported, objections
 from stacks.minecraft.diagnoses import EULA_URL
 from stacks.minecraft.folder import LOOPBACK, ServerFolder
-from stacks.minecraft.java_server import java_launch
+from stacks.minecraft.java_server import Downgrade, java_launch
 from stacks.minecraft.live import SERVER
 from stacks.minecraft.properties import PropertiesError
 from stacks.minecraft.sandbox import sandbox_launch
 from stacks.minecraft.settings import MinecraftSettings
-from stacks.versions import VersionSupport
 from supervisor.spec import Blocked, Launch, Preparation
 
 
@@ -39,7 +39,7 @@ class Start:
     heap_mb: int
     bot_names: Sequence[str]
     on_restored: Callable[[], None]
-    version_support: Mapping[str, VersionSupport] = field(default_factory=dict)
+    compatibility: Compatibility = field(default_factory=Compatibility)
 
     def online_mode(self) -> bool:
         """False when in doubt, since the gate guards an offline server more closely."""
@@ -66,11 +66,34 @@ class Start:
                 self._heal(preparation)
                 launch = self._command(preparation)
                 self._write_properties(preparation)
+        except Downgrade as error:
+            raise NeedsOperator(self._offer_new_world(str(error))) from error
+        except Unsupported as error:
+            force = partial(self._then_retry, partial(setattr, self.backups.live, "forced_version", error.version))
+            question = f"A world of {error.version} cannot go back to an older version. Go on?"
+            raise NeedsOperator(Notice(SERVER, str(error), None, "Use it anyway", force, question)) from error
         except (PropertiesError, NewerFormat) as error:
             raise Blocked(str(error)) from error
         except OSError as error:
             raise InstallFailed(f"Cannot prepare {self.folder.path}. {explain(error)}") from error
         return launch
+
+    def too_new(self, version: str) -> Notice | None:
+        """The way out of a world whose version is newer than a bot or relay supports."""
+        behind = {name: each for name, each in self.compatibility.known().items() if each.ends_before(version)}
+        if not behind or version == self.compatibility.forced():
+            return None
+        text = (
+            f"The server runs Minecraft {version}, but {objections(version, behind)}. "
+            "A world cannot go back to an older version. "
+        )
+        if self.settings.version or self.settings.jar:
+            return Notice(SERVER, f"{text}Choose a version that they support, and you will be offered a new world.")
+        return self._offer_new_world(f"{text}Restore a backup from one, or start a new world in one that they support.")
+
+    def _offer_new_world(self, text: str) -> Notice:
+        question = "Start a new, empty world? The present one is kept as a backup."
+        return Notice(SERVER, text, None, "Start a new world", self.backups.start_new_world, question)
 
     def _require_eula(self) -> None:
         if self.settings.folder and self.settings.flavour != "sandbox" and not self.folder.path.parent.is_dir():
@@ -111,6 +134,7 @@ class Start:
             heap=self.heap_mb,
             preparation=preparation,
             back_up=partial(self._back_up_for_upgrade, preparation),
+            compatibility=self.compatibility,
         )
 
     def _back_up_for_upgrade(self, preparation: Preparation) -> None:

@@ -9,6 +9,7 @@ from stacks.minecraft.folder import ServerFolder
 from supervisor.spec import ConsoleError, Run, Watcher
 
 MAX_PLAYERS = 10_000
+MAX_TURNED_AWAY = 10
 LONGEST_SAVE_SECONDS = 600
 
 
@@ -19,10 +20,16 @@ class ServerWatcher(Watcher):
         self.players: list[str] = []  # replaced, never changed, so that any thread may read it
         self.version: str | None = None
         self.alive = True
+        self.ready = False
+        self.ended_at: float | None = None  # on the wall clock
+        self.allowlist: bool | None = None  # None until the console has switched it
+        self.turned_away: list[str] = []
+        self.damage: str | None = None  # the first line that reported a damaged chunk, region or level.dat
+        self.save_failure: str | None = None  # the last line that reported a failed write, until a save succeeds
         self._operators = operators
-        self._ready = False
         self._progress = ""
         self._saving_since: float | None = None
+        self._this_save_failed = False
         self._handlers: dict[Kind, Callable[[Event], None]] = {
             Kind.VERSION: self._named_version,
             Kind.PROGRESS: self._progressed,
@@ -32,6 +39,10 @@ class ServerWatcher(Watcher):
             Kind.SAVING: self._began_saving,
             Kind.SAVED: self._ended_saving,
             Kind.SAVE_FAILED: self._ended_saving,
+            Kind.WRITE_FAILED: self._failed_to_write,
+            Kind.DAMAGE: self._found_damage,
+            Kind.ALLOWLIST: self._switched_allowlist,
+            Kind.TURNED_AWAY: self._turned_away,
         }
 
     @property
@@ -45,6 +56,7 @@ class ServerWatcher(Watcher):
             self._handlers[event.kind](event)
 
     def ended(self) -> None:
+        self.ended_at = time.time()
         self.alive = False
         self.players = []
 
@@ -57,12 +69,12 @@ class ServerWatcher(Watcher):
         self.run.publish("version", event.text)
 
     def _progressed(self, event: Event) -> None:
-        if not self._ready and event.text != self._progress:
+        if not self.ready and event.text != self._progress:
             self._progress = event.text
             self.run.extend_start(event.text)
 
     def _became_ready(self, _: Event) -> None:
-        self._ready = True
+        self.ready = True
         with contextlib.suppress(OSError):
             self.folder.world_created()
         self.run.ready()
@@ -83,6 +95,24 @@ class ServerWatcher(Watcher):
 
     def _began_saving(self, _: Event) -> None:
         self._saving_since = time.monotonic()
+        self._this_save_failed = False
 
-    def _ended_saving(self, _: Event) -> None:
+    def _ended_saving(self, event: Event) -> None:
         self._saving_since = None
+        if event.kind is Kind.SAVE_FAILED:
+            self._failed_to_write(event)
+        elif not self._this_save_failed:  # a Java server says "Saved the game" even if some chunks were not written
+            self.save_failure = None
+
+    def _failed_to_write(self, event: Event) -> None:
+        self.save_failure, self._this_save_failed = event.text[:300], True
+
+    def _found_damage(self, event: Event) -> None:
+        self.damage = self.damage or event.text[:300]
+
+    def _switched_allowlist(self, event: Event) -> None:
+        self.allowlist = event.text == "on"
+
+    def _turned_away(self, event: Event) -> None:
+        others = [name for name in self.turned_away if name != event.player]
+        self.turned_away = [*others, event.player][-MAX_TURNED_AWAY:]

@@ -13,8 +13,9 @@ import pytest
 
 from common.errors import InstallFailed
 from stacks import node
-from stacks.node import find_node, node_script, node_version
+from stacks.node import find_node, mineflayer_versions, node_script, node_version
 from supervisor.spec import Blocked
+from tests.support.panel import TEST_CACHE
 from tests.support.releases import ReleaseHost
 from tests.support.sandbox import DirectPreparation, node_launch
 from tests.support.waiting import wait_for
@@ -105,7 +106,7 @@ def test_a_download_with_the_wrong_hash_is_refused_and_the_next_try_is_clean(fin
 
 
 @pytest.mark.parametrize(
-    "archive", [b"not a tarball", tarball({"../../escaped": "x"}), tarball({"other/bin/node": "x"})], ids=len
+    "archive", [b"not a tarball", tarball({"../../escaped": "x"}), tarball({"other/bin/npm": "x"})], ids=len
 )
 def test_an_archive_that_is_not_node_is_refused(find, host, tmp_path, archive):
     publish(host, archive)
@@ -113,6 +114,25 @@ def test_an_archive_that_is_not_node_is_refused(find, host, tmp_path, archive):
         find()
     assert leftovers(tmp_path) == []
     assert not list(tmp_path.rglob("escaped"))
+
+
+@pytest.mark.parametrize("cut", ["bin/node", "lib/npm.js"])
+def test_a_truncated_node_is_installed_again(find, host, cut):
+    publish(host, tarball({f"{BUILD}/bin/node": program("24.1.0"), f"{BUILD}/lib/npm.js": "whole"}))
+    home = find().parents[1]
+    (home / cut).write_text("#")
+    assert (node_version(find()), (home / "lib/npm.js").read_text()) == (24, "whole")
+
+
+def test_a_truncated_node_of_an_earlier_release_is_installed_again(find, tmp_path):
+    (tmp_path / "cache/node/runtime-linux-x64/bin").mkdir(parents=True)
+    (tmp_path / "cache/node/runtime-linux-x64/bin/node").write_bytes(b"\x7fELF")
+    assert node_version(find()) == 24
+
+
+def test_mineflayer_is_asked_what_it_plays():
+    playable = mineflayer_versions(TEST_CACHE, DirectPreparation())
+    assert [name in playable for name in ("1.7.10", "1.18.2", "1.21.10", "26.1.2", "26.2")] == [0, 1, 1, 1, 0]
 
 
 def test_a_build_that_does_not_run_blocks(find, host):

@@ -28,7 +28,8 @@ public class StandIn {
             return;
         }
         log("Starting minecraft server version " + build.getProperty("version"));
-        if (!lockWorld() || !listen()) return;
+        String game = build.getProperty("game", "");
+        if (!lockWorld() || !(game.isEmpty() ? listen() : play(game))) return;
         waitWhile("hold-start");
         save();
         log("Done (0.100s)! For help, type \"help\"");
@@ -60,6 +61,15 @@ public class StandIn {
             log("Perhaps a server is already running on that port?");
             return false;
         }
+    }
+
+    /** Leaves the port to a Node script that speaks the game's protocol, and logs what that prints. */
+    static boolean play(String script) throws IOException {
+        ProcessBuilder node = new ProcessBuilder("node", script, settings.getProperty("server-port"), build.getProperty("version"));
+        BufferedReader said = node.redirectErrorStream(true).start().inputReader();
+        for (String line; !"listening".equals(line = said.readLine()); log(line)) if (line == null) return false;
+        new Thread(() -> said.lines().forEach(StandIn::log)).start();
+        return true;
     }
 
     static void answerPing(ServerSocket listener) {

@@ -26,13 +26,13 @@ def _compiled():
         return (Path(folder) / "StandIn.class").read_bytes()
 
 
-def stand_in_jar(flavour, version, built_for_java=17):
+def stand_in_jar(flavour, version, built_for_java=17, game=""):
     code = _compiled()
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w") as jar:
         jar.writestr("META-INF/MANIFEST.MF", "Manifest-Version: 1.0\nMain-Class: StandIn\n")
         jar.writestr("StandIn.class", code[:6] + (built_for_java + 44).to_bytes(2) + code[8:])
-        jar.writestr("build.properties", f"flavour={flavour}\nversion={version}\n")
+        jar.writestr("build.properties", f"flavour={flavour}\nversion={version}\ngame={game}\n")
         jar.writestr("version.json", json.dumps({"id": version, "java_version": 17}))
     return data.getvalue()
 
@@ -70,7 +70,7 @@ class Mirror:
 
     def serve_releases(self):
         self._serve_vanilla()
-        self._serve_paper()
+        self.serve_paper(VERSIONS, unstable=["26.3"])
         self._serve_fabric()
         self.serve_runtime(UNINSTALLED_JAVA)
 
@@ -89,18 +89,19 @@ class Mirror:
         listed.append({"id": "1.0", "url": self.serve("/vanilla/1.0.json", {"downloads": {}})})
         self.serve("/mc/game/version_manifest_v2.json", {"latest": {"release": NEWEST}, "versions": listed})
 
-    def _serve_paper(self):
+    def serve_paper(self, versions, unstable=(), game=""):
+        """`versions` has the Java of each, newest first."""
         api = "/v3/projects/paper"
-        self.serve(api, {"versions": {"26.3": ["26.3", "26.3-rc-1"], "1.21": ["1.21.11"], "1.20": ["1.20.4"]}})
-        needs = [{"version": {"id": name, "java": {"version": {"minimum": java}}}} for name, java in VERSIONS.items()]
+        self.serve(api, {"versions": {name: [name, f"{name}-rc-1"] for name in versions}})
+        needs = [{"version": {"id": name, "java": {"version": {"minimum": java}}}} for name, java in versions.items()]
         self.serve(f"{api}/versions", {"versions": needs})
-        for version in VERSIONS:
-            jar = stand_in_jar("paper", version)
+        for version in versions:
+            jar = stand_in_jar("paper", version, game=game)
             url, checksum = self.serve(f"/paper/{version}.jar", jar), hashlib.sha256(jar).hexdigest()
             build = {"downloads": {"server:default": {"url": url, "checksums": {"sha256": checksum}}}}
             builds = [{"channel": "ALPHA", "downloads": {}}, {"channel": "STABLE", **build}]
             self.serve(
-                f"{api}/versions/{version}/builds", [{"channel": "ALPHA", **build}] if version == "26.3" else builds
+                f"{api}/versions/{version}/builds", [{"channel": "ALPHA", **build}] if version in unstable else builds
             )
 
     def _serve_fabric(self):

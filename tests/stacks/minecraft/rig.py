@@ -19,14 +19,17 @@ class Rig:
         self.backups = self.stack.backups
         self._defaults = defaults
 
-    def configure(self, *, backups=None, schedules=None, bots=(), others=(), run=True, **minecraft):
-        components = self.stack.configure(
+    def configure(self, *, backups=None, schedules=None, bots=(), others=(), run=True, support=None, **minecraft):
+        plan = self.stack.plan(
             MinecraftSettings(**{**self._defaults, **minecraft}),
             BackupSettings(**{"at_shutdown": False, **(backups or {})}),
             TypeAdapter(Schedules).validate_python(schedules or {}),
             bot_names=bots,
             reserved_memory=0,
+            version_support=support,
         )
+        self.stack.apply(plan)
+        components = plan.components
         if not run:
             components = [replace(spec, autostart=False) for spec in components]
         self.supervisor.apply([*components, *others])

@@ -2,8 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stacks.minecraft import players
 from stacks.minecraft.console import Event, Kind, kind_of, parse
 from stacks.minecraft.diagnoses import diagnoses
+from stacks.minecraft.watcher import ServerWatcher
+from tests.stacks.minecraft.rig import write
 from tests.support.waiting import wait_for
 
 PREFIXES = [
@@ -35,6 +38,16 @@ MESSAGES = {
     "System chat: Saved the game": Event(Kind.SAVED),
     "There are 1 of a max of 20 players online: Steve": Event(Kind.PLAYER_COUNT),
     "There are 0/20 players online:": Event(Kind.PLAYER_COUNT),
+    "Whitelist is now turned on": Event(Kind.ALLOWLIST, text="on"),
+    "Turned off the whitelist": Event(Kind.ALLOWLIST, text="off"),
+    "Disconnecting Al (/127.0.0.1:5): You are not white-listed on this server!": Event(Kind.TURNED_AWAY, "Al"),
+    "Al (/127.0.0.1:5) lost connection: You are not whitelisted on this server!": Event(Kind.TURNED_AWAY, "Al"),
+    "Disconnecting com.mojang.authlib.GameProfile@1f[id=<null>,name=Al,properties={},legacy=false] (/127.0.0.1:5): "
+    "You are not white-listed on this server!": Event(Kind.TURNED_AWAY, "Al"),
+    "Couldn't load chunk [1, -2]": Event(Kind.DAMAGE, text="Couldn't load chunk [1, -2]"),
+    "Chunk [1, -2] header is truncated": Event(Kind.DAMAGE, text="Chunk [1, -2] header is truncated"),
+    "Chunk 1,2 in r.0.0.mca is damaged": Event(Kind.DAMAGE, text="Chunk 1,2 in r.0.0.mca is damaged"),
+    "Failed to store chunk [1, -2]": Event(Kind.WRITE_FAILED, text="Failed to store chunk [1, -2]"),
     'Done preparing level "world" (1.2s)': None,
     "Done (1.2s)! Run /geyser help for help!": None,
     "[Eve: Gave 2 [stick] to andy]": None,
@@ -87,6 +100,28 @@ def test_chat_does_not_change_the_player_list(rig):
     assert rig.stack.players() == rig.status.published["players"] == ["Alex", "Steve"]
     rig.supervisor.stop("minecraft")
     assert rig.wait("stopped").published["players"] == rig.stack.players() == []
+
+
+def test_a_failed_write_is_remembered_until_a_whole_save_succeeds():
+    watcher = ServerWatcher(None, None, ())
+    saving = "Saving the game (this may take a moment!)"
+    for message in (saving, "Failed to store chunk [0, 0]", "Saved the game"):
+        watcher.line(PREFIXES[0] + message)
+    assert watcher.save_failure == "Failed to store chunk [0, 0]"
+    for message in (saving, "Saved the game"):
+        watcher.line(PREFIXES[0] + message)
+    assert watcher.save_failure is None
+
+
+def test_an_operator_grant_is_revoked_whether_the_server_runs_or_not(rig):
+    rig.configure(run=False)
+    write(rig.folder, {"ops.json": '[{"name": "Voyager"}, {"name": "Eve"}]'})
+    rig.stack.revoke_op("voyager")
+    assert players.listed(rig.folder)["operators"] == ["Eve"]
+    rig.supervisor.start("minecraft")
+    rig.wait("running")
+    rig.stack.revoke_op("Eve")
+    rig.wait_for_log("Did: deop Eve")
 
 
 def test_an_operator_is_made_on_joining(rig):

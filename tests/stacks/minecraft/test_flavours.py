@@ -1,7 +1,9 @@
 """Each Java flavour, from download to stop, against loopback copies of the APIs and a stand-in under real Java."""
 
 import fcntl
+import os
 import shutil
+import signal
 import socket
 
 import psutil
@@ -15,6 +17,7 @@ from tests.stacks.minecraft.mirror import NEWEST, UNINSTALLED_JAVA, stand_in_jar
 from tests.stacks.minecraft.rig import level_dat, read_zip, write
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
 DOWNLOADED = ["vanilla", "paper", "fabric"]
 LAST_WORDS = {
     "test-fill-heap": "ran out of memory. Raise minecraft.heap_mb",
@@ -97,6 +100,12 @@ def test_what_a_retry_cannot_cure_blocks(rig, line, fix):
 def test_a_jar_that_java_cannot_run_blocks(rig, tmp_path, jar, settings, fix):
     write(tmp_path, {"own.jar": jar()})
     assert fix in rig.configure(**settings).wait("blocked").detail
+
+
+@pytest.mark.parametrize(("number", "cause"), [(signal.SIGSEGV, "hs_err_pid"), (signal.SIGILL, "processor lacks")])
+def test_a_fatal_error_of_java_itself_is_named(rig, number, cause):
+    os.kill(rig.start(java_arguments=["-XX:-CreateCoredumpOnCrash"]).status.pid, number)
+    assert cause in wait_for(lambda: rig.status.last_failure, 60, rig.log).cause
 
 
 @pytest.mark.parametrize("flavour", DOWNLOADED)

@@ -1,0 +1,34 @@
+"""The README's Paper command, from an empty cache, against download sites that list versions too new for the bot."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.stacks.minecraft.mirror import Mirror
+from tests.support.panel import ROOT
+from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.slow
+PLAYABLE = "1.21.4"  # the newest that flying-squid serves
+
+
+def test_the_readmes_paper_command_ends_with_a_bot_that_plays(start_panel, tmp_path):
+    command = re.search(r"`(MINECRAFT_FLAVOUR=paper [^`]*) make run`", (ROOT / "README.md").read_text())[1]
+    mirror = Mirror()
+    try:
+        versions = {"27.1": 25, "26.3": 25, "26.2": 25, PLAYABLE: 21, "1.20.4": 17}
+        mirror.serve_paper(versions, unstable=["27.1"], game=Path(__file__).with_name("paper_game.js"))
+        mirror.serve_runtime(21)
+        env = dict(word.split("=") for word in command.split()) | {"CRAFTDECK_CACHE": tmp_path / "cache"}
+        panel = start_panel({"minecraft": {"sources": mirror.sources}}, folder=tmp_path, env=env)
+        server = panel.wait_for_state("minecraft", "running", timeout=600)
+    finally:
+        mirror.close()
+
+    assert server["version"] == PLAYABLE
+    assert re.search(r"not the newest, 27\.1, since \w+ supports", panel.log("minecraft"))
+    [bot] = wait_for(lambda: panel.status("minecraft")["players"], 120, lambda: panel.log("minecraft"))
+    panel.wait_for_state(bot, "running")
+    first = wait_for(lambda: panel.status(bot)["player"]["position"])
+    wait_for(lambda: panel.status(bot)["player"]["position"] != first, 120, lambda: panel.log(bot))

@@ -1,0 +1,84 @@
+"""The server takes a version that the bots and relays support, and there is a way out of one that they do not."""
+
+import pytest
+
+from common.errors import InstallFailed
+from stacks.minecraft.compatibility import Compatibility
+from stacks.minecraft.settings import MinecraftSettings
+from stacks.versions import GameVersions
+from supervisor.spec import Blocked
+from tests.stacks.minecraft.mirror import NEWEST
+from tests.stacks.minecraft.rig import read_zip
+from tests.support.sandbox import DirectPreparation
+from tests.support.waiting import wait_for
+
+OLD = "1.20.4"
+OLD_BOT = {"scout": lambda _: GameVersions(only=("1.18.2", OLD))}
+
+
+def choose(mirror, flavour, support, pinned=None):
+    settings = MinecraftSettings(flavour=flavour, sources=mirror.sources)
+    return Compatibility(support).choose(settings, pinned, DirectPreparation())
+
+
+@pytest.mark.parametrize("flavour", ["vanilla", "paper", "fabric"])
+def test_the_newest_that_all_support_is_chosen(mirror, flavour):
+    version, why = choose(mirror, flavour, {**OLD_BOT, "via": GameVersions(oldest="1.8")}, pinned="26.3")
+    assert version == OLD
+    assert why.endswith(f"since scout supports 1.18.2, {OLD}.")
+
+
+def test_with_nobody_to_suit_the_newest_stable_is_chosen(mirror):
+    assert choose(mirror, "vanilla", {}) == (NEWEST, "")
+    version, why = choose(mirror, "paper", {})
+    assert (version, "26.3 has no stable build" in why) == (NEWEST, True)
+
+
+def test_a_pair_with_no_version_in_common_is_named(mirror):
+    with pytest.raises(Blocked, match=r"scout supports .*; geyser supports 26\.2 and newer"):
+        choose(mirror, "paper", {**OLD_BOT, "geyser": GameVersions(oldest="26.2")})
+
+
+def test_a_list_in_another_form_is_named(mirror):
+    mirror.serve("/v3/projects/paper", {"ok": False})
+    with pytest.raises(InstallFailed, match="not in the expected form"):
+        choose(mirror, "paper", {})
+
+
+def test_nothing_is_installed_only_to_show_what_is_supported():
+    support = {"scout": lambda preparation: preparation.progress("Installing"), "via": GameVersions(newest=OLD)}
+    assert list(Compatibility(support).known()) == ["via"]
+
+
+@pytest.mark.slow
+def test_a_version_that_shuts_a_bot_out_is_refused_unless_the_operator_insists(java_rig):
+    rig = java_rig.configure(flavour="paper", version=NEWEST, support=OLD_BOT)
+    assert "scout supports" in rig.wait("blocked").detail
+    assert not rig.stack.folder.has_world()
+    rig.start(flavour="paper", support=OLD_BOT).configure(flavour="paper", version=NEWEST, support=OLD_BOT)
+    assert f"The world stays at {OLD}" in rig.wait("blocked").detail
+    rig.notice("Use it anyway").action()
+    assert rig.wait("running").published["version"] == NEWEST
+    assert rig.stack.notices() == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", [None, OLD])
+def test_a_world_that_was_made_too_new_has_a_way_out(java_rig, version):
+    rig = java_rig.start(flavour="paper")
+    rig.type("test-build hut")
+    rig.wait_for_log("Built hut")
+    rig.configure(flavour="paper", version=version, support=OLD_BOT)
+    rig.notice("Start a new world").action()
+    wait_for(lambda: rig.status.state == "running" and rig.status.published["version"] == OLD, 60, lambda: rig.status)
+    [kept] = [backup for backup in rig.backups.listing() if backup.manifest.reason == "safety"]
+    assert read_zip(kept.path)["world/blocks.txt"] == b"hut\n"
+    assert rig.stack.notices() == []
+
+
+@pytest.mark.parametrize(("version", "on"), [("26.2", False), ("26.3", True), (None, False)])
+def test_the_allowlist_is_on_by_default_in_new_versions(java_rig, version, on):
+    stack = java_rig.configure(flavour="paper", version=version, run=False).stack
+    assert stack.allowlist_is_on() == on
+    stack.folder.edit_properties({"white-list": str(not on).lower()})
+    assert stack.allowlist_is_on() != on
