@@ -25,14 +25,17 @@ class ComponentCollector(Collector):
         restarts = CounterMetricFamily(
             "craftdeck_component_restarts", "Restarts after a failure.", labels=["component"]
         )
+        tick_rate = GaugeMetricFamily("craftdeck_server_tick_rate", "Ticks a second, of 20.", labels=["component"])
         usages = self._supervisor.usage.latest
         for name, status in self._supervisor.statuses().items():
             up.add_metric([name], status.state.is_up)
             uptime.add_metric([name], status.uptime_seconds or 0)
             restarts.add_metric([name], status.restarts)
+            if (rate := status.published.get("tick_rate")) is not None:
+                tick_rate.add_metric([name], rate)
             for state in State:
                 states.add_metric([name, state], status.state is state)
             if usage := usages.get(name):
                 cpu.add_metric([name], usage.cpu_percent / 100)
                 memory.add_metric([name], usage.memory_mb * 2**20)
-        yield from (up, states, uptime, restarts, cpu, memory)
+        yield from (up, states, uptime, restarts, cpu, memory, tick_rate)

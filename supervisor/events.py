@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Literal
 
@@ -40,7 +41,11 @@ class Event:
     kind: Kind = "note"
 
     def __str__(self) -> str:
-        when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(self.time))
+        return self.as_line()
+
+    def as_line(self, zone: tzinfo | None = None) -> str:
+        """In local time, unless a zone is given, which is then named."""
+        when = datetime.fromtimestamp(self.time, zone).strftime("%Y-%m-%d %H:%M:%S %Z").rstrip()
         state, actor = f" [{self.state}]" if self.state else "", f" (by {self.actor})" if self.actor else ""
         return f"{when} {self.component}{state}: {self.text}{actor}"
 

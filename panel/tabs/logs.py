@@ -1,24 +1,22 @@
-"""The Logs and probes tab: one component's output, history and vital signs."""
+"""The Logs and probes tab: one component's output and vital signs."""
 
-import time
 from typing import Any
 
 import gradio as gr
 
+from panel.callers import Role
 from panel.deck import Deck
-from panel.tabs.history import WINDOWS, plot, timeline
 from panel.tabs.page import Page
 from panel.tabs.render import render
-from supervisor.probe import MAX_SECONDS, MIN_SECONDS
+from supervisor.probe import MAX_SECONDS, MIN_SECONDS, Probe
 
 LINES_SHOWN = 300
-_HISTORY_STEP_SECONDS = 5  # the plots move this often
 
 
 def build(deck: Deck, page: Page) -> None:
     supervisor = deck.supervisor
     with gr.Row(equal_height=True):
-        component = page.chooser("Component", lambda: list(supervisor.statuses()))
+        component = page.chooser("Component", lambda: list(supervisor.statuses()), role=Role.VIEWER)
         find = gr.Textbox(label="Search", placeholder="Text to find, in the stored log too", max_length=1000, scale=2)
         follow = gr.Checkbox(True, label="Follow", info="Untick to hold the log still", scale=0)
 
@@ -28,39 +26,26 @@ def build(deck: Deck, page: Page) -> None:
         lines = supervisor.log(name, LINES_SHOWN, text or "")
         return render("log.html", name=name, lines=lines, find=text) if following else gr.skip()
 
-    page.live(log, [page.board()], [component, find, follow])
+    page.live(log, [page.board()], [component, find, follow], role=Role.VIEWER)
     page.refresh_on(find.submit, follow.input)
     # Choosing another component, or searching, asks to see something new.
-    page.on([component.input, find.input], lambda: True, outputs=[follow])
+    page.on([component.input, find.input], lambda: True, outputs=[follow], role=Role.VIEWER)
 
     with gr.Row(equal_height=True):
         seconds = gr.Slider(MIN_SECONDS, MAX_SECONDS, 2, step=1, label="Seconds to sample", scale=3)
         run_probe = gr.Button("Probe", variant="primary")
-    verdict = page.board(min_height=60, value=render("probe.html", probe=None))
+    probes: dict[str, tuple[Probe, int | None]] = {}  # each component's last probe, and the pid that it then had
 
     def probe(name: str, duration: float) -> str:
-        return render("probe.html", probe=supervisor.probe(name, duration))
+        pid = supervisor.status(name).pid
+        probes[name] = supervisor.probe(name, duration, stacks=True), pid
+        return verdict(name)
 
-    page.on(run_probe.click, probe, [component, seconds], [verdict], progress=True)
+    def verdict(name: str | None) -> str:
+        if not name or name not in probes or not (status := supervisor.statuses().get(name)):
+            return render("probe.html", probe=None)
+        return render("probe.html", probe=probes[name][0], outdated=probes[name][1] != status.pid)
 
-    window = gr.Radio(list(WINDOWS), value=next(iter(WINDOWS)), label="History")
-
-    def history(name: str | None, span: str) -> str:
-        if name not in supervisor.statuses():
-            return ""
-        end = (time.time() // _HISTORY_STEP_SECONDS + 1) * _HISTORY_STEP_SECONDS
-        start = end - WINDOWS[span]
-        usage = [point for point in supervisor.usage.history(name) if point.time >= start]
-        return render(
-            "history.html",
-            start=start,
-            end=end,
-            spans=timeline(supervisor.events.after(), name, start, end),
-            plots=[
-                plot("CPU", "% of a core", [(point.time, point.cpu_percent) for point in usage], start, end),
-                plot("Memory", "MB", [(point.time, point.memory_mb) for point in usage], start, end),
-            ],
-        )
-
-    page.live(history, [page.board()], [component, window])
-    page.refresh_on(window.input)
+    result = page.board(min_height=60)
+    page.on(run_probe.click, probe, [component, seconds], [result], role=Role.VIEWER, progress=True)
+    page.live(verdict, [result], [component], role=Role.VIEWER)

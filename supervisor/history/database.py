@@ -69,6 +69,7 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.revision = 0  # changes with the content, so that readers can keep their answers until then
 
     def prepare(self) -> None:
         """Create the file if need be. Raises NewerFormat."""
@@ -104,6 +105,7 @@ class Database:
                 connection.execute(f"PRAGMA max_page_count = {MAX_BYTES // _PAGE_BYTES}")
             connection.execute("BEGIN IMMEDIATE")
             yield connection
+        self.revision += 1
 
     def select(self, query: str, *values: object) -> list[Any]:
         with contextlib.closing(self.connect()) as connection:

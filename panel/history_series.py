@@ -1,0 +1,97 @@
+"""What the history records beside each component's CPU and memory, and the warnings that follow from it."""
+
+import contextlib
+import shutil
+import time
+from collections.abc import Callable, Mapping
+
+import psutil
+
+from brain.usage import Usage
+from common.units import HOUR, MB
+from panel.forecast import Trend
+from stacks.context import Context, Notice
+from supervisor.core import SELF
+
+DISK_HOURS, MEMORY_HOURS = 6, 1  # warn when it will run out sooner than this
+LOW_DISK_MB = 200
+LOW_TICK_RATE, LOW_TICK_SECONDS = 15, 180
+
+
+class Series:
+    """A source of the history. Its sampling thread calls `sample`."""
+
+    def __init__(self, context: Context, brain: Usage, clock: Callable[[], float] = time.monotonic) -> None:
+        self.notices: list[Notice] = []
+        self._context = context
+        self._brain = brain
+        self._clock = clock
+        self._brain_totals = (clock(), 0, 0, 0.0)  # when, tokens, answers and their seconds
+        self._disk, self._memory = Trend(), Trend()
+        self._tick_rates: dict[str, Trend] = {}
+        self._told_at: dict[str, float] = {}
+
+    def sample(self) -> dict[str, float]:
+        values = {**self._of_machine(), **self._of_game(), **self._of_brain()}
+        self.watch(values)
+        return values
+
+    def watch(self, values: Mapping[str, float]) -> None:
+        now, found = self._clock(), {}
+        if (free := values.get("disk")) is not None:
+            self._disk.add(now, free)
+            fix = "Delete backups or unused models, or give the machine more disk."
+            if (left := self._disk.seconds_left()) is not None and left < DISK_HOURS * HOUR:
+                found["disk"] = Notice(SELF, f"At this rate the disk will be full in {_roughly(left)}. {fix}")
+            elif free < LOW_DISK_MB:
+                found["disk"] = Notice(SELF, f"The disk has only {free:.0f} MB free. {fix}")
+        self._memory.add(now, values["memory"])
+        if (left := self._memory.seconds_left()) is not None and left < MEMORY_HOURS * HOUR:
+            fix = "The History tab shows which component is growing. Restart it, or give it a memory_limit_mb."
+            found["memory"] = Notice(SELF, f"At this rate the memory will run out in {_roughly(left)}. {fix}")
+        rates = {key.removesuffix("/tick_rate"): rate for key, rate in values.items() if key.endswith("/tick_rate")}
+        self._tick_rates = {name: self._tick_rates.get(name) or Trend(LOW_TICK_SECONDS) for name in rates}
+        for name, trend in self._tick_rates.items():
+            trend.add(now, rates[name])
+            if (rate := trend.median()) is not None and rate < LOW_TICK_RATE:
+                fix = "Run fewer bots, lower view-distance, or probe it to see where it spends its time."
+                found["ticks"] = Notice(name, f"It has run at {rate:.0f} of 20 ticks a second for minutes. {fix}")
+        self.notices = list(found.values())
+        for subject, notice in found.items():
+            if now - self._told_at.get(subject, float("-inf")) >= DISK_HOURS * HOUR:
+                self._told_at[subject] = now
+                self._context.supervisor.record(notice.component, notice.text, alert=True)
+
+    def _of_machine(self) -> dict[str, float]:
+        """Free MB. In a container the machine's own figure is the host's, so what we use is taken from our limit."""
+        ours = sum(usage.memory_mb for usage in self._context.supervisor.usage.latest.values())
+        ours += psutil.Process().memory_info().rss / MB
+        machine, limit = psutil.virtual_memory(), self._context.memory_limit
+        values = {"memory": max(0, min(machine.available / MB, limit / MB - ours if limit < machine.total else limit))}
+        with contextlib.suppress(OSError):
+            values["disk"] = shutil.disk_usage(self._context.data).free / MB
+        return values
+
+    def _of_game(self) -> dict[str, float]:
+        values: dict[str, float] = {}
+        for name, status in self._context.supervisor.statuses().items():
+            if status.state.is_up and isinstance(players := status.published.get("players"), list):
+                values[f"{name}/players"] = len(players)
+            if status.state.is_up and (rate := status.published.get("tick_rate")) is not None:
+                values[f"{name}/tick_rate"] = rate
+        return values
+
+    def _of_brain(self) -> dict[str, float]:
+        tallies = self._brain.tallies()["caller"].values()
+        tokens = sum(tally.tokens["prompt"] + tally.tokens["completion"] for tally in tallies)
+        answers, seconds = sum(sum(one.latency.counts) for one in tallies), sum(one.latency.total for one in tallies)
+        (then, old_tokens, old_answers, old_seconds), now = self._brain_totals, self._clock()
+        self._brain_totals = (now, tokens, answers, seconds)
+        values = {"tokens": max(0, tokens - old_tokens) * 60 / (now - then)} if tallies and now > then else {}
+        if answers > old_answers:
+            values["latency"] = (seconds - old_seconds) / (answers - old_answers)
+        return values
+
+
+def _roughly(seconds: float) -> str:
+    return f"about {seconds / HOUR:.0f} hours" if seconds > 1.5 * HOUR else f"about {max(2, seconds / 60):.0f} minutes"
