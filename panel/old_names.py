@@ -1,3 +1,8 @@
 """Where the names of earlier releases are now. `common.old_names` explains the rows."""
 
-MOVED: dict[str, str] = {}
+MOVED: dict[str, str] = {
+    "panel.tabs.history": "panel.tabs.plots",
+    "panel.tabs.history:MAX_SPANS": "panel.retired.history:MAX_SPANS",
+    "panel.tabs.history:Span": "panel.retired.history:Span",
+    "panel.tabs.history:timeline": "panel.retired.history:timeline",
+}

@@ -75,12 +75,12 @@ def router(deck: Deck) -> APIRouter:
 
     @routes.get("/{name:component}/probe")
     @open_to(Role.VIEWER)
-    def probe(name: str, seconds: Annotated[float, Query(allow_inf_nan=False)] = PROBE_SECONDS) -> dict[str, Any]:
+    def probe(name: str, seconds: Annotated[float, Query(allow_inf_nan=False)] = PROBE_SECONDS, stacks: bool = True) -> dict[str, Any]:
         if name in predecessor.BOTS:
             seconds = min(max(seconds or PROBE_SECONDS, MIN_SECONDS), MAX_SECONDS)
         elif not MIN_SECONDS <= seconds <= MAX_SECONDS:
             raise HTTPException(422, f"A probe takes from {MIN_SECONDS} to {MAX_SECONDS} seconds.")
-        return asdict(supervisor.probe(predecessor.component_named(deck, name), seconds))
+        return asdict(supervisor.probe(predecessor.component_named(deck, name), seconds, stacks))
 
     @routes.post("/{name:component}/console", status_code=202)
     @open_to(Role.OPERATOR)

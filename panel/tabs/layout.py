@@ -4,7 +4,7 @@ import gradio as gr
 
 from panel.access import Mode
 from panel.deck import Deck
-from panel.tabs import bots, brain, header, logs, overview, server, settings, states_only
+from panel.tabs import bots, brain, header, history, logs, overview, server, settings, states_only
 from panel.tabs.page import Page
 
 TABS = {
@@ -13,6 +13,7 @@ TABS = {
     "Bots": bots.build,
     "Brain": brain.build,
     "Logs and probes": logs.build,
+    "History": history.build,
     "Settings": settings.build,
 }
 

@@ -36,10 +36,10 @@ def build(deck: Deck, page: Page) -> None:
         run_probe = gr.Button("Probe", variant="primary")
     probes: dict[str, tuple[Probe, int | None]] = {}  # each component's last probe, and the pid that it then had
 
-    def probe(name: str, duration: float) -> str:
+    def probe(name: str, duration: float) -> Any:
         pid = supervisor.status(name).pid
         probes[name] = supervisor.probe(name, duration, stacks=True), pid
-        return verdict(name)
+        return gr.skip()  # the refresh that follows shows it, in the reader's zone
 
     def verdict(name: str | None) -> str:
         if not name or name not in probes or not (status := supervisor.statuses().get(name)):

@@ -19,7 +19,7 @@ from gradio.components import Component
 from panel.callers import Caller, Role
 from panel.gradio_internals import current_caller, event_data
 from panel.refusals import REFUSALS
-from panel.tabs.render import render
+from panel.tabs.render import render, set_reader_zone
 
 REFRESH_SECONDS = 1
 QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
@@ -63,6 +63,8 @@ class Page:
         self._region = self._regions[0]
         # Gradio's own toasts, gr.Error and gr.Info, reach the browser only through its queue.
         self._toast = gr.HTML(js_on_load=_DISMISS, apply_default_css=False, elem_classes=["deck-board", "deck-toast"])
+        self._zone = gr.Textbox(visible=False)
+        self.in_browser_on_load("() => Intl.DateTimeFormat().resolvedOptions().timeZone", self._zone)
 
     @property
     def caller(self) -> Caller:
@@ -92,6 +94,10 @@ class Page:
         only those that differ from what this browser shows are sent, so scrolling and typing survive.
         """
         self._region.views.append(_View(read, outputs, inputs, role))
+
+    def in_browser_on_load(self, script: str, field: Component) -> None:
+        """When the page loads, give `field` what a JavaScript function makes of its value."""
+        self._blocks.load(None, [field], [field], js=script, **QUIET)
 
     def refresh_on(self, *listeners: Callable[..., Any]) -> None:
         """Refresh the tab at once on such events as `dropdown.input`."""
@@ -186,22 +192,23 @@ class Page:
         for region in self._regions:
             opening = [region.tab.select] if region.tab else []
             opening += [self._blocks.load] if region in self._regions[:2] else []
-            _connect(region, opening)
+            _connect(region, opening, self._zone)
             if region.tab:
                 states = [gr.update(active=other is region) for other in tabs]
                 region.tab.select(lambda states=states: [dict(state) for state in states], outputs=timers, **QUIET)
 
 
-def _connect(region: _Region, opening: list[Callable[..., Any]]) -> None:
+def _connect(region: _Region, opening: list[Callable[..., Any]], zone: Component) -> None:
     """One request refreshes the whole region."""
     views = region.views
     if not views:
         return
     shown = gr.Textbox(visible=False)  # a digest of each output, as this browser has it
-    inputs = [component for view in views for component in view.inputs]
+    inputs = [zone, *(component for view in views for component in view.inputs)]
     outputs = [component for view in views for component in view.outputs]
 
-    def refresh(old_digests: str | None, *arguments: Any) -> list[Any]:
+    def refresh(old_digests: str | None, zone_name: str | None, *arguments: Any) -> list[Any]:
+        set_reader_zone(zone_name)
         given, role = iter(arguments), current_caller().role
         values: list[Any] = []
         for view in views:

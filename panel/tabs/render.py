@@ -1,11 +1,15 @@
 """HTML from the templates beside this file. Every value is escaped, so text from outside stays text."""
 
-import time
+from contextvars import ContextVar
+from datetime import datetime, tzinfo
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from supervisor.status import State
+
+reader_zone: ContextVar[tzinfo | None] = ContextVar("reader_zone", default=None)  # None is the panel's own
 
 # A shape for each state, so that none is told by colour alone.
 _SYMBOLS = {
@@ -31,7 +35,15 @@ def duration(seconds: float) -> str:
 
 
 def clock(moment: float, pattern: str = "%H:%M:%S") -> str:
-    return time.strftime(pattern, time.localtime(moment))
+    return datetime.fromtimestamp(moment).astimezone(reader_zone.get()).strftime(pattern)
+
+
+def set_reader_zone(name: object) -> None:
+    """Times are shown in the zone that the browser names, for the rest of this request."""
+    try:
+        reader_zone.set(ZoneInfo(str(name)) if name else None)
+    except (LookupError, ValueError, OSError):
+        reader_zone.set(None)
 
 
 _environment = Environment(

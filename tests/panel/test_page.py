@@ -68,9 +68,10 @@ def test_the_probe_gives_its_verdict_beside_the_history(page, guarded):
     expect(page.locator(".deck-probe")).to_contain_text("follower is frozen")
     expect(page.locator(".deck-probe")).to_contain_text(str(pid))
     os.kill(pid, signal.SIGCONT)
+    page.get_by_role("tab", name="History").click()
     page.get_by_label("24 hours").check()
     expect(page.locator(".deck-timeline .deck-running").last).to_be_attached()
-    assert page.get_by_role("img", name="Memory over time").locator("polyline").get_attribute("points")
+    expect(page.get_by_role("img", name="Memory over time").locator("polyline").last).to_be_attached()
 
 
 def test_the_editor_refuses_mistakes_and_restarts_only_what_changed(page, guarded):
