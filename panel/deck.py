@@ -7,6 +7,8 @@ from collections.abc import Callable
 from brain.gateway import Gateway, Worker
 from brain.machine import memory_limit
 from panel.access import Access, local_url
+from panel.history_series import Series
+from panel.history_store import StoredHistory
 from panel.settings.configuration import Configuration
 from panel.settings.model import Settings, SettingsError
 from panel.settings.overlay import write_overlay
@@ -54,6 +56,12 @@ class Deck:
         self.stacks = Stacks(self.context, configuration.sources.home)
         self.stacks.minecraft.on_overlay_restored = self._load_overlay
         self.brain = Gateway(configuration.data / "state", self._record_brain)
+        self._series = Series(self.context, self.brain.usage)
+        self._stored_history = StoredHistory(self.supervisor, self.storage.folder("history"))
+        self.supervisor.history.sources.append(self._series.sample)
+        hosts = self.access.space_hosts
+        address = f"https://{hosts[0]}" if hosts else local_url(self.settings.panel)
+        self.supervisor.incident_link = lambda number: f"{address}/?incident={number}"
         self._worker_token = secrets.token_urlsafe(32)
         self._worker_port = stable_port(configuration.data / "state" / "brain-port.json")
         self._overlay_trouble: str | None = None
@@ -119,12 +127,18 @@ class Deck:
     def notices(self) -> list[Notice]:
         troubles = [
             self._overlay_trouble,
+            self.supervisor.history.trouble,
             *self.storage.problems(),
             *self.configuration.warnings,
             *list(self.supervisor.disk.troubles.values())[:1],
         ]
         brain = [Notice("brain", text) for text in self.brain.troubles()]
-        return [*self.stacks.notices(), *brain, *(Notice("panel", text) for text in troubles if text)]
+        return [
+            *self.stacks.notices(),
+            *self._series.notices,
+            *brain,
+            *(Notice("panel", text) for text in troubles if text),
+        ]
 
     def close(self) -> None:
         self.storage.hurry()
@@ -132,6 +146,7 @@ class Deck:
         try:
             self.stacks.close()
             self.brain.close()
+            self._stored_history.close()
             self.storage.close()
         finally:
             self.supervisor.record(SELF, "The panel stopped.")

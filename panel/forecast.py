@@ -4,7 +4,7 @@ import statistics
 from collections import deque
 
 WINDOW_SECONDS = 1800
-SHORTEST_SECONDS = 300
+SHORTEST_SECONDS = 600
 
 
 class Trend:

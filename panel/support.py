@@ -39,7 +39,10 @@ def _contents(deck: Deck) -> Iterator[tuple[str, str]]:
     components = {name: describe(deck, status) for name, status in supervisor.statuses().items()}
     yield "status.json", _json({"host": describe_host(deck), "components": components})
     yield "incidents.json", _json([asdict(incident) for incident in supervisor.history.incidents(limit=INCIDENTS)])
-    yield "supervisor.log", _lines(*map(str, supervisor.history.events(limit=EVENTS)[::-1] or supervisor.events.after()))
+    yield (
+        "supervisor.log",
+        _lines(*map(str, supervisor.history.events(limit=EVENTS)[::-1] or supervisor.events.after())),
+    )
     for name in components:
         yield f"logs/{name}.log", _lines(supervisor.log(name, LOG_LINES))
 

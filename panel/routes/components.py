@@ -75,7 +75,9 @@ def router(deck: Deck) -> APIRouter:
 
     @routes.get("/{name:component}/probe")
     @open_to(Role.VIEWER)
-    def probe(name: str, seconds: Annotated[float, Query(allow_inf_nan=False)] = PROBE_SECONDS, stacks: bool = True) -> dict[str, Any]:
+    def probe(
+        name: str, seconds: Annotated[float, Query(allow_inf_nan=False)] = PROBE_SECONDS, stacks: bool = True
+    ) -> dict[str, Any]:
         if name in predecessor.BOTS:
             seconds = min(max(seconds or PROBE_SECONDS, MIN_SECONDS), MAX_SECONDS)
         elif not MIN_SECONDS <= seconds <= MAX_SECONDS:

@@ -1,4 +1,4 @@
-"""Incidents, uptime, the searchable supervisor log and the support bundle. A component named `history` has other paths."""
+"""Incidents, uptime, the supervisor log and the support bundle. A component may be named `history` too."""
 
 import io
 from collections.abc import Iterator

@@ -10,8 +10,8 @@ from panel.deck import Deck
 from panel.gradio_internals import event_data
 from panel.settings.model import SettingsError
 from panel.tabs.bots_map import colour_of, draw
-from panel.tabs.plots import plot
 from panel.tabs.page import QUIET, Page
+from panel.tabs.plots import plot
 from panel.tabs.render import render
 from stacks.bots.player.component import Player
 from stacks.bots.settings import check_names

@@ -99,7 +99,9 @@ def _paged(
         found = find(search, size + 1)
         query = {"find": search.find, "component": search.component, "kind": search.kind, "since": search.since}
         link = urlencode({key: value for key, value in query.items() if value})
-        html = render(f"history_{what}.html", found=found[:size], searching=any(search), query=link, before=search.before)
+        html = render(
+            f"history_{what}.html", found=found[:size], searching=any(search), query=link, before=search.before
+        )
         return html, found[size - 1].id if len(found) > size else None
 
     def current(ids: str | None, *typed: str | None) -> tuple[str, int | None]:

@@ -16,7 +16,9 @@ class Plot(NamedTuple):
     lines: Sequence[str] = ()  # the same points, with a break wherever samples are missing
 
 
-def plot(title: str, unit: str, samples: Sequence[tuple[float, float]], start: float, end: float, step: float = math.inf) -> Plot:
+def plot(
+    title: str, unit: str, samples: Sequence[tuple[float, float]], start: float, end: float, step: float = math.inf
+) -> Plot:
     """Samples that are further apart than `step` are not joined."""
     # Thinned by keeping each group's peak, which is what an operator looks for.
     size = max(1, math.ceil(len(samples) / MAX_POINTS))

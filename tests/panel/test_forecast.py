@@ -18,7 +18,8 @@ class Bench:
     def run(self, seconds, **curves):
         """Every warning that was shown meanwhile."""
         shown = []
-        for self.now in range(self.now, self.now + seconds, 10):
+        for _ in range(seconds // 10):
+            self.now += 10
             values = {name.replace("__", "/"): curve(self.now) for name, curve in curves.items()}
             self.series.watch({"disk": 50_000, "memory": 8000, **values})
             shown += [notice.text for notice in self.series.notices]
@@ -31,9 +32,9 @@ def bench(context):
 
 
 def test_a_disk_that_fills_is_announced_once_and_the_warning_goes_with_its_cause(bench, supervisor):
-    assert "disk will be full in about 3 hours" in bench.run(600, disk=lambda now: 11_400 - now)[-1]
+    assert "disk will be full in about 3 hours" in bench.run(700, disk=lambda now: 11_400 - now)[-1]
     assert len([event for event in supervisor.events.after() if event.kind == "problem"]) == 1
-    bench.run(1800, disk=lambda _: 10_800)
+    bench.run(1800, disk=lambda _: 10_700)
     assert bench.series.notices == []
     assert "only 150 MB free" in bench.run(1800, disk=lambda _: 150)[-1]
 
@@ -45,7 +46,7 @@ def test_a_leak_is_seen_through_the_garbage_collector(bench):
 @pytest.mark.parametrize(
     "curve",
     [
-        lambda now: 9000 - 6000 * min(1, max(0, now - 900) / 120),  # one download, or a model being loaded
+        lambda now: 9000 - 6000 * min(1, max(0, now - 900) / 240),  # one download, or a model being loaded
         lambda now: 3000 - now % 60 * 20,  # a garbage collector
         lambda now: 50_000 - now / 100,  # weeks away
     ],

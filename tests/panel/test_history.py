@@ -145,5 +145,8 @@ def test_the_support_bundle_holds_what_a_helper_needs_and_no_secret(panel):
     assert re.search(r"^gradio \d", files["versions.txt"], re.MULTILINE)
     assert "services.history.env.SHOP_TOKEN" in files["settings.txt"]
     assert ("till is empty" in files["incidents.json"], "password is set" in files["doctor.txt"]) == (True, True)
-    assert ("heard ********" in files["logs/history.log"], "The panel started" in files["supervisor.log"]) == (True, True)
+    assert ("heard ********" in files["logs/history.log"], "The panel started" in files["supervisor.log"]) == (
+        True,
+        True,
+    )
     assert not [name for name, text in files.items() if SECRET in text or "password-1" in text]
