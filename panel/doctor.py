@@ -16,6 +16,7 @@ from panel.settings.configuration import Configuration
 from panel.settings.environment import read_environment
 from panel.settings.model import Settings, SettingsError
 from stacks.java import java_version
+from stacks.minecraft.flavours import flavour_of
 from stacks.node import OLDEST_MAJOR, node_version
 from stacks.relays.listeners import GateSettings
 from storage.errors import StoreError
@@ -26,7 +27,6 @@ from supervisor.ports import holder_of, is_free
 _GB = 1 << 30
 _BYTES_OF_PANEL = 300 << 20
 _BYTES_OF_BOT = 200 << 20
-_JAVA_FLAVOURS = ("vanilla", "paper", "fabric", "jar")
 
 
 class Level(StrEnum):
@@ -72,7 +72,7 @@ def _access(settings: Settings) -> Finding:
 
 def _runtimes(settings: Settings) -> Iterator[Finding]:
     server = settings.minecraft
-    if settings.bots or (server.enabled and server.flavour == "sandbox"):
+    if settings.bots or (server.enabled and flavour_of(server.flavour).built_in):
         node = shutil.which("node")
         if node and shutil.which("npm") and (version := node_version(Path(node))) >= OLDEST_MAJOR:
             yield Finding(Level.OK, "node", f"version {version} at {node}")
@@ -80,7 +80,7 @@ def _runtimes(settings: Settings) -> Iterator[Finding]:
             yield Finding(
                 Level.WARN, "node", f"no Node {OLDEST_MAJOR} or newer with npm on PATH; it will be downloaded"
             )
-    if server.enabled and server.flavour in _JAVA_FLAVOURS:
+    if server.enabled and flavour_of(server.flavour).java:
         java = shutil.which(server.java or "java")
         if java and (major := java_version(Path(java))):
             yield Finding(Level.OK, "java", f"version {major} at {java}")
@@ -150,7 +150,7 @@ def _store(store: Store) -> Finding:
 
 
 def _memory(settings: Settings) -> Finding:
-    server = _GB if settings.minecraft.flavour in _JAVA_FLAVOURS else _BYTES_OF_BOT
+    server = _GB if flavour_of(settings.minecraft.flavour).java else _BYTES_OF_BOT
     needed = _BYTES_OF_PANEL + server + len(settings.bots) * _BYTES_OF_BOT + settings.brain.reserved_memory()
     limit = memory_limit()
     text = f"about {needed / _GB:.1f} GB needed, of {limit / _GB:.1f} GB"

@@ -43,14 +43,14 @@ def node_script(script: Path | str, *arguments: str, cache: Path, preparation: P
     return Launch((str(node), str(script), *arguments), env={"NODE_PATH": str(packages)})
 
 
-def mineflayer_versions(cache: Path, preparation: Preparation) -> GameVersions:
-    """The game versions that the locked mineflayer can play, as it and minecraft-data state them."""
-    home = _packages_home(cache)
+def mineflayer_versions(cache: Path, preparation: Preparation, packages: Path | None = None) -> GameVersions:
+    """The game versions that mineflayer and minecraft-data can play: ours, or those in the folder `packages`."""
+    home = packages or _packages_home(cache)
     if home not in _playable:
         if not home.exists():
             preparation.progress("Installing the bots' packages, to ask which versions they support")
         node = find_node(cache, preparation)
-        packages = _packages(node, cache, preparation)
+        packages = packages or _packages(node, cache, preparation)
         answer = subprocess.run((node, "-e", _ASK_VERSIONS), cwd=packages, capture_output=True, text=True, timeout=120)
         if answer.returncode:
             raise InstallFailed(f"Cannot ask mineflayer which versions it supports. {answer.stderr[-300:]}")

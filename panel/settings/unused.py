@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping
 from brain.local.settings import LocalSettings
 from panel.settings.foreign import no_effect
 from panel.settings.model import VARIABLES, KeyPath, Settings
-from stacks.minecraft.sandbox import SANDBOX_VERSION
+from stacks.minecraft.flavours import flavour_of
 
 _JAVA_KEYS = ("heap_mb", "java", "java_version", "java_arguments", "folder", "jar")
-_IGNORED_BY_FLAVOUR = {"sandbox": (*_JAVA_KEYS, "address"), "external": (*_JAVA_KEYS, "seed"), "jar": ("address",)}
 
 
 def unused_settings(
@@ -64,13 +63,12 @@ def _ignored_by_server(settings: Settings) -> Iterator[tuple[list[str], str]]:
         keys = [f"minecraft.{key}" for key in type(server).model_fields if key not in ("enabled", "port")]
         yield keys, "this panel runs no server."
         return
-    keys = list(_IGNORED_BY_FLAVOUR.get(server.flavour, ("address", "jar")))
-    if server.eula and server.flavour in ("sandbox", "external"):
-        keys.append("eula")
-    reason = f"the flavour is {server.flavour}."
-    if server.flavour == "sandbox":
-        keys += ["version"] if server.version not in (None, SANDBOX_VERSION) else []
-        reason = (
-            f"the flavour is the sandbox, which is always {SANDBOX_VERSION}. For Paper, set MINECRAFT_FLAVOUR=paper."
-        )
+    flavour = flavour_of(server.flavour)
+    keys = ["address"] if flavour.java else [*_JAVA_KEYS, "seed" if flavour.external else "address"]
+    keys += ["jar"] if flavour.maker else []
+    keys += ["eula"] if server.eula and not flavour.java else []
+    reason = f"the flavour is {flavour.name}."
+    if fixed := flavour.fixed_version:
+        keys += ["version"] if server.version not in (None, fixed) else []
+        reason = f"the flavour is the sandbox, which is always {fixed}. For Paper, set MINECRAFT_FLAVOUR=paper."
     yield [f"minecraft.{key}" for key in keys], reason

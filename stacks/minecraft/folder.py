@@ -8,6 +8,7 @@ from typing import Self
 from common.files import load_json, save_json, write_atomically
 from stacks.minecraft import properties, world
 from stacks.minecraft.diagnoses import EULA_URL
+from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.properties import PropertiesError
 from stacks.minecraft.settings import MinecraftSettings
 
@@ -30,7 +31,7 @@ class ServerFolder:
     @classmethod
     def of(cls, settings: MinecraftSettings, data: Path) -> Self:
         # The sandbox would damage a real server's world, so it never takes the operator's folder.
-        own = settings.folder if settings.flavour != "sandbox" else None
+        own = None if flavour_of(settings.flavour).built_in else settings.folder
         return cls((own.expanduser() if own else data / "servers" / settings.flavour).absolute(), settings.flavour)
 
     @property
@@ -56,7 +57,7 @@ class ServerFolder:
 
     @property
     def world(self) -> Path:
-        name = "world" if self.flavour == "sandbox" else self.properties().get("level-name") or "world"
+        name = "world" if flavour_of(self.flavour).built_in else self.properties().get("level-name") or "world"
         return self.path / name
 
     def world_folders(self) -> dict[str, Path]:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from stacks.minecraft.console import PLAYER_NAME, Kind, kind_of
+from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.folder import LOOPBACK
 from stacks.minecraft.watcher import ServerWatcher
 from supervisor.spec import ConsoleError, Health, Run
@@ -16,10 +17,6 @@ from supervisor.spec import ConsoleError, Health, Run
 if TYPE_CHECKING:
     from mcstatus.responses import JavaStatusResponse
 
-# Seconds between checks, which is also their timeout, and the failures in a row that replace the server.
-SANDBOX_PATIENCE = (2.0, 3)
-JAVA_PATIENCE = (15.0, 6)  # past the 60 s after which the server's own watchdog writes a report
-EXTERNAL_PATIENCE = (5.0, 3)
 _LIST_COMMANDS = ("list", "minecraft:list")  # a plugin may take over the first, and answer in words of its own
 
 
@@ -36,11 +33,11 @@ class ServerHealth:
     def __init__(self, port: int, watcher: Callable[[], ServerWatcher | None]) -> None:
         self._port = port
         self._watcher = watcher
-        self._pinged: ServerWatcher | None = None  # the last life that answered a ping
+        self._pinged: ServerWatcher | None = None  # the last process that answered a ping
         self._command = 0
 
     def checks(self, flavour: str) -> tuple[Health, ...]:
-        every, failures = SANDBOX_PATIENCE if flavour == "sandbox" else JAVA_PATIENCE
+        every, failures = flavour_of(flavour).health
         return Health(self._status, every, failures), Health(self._round_trip, every, failures)
 
     def _status(self, run: Run, timeout: float) -> None:
@@ -49,7 +46,7 @@ class ServerHealth:
             ping(LOOPBACK, self._port, timeout)
         except ConnectionError:
             # A Java server that has never answered has enable-status off, or expects a proxy. Its console must do.
-            if watcher is None or watcher is self._pinged or watcher.folder.flavour == "sandbox":
+            if watcher is None or watcher is self._pinged or flavour_of(watcher.folder.flavour).built_in:
                 raise
         else:
             self._pinged = watcher
@@ -84,7 +81,7 @@ class ExternalServer:
         self.players: list[str] = []
 
     def health(self) -> Health:
-        return Health(self.check, *EXTERNAL_PATIENCE)
+        return Health(self.check, *flavour_of("external").health)
 
     def ready(self, run: Run, timeout: float) -> None:
         try:

@@ -9,6 +9,7 @@ from pathlib import Path
 from stacks.java import find_java
 from stacks.minecraft import releases, world
 from stacks.minecraft.compatibility import Compatibility
+from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.settings import VERSION_PATTERN, MinecraftSettings
 from supervisor.spec import Blocked, Launch, Preparation
@@ -43,7 +44,7 @@ def java_launch(
     """`back_up` is called before a world meets another version."""
     compatibility = compatibility or Compatibility()
     saved, why = folder.world_version(), ""
-    if settings.flavour == "jar":
+    if not flavour_of(settings.flavour).maker:
         jar = folder.path / (settings.jar or Path("server.jar")).expanduser()
         version, major = _describe_jar(jar)
         if version:
@@ -80,7 +81,7 @@ def java_launch(
 
 def _refuse_downgrade(version: str, saved: str | None, settings: MinecraftSettings) -> None:
     if saved and releases.is_older(version, saved, settings.sources):
-        fix = f"use a jar of {saved}" if settings.flavour == "jar" else f"set MINECRAFT_VERSION to {saved}"
+        fix = f"set MINECRAFT_VERSION to {saved}" if flavour_of(settings.flavour).maker else f"use a jar of {saved}"
         raise Downgrade(
             f"The world was saved by {saved}, and the older {version} would damage it. To play {version}, restore a "
             f"backup from that version or start a new world. To keep this world, {fix} or newer."

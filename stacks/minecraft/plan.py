@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from common.files import NewerFormat
 from stacks.context import ServerAccess
 from stacks.minecraft import players
+from stacks.minecraft.flavours import Flavour
+from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.health import ExternalServer
 from stacks.minecraft.live import LiveServer
-from stacks.minecraft.sandbox import SANDBOX_VERSION
 from stacks.minecraft.settings import BackupSettings, Schedule
 from stacks.minecraft.starting import Start
 from supervisor.spec import Component, ConsoleError
@@ -30,6 +31,14 @@ class ServerPlan:
     def __post_init__(self) -> None:
         self._online_mode = self.start.online_mode()
 
+    @property
+    def flavour(self) -> Flavour:
+        return self.start.flavour
+
+    @property
+    def folder(self) -> ServerFolder:
+        return self.start.folder
+
     def online_mode(self) -> bool:
         return self._online_mode
 
@@ -38,9 +47,9 @@ class ServerPlan:
         settings, folder = self.start.settings, self.start.folder
         if self.external:
             return self.external.version or settings.version
-        if self.access.flavour == "sandbox":
-            return SANDBOX_VERSION
-        if settings.version and settings.flavour != "jar":
+        if self.flavour.fixed_version:
+            return self.flavour.fixed_version
+        if settings.version and self.flavour.maker:
             return settings.version
         if (running := self.live.running(folder)) and running.version:
             return running.version
@@ -64,7 +73,7 @@ class ServerPlan:
         self.live.operators.discard(players.checked_name(name))
         if self.external:
             return
-        players.strike(self.start.folder.path, "operators", name)
+        players.strike(self.folder.path, "operators", name)
         if running := self.live.running():
             with contextlib.suppress(ConsoleError):  # it is stopping, and will read the file when it starts
                 running.run.send(f"deop {name}")

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
 
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.interval import IntervalTrigger
@@ -25,7 +24,6 @@ class Scheduler:
         self._run = run
         self._schedules: dict[str, Schedule] = {}
         self._interval_began: dict[str, float] = {}  # on the monotonic clock
-        self._last_local_time: dict[str, datetime] = {}
         self._changing = threading.Lock()
         self._closed = threading.Event()
         # However many runs were missed, and however long ago, one is made up.
@@ -65,16 +63,7 @@ class Scheduler:
 
     def _fire(self, name: str, schedule: Schedule) -> None:
         self._interval_began[name] = time.monotonic()
-        if not self._is_repeated_hour(name, schedule):
-            self._run(name, schedule)
-
-    def _is_repeated_hour(self, name: str, schedule: Schedule) -> bool:
-        """When summer time ends an hour comes twice. As in cron, a job with a fixed hour runs in only the first."""
-        if not schedule.cron or "*" in "".join(schedule.cron.split()[1:2] or "*"):
-            return False
-        local = datetime.now(ZoneInfo(schedule.timezone))
-        last, self._last_local_time[name] = self._last_local_time.get(name), local
-        return bool(local.fold) and last is not None and last.date() == local.date()
+        self._run(name, schedule)
 
     def _follow_clock(self) -> None:
         offset = _clock_offset()

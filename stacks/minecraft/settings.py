@@ -11,6 +11,7 @@ from common.settings import AS_TYPED, FILE_ONLY, Port, Section
 from common.units import DAY
 from stacks.java import TEMURIN_API
 from stacks.minecraft import timing
+from stacks.minecraft.flavours import flavour_of
 from stacks.options import ComponentSettings
 
 DEFAULT_PORT = 25565
@@ -31,7 +32,7 @@ def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-Flavour = Annotated[Literal["sandbox", "vanilla", "paper", "fabric", "jar", "external"], BeforeValidator(_lower)]
+FlavourName = Annotated[Literal["sandbox", "vanilla", "paper", "fabric", "jar", "external"], BeforeValidator(_lower)]
 Url = Annotated[str, Field(pattern=r"^https?://\S+$", max_length=2000, json_schema_extra=FILE_ONLY)]
 ConsoleLine = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$", max_length=1000)]
 
@@ -45,7 +46,7 @@ class Sources(Section):
 
 class MinecraftSettings(ComponentSettings):
     enabled: bool = Field(True, description="Off leaves the server out, for a panel that holds only brains.")
-    flavour: Flavour = Field("sandbox", description="sandbox, vanilla, paper, fabric, jar or external.")
+    flavour: FlavourName = Field("sandbox", description="sandbox, vanilla, paper, fabric, jar or external.")
     version: str | None = Field(
         None, pattern=VERSION_PATTERN, description="The game version; if unset, the newest at first install is kept."
     )
@@ -88,7 +89,7 @@ class MinecraftSettings(ComponentSettings):
 
     @model_validator(mode="after")
     def _external_needs_address(self) -> Self:
-        if self.flavour == "external" and self.address is None:
+        if flavour_of(self.flavour).external and self.address is None:
             raise ValueError("the external flavour needs an address, such as `address: play.example.org:25565`")
         return self
 

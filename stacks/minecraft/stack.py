@@ -12,6 +12,7 @@ from stacks.minecraft.backups.jobs import Backups
 from stacks.minecraft.backups.restoring import Restorer
 from stacks.minecraft.compatibility import Compatibility
 from stacks.minecraft.diagnoses import diagnoses
+from stacks.minecraft.flavours import Flavour
 from stacks.minecraft.folder import LOOPBACK, ServerFolder
 from stacks.minecraft.health import ExternalServer, ServerHealth
 from stacks.minecraft.java_server import heap_mb
@@ -29,7 +30,6 @@ from supervisor.spec import Component, ConsoleError, Launch, Preparation, Run, S
 from supervisor.status import State
 
 STOP = Stop("stop", timeout=60, flush="save-all flush")
-START_SECONDS = 600  # a first start generates the spawn, and Fabric downloads the game then too
 _ALLOWLIST_BY_DEFAULT = "26.3-snapshot-2"  # and every later version
 _NO_RESTART_FOR = {*ComponentSettings.model_fields, "port", "seed"}
 
@@ -39,6 +39,8 @@ class MinecraftStack:
 
     def __init__(self, context: Context) -> None:
         self.on_overlay_restored: Callable[[], object] | None = None
+        # Each is given the version, just before the server's process starts. It may raise Blocked or InstallFailed.
+        self.before_start: list[Callable[[Preparation, str], None]] = []
         self.live = LiveServer(context)
         self.backups = Backups(context, self._announce_restore, self.live)
         self.scheduler = Scheduler(partial(actions.perform, context.supervisor, self.backups))
@@ -78,9 +80,10 @@ class MinecraftStack:
             tuple(bot_names),
             self._announce_restore,
             Compatibility(version_support or {}, lambda: self.live.forced_version),
+            self.before_start,
         )
         host, port, external = LOOPBACK, self._port, None
-        if minecraft.flavour == "external":
+        if start.flavour.external:
             host, port = split_address(minecraft.address or "")
             known = self._external
             external = known if known and (known.host, known.port) == (host, port) else ExternalServer(host, port)
@@ -115,7 +118,11 @@ class MinecraftStack:
 
     @property
     def folder(self) -> ServerFolder:
-        return self._plan.start.folder
+        return self._plan.folder
+
+    @property
+    def flavour(self) -> Flavour:
+        return self._plan.flavour
 
     def version(self) -> str | None:
         return self._plan.version()
@@ -164,7 +171,7 @@ class MinecraftStack:
     def use_allowlist(self, on: bool) -> None:
         self._require_console()
         self._context.supervisor.console(SERVER, f"whitelist {'on' if on else 'off'}")
-        if self.access.flavour == "sandbox":  # a Java server writes this itself
+        if self.flavour.built_in:  # a Java server writes this itself
             self.folder.edit_properties({"white-list": str(on).lower()})
 
     def notices(self) -> list[Notice]:
@@ -195,7 +202,7 @@ class MinecraftStack:
             SERVER,
             self._launch,
             ready="watcher",
-            start_timeout=120 if settings.flavour == "sandbox" else START_SECONDS,
+            start_timeout=plan.flavour.start_timeout,
             health=self._health.checks(settings.flavour),
             stop=STOP,
             watcher=self._watch,

@@ -12,6 +12,7 @@ from stacks.minecraft.backups.archive import BackupError
 from stacks.minecraft.backups.jobs import Backups, explain
 from stacks.minecraft.compatibility import Compatibility, Unsupported, objections
 from stacks.minecraft.diagnoses import EULA_URL
+from stacks.minecraft.flavours import Flavour, flavour_of
 from stacks.minecraft.folder import LOOPBACK, ServerFolder
 from stacks.minecraft.java_server import Downgrade, java_launch
 from stacks.minecraft.live import SERVER
@@ -40,12 +41,17 @@ class Start:
     bot_names: Sequence[str]
     on_restored: Callable[[], None]
     compatibility: Compatibility = field(default_factory=Compatibility)
+    before_start: Sequence[Callable[[Preparation, str], None]] = ()
+
+    @property
+    def flavour(self) -> Flavour:
+        return flavour_of(self.settings.flavour)
 
     def online_mode(self) -> bool:
         """False when in doubt, since the gate guards an offline server more closely."""
-        if self.settings.flavour == "sandbox":
+        if self.flavour.built_in:
             return False
-        if self.settings.online_mode is not None or self.settings.flavour == "external":
+        if self.settings.online_mode is not None or self.flavour.external:
             return bool(self.settings.online_mode)
         try:
             values = self.folder.properties()
@@ -66,6 +72,9 @@ class Start:
                 self._heal(preparation)
                 launch = self._command(preparation)
                 self._write_properties(preparation)
+                if version := self.flavour.fixed_version or self.folder.pinned_version():
+                    for step in self.before_start:
+                        step(preparation, version)
         except Downgrade as error:
             raise NeedsOperator(self._offer_new_world(str(error))) from error
         except Unsupported as error:
@@ -81,13 +90,13 @@ class Start:
     def too_new(self, version: str) -> Notice | None:
         """The way out of a world whose version is newer than a bot or relay supports."""
         behind = {name: each for name, each in self.compatibility.known().items() if each.ends_before(version)}
-        if not behind or version == self.compatibility.forced():
+        if not behind or self.flavour.built_in or version == self.compatibility.forced():
             return None
         text = (
             f"The server runs Minecraft {version}, but {objections(version, behind)}. "
             "A world cannot go back to an older version. "
         )
-        if self.settings.version or self.settings.jar:
+        if self.settings.version or not self.flavour.maker:
             return Notice(SERVER, f"{text}Choose a version that they support, and you will be offered a new world.")
         return self._offer_new_world(f"{text}Restore a backup from one, or start a new world in one that they support.")
 
@@ -96,9 +105,9 @@ class Start:
         return Notice(SERVER, text, None, "Start a new world", self.backups.start_new_world, question)
 
     def _require_eula(self) -> None:
-        if self.settings.folder and self.settings.flavour != "sandbox" and not self.folder.path.parent.is_dir():
+        if self.settings.folder and self.flavour.java and not self.folder.path.parent.is_dir():
             raise Blocked(f"There is no folder {self.folder.path.parent}. Check minecraft.folder.")
-        if self.settings.flavour == "sandbox" or self.folder.eula_accepted():
+        if self.flavour.built_in or self.folder.eula_accepted():
             return
         if not self.settings.eula:
             text = f"This server needs you to accept Minecraft's EULA, {EULA_URL}, by the button or MINECRAFT_EULA=1."
@@ -125,7 +134,7 @@ class Start:
         self.context.supervisor.retry(SERVER)
 
     def _command(self, preparation: Preparation) -> Launch:
-        if self.settings.flavour == "sandbox":
+        if self.flavour.built_in:
             return sandbox_launch(self.folder.path, self.context.cache, preparation)
         return java_launch(
             self.settings,

@@ -1,12 +1,11 @@
 """Read intervals and cron lines."""
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from apscheduler.triggers.base import BaseTrigger
-from apscheduler.triggers.combining import OrTrigger
-from apscheduler.triggers.cron import CronTrigger
+from cronsim import CronSim, CronSimError
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _PART = re.compile(
@@ -21,6 +20,17 @@ _SHORTHANDS = {
     "@weekly": "0 0 * * 0",
     "@monthly": "0 0 1 * *",
     "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+_DAY = "|".join([*_WEEKDAYS, "0?[0-7]"])
+_WEEKDAY_RANGE = re.compile(rf"(?<![^,])({_DAY})-({_DAY})(?:/([1-7]))?(?![^,])")
+_LONG_NAME = re.compile(rf"\b({'|'.join(_WEEKDAYS)}|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]+")
+_ADVICE = {
+    "minute": "minutes are 0 to 59",
+    "hour": "hours are 0 to 23",
+    "day-of-month": "that day of the month never comes; use 1 to 31, or L for the last",
+    "month": "months are 1 to 12, or jan to dec",
+    "day-of-week": "that is no weekday; use 0 to 7, or sun to sat",
 }
 
 
@@ -35,8 +45,19 @@ def interval_seconds(text: str) -> float:
     return seconds
 
 
+class _CronTrigger(BaseTrigger):  # type: ignore[misc]
+    """APScheduler's own counts weekdays from Monday, and treats summer time and days of the month unlike cron."""
+
+    def __init__(self, line: str, zone: ZoneInfo) -> None:
+        self._line, self._zone = line, zone
+
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime | None:
+        after = (previous_fire_time or now - timedelta(microseconds=1)).astimezone(UTC)
+        # In the hour that the end of summer time repeats, cronsim may give a time of the first pass.
+        return next((time for time in CronSim(self._line, after.astimezone(self._zone)) if time > after), None)
+
+
 def cron_trigger(line: str, timezone: str) -> BaseTrigger:
-    """APScheduler's own reader counts weekdays from Monday, and wants day and weekday both to match. Cron does not."""
     try:
         zone = ZoneInfo(timezone)
     except (ZoneInfoNotFoundError, ValueError, OSError):
@@ -44,42 +65,21 @@ def cron_trigger(line: str, timezone: str) -> BaseTrigger:
     fields = _SHORTHANDS.get(line.strip().lower(), line).lower().split()
     if len(fields) != 5:
         raise ValueError(f"{line!r} is not the five cron fields: minute, hour, day, month, weekday")
-    minute, hour, day, month, weekday = fields
-
-    def trigger(**days: str) -> BaseTrigger:
-        return CronTrigger(minute=minute, hour=hour, month=month, timezone=zone, **days)
-
+    # cronsim lacks whole names, Quartz's ?, APScheduler's `last`, and ranges that pass Sunday.
+    *times, weekday = (_LONG_NAME.sub(r"\1", field).replace("?", "*").replace("last", "l") for field in fields)
+    trigger = _CronTrigger(" ".join([*times, _WEEKDAY_RANGE.sub(_unwrap, weekday)]), zone)
     try:
-        names = _weekday_names(weekday)
-        if day.startswith("*") or weekday.startswith("*"):
-            chosen = trigger(day=day, day_of_week=names)
-        else:
-            chosen = OrTrigger([trigger(day=day), trigger(day_of_week=names)])
-        if chosen.get_next_fire_time(None, datetime.now(zone)) is None:
-            raise ValueError("that day never comes")
-        return chosen
-    except ValueError as error:
-        raise ValueError(f"cannot read the cron line {line!r}: {error}") from None
+        if trigger.get_next_fire_time(None, datetime.now(UTC)):
+            return trigger
+        why = "that day never comes"
+    except CronSimError as error:
+        why = _ADVICE[str(error).removeprefix("Bad ")]
+    raise ValueError(f"cannot read the cron line {line!r}: {why}")
 
 
-def _weekday_names(field: str) -> str:
-    days: set[int] = set()
-    for part in field.split(","):
-        found = re.fullmatch(r"(?:\*|(\w+)(?:-(\w+))?)(?:/([1-7]))?", part)
-        if not found:
-            raise ValueError(f"{part!r} is no weekday, range or step")
-        start, end, step = found.groups()
-        first = _weekday(start) if start else 0
-        last = _weekday(end) if end else (first if start and not step else 7)
-        if last < first:  # as in fri-sun
-            last += 7
-        days.update(day % 7 for day in range(first, last + 1, int(step or 1)))
-    return ",".join(_WEEKDAYS[day] for day in sorted(days))
-
-
-def _weekday(word: str) -> int:
-    if word in _WEEKDAYS:
-        return _WEEKDAYS.index(word)
-    if word.isdecimal() and int(word) <= 7:
-        return int(word)
-    raise ValueError(f"{word!r} is no weekday; use 0 to 7, or sun to sat")
+def _unwrap(days: re.Match[str]) -> str:
+    """`fri-mon` as `5,6,0,1`."""
+    first, last = (int(day) if day.isdecimal() else _WEEKDAYS.index(day) for day in days.group(1, 2))
+    if first <= last:
+        return days[0]
+    return ",".join(str(day % 7) for day in range(first, last + 8, int(days[3] or 1)))

@@ -1,9 +1,11 @@
 """What a world folder says about itself."""
 
 import gzip
+import io
 import re
 import uuid
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
@@ -16,8 +18,7 @@ MARKER_FILE = "craftdeck-world.json"  # lives in the world, so that it moves wit
 WORLD_ID_PATTERN = r"^[0-9a-f]{32}$"
 _MARKER_FORMAT = 1
 _MAX_LEVEL_BYTES = 16 << 20
-# In NBT: the compound `Version`, and within its few short fields the string `Name`, with its length.
-_VERSION_NAME = re.compile(rb"\x0a\x00\x07Version.{0,100}?\x08\x00\x04Name\x00(.)", re.DOTALL)
+_MAX_LEVEL_READS = 2_000_000  # a tag takes up to four
 
 
 def exists(world: Path) -> bool:
@@ -27,23 +28,55 @@ def exists(world: Path) -> bool:
 
 def version_of(world: Path) -> str | None:
     """The game version that last saved it."""
-    try:
-        with (world / LEVEL_FILE).open("rb") as file:
-            saved = level_version(file)
-    except OSError:
-        saved = None
-    return saved or _valid(_marker(world).get("version"), VERSION_PATTERN)
+    return _version_in(_level_of(world)) or _valid(_marker(world).get("version"), VERSION_PATTERN)
+
+
+def name_of(world: Path) -> str | None:
+    """The name under which the game lists it, without colour codes."""
+    name = _level_of(world).get("LevelName")
+    return re.sub(r"§.|[\x00-\x1f]", "", name)[:100] or None if isinstance(name, str) else None
 
 
 def level_version(level: IO[bytes]) -> str | None:
     """None for a level.dat from before 1.9, or a damaged one."""
+    return _version_in(_read_level(level))
+
+
+def _version_in(data: Mapping[str, object]) -> str | None:
+    version = data.get("Version")
+    name = version.get("Name") if isinstance(version, Mapping) else None
+    # Mojang's list spells the snapshot 20w14∞ in this way.
+    return _valid(name.replace("∞", "infinite"), VERSION_PATTERN) if isinstance(name, str) else None
+
+
+def _level_of(world: Path) -> Mapping[str, object]:
     try:
-        data = gzip.GzipFile(fileobj=level, mode="rb").read(_MAX_LEVEL_BYTES)
-    except (OSError, EOFError, zlib.error):
-        return None
-    found = _VERSION_NAME.search(data)
-    name = found and data[found.end() : found.end() + found[1][0]].decode(errors="replace")
-    return _valid(name, VERSION_PATTERN)
+        with (world / LEVEL_FILE).open("rb") as file:
+            return _read_level(file)
+    except OSError:
+        return {}
+
+
+def _read_level(level: IO[bytes]) -> Mapping[str, object]:
+    import nbtlib  # slow to import
+
+    try:
+        data = nbtlib.File.parse(_StrictReader(gzip.GzipFile(fileobj=level, mode="rb").read(_MAX_LEVEL_BYTES)))["Data"]
+    except (OSError, EOFError, zlib.error, KeyError, ValueError, TypeError, RecursionError):
+        return {}
+    return data if isinstance(data, Mapping) else {}
+
+
+class _StrictReader(io.BytesIO):
+    """nbtlib reads zeros past the end of a file, so a damaged length would have it build a list of billions."""
+
+    reads = 0
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        self.reads += 1
+        if len(data := super().read(size)) != size or self.reads > _MAX_LEVEL_READS:
+            raise EOFError
+        return data
 
 
 def identify(world: Path, version: str | None = None) -> str:

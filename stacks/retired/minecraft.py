@@ -4,8 +4,14 @@ import threading
 from collections.abc import Callable
 
 from stacks.context import Context
+from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.live import LiveServer
 from stacks.minecraft.watcher import ServerWatcher
+
+START_SECONDS = flavour_of("jar").start_timeout
+SANDBOX_PATIENCE, JAVA_PATIENCE, EXTERNAL_PATIENCE = (
+    flavour_of(name).health for name in ("sandbox", "jar", "external")
+)
 
 
 class Shared(LiveServer):

@@ -6,6 +6,7 @@ import pytest
 
 from stacks.minecraft import health
 from stacks.minecraft.backups.archive import BackupError
+from stacks.minecraft.flavours import FLAVOURS
 from supervisor.core import Supervisor
 from tests.stacks.minecraft.mirror import NEWEST
 from tests.stacks.minecraft.rig import Rig, write
@@ -17,8 +18,8 @@ FAILURES = 4
 @pytest.fixture(autouse=True)
 def checks(monkeypatch):
     """Shortens the patience with Java, and counts the console checks."""
-    monkeypatch.setattr(health, "JAVA_PATIENCE", (0.4, FAILURES))
-    monkeypatch.setattr(health, "EXTERNAL_PATIENCE", (0.4, FAILURES))
+    for name in ("jar", "external"):
+        monkeypatch.setitem(FLAVOURS, name, replace(FLAVOURS[name], health=(0.4, FAILURES)))
     made = []
     round_trip = health.ServerHealth._round_trip
     monkeypatch.setattr(health.ServerHealth, "_round_trip", lambda *given: (made.append(1), round_trip(*given)))

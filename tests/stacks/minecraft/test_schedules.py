@@ -25,6 +25,17 @@ HOUR = timedelta(hours=1)
         ("0 4 * * FRI-SUN", [3, 4, 9]),
         ("0 4 * * */3", [3, 4, 7]),
         ("0 4 6 * 1", [5, 6, 12]),  # either the day or the weekday
+        ("0 4 * * sat-mon", [3, 4, 5, 10]),
+        ("0 4 * * 6-2/2,Thursday", [3, 5, 8, 10]),
+        ("00 04 ? October Monday-Tuesday", [5, 6, 12]),
+        ("0 4 */2 * 1", [5, 19, 9]),  # both, since the day begins with a star
+        ("0 4 5/10 * *", [5, 15, 25]),
+        ("0 4 last * *", [31, 30, 31]),
+        ("0 4 L * *", [31, 30, 31]),
+        ("0 4 * * 5L", [30, 27]),
+        ("0 4 * * mon#2", [12, 9]),
+        ("0\t4  1 jan-dec/6 *", [1, 1]),
+        ("@Annually", [1, 1]),
         ("@weekly", [4, 11, 18]),
     ],
 )
@@ -34,6 +45,11 @@ def test_weekdays_are_cron_s(line, days):
         now = trigger.get_next_fire_time(None, now + timedelta(seconds=1))
         fired.append(now.day)
     assert fired == days
+
+
+def test_a_time_that_summer_time_skips_runs_when_the_clock_has_jumped():
+    due = cron_trigger("30 2 * * *", "Europe/Berlin").get_next_fire_time(None, datetime(2027, 3, 27, 12, tzinfo=UTC))
+    assert due == datetime(2027, 3, 28, 1, tzinfo=UTC)
 
 
 def test_intervals():
