@@ -3,23 +3,21 @@
 import asyncio
 import contextlib
 import io
-import json
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
 
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from brain.errors import BrainError
 from brain.protocol.answers import as_chunk
-from brain.protocol.bodies import MAX_BODY_BYTES, Json, parse_object
+from brain.protocol.bodies import MAX_BODY_BYTES, SLICE_BYTES, Json, in_slices, json_pieces, parse_object
 from brain.protocol.response_events import ResponseEvents
 from brain.protocol.responses import as_chat_request
 from brain.protocol.sse import DONE, encode_event
 from brain.service import Service
 
 _CLIENT_SECONDS = 120  # for sending a body, and for taking each event
-_PARSED_AT_ONCE_BYTES = 1 << 18
 _STREAM_HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
     (b"cache-control", b"no-cache"),
@@ -73,11 +71,18 @@ class _EventStream(Response):
             while event is not None:
                 try:
                     async with asyncio.timeout(_CLIENT_SECONDS):
-                        await send({"type": "http.response.body", "body": event, "more_body": True})
+                        async for piece in in_slices(event):
+                            await send({"type": "http.response.body", "body": piece, "more_body": True})
                 except OSError:
                     return  # a client that has stopped reading must not keep its slot
+                del event  # a large one must not be held while the next is made
                 event = await anext(events, None)
         await send({"type": "http.response.body", "body": b""})
+
+
+class _Sliced(StreamingResponse):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.stream_response(send)  # Cancellable is already listening for a disconnect
 
 
 async def read_json(request: Request) -> Json:
@@ -95,11 +100,15 @@ async def read_json(request: Request) -> Json:
     except (TimeoutError, ClientDisconnect):
         raise BrainError(408, f"The request's body did not arrive within {_CLIENT_SECONDS} s.") from None
     data = body.getvalue()
-    return await asyncio.to_thread(parse_object, data) if len(data) > _PARSED_AT_ONCE_BYTES else parse_object(data)
+    return await asyncio.to_thread(parse_object, data) if len(data) > SLICE_BYTES else parse_object(data)
 
 
 def json_response(content: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(json.dumps(content, separators=(",", ":")), status, headers, "application/json")
+    pieces = json_pieces(content)
+    if not pieces[1:]:
+        return Response(pieces[0], status, headers, "application/json")
+    headers = {**(headers or {}), "Content-Length": str(sum(map(len, pieces)))}
+    return _Sliced(in_slices(*pieces), status, headers, "application/json")
 
 
 def error_response(error: BrainError) -> Response:

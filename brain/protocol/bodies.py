@@ -1,7 +1,10 @@
 """Reading a request's JSON, within limits."""
 
+import io
 import itertools
+import json
 import re
+from collections.abc import AsyncIterator
 from typing import Annotated, Any, TypeVar
 
 import pydantic_core
@@ -13,8 +16,10 @@ MAX_BODY_BYTES = 32 << 20
 # Once read, a small value takes up to 70 times its size, and text that is not plain ASCII up to 4 times.
 MAX_STRUCTURES = 250_000
 MAX_VALUES = 1_250_000
-MAX_WIDE_TEXT_BYTES = 8 << 20
+MAX_WIDE_TEXT_BYTES = 4 << 20
+SLICE_BYTES = 256 << 10
 
+_ENCODER = json.JSONEncoder(separators=(",", ":"))
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 
 Json = dict[str, Any]
@@ -59,6 +64,26 @@ def _require_modest(data: bytes) -> None:
                 f"and {MAX_WIDE_TEXT_BYTES >> 20} MB of texts that are not plain ASCII."
             )
             raise BrainError(400, message, code="request_too_large")
+
+
+def json_pieces(body: Json) -> list[str]:
+    """The body as ASCII JSON. `json.dumps` would hold all of it twice while it joined the pieces."""
+    pieces, batch = [], io.StringIO()
+    for piece in _ENCODER.iterencode(body):
+        if batch.tell() + len(piece) <= SLICE_BYTES:
+            batch.write(piece)
+        else:
+            pieces += [batch.getvalue(), piece]
+            batch = io.StringIO()
+    return [*pieces, batch.getvalue()]
+
+
+async def in_slices(*pieces: str | bytes) -> AsyncIterator[bytes]:
+    """Each layer below us copies what it is given to send, so a large body is given a little at a time."""
+    for piece in pieces:
+        for start in range(0, len(piece), SLICE_BYTES):
+            part = piece[start : start + SLICE_BYTES]
+            yield part.encode() if isinstance(part, str) else part
 
 
 def check(shape: type[_Model], body: Json) -> _Model:

@@ -49,5 +49,5 @@ class EventParser:
 
 
 def encode_event(data: Json | str, name: str | None = None) -> bytes:
-    text = data if isinstance(data, str) else json.dumps(data, separators=(",", ":"))
-    return (f"event: {name}\ndata: {text}\n\n" if name else f"data: {text}\n\n").encode()
+    text = (data if isinstance(data, str) else json.dumps(data, separators=(",", ":"))).encode()
+    return b"".join((f"event: {name}\n".encode() if name else b"", b"data: ", text, b"\n\n"))

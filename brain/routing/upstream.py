@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import errno
-import io
 import json
 import math
 import os
@@ -14,10 +13,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
-import pydantic_core
 
 from brain.protocol.answers import ChunkNormalizer, as_chunk, normalize_completion, output_length
-from brain.protocol.bodies import Json
+from brain.protocol.bodies import Json, in_slices, json_pieces
 from brain.protocol.embeddings import Vectors, read_vectors
 from brain.protocol.markup import MarkupParser
 from brain.protocol.sse import DONE, EventParser
@@ -37,7 +35,6 @@ _WORKER_POLL_SECONDS = 0.1
 _LAST_BYTES_SECONDS = 0.1  # a connection returns to the pool only once its response has been read to the end
 _MAX_EMPTY_CHUNKS = 128
 _GEMINI_BATCH = 100
-_SENT_WHOLE_BYTES = 1 << 20
 _NO_QUIRKS = Quirks()
 _EVENTS_BEGIN = re.compile(rb"\s*(?:data|event)?:")
 
@@ -211,16 +208,15 @@ class RouteClient:
             headers = self.headers | ({TIMEOUT_HEADER: f"{self._allowed:.1f}"} if self.deadline < math.inf else {})
         if route.key:
             headers["Authorization"] = f"Bearer {route.key}"
-        data = None if body is None else pydantic_core.to_json(body)
+        data: AsyncIterator[bytes] | bytes | None = None
+        if body is not None:
+            pieces = json_pieces(body)
+            data = in_slices(*pieces) if pieces[1:] else pieces[0].encode()
+            headers |= {"Content-Type": "application/json", "Content-Length": str(sum(map(len, pieces)))}
         meter.was_sent = True
         async with route.timeout(self._allowed):
             return await self.session.request(
-                "POST" if data else "GET",
-                url,
-                data=io.BytesIO(data) if data and len(data) > _SENT_WHOLE_BYTES else data,
-                headers=headers | ({"Content-Type": "application/json"} if data else {}),
-                proxy=route.proxy,
-                allow_redirects=False,
+                "POST" if data else "GET", url, data=data, headers=headers, proxy=route.proxy, allow_redirects=False
             )
 
     async def _send_to_worker(

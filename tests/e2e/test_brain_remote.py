@@ -15,13 +15,22 @@ pytestmark = pytest.mark.slow
 
 CHAT, USER = "chat/completions", b'{"messages":[{"role":"user","content":'
 PARTS = b'{"type":"text","text":"ab"},' * (MAX_STRUCTURES // 5 - 10)
+NUMBERS = b'{"extra":[' + b"999," * 1_100_000 + b"1],"
 WIDE = b'{"type":"text","text":"' + "⛏😀".encode() + b"a" * (MAX_WIDE_TEXT_BYTES - 99) + b'"},'
 # A path, the start of a body, what fills it to the limit, its end, and the status that it gets.
 BODIES = {
+    "at every limit": (
+        CHAT,
+        NUMBERS + USER[1:] + b"[" + PARTS + WIDE + b'{"type":"text","text":"',
+        b"a",
+        b'"}]}]}',
+        200,
+    ),
     "one text": (CHAT, USER + b'"', b"a", b'"}]}', 200),
     "escapes": (CHAT, USER + b'"', b"abcdef\\n", b'"}]}', 200),
-    "at every limit": (CHAT, USER + b"[" + PARTS + WIDE + b'{"type":"text","text":"', b"a", b'"}]}]}', 200),
     "instructions": ("responses", b'{"stream":true,"input":"a","instructions":"', b"a", b'"}', 200),
+    "instructions, unstreamed": ("responses", b'{"input":"a","instructions":"', b"a", b'"}', 200),
+    "embedding": ("embeddings", b'{"input":"', b"a", b'"}', 200),
     "bad parts": (CHAT, USER + b"[" + b"1," * 1_000_000 + b"1]}]}", b" ", b"", 400),
     "empty objects": (CHAT, b'{"messages":[', b"{},", b"{}]}", 400),
     "numbers": ("embeddings", b'{"input":[', b"999,", b"1]}", 400),
