@@ -1,5 +1,6 @@
 """Gathers every stack's components, and applies the settings that all components share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from common.units import MB
 from stacks.bots.settings import game_names
 from stacks.bots.stack import BotStack
 from stacks.context import Context, Notice
+from stacks.kinds import Demands
 from stacks.minecraft.plan import ServerPlan
 from stacks.minecraft.stack import MinecraftStack
 from stacks.options import ComponentSettings, RestartSettings
@@ -17,6 +19,7 @@ from stacks.relays.stack import RelayStack
 from stacks.services import service_component
 from stacks.settings import StackSettings
 from stacks.setup import Setup
+from stacks.versions import GameVersions
 from supervisor.spec import Component, Launch, Preparation
 from supervisor.status import State
 
@@ -46,7 +49,7 @@ class Stacks:
         ]
         statuses = self._context.supervisor.statuses()
         running = {name for name, status in statuses.items() if status.pid or status.state.is_up}
-        return plan_change(self._applied, self._complete(components, settings, brain), running)
+        return plan_change(self._applied, self._complete(components, settings, brain, server), running)
 
     def configure(self, settings: StackSettings, brain: LocalBrain, reserved_memory: int) -> list[Component]:
         """Put settings that `plan` has accepted in force, and return the components for the supervisor."""
@@ -58,7 +61,7 @@ class Stacks:
             *self.relays.configure(settings.relays, server=server, port=port, bot_names=names),
             *self.bots.configure(settings.bots, server=server),
         ]
-        self._applied = self._complete(components, settings, brain)
+        self._applied = self._complete(components, settings, brain, server)
         return list(self._applied.components.values())
 
     def notices(self) -> list[Notice]:
@@ -70,20 +73,31 @@ class Stacks:
         self.minecraft.close()
 
     def _server(self, settings: StackSettings, reserved_memory: int) -> ServerPlan:
-        demands = self.bots.demands(settings.bots)
-        # An entry that is switched off, as by ALTOCLEF_AUTOSTART=0, must not hold the server back.
-        entries = {**settings.bots, **settings.relays}
-        wanted = {name: demand for name, demand in demands.items() if entries[name].autostart}
-        return self.minecraft.plan(
-            settings.minecraft,
-            settings.backups,
-            settings.schedules,
-            bot_names=game_names(settings.bots),
-            reserved_memory=reserved_memory + sum(demand.memory_mb for demand in wanted.values()) * MB,
-            version_support={name: demand.versions for name, demand in wanted.items() if demand.versions},
+        sections = settings.minecraft, settings.backups, settings.schedules
+        plan = partial(self.minecraft.plan, *sections, bot_names=game_names(settings.bots))
+        # What a relay demands can depend on the server's version, so the server is first planned alone.
+        demands = self._demands(settings, plan(reserved_memory=reserved_memory))
+        return plan(
+            reserved_memory=reserved_memory + sum(demand.memory_mb for demand in demands.values()) * MB,
+            version_support={name: demand.versions for name, demand in demands.items() if demand.versions},
         )
 
-    def _complete(self, components: list[Component], settings: StackSettings, brain: LocalBrain) -> Snapshot:
+    def _demands(self, settings: StackSettings, server: ServerPlan) -> dict[str, Demands]:
+        """An entry that is switched off, as by ALTOCLEF_AUTOSTART=0, must not hold the server back."""
+        demands = self.bots.demands(settings.bots) | self.relays.demands(settings.relays, server=server)
+        return {name: demands[name] for name, entry in (settings.bots | settings.relays).items() if entry.autostart}
+
+    def _problems(self, settings: StackSettings, server: ServerPlan) -> Iterator[str]:
+        version = server.version()
+        for name, demand in self._demands(settings, server).items():
+            if demand.obstacle:
+                yield f"{name} cannot run. {demand.obstacle}"
+            elif version and isinstance(demand.versions, GameVersions) and version not in demand.versions:
+                yield f"{name} cannot run. It supports Minecraft {demand.versions}, and the server is {version}."
+
+    def _complete(
+        self, components: list[Component], settings: StackSettings, brain: LocalBrain, server: ServerPlan
+    ) -> Snapshot:
         """Add the brain and the services, and apply the settings that every component has."""
         options: dict[str, ComponentSettings] = {"minecraft": settings.minecraft}
         options |= {**settings.relays, **settings.bots, **settings.services}
@@ -94,7 +108,7 @@ class Stacks:
         # `needs: [brain]` must not stop the mode from being switched by its flag alone.
         absent = () if brain else ("brain",)
         specs = (self._with_options(one, options[one.name], settings.restart, absent) for one in components + services)
-        return Snapshot(settings, {spec.name: spec for spec in specs})
+        return Snapshot(settings, {spec.name: spec for spec in specs}, list(self._problems(settings, server)))
 
     def _with_options(
         self, spec: Component, options: ComponentSettings, restart: RestartSettings, absent: tuple[str, ...]

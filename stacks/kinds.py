@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Protocol, TypeVar
 from pydantic import BeforeValidator, Field
 
 from stacks.context import Context, Notice, ServerAccess
+from stacks.minecraft.folder import ServerFolder
 from stacks.options import ComponentSettings
 from stacks.versions import VersionSupport
 
@@ -18,6 +19,9 @@ class Server(Protocol):
 
     @property
     def access(self) -> ServerAccess: ...
+
+    @property
+    def folder(self) -> ServerFolder: ...
 
     def online_mode(self) -> bool: ...
 
@@ -42,6 +46,7 @@ class Demands:
 
     memory_mb: int
     versions: VersionSupport | None
+    obstacle: str | None = None  # why it cannot run with these settings, whatever the server does
 
 
 class Kind:

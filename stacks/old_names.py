@@ -7,6 +7,8 @@ MOVED: dict[str, str] = {
     "stacks.bots.runners.settings:MindcraftSettings": "stacks.bots.runners.mindcraft:MindcraftSettings",
     "stacks.bots.runners.settings:VARIABLES": "stacks.bots.settings:VARIABLES",
     "stacks.bots.runners.settings:VoyagerSettings": "stacks.bots.runners.voyager:VoyagerSettings",
+    "stacks.bots.runners.voyager:FIRST_UNSUITED_SERVER": "stacks.retired.runners:FIRST_UNSUITED_SERVER",
+    "stacks.bots.runners.voyager:OLDEST_SERVER": "stacks.retired.runners:OLDEST_SERVER",
     "stacks.bots.settings:PlayerSettings": "stacks.bots.player.component:PlayerSettings",
     "stacks.downloads": "common.downloads",
     "stacks.options:AS_TYPED": "common.settings:AS_TYPED",

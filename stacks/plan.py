@@ -1,6 +1,6 @@
 """Works out what a change of settings would do, without doing any of it."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,11 +17,12 @@ class Snapshot:
 
     values: StackSettings
     components: Mapping[str, Component]
+    problems: Sequence[str] = ()  # why a bot or relay cannot run
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Each field holds names of components. `live` also names sections that are no component, such as `alerts`."""
+    """The fields hold names of components. `live` also names sections that are no component, such as `alerts`."""
 
     added: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
@@ -29,11 +30,12 @@ class Plan:
     stopped: tuple[str, ...] = ()
     restarted: tuple[str, ...] = ()
     live: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()  # sentences that name each bot or relay that could no longer run, and why
 
     @property
     def interrupts(self) -> bool:
         """Whether the operator should be asked first."""
-        return bool(self.removed or self.stopped or self.restarted)
+        return bool(self.removed or self.stopped or self.restarted or self.problems)
 
     def sentences(self) -> list[str]:
         parts = {
@@ -44,7 +46,8 @@ class Plan:
             "Restarts {}.": self.restarted,
             "Changes {} without a restart.": self.live,
         }
-        return [text.format(", ".join(names)) for text, names in parts.items() if names] or ["Changes nothing."]
+        changes = [text.format(", ".join(names)) for text, names in parts.items() if names]
+        return [*changes, *self.problems] or ["Changes nothing."]
 
 
 def plan_change(current: Snapshot, proposed: Snapshot, running: Collection[str]) -> Plan:
@@ -67,7 +70,8 @@ def plan_change(current: Snapshot, proposed: Snapshot, running: Collection[str])
     added, removed = [name for name in after if name not in before], [name for name in before if name not in after]
     named = {*added, *removed, *started, *stopped, *restarted}
     live = [name for name in _changed(current.values, proposed.values) if name not in named]
-    return Plan(*map(tuple, (added, removed, started, stopped, restarted, live)))
+    problems = [text for text in proposed.problems if text not in current.problems]
+    return Plan(*map(tuple, (added, removed, started, stopped, restarted, live, problems)))
 
 
 def _changed(before: StackSettings, after: StackSettings) -> Iterator[str]:

@@ -1,6 +1,8 @@
 """Geyser, which lets Bedrock clients join."""
 
 import re
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -13,15 +15,21 @@ from common.network import is_loopback
 from common.settings import FILE_ONLY, Port
 from stacks.java import find_java
 from stacks.kinds import KindSettings
+from stacks.minecraft.flavours import flavour_of
 from stacks.relays import jvm
 from stacks.relays.kind import STACK, ChainedRelay, Host, Relay, RelayName, host_and_port, reachable
 from stacks.relays.listeners import Listener
 from stacks.releases import Release, Url, install_release, release_folder
+from stacks.versions import GameVersions
 from supervisor.spec import Blocked, Component, Diagnosis, Health, Launch, Preparation, Run, Stop, Watcher
 
 JAVA = 21
 CONFIG_VERSION = 7  # of the keys written here; a newer Geyser migrates them
+NETHERNET_CONFIG_VERSION = 8  # brought `transport`
+# A build speaks one Java version, the newest of its day, and does not say which until it runs.
+LATEST_SPEAKS = GameVersions(oldest="26.2")
 
+_TRANSLATOR = re.compile("viaversion|viafabric", re.IGNORECASE)
 _PREFIX = r"^(?:> ?)?\[[\d:]+ \w+\] "
 _DONE = re.compile(_PREFIX + r"Done \([\d.,]+s\)! Run /geyser help")
 _BIND_FAILED = re.compile(_PREFIX + r"Failed to start Geyser on ")
@@ -35,7 +43,10 @@ _BAD_CONFIG = Diagnosis(
 class GeyserSettings(KindSettings):
     kind: Literal["geyser"] = Field("geyser", description="Geyser, for Bedrock clients.")
     host: Host = Field("127.0.0.1", description="Where it listens; 0.0.0.0 opens it to other machines.")
-    port: Port = Field(19132, description="Its UDP port.")
+    port: Port = Field(19132, description="Its UDP port, and with NetherNet its TCP port too.")
+    transport: Literal["nethernet", "raknet"] | None = Field(
+        None, description="How clients connect; if unset, `nethernet`, or `raknet` while it listens on loopback."
+    )
     via: RelayName | None = Field(None, description="The relay that it leads to; else the first ViaProxy or gate.")
     release: Release = Field("latest", description="The Geyser version; its newest build is looked up at each start.")
     heap_mb: int = Field(512, ge=256, le=65_536, description="Its Java heap, in MB.")
@@ -89,9 +100,38 @@ class Geyser(ChainedRelay[GeyserSettings]):
                 "Behind a friends relay Geyser trusts every login, so it must listen on 127.0.0.1. "
                 "Add a second Geyser for players who join by address."
             )
-        if isinstance(self.upstream(), Listener) and self.around.server.access.flavour == "sandbox":
-            return "Geyser speaks only the newest Java version, and the sandbox is older. Set VIAPROXY_AUTOSTART=1."
+        if self._serves_friends() and self._transport() != "raknet":
+            return "The friends relay reaches Geyser by RakNet. Remove Geyser's `transport` setting."
+        version = self.around.server.version()
+        if self._needs_own_version() and version and version not in LATEST_SPEAKS:
+            return (
+                f"Geyser speaks only the newest Java version, and the server is {version}. "
+                "Add a ViaProxy relay between them, as VIAPROXY_AUTOSTART=1 does."
+            )
         return super().obstacle()
+
+    def launch(self, preparation: Preparation) -> Launch:
+        while self._needs_own_version() and not self.around.server.version():
+            preparation.wait("Waiting to learn the server's version, which is chosen at its first start.", 1)
+        return super().launch(preparation)
+
+    def memory_mb(self) -> int:
+        return self.settings.heap_mb + jvm.OVERHEAD_MB
+
+    def _needs_own_version(self) -> bool:
+        """Whether we can tell that nothing between Geyser and the game translates versions."""
+        server = self.around.server
+        flavour = flavour_of(server.access.flavour)
+        if not isinstance(self.upstream(), Listener) or flavour.external:
+            return False
+        if flavour.built_in:
+            return True
+        translators = (jar for jar in server.folder.path.glob("*/*.jar") if _TRANSLATOR.match(jar.name))
+        return self.settings.release == "latest" and not any(translators)
+
+    def _transport(self) -> str:
+        """Bedrock dropped RakNet in 26.60, but NetherNet cannot serve players on a loopback address."""
+        return self.settings.transport or ("nethernet" if self.is_open() else "raknet")
 
     def _serves_friends(self) -> bool:
         relays = self.around.relays.values()
@@ -115,7 +155,7 @@ class Geyser(ChainedRelay[GeyserSettings]):
             host, port = reachable(upstream.settings.host), upstream.settings.port
         auth_type = "online" if self.around.server.online_mode() else "offline"
         return {
-            "bedrock": {"address": self.settings.host, "port": self.settings.port},
+            "bedrock": {"address": self.settings.host, "port": self.settings.port, "transport": self._transport()},
             "java": {"address": host, "port": port, "auth-type": auth_type},
             "advanced": {
                 "java": {"use-haproxy-protocol": isinstance(upstream, Listener)},
@@ -126,7 +166,14 @@ class Geyser(ChainedRelay[GeyserSettings]):
     def _ping(self, run: Run, timeout: float) -> None:
         from mcstatus import BedrockServer
 
-        BedrockServer(reachable(self.settings.host), self.settings.port, timeout).status(tries=1)
+        host, port = reachable(self.settings.host), self.settings.port
+        if self._transport() == "nethernet":
+            # A build from before NetherNet ignores the setting, refuses this connection, and answers the ping below.
+            with suppress(ConnectionRefusedError), closing(HTTPConnection(host, port, timeout)) as connection:
+                connection.request("GET", "/v1/join")
+                connection.getresponse()
+                return
+        BedrockServer(host, port, timeout).status(tries=1)
 
 
 def _update_config(file: Path, ours: dict[str, Any]) -> None:
@@ -137,7 +184,8 @@ def _update_config(file: Path, ours: dict[str, Any]) -> None:
         config = None
     except yaml.YAMLError as error:
         raise Blocked(f"{file} is not valid YAML. Mend or delete it.") from error
-    config = _merged(config or {"config-version": CONFIG_VERSION, "enable-metrics": False}, ours)
+    version = NETHERNET_CONFIG_VERSION if ours["bedrock"]["transport"] == "nethernet" else CONFIG_VERSION
+    config = _merged(config or {"config-version": version, "enable-metrics": False}, ours)
     write_atomically(file, yaml.safe_dump(config, sort_keys=False, allow_unicode=True).encode())
 
 
@@ -158,6 +206,6 @@ class _GeyserWatcher(Watcher):
     def line(self, text: str) -> None:
         if _BIND_FAILED.match(text):
             self._failed = True
-            self.run.fail(f"Cannot listen on UDP {self._address}. Free that port, or change its `host` or `port`.")
+            self.run.fail(f"Cannot listen on {self._address}. Free that port, or change its `host` or `port`.")
         elif _DONE.match(text) and not self._failed:
             self.run.ready()

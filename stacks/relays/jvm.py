@@ -6,6 +6,7 @@ from pathlib import Path
 
 from supervisor.spec import Diagnosis, Launch
 
+OVERHEAD_MB = 200  # what a JVM uses beside its heap
 DIAGNOSES = (
     Diagnosis(
         re.compile(r"UnsupportedClassVersionError: .*class file version (\d+)"),

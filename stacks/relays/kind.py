@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field
 
 from stacks.context import Context
 from stacks.kinds import Kind, KindSettings, Server
+from stacks.versions import GameVersions
 from supervisor.spec import Blocked, Component, Launch, Preparation
 
 STACK = "relays"
@@ -72,6 +73,14 @@ class Relay(Kind, ABC, Generic[SettingsT]):
     @abstractmethod
     def allows_offline(self) -> bool:
         """The operator's consent, which is a setting of the gate at the end of the chain."""
+
+    def versions(self) -> GameVersions | None:
+        """The game versions that it can lead to, which the server chooses its own from. None means any."""
+        return None
+
+    def memory_mb(self) -> int:
+        """What it typically uses, which the server's heap leaves free."""
+        return 50
 
     def obstacle(self) -> str | None:
         """Why it must not run as things stand, and the fix."""

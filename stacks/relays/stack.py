@@ -2,11 +2,11 @@
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from stacks.context import Context, Notice
-from stacks.kinds import KindSettings, Server, kind_table
+from stacks.kinds import Demands, KindSettings, Server, kind_table
 from stacks.relays.friends import Friends
 from stacks.relays.gate.rules import ServerState
 from stacks.relays.geyser import Geyser
@@ -37,10 +37,11 @@ class RelayStack:
         self, relays: Mapping[str, KindSettings], *, server: Server, port: int, bot_names: Sequence[str]
     ) -> list[Component]:
         """The components that `configure` would give. They are for comparing, since no running relay made them."""
-        drafts: dict[str, Relay[Any]] = {}
-        around = Surroundings(server, port, bot_names, drafts, lambda: None)
-        drafts |= {name: KINDS[entry.kind](name, self._context, entry, around) for name, entry in relays.items()}
-        return [relay.describe() for relay in drafts.values()]
+        return [relay.describe() for relay in self._drafts(relays, server, port, bot_names)]
+
+    def demands(self, relays: Mapping[str, KindSettings], *, server: Server) -> dict[str, Demands]:
+        drafts = self._drafts(relays, server, 0, ())
+        return {relay.name: Demands(relay.memory_mb(), relay.versions(), relay.obstacle()) for relay in drafts}
 
     def configure(
         self, relays: Mapping[str, KindSettings], *, server: Server, port: int, bot_names: Sequence[str]
@@ -66,6 +67,14 @@ class RelayStack:
         self._closed = True
         self._stale.set()
         self._feeder.join()
+
+    def _drafts(
+        self, relays: Mapping[str, KindSettings], server: Server, port: int, bot_names: Sequence[str]
+    ) -> Iterable[Relay[Any]]:
+        drafts: dict[str, Relay[Any]] = {}
+        around = Surroundings(server, port, bot_names, drafts, lambda: None)
+        drafts |= {name: KINDS[entry.kind](name, self._context, entry, around) for name, entry in relays.items()}
+        return drafts.values()
 
     def _follow(self, server: str) -> None:
         if server != self._server:

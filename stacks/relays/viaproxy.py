@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
+from common.downloads import github_asset
 from common.network import is_loopback
 from common.settings import FILE_ONLY, Port
 from stacks.java import find_java
@@ -12,11 +13,15 @@ from stacks.kinds import KindSettings
 from stacks.relays import jvm
 from stacks.relays.kind import STACK, ChainedRelay, Host, Relay, RelayName, host_and_port, reachable
 from stacks.relays.listeners import Listener
-from stacks.releases import GITHUB_API, Release, Url, github_release
+from stacks.releases import GITHUB_API, Release, Url, install_release, release_folder
+from stacks.versions import GameVersions, rank
 from supervisor.spec import Component, Diagnosis, Health, Launch, Preparation, Run, Stop, Watcher
 
 REPOSITORY = "ViaVersion/ViaProxy"
 JAVA = 17
+# Each of these releases, and every earlier one, knows no game version newer than this. The last is the default.
+NEWEST_GAME = {"v3.4.12": "26.2", "v3.4.14": "26.3"}
+DEFAULT_RELEASE = list(NEWEST_GAME)[-1]
 _JAR = r"ViaProxy-[\d.]+\.jar"  # not the +java8 build
 
 # From the main thread, or with no prefix as in a stack trace: never from a thread that serves a client.
@@ -35,7 +40,9 @@ class ViaProxySettings(KindSettings):
     host: Host = Field("127.0.0.1", description="Where it listens; 0.0.0.0 opens it to other machines.")
     port: Port = Field(25568, description="Its port.")
     via: RelayName | None = Field(None, description="The gate that it leads to, if not the first.")
-    release: Release = Field("v3.4.12", description="The tag of the ViaProxy release.")
+    release: Release | None = Field(
+        None, description="The tag of a ViaProxy release; if unset, one that suits the server."
+    )
     heap_mb: int = Field(512, ge=300, le=65_536, description="Its Java heap, in MB.")
     download_api: Url = Field(GITHUB_API, description="Where releases are looked up.", json_schema_extra=FILE_ONLY)
 
@@ -57,13 +64,16 @@ class ViaProxy(ChainedRelay[ViaProxySettings]):
             watcher=lambda run: _BindWatcher(run, settings),
             diagnoses=(_BAD_OPTIONS, *jvm.DIAGNOSES),
             ports=(settings.port,),
-            fingerprint=(settings, self.needs(), self.obstacle()),
+            fingerprint=(settings, self._release(), self.needs(), self.obstacle()),
         )
 
     def prepare(self, preparation: Preparation) -> Launch:
         settings, cache = self.settings, self.context.cache
-        jar = github_release(
-            cache, preparation, api=settings.download_api, repo=REPOSITORY, tag=settings.release, pattern=_JAR
+        api, tag = settings.download_api, self._release()
+        folder = release_folder(cache, "viaproxy", tag, api, _JAR)
+        follows_server = tag == "latest" and not settings.release
+        jar = install_release(
+            folder, lambda: github_asset(api, REPOSITORY, tag, _JAR), preparation, refresh=follows_server
         )
         java = find_java(JAVA, cache, preparation)
         gate = self.upstream()
@@ -89,7 +99,26 @@ class ViaProxy(ChainedRelay[ViaProxySettings]):
     def obstacle(self) -> str | None:
         if self.around.server.online_mode():
             return "ViaProxy cannot sign in for its players. Set minecraft.online_mode to false."
+        version, known = self.around.server.version(), self.versions()
+        if version and known and version not in known:
+            return (
+                f"ViaProxy {self._release()} knows Minecraft {known}, and the server is {version}. "
+                "Remove its `release` setting, and one that suits is chosen."
+            )
         return super().obstacle()
+
+    def versions(self) -> GameVersions | None:
+        release = rank(self._release().removeprefix("v"))
+        limits = (game for tag, game in NEWEST_GAME.items() if release and release <= (rank(tag[1:]) or release))
+        return next((GameVersions(newest=game) for game in limits), None)
+
+    def memory_mb(self) -> int:
+        return self.settings.heap_mb + jvm.OVERHEAD_MB
+
+    def _release(self) -> str:
+        version = self.around.server.version()
+        outgrown = version and version not in GameVersions(newest=NEWEST_GAME[DEFAULT_RELEASE])
+        return self.settings.release or ("latest" if outgrown else DEFAULT_RELEASE)
 
     def _ping(self, run: Run, timeout: float) -> None:
         from mcstatus import JavaServer

@@ -52,6 +52,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 _JAVA = f"""#!{sys.executable}
 import os, sys
+if sys.argv[1:] == ["-version"]:
+    sys.exit(print('openjdk version "21.0.1"', file=sys.stderr))
 jar = sys.argv.index("-jar")
 os.execve(sys.executable, [sys.executable, *sys.argv[jar + 1 :]], os.environ | {{"JVM": " ".join(sys.argv[:jar])}})
 """

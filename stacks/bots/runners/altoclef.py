@@ -18,16 +18,13 @@ from stacks.context import Notice
 from stacks.java import find_java
 from stacks.kinds import KindSettings, Server
 from stacks.releases import GITHUB_API, Release, Url, github_release
+from stacks.versions import GameVersions
 from supervisor.spec import Blocked, Component, Health, Launch, Preparation, Run, Stop
 
 LAUNCHER_REPOSITORY = "headlesshq/headlessmc"
 MOD_REPOSITORY = "MiranCZ/altoclef"
-# The Minecraft versions that the mod is built for, and the Java that each needs.
-JAVA_FOR = {
-    "1.16.5": 8,
-    **dict.fromkeys(("1.17.1", "1.18", "1.18.2", "1.19.4", "1.20.1", "1.20.2", "1.20.4"), 17),
-    **dict.fromkeys(("1.20.5", "1.20.6", "1.21", "1.21.1"), 21),
-}
+# The Minecraft versions that both the mod and HeadlessMC's console mod are built for, and the Java that each needs.
+JAVA_FOR = {"1.16.5": 8, "1.17.1": 17, "1.18.2": 17, "1.19.4": 17, "1.20.6": 21, "1.21": 21, "1.21.1": 21}
 _GAME_OPTIONS = "pauseOnLostFocus:false\nonboardAccessibility:false\nrenderDistance:8\nmaxFps:30\n"
 
 
@@ -64,6 +61,13 @@ class AltoClef(Bot[AltoClefSettings]):
             fingerprint=(settings.model_copy(update={"account": None}), server.access),
         )
 
+    def versions(self, settings: AltoClefSettings) -> GameVersions:
+        return GameVersions(only=tuple(JAVA_FOR))
+
+    @staticmethod
+    def memory_mb(settings: AltoClefSettings) -> int:
+        return settings.heap_mb + 1024  # with the game's native memory and the launcher
+
     @staticmethod
     def accounts(settings: AltoClefSettings) -> list[str]:
         return [settings.account] if settings.account else []
@@ -87,10 +91,10 @@ class AltoClef(Bot[AltoClefSettings]):
 
     def _launch(self, preparation: Preparation) -> Launch:
         settings, server = self.settings, self.server
-        version = ".".join(map(str, requirements.release_numbers(server.version()) or ()))
+        version = requirements.release_of(server)
         if version not in JAVA_FOR:
             raise Blocked(
-                f"AltoClef is built for Minecraft {', '.join(JAVA_FOR)}, and the server is {server.version()}. "
+                f"AltoClef runs on Minecraft {', '.join(JAVA_FOR)}, and the server is {server.version()}. "
                 "Set MINECRAFT_VERSION to one of them, for a new world."
             )
 

@@ -1,5 +1,6 @@
 """Mindcraft, in the operator's own installation, which is only read."""
 
+import contextlib
 import json
 import re
 import shutil
@@ -8,13 +9,16 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
+from common.errors import InstallFailed
 from common.files import write_atomically
 from common.settings import FILE_ONLY, Seconds
 from stacks.bots.kind import STACK, Bot, Model, PlayerName
 from stacks.bots.runners import requirements
 from stacks.kinds import KindSettings, Server
-from stacks.node import find_node
+from stacks.minecraft.flavours import flavour_of
+from stacks.node import find_node, mineflayer_versions
 from stacks.options import GoalText
+from stacks.versions import GameVersions, VersionSupport
 from supervisor import checks
 from supervisor.ports import stable_port
 from supervisor.spec import Component, Diagnosis, Health, Launch, Preparation, Run, Watcher
@@ -83,7 +87,7 @@ class Mindcraft(Bot[MindcraftSettings]):
 
         def is_in_world(run: Run, timeout: float) -> None:
             # A ping of an external server names only a few of its players.
-            if server.access.flavour != "external" and self.game_name not in self.server.players():
+            if not flavour_of(server.access.flavour).external and self.game_name not in self.server.players():
                 raise RuntimeError("it is no longer in the world")
 
         return Component(
@@ -99,6 +103,21 @@ class Mindcraft(Bot[MindcraftSettings]):
             fingerprint=(settings, server.access),
         )
 
+    def versions(self, settings: MindcraftSettings) -> VersionSupport:
+        def ask(preparation: Preparation) -> GameVersions:
+            # Until it is installed, our own mineflayer stands for the one that it will get.
+            own = settings.path and settings.path.expanduser() / "node_modules"
+            packages = own if own and (own / "mineflayer" / "lib" / "version.js").is_file() else None
+            with contextlib.suppress(InstallFailed):  # a broken installation must not keep the server down
+                return mineflayer_versions(self.context.cache, preparation, packages)
+            return GameVersions()
+
+        return ask
+
+    @staticmethod
+    def memory_mb(settings: MindcraftSettings) -> int:
+        return 600
+
     def warnings(self) -> list[str]:
         return [_CODE_WARNING] if self.settings.allow_code else []
 
@@ -113,13 +132,13 @@ class Mindcraft(Bot[MindcraftSettings]):
         workdir, memory = self.context.workdir(self.name).absolute(), self.context.bot_memory.absolute() / self.name
         _set_goal(memory / "memory.json", _goal(settings))
         _mirror(folder, workdir / "run", self.game_name, memory)
-        write_atomically(workdir / "profile.json", json.dumps(self._profile(settings), indent=1).encode())
+        write_atomically(workdir / "profile.json", json.dumps(self._profile(settings, folder), indent=1).encode())
         overrides = {
             "profiles": [str(workdir / "profile.json")],
             "host": server.access.host,
             "port": server.access.port,
             # Its own detection gives a busy server one second. An external one may name itself in any way.
-            "minecraft_version": (server.access.flavour != "external" and server.version()) or "auto",
+            "minecraft_version": (not flavour_of(server.access.flavour).external and server.version()) or "auto",
             "auth": "offline",
             "mindserver_port": stable_port(workdir / "mindserver-port.json"),
             "base_profile": "survival",
@@ -136,14 +155,16 @@ class Mindcraft(Bot[MindcraftSettings]):
             env={"PATH": requirements.path_with(node), "OPENAI_API_KEY": token, f"{_CHAT_API.upper()}_API_KEY": token},
         )
 
-    def _profile(self, settings: MindcraftSettings) -> dict[str, Any]:
+    def _profile(self, settings: MindcraftSettings, folder: Path) -> dict[str, Any]:
         def model(api: str, name: str) -> dict[str, str]:
-            # Mindcraft takes one "api/" off a name, which would otherwise spoil a name that begins so.
-            return {"api": api, "model": f"{api}/{name}", "url": self.context.brain_url}
+            # Versions with this file take the first "api/" out of a name, so one that holds it needs a spare.
+            spare = f"{api}/" in name and (folder / "src" / "models" / "_model_map.js").exists()
+            return {"api": api, "model": f"{api}/{name}" if spare else name, "url": self.context.brain_url}
 
         return {
             "name": self.game_name,
-            "model": model(_CHAT_API, settings.model),
+            # Those versions also drop a name that is an API's, such as "qwen", but send `params` unchanged.
+            "model": {**model(_CHAT_API, settings.model), "params": {"model": settings.model}},
             "embedding": model("openai", settings.embedding_model),
         }
 

@@ -14,6 +14,8 @@ from supervisor.spec import Blocked, Preparation
 SHIMS = Path(__file__).with_name("shims")
 ANSWER_SECONDS = 30
 LONGEST_WAIT_SECONDS = 30
+# A model that reasons spends our few tokens before its first word. Some providers call that an error, but it answered.
+_OUT_OF_TOKENS = re.compile("max_tokens or model output limit was reached")
 
 
 def installation(path: Path | None, program: str, entry: str) -> Path:
@@ -39,6 +41,11 @@ def release_numbers(version: str | None) -> tuple[int, ...] | None:
     """(1, 21, 4) for 1.21.4 or one of its previews; None for an old-style snapshot or an unknown version."""
     found = re.search(r"\d+(?:\.\d+)+", version or "")
     return tuple(map(int, found[0].split("."))) if found else None
+
+
+def release_of(server: Server) -> str:
+    """Without the other words of an external server's name, such as "Paper 1.21.4". Empty if unknown."""
+    return ".".join(map(str, release_numbers(server.version()) or ()))
 
 
 def path_with(node: Path) -> str:
@@ -70,6 +77,8 @@ def _wait_for_answer(context: Context, bot: str, route: str, request: dict[str, 
                 if response.ok:
                     return response.json()
                 why = _error_message(response)
+                if response.status_code == requests.codes.bad_request and _OUT_OF_TOKENS.search(why):
+                    return None
             except requests.RequestException:
                 why = "the brain does not answer yet."
             preparation.wait(f"Waiting for the model {request['model']}: {why}", pause)

@@ -15,13 +15,13 @@ from stacks.bots.kind import OPERATOR_MARK, STACK, Bot, Model
 from stacks.bots.runners import requirements
 from stacks.kinds import KindSettings, Server
 from stacks.node import find_node
+from stacks.versions import GameVersions
 from supervisor import checks
 from supervisor.ports import stable_port
 from supervisor.spec import Blocked, Component, Diagnosis, Health, Launch, Preparation, Watcher
 
 EMBEDDING_MODEL = "text-embedding-ada-002"  # Voyager has no setting for it
-OLDEST_SERVER = (1, 17)  # brought the /item command
-FIRST_UNSUITED_SERVER = (1, 21, 11)  # renamed the game rules
+VERSIONS = GameVersions("1.17", "1.21.10")  # 1.17 brought the /item command, and 1.21.11 renamed the game rules
 
 _WARNING = (
     "Voyager is an operator in the game and changes the world for everyone: it sets the time and difficulty before "
@@ -112,6 +112,13 @@ class Voyager(Bot[VoyagerSettings]):
                 (self.memory / OPERATOR_MARK).touch()
         return component
 
+    def versions(self, settings: VoyagerSettings) -> GameVersions:
+        return VERSIONS
+
+    @staticmethod
+    def memory_mb(settings: VoyagerSettings) -> int:
+        return 1024
+
     def warnings(self) -> list[str]:
         return [_WARNING]
 
@@ -178,10 +185,9 @@ def _interpreter(chosen: Path | None, folder: Path) -> Path:
 
 def _require_suitable(server: Server) -> None:
     requirements.require_offline_mode(server, "Voyager")
-    numbers = requirements.release_numbers(server.version())
-    if numbers and not OLDEST_SERVER <= numbers < FIRST_UNSUITED_SERVER:
+    if (version := requirements.release_of(server)) and version not in VERSIONS:
         raise Blocked(
-            f"Voyager's commands work on Minecraft 1.17 to 1.21.10, and the server is {server.version()}. "
+            f"Voyager's commands work on Minecraft {VERSIONS}, and the server is {version}. "
             "It was written for 1.19: set MINECRAFT_VERSION to that, for a new world."
         )
 

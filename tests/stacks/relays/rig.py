@@ -6,6 +6,7 @@ import re
 import socket
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 from mcstatus import JavaServer
 from pydantic import TypeAdapter
@@ -26,7 +27,12 @@ class Server:
     """What the relays ask of a MinecraftStack."""
 
     access: ServerAccess
+    folder: SimpleNamespace
     online: bool = False
+    release: str | None = "26.2"
+
+    def version(self):
+        return self.release
 
     def online_mode(self):
         return self.online
@@ -36,7 +42,9 @@ class Rig:
     def __init__(self, context):
         self.context, self.supervisor = context, context.supervisor
         self.stack = RelayStack(context)
-        self.server = Server(ServerAccess("127.0.0.1", free_port(), "paper"))
+        self.server = Server(
+            ServerAccess("127.0.0.1", free_port(), "paper"), SimpleNamespace(path=context.data / "server")
+        )
         self.port = free_port()
 
     def apply(self, relays, bot_names=("scout",), check_every=None):

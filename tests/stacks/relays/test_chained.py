@@ -30,8 +30,8 @@ def publish_geyser(host, build):
 @pytest.fixture
 def relays(host):
     """Makes a configuration of a gate and the named relays, which download from `host`."""
-    jars = {"ViaProxy-3.4.12+java8.jar": b"other", "ViaProxy-3.4.12.jar": (STANDINS / "viaproxy.py").read_bytes()}
-    host.publish_on_github("ViaVersion/ViaProxy", "v3.4.12", jars)
+    jars = {"ViaProxy-3.4.14+java8.jar": b"other", "ViaProxy-3.4.14.jar": (STANDINS / "viaproxy.py").read_bytes()}
+    host.publish_on_github("ViaVersion/ViaProxy", "v3.4.14", jars)
     publish_geyser(host, 1000)
     beacons = {f"beacon-{platform.system().lower()}-{processor}": FRIENDS for processor in ("arm64", "amd64")}
     host.publish_on_github("ezchr/beacon-proxy", "latest", {"beacon-windows-amd64.exe": b"other", **beacons})
@@ -125,7 +125,7 @@ def test_a_frozen_relay_is_replaced(rig, relays, kind):
 
 
 def test_a_download_that_differs_from_its_hash_is_not_run(rig, relays, host):
-    host.files["/ViaVersion/ViaProxy/releases/download/v3.4.12/ViaProxy-3.4.12.jar"] += b"# changed"
+    host.files["/ViaVersion/ViaProxy/releases/download/v3.4.14/ViaProxy-3.4.14.jar"] += b"# changed"
     rig.apply(relays(viaproxy={}))
     assert "does not match its published hash" in rig.failure("viaproxy")
     assert not list(rig.context.cache.glob("releases/*/*.jar"))
@@ -149,7 +149,12 @@ def test_geyser_leads_to_viaproxy_and_keeps_the_operators_keys(rig, relays):
     assert rig.supervisor.status("geyser").needs == ("viaproxy",)
     assert geyser_config(rig) == {
         "config-version": 8,
-        "bedrock": {"address": "127.0.0.1", "port": config["geyser"]["port"], "clone-remote-port": False},
+        "bedrock": {
+            "address": "127.0.0.1",
+            "port": config["geyser"]["port"],
+            "transport": "raknet",
+            "clone-remote-port": False,
+        },
         "java": {"address": "127.0.0.1", "port": config["viaproxy"]["port"], "auth-type": "offline"},
         "advanced": {"java": {"use-haproxy-protocol": False}, "bedrock": {"validate-bedrock-login": True}},
     }
@@ -204,10 +209,50 @@ def test_a_chain_that_is_broken_or_unsafe_blocks_with_the_fix(rig, relays, entri
 
 def test_a_server_that_does_not_suit_blocks(rig, relays):
     rig.server.access = ServerAccess("127.0.0.1", free_port(), "sandbox")
-    rig.server.online = True
+    rig.server.online, rig.server.release = True, "1.18.2"
     rig.apply(relays(geyser={"via": "relay"}, viaproxy={}))
     rig.reaches("geyser", "blocked", "VIAPROXY_AUTOSTART=1")
     rig.reaches("viaproxy", "blocked", "minecraft.online_mode")
+
+
+def test_viaproxy_follows_the_servers_version_and_a_pin_that_cannot_is_named(rig, relays, host):
+    jar = {"ViaProxy-3.5.0.jar": (STANDINS / "viaproxy.py").read_bytes()}
+    host.publish_on_github("ViaVersion/ViaProxy", "latest", jar)
+    rig.server.release = "26.3"
+    rig.apply(relays(viaproxy={"release": "v3.4.12"}))
+    rig.reaches("viaproxy", "blocked", "v3.4.12 knows Minecraft up to 26.2, and the server is 26.3")
+    assert not host.requests
+    for version, file in (("26.3", "ViaProxy-3.4.14.jar"), ("27.1", "ViaProxy-3.5.0.jar")):
+        rig.server.release = version
+        rig.apply(relays(viaproxy={}))
+        wait_for(lambda file=file: list(rig.context.cache.glob(f"releases/*/{file}")))
+        rig.reaches("viaproxy", "running")
+
+
+def test_geyser_alone_starts_only_once_the_server_is_known_to_understand_it(rig, relays, host):
+    rig.server.release = None
+    rig.apply(relays(geyser={}))
+    rig.reaches("geyser", "waiting", "server's version")
+    rig.server.release = "26.1.2"
+    rig.reaches("geyser", "blocked", "the server is 26.1.2. Add a ViaProxy")
+    assert not host.requests
+    (rig.server.folder.path / "plugins").mkdir(parents=True)
+    (rig.server.folder.path / "plugins" / "ViaVersion-5.7.0.jar").touch()
+    rig.supervisor.start("geyser")
+    rig.reaches("geyser", "running")
+
+
+@pytest.mark.parametrize("build", ["new-build", "old-build"])
+def test_an_open_geyser_uses_nethernet_and_passes_its_checks(rig, relays, build):
+    write_in_folder(rig, "geyser", build, "")
+    rig.start(relays({"allow_offline": True}, geyser={"host": "0.0.0.0"}), check_every=0.05)
+    config = geyser_config(rig)
+    assert (config["bedrock"]["transport"], config["config-version"]) == ("nethernet", 8)
+    monitor = rig.supervisor.run_of("geyser").monitor
+    passed = monitor.last_good_at
+    wait_for(lambda: monitor.last_good_at != passed)
+    os.kill(rig.supervisor.status("geyser").pid, signal.SIGSTOP)
+    assert "health check failed" in rig.failure("geyser")
 
 
 def test_in_a_space_they_run_with_a_warning(make_rig, relays):

@@ -49,6 +49,9 @@ class _BrainHandler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if request["model"] in self.server.missing:
             self._send(503, {"error": {"message": "Set BRAIN_BASE_URL."}})
+        elif request["model"] == "thinker" and request.get("max_tokens", 2000) < 2000:
+            text = "Could not finish the message because max_tokens or model output limit was reached."
+            self._send(400, {"error": {"message": text}})
         elif self.path == "/v1/embeddings":
             self._send(200, {"model": self.server.embedding_model, "data": [{"embedding": [0.5, 0.5]}]})
         elif isinstance(answer := "OK" if "max_tokens" in request else self._scripted(request), int):

@@ -134,8 +134,9 @@ def test_an_unusable_sign_in_is_asked_for_again(rig, start, accounts):
     assert wait_for_link(rig)
 
 
-def test_a_version_with_no_build_blocks_before_any_download(rig, start):
-    rig.server.release = "26.2"
+@pytest.mark.parametrize("version", ["26.2", "1.18", "1.20.1", "1.20.2", "1.20.4", "1.20.5"])
+def test_a_version_with_no_build_of_either_mod_blocks_before_any_download(rig, start, version):
+    rig.server.release = version
     start()
-    rig.reaches("blocked", "1.21.1, and the server is 26.2")
+    rig.reaches("blocked", f"1.21.1, and the server is {version}.")
     assert not (rig.context.cache / "releases").exists()

@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from stacks.bots.runners.mindcraft import MindcraftSettings
 from tests.stacks.bots.runners.rig import NAME, STANDINS
+from tests.support.waiting import wait_for
 
 
 @pytest.fixture
@@ -48,6 +49,24 @@ def test_it_plays_on_our_server_and_brain_and_leaves_the_installation_alone(rig,
     assert "model-written code" in rig.stack.notices()[0].text
     assert len(json.loads((rig.memory / "memory.json").read_text())["turns"]) == 2
     assert sorted(folder.rglob("*")) == before
+
+
+@pytest.mark.parametrize("strips_prefix", [False, True])
+def test_every_version_asks_for_the_models_by_our_names(rig, brain, start, folder, strips_prefix):
+    if strips_prefix:
+        (folder / "src" / "models").mkdir(parents=True)
+        (folder / "src" / "models" / "_model_map.js").touch()
+    start()
+    brain.reply("Hello")
+    assert brain.chats[0][1]["model"] == "main"
+    wait_for(lambda: "embeds with text-embedding-ada-002" in rig.log())
+    start(embedding_model="openai/small")
+    wait_for(lambda: "embeds with openai/small" in rig.log(), what=rig.log)
+
+
+def test_a_model_that_reasons_past_the_probes_token_limit_counts_as_answering(rig, start):
+    start(model="thinker")
+    rig.reaches("running")
 
 
 def test_damaged_memory_is_set_aside(rig, start):

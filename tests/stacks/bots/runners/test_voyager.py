@@ -69,7 +69,9 @@ def test_it_learns_finishes_at_its_limit_and_resumes(rig, brain, start):
 def test_it_loses_operator_rights_with_its_entry_even_in_a_later_panel(rig, start, successor):
     start()
     rig.reaches("running")
-    start(max_iterations=5, autostart=False)
+    start(max_iterations=5)
+    assert "my_bot" in rig.server.operators
+    rig.supervisor.stop(NAME)
     rig.reaches("stopped")
     rig.server.operators[:] = ["my_bot", "Alex"]
     for _ in range(2):

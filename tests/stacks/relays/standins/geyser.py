@@ -1,9 +1,10 @@
-"""Geyser standalone: it reads config.yml, answers RakNet pings, and says "Done" even after a failed bind."""
+"""Geyser standalone: it reads config.yml, answers on one transport, and says "Done" even after a failed bind."""
 
 import os
 import socket
 import sys
 import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import yaml
@@ -21,6 +22,12 @@ def answer_pings(server):
         server.sendto(b"\x1c" + ping[1:9] + bytes(8) + ping[9:25] + len(MOTD).to_bytes(2) + MOTD, peer)
 
 
+class Signalling(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200 if self.path == "/v1/join" else 404)
+        self.end_headers()
+
+
 if "temurin-21" not in os.environ["JVM"]:
     sys.exit("java.lang.UnsupportedClassVersionError: org/geysermc/geyser (class file version 65.0)")
 bedrock = yaml.safe_load(Path("config.yml").read_text())["bedrock"]
@@ -31,7 +38,11 @@ except OSError:
     log(f"Failed to start Geyser on {bedrock['address']}:{bedrock['port']}", "ERROR")
 else:
     log(f"Started Geyser on {bedrock['address']}:{bedrock['port']}")
-    threading.Thread(target=answer_pings, args=(server,), daemon=True).start()
+    if bedrock.get("transport") == "nethernet" and not Path("old-build").exists():
+        signalling = HTTPServer((bedrock["address"], bedrock["port"]), Signalling)
+        threading.Thread(target=signalling.serve_forever, daemon=True).start()
+    else:
+        threading.Thread(target=answer_pings, args=(server,), daemon=True).start()
 log("Done (2.5s)! Run /geyser help for help!")
 for line in sys.stdin:
     if line.strip() == "geyser stop":

@@ -8,7 +8,9 @@ import settings from './settings.js'
 
 const read = file => JSON.parse(readFileSync(file, 'utf8'))
 const keys = { ...process.env, ...(existsSync('./keys.json') ? read('./keys.json') : {}) }
-const { name, model } = read(settings.profiles[0])
+// Only later versions have this file, and take the API's prefix out of a model's name.
+const nameOf = ({ api, model }) => existsSync('./src/models/_model_map.js') ? model.replace(`${api}/`, '') : model
+const { name, model, embedding } = read(settings.profiles[0])
 const memoryFile = `./bots/${name}/memory.json`
 const memory = settings.load_memory ? read(memoryFile) : { turns: [] }
 
@@ -16,7 +18,7 @@ async function ask () {
   const response = await fetch(`${model.url}/chat/completions`, {
     method: 'POST',
     headers: { authorization: `Bearer ${keys[`${model.api.toUpperCase()}_API_KEY`]}` },
-    body: JSON.stringify({ model: model.model.replace(`${model.api}/`, ''), messages: [memory.self_prompt] })
+    body: JSON.stringify({ model: nameOf(model), messages: [memory.self_prompt], ...model.params })
   })
   return (await response.json()).choices[0].message.content
 }
@@ -35,6 +37,7 @@ async function play () {
 
 setInterval(() => {}, 1000)
 console.log('settings', JSON.stringify(settings))
+console.log('embeds with', nameOf(embedding))
 console.log(`MindServer running on port ${settings.mindserver_port}`)
 await once(spawn('echo', ['src/process/init_agent.js', name, '-p', 8080], { stdio: 'inherit' }), 'exit')
 if (process.env.FAULT) {
