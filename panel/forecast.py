@@ -5,6 +5,7 @@ from collections import deque
 
 WINDOW_SECONDS = 1800
 SHORTEST_SECONDS = 600
+PARTS = 6
 
 
 class Trend:
@@ -30,11 +31,11 @@ class Trend:
 
     def _estimate(self, seconds: float) -> float | None:
         samples = [sample for sample in self._samples if self._samples[-1][0] - sample[0] <= seconds]
-        if len(samples) < 8 or (span := samples[-1][0] - samples[0][0]) < SHORTEST_SECONDS:
+        if len(samples) < 2 * PARTS or (span := samples[-1][0] - samples[0][0]) < SHORTEST_SECONDS:
             return None
-        # Each quarter's highest value, and the slowest fall between them. So one download is no trend,
+        # Each part's highest value, and the slowest fall between them. So one download is no trend,
         # and neither is memory that a garbage collector gives back.
-        size = len(samples) // 4
-        levels = [max(value for _, value in samples[part * size : (part + 1) * size]) for part in range(4)]
-        fall = min(levels[part] - levels[part + 1] for part in range(3)) / (span / 4)
+        size = len(samples) // PARTS
+        levels = [max(value for _, value in samples[part * size : (part + 1) * size]) for part in range(PARTS)]
+        fall = min(levels[part] - levels[part + 1] for part in range(PARTS - 1)) / (span / PARTS)
         return max(0, samples[-1][1]) / fall if fall > 0 else None

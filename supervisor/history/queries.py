@@ -138,15 +138,20 @@ class Queries:
         spans: list[Span] = []
         at, last, shortest = key_of(start), key_of(end), key_of((end - start) / MAX_POINTS / 2)
         gaps = [(gap.id, key_of(gap.ended or 0)) for gap in reversed(self.gaps())]
+        asked = at  # ahead of `at` after a short state, so that the state which lasted is found
         with contextlib.suppress(sqlite3.Error), contextlib.closing(self._database.connect()) as connection:
-            while at < last:
+            while True:
                 while gaps and gaps[-1][0] <= at:
                     at = max(at, gaps.pop()[1])
-                state, why, change = connection.execute(_STATE_AT, (component, at)).fetchone()
-                until = min(max(change or last, at + shortest), gaps[-1][0] if gaps else last, last)
-                if state and until > at:
+                if at >= last:
+                    break
+                limit = min(gaps[-1][0], last) if gaps else last
+                asked = min(max(asked, at), limit - 1)
+                state, why, change = connection.execute(_STATE_AT, (component, asked)).fetchone()
+                until = min(change or limit, limit)
+                if state:
                     spans.append(Span(state, time_of(at), time_of(until), why or ""))
-                at = max(at, until)
+                at, asked = until, asked + shortest
         return spans
 
     def uptime(self, days: int) -> dict[str, list[dict[str, Any]]]:

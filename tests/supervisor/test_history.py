@@ -149,6 +149,13 @@ def test_a_long_window_is_thinned_and_keeps_its_peak(database):
     assert 100 < len(Queries(database).timeline("a", NOW - 90 * DAY, NOW)) <= 2 * MAX_POINTS
 
 
+def test_a_short_state_does_not_hide_the_one_that_lasted(database):
+    changes = [(-60, "starting"), (-59.9, "running")]
+    database.write({"states": [("a", key_of(MIDNIGHT + when), state) for when, state in changes]})
+    spans = Queries(database).timeline("a", MIDNIGHT - DAY, MIDNIGHT)
+    assert (spans[-1].state, round(spans[-1].end - spans[-1].start)) == ("running", 60)
+
+
 def test_history_is_bounded_by_age_count_and_size(database, monkeypatch):
     search = Queries(database).events
     database.write({"events": [event(NOW - 92 * DAY, "ancient"), event(NOW - 89 * DAY, "old"), event(NOW - 1, "new")]})
