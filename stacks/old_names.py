@@ -1,6 +1,18 @@
 """Where the names of earlier releases are now. `common.old_names` explains the rows."""
 
 MOVED: dict[str, str] = {
+    "stacks.bots.player.adviser:Adviser.brief": "stacks.retired.player:brief",
+    "stacks.bots.player.brief": "stacks.bots.player.live_settings",
+    "stacks.bots.player.brief:BRIEF_PREFIX": "stacks.bots.player.live_settings:SETTINGS_PREFIX",
+    "stacks.bots.player.brief:BRIEF_VARIABLE": "stacks.bots.player.live_settings:SETTINGS_VARIABLE",
+    "stacks.bots.player.brief:Brief": "stacks.bots.player.live_settings:LiveSettings",
+    "stacks.bots.player.component:Player.brief": "stacks.retired.player:brief",
+    "stacks.bots.player.component:Player.send_brief": "stacks.bots.player.component:Player.send_settings",
+    "stacks.bots.player.luggage": "stacks.bots.player.inventory",
+    "stacks.bots.player.pursuit": "stacks.bots.player.executor",
+    "stacks.bots.player.pursuit:Pursuit": "stacks.retired.player:Pursuit",
+    "stacks.bots.player.skills": "stacks.bots.player.steps",
+    "stacks.bots.player.skills:Skills": "stacks.bots.player.steps:Steps",
     "stacks.bots.runners.settings": "stacks.bots.kind",
     "stacks.bots.runners.settings:AltoClefSettings": "stacks.bots.runners.altoclef:AltoClefSettings",
     "stacks.bots.runners.settings:MindcraftModel": "stacks.bots.runners.mindcraft:MindcraftModel",

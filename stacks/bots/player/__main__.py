@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from stacks.bots.player.brief import TOKEN_VARIABLE
+from stacks.bots.player.live_settings import TOKEN_VARIABLE
 
 # Node sizes its heap for a machine of its own. These keep a body near 150 MB.
 NODE_FLAGS = ("--max-semi-space-size=2", "--optimize-for-size")

@@ -7,7 +7,7 @@ from typing import Any
 
 from stacks.bots.player import choices
 from stacks.bots.player.brain_client import BrainClient, BrainUnavailable
-from stacks.bots.player.brief import Brief
+from stacks.bots.player.live_settings import LiveSettings
 from stacks.bots.player.memory import Memory
 
 RECALLED = 5
@@ -28,12 +28,12 @@ class Adviser:
     """Answers arrive through `deliver`, as `advice` and `reply` messages."""
 
     def __init__(
-        self, client: BrainClient, memory: Memory, brief: Brief, deliver: Callable[[dict[str, Any]], None]
+        self, client: BrainClient, memory: Memory, brief: LiveSettings, deliver: Callable[[dict[str, Any]], None]
     ) -> None:
         self._client = client
         self._memory = memory
         self._deliver = deliver
-        self.brief = brief
+        self.live_settings = brief
         self._asking: dict[str, threading.Thread] = {}
         self._next_question = 0.0
         self._retry: float = FIRST_RETRY
@@ -49,10 +49,10 @@ class Adviser:
     def judge(self, *, fruitful: bool, seconds: float = 0) -> None:
         """After a choice, the bot's own curriculum gets as long as that took, and longer after each useless one."""
         self._distrust = 1 if fruitful else min(2 * self._distrust, LONGEST_DISTRUST)
-        self._next_question = time.monotonic() + max(seconds, self.brief.think_every * self._distrust)
+        self._next_question = time.monotonic() + max(seconds, self.live_settings.think_every * self._distrust)
 
     def ask_for_aim(self, question: choices.Question) -> None:
-        self._next_question = time.monotonic() + self.brief.think_every
+        self._next_question = time.monotonic() + self.live_settings.think_every
         self._in_background("advice", lambda: self._choose(question))
 
     def ask_for_reply(self, prompt: str, fallback: str) -> None:
@@ -71,7 +71,7 @@ class Adviser:
     def _choose(self, question: choices.Question) -> dict[str, Any]:
         prompt = question.prompt(self._recall(question.topic))
         try:
-            answer = self._client.ask(self.brief.model, choices.SYSTEM, prompt, question.schema())
+            answer = self._client.ask(self.live_settings.model, choices.SYSTEM, prompt, question.schema())
         except BrainUnavailable as error:
             self._next_question = time.monotonic() + self._retry
             self._retry = min(2 * self._retry, LONGEST_RETRY)
@@ -81,7 +81,7 @@ class Adviser:
 
     def _converse(self, prompt: str, fallback: str) -> dict[str, Any]:
         try:
-            answer = self._client.ask(self.brief.model, _CHAT_SYSTEM, prompt, _CHAT_SCHEMA)
+            answer = self._client.ask(self.live_settings.model, _CHAT_SYSTEM, prompt, _CHAT_SCHEMA)
         except BrainUnavailable:
             return {"reply": fallback}
         text = answer.content.get("say") if isinstance(answer.content, dict) else None
@@ -95,7 +95,9 @@ class Adviser:
         stale = [old for old in outcomes if old.model is None or self._embedder not in (None, old.model)]
         stale = stale[:EMBEDDED_AT_ONCE]
         try:
-            model, vectors = self._client.embed(self.brief.embedding_model, [topic, *(old.text for old in stale)])
+            model, vectors = self._client.embed(
+                self.live_settings.embedding_model, [topic, *(old.text for old in stale)]
+            )
         except BrainUnavailable:
             return [outcome.text for outcome in outcomes[:RECALLED]]
         self._embedder = model

@@ -1,4 +1,4 @@
-"""What the bot is trying to do, and whose wish comes first."""
+"""What the bot is trying to do, and which source of aims comes first."""
 
 import time
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from stacks.bots.player.memory import Memory
 from stacks.bots.player.planner import Planner
 from stacks.bots.player.senses import Position, Senses
 
-Tool = Literal["obtain", "explore", "visit", "recover", "wait"]
+Tool = str  # the name of a skill
 Source = Literal["order", "survival", "operator", "brain", "curriculum"]
 
 PRIORITY: tuple[Source, ...] = ("order", "survival", "operator", "brain", "curriculum")
@@ -103,8 +103,8 @@ class Agenda:
             self._given_up.pause(aim.item, longest=120 if aim.source == "operator" else LONGEST_PAUSE)
         else:
             self._given_up.forgive(aim.item)
-        wish = f"obtain {aim}" if aim.tool == "obtain" else str(aim)
-        self._memory.add_outcome(f"{wish}: failed, {failure}" if failure else f"{wish}: succeeded")
+        text = f"obtain {aim}" if aim.tool == "obtain" else str(aim)
+        self._memory.add_outcome(f"{text}: failed, {failure}" if failure else f"{text}: succeeded")
 
     def choose(self, senses: Senses, planner: Planner) -> Aim:
         paused = self._given_up.active()

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from common.settings import Seconds
 from stacks.bots.kind import STACK, Bot, Model
-from stacks.bots.player.brief import BRIEF_PREFIX, BRIEF_VARIABLE, TOKEN_VARIABLE, Brief
+from stacks.bots.player.live_settings import SETTINGS_PREFIX, SETTINGS_VARIABLE, TOKEN_VARIABLE, LiveSettings
 from stacks.context import Context, python_module
 from stacks.kinds import KindSettings, Server
 from stacks.node import mineflayer_versions, node_script
@@ -49,7 +49,7 @@ class Player(Bot[PlayerSettings]):
     settings_model = PlayerSettings
     variables: ClassVar = {"MINECRAFT_GAME_GOAL": "default_goal"}
     made_by_variable = False
-    brief: Brief
+    brief: LiveSettings
 
     def __init__(self, name: str, context: Context) -> None:
         super().__init__(name, context)
@@ -61,16 +61,16 @@ class Player(Bot[PlayerSettings]):
         self._absent: dict[str, Any] = {"position": None, "health": None, "inventory": {}, "goal": None, "task": None}
 
     def configure(self, settings: PlayerSettings, server: Server) -> Component:
-        self.brief = Brief(
+        self.live_settings = LiveSettings(
             goal=(settings.goal or settings.default_goal or "").strip(),
             model=settings.model,
             embedding_model=settings.embedding_model,
             think_every=settings.think_every,
             obeys=settings.obeys,
         )
-        self._absent["goal"] = self.brief.goal or None
+        self._absent["goal"] = self.live_settings.goal or None
         if run := self.context.supervisor.run_of(self.name):
-            self.send_brief(run)
+            self.send_settings(run)
         return super().configure(settings, server)
 
     def describe(self, settings: PlayerSettings, server: Server) -> Component:
@@ -94,9 +94,9 @@ class Player(Bot[PlayerSettings]):
     def memory_mb(settings: PlayerSettings) -> int:
         return 200
 
-    def send_brief(self, run: Run) -> None:
+    def send_settings(self, run: Run) -> None:
         with contextlib.suppress(ConsoleError):  # a process that cannot hear it gets it when it next joins
-            run.send(BRIEF_PREFIX + self.brief.encode())
+            run.send(SETTINGS_PREFIX + self.live_settings.encode())
 
     def moved_to(self, x: float, z: float) -> None:
         stride = math.dist(self.trail[-1], (x, z)) if self.trail else math.inf
@@ -123,7 +123,11 @@ class Player(Bot[PlayerSettings]):
             str(self.context.bot_memory / self.name),
             self.context.brain_url,
             *body.command,
-            env={**body.env, BRIEF_VARIABLE: self.brief.encode(), TOKEN_VARIABLE: self.context.brain_token(self.name)},
+            env={
+                **body.env,
+                SETTINGS_VARIABLE: self.live_settings.encode(),
+                TOKEN_VARIABLE: self.context.brain_token(self.name),
+            },
         )
 
 
@@ -159,4 +163,4 @@ class _Reports(Watcher):
         if not self._joined:
             self._joined = True
             self.run.ready()
-            self._player.send_brief(self.run)
+            self._player.send_settings(self.run)

@@ -4,18 +4,18 @@ import contextlib
 import math
 import time
 
-from stacks.bots.player import choices
+from stacks.bots.player import choices, skills
 from stacks.bots.player.adviser import Adviser
 from stacks.bots.player.aims import Agenda, Aim
 from stacks.bots.player.body_link import ActionFailed, Body, Interrupted, Message
 from stacks.bots.player.brain_client import BrainClient
-from stacks.bots.player.brief import BRIEF_PREFIX, Brief
+from stacks.bots.player.executor import Executor, GaveUp, Outlook
 from stacks.bots.player.journal import Journal, one_line
 from stacks.bots.player.knowledge import Knowledge
+from stacks.bots.player.live_settings import SETTINGS_PREFIX, LiveSettings
 from stacks.bots.player.memory import Memory
-from stacks.bots.player.pursuit import GaveUp, Outlook, Pursuit
 from stacks.bots.player.senses import Position, Senses
-from stacks.bots.player.skills import Skills
+from stacks.bots.player.steps import Steps
 from stacks.bots.player.survival import Instincts, Reflex
 from stacks.bots.player.talk import Talk
 from supervisor.reporting import report
@@ -28,7 +28,7 @@ SHORTEST_TURN = 0.2
 class Mind:
     senses: Senses
 
-    def __init__(self, name: str, body: Body, memory: Memory, brain: BrainClient, brief: Brief) -> None:
+    def __init__(self, name: str, body: Body, memory: Memory, brain: BrainClient, brief: LiveSettings) -> None:
         """Returns once the body is in the world."""
         self._body = body
         self._memory = memory
@@ -39,8 +39,7 @@ class Mind:
         self._agenda.set_goal(brief.goal)
         self._adviser = Adviser(brain, memory, brief, body.inbox.put)
         self._talk = Talk(name, knowledge, self._agenda, self._adviser, self.journal, body.say)
-        skills = Skills(body, memory, lambda: self.senses)
-        self._pursuit = Pursuit(knowledge, skills, self._agenda, self.journal, lambda: self.senses)
+        self._executor = Executor(knowledge, Steps(body, memory, lambda: self.senses), self.journal)
         self._instincts = Instincts(knowledge.foods)
         self._reflex: Reflex | None = None
         self._aim: Aim | None = None
@@ -80,14 +79,13 @@ class Mind:
         if (aim := self._agenda.current) and aim.tool == "wait":
             self.journal.task = "waiting for `resume`"
             return
-        outlook = self._pursuit.look()
+        outlook = self._executor.look()
         self._aim = aim = self._agenda.choose(outlook.senses, outlook.planner)
-        if aim.tool == "wait":
-            return
+        self._executor.goal = self._agenda.goal
         if aim.source == "curriculum" and self._adviser.is_due():
             self._consult(outlook)
         try:
-            if self._pursuit.advance(aim, outlook):
+            if skills.advance(self._executor, aim, outlook):
                 self._end(aim, None)
         except GaveUp as why:
             self._end(aim, str(why))
@@ -98,7 +96,7 @@ class Mind:
         def act() -> None:
             self._body.do(reflex.action, REFLEX_SECONDS, **reflex.arguments)
 
-        if not self._pursuit.attempt("survival", reflex.why, reflex.name, act):
+        if not self._executor.attempt("survival", reflex.why, reflex.name, act):
             self._instincts.failed(reflex)
 
     def _consult(self, outlook: Outlook) -> None:
@@ -133,8 +131,8 @@ class Mind:
                 report(message)
             case {"died": place}:
                 self._died(place)
-            case {"console": line} if line.startswith(BRIEF_PREFIX):
-                self._rebrief(line.removeprefix(BRIEF_PREFIX))
+            case {"console": line} if line.startswith(SETTINGS_PREFIX):
+                self._take_settings(line.removeprefix(SETTINGS_PREFIX))
             case {"console": line}:
                 self._talk.console(line, self.senses)
             case {"chat": {"player": player, "text": text}}:
@@ -161,14 +159,14 @@ class Mind:
         if self.senses.inventory and not was_recovering:
             self._agenda.adopt(Aim("recover", "survival", "it died there", place=place))
 
-    def _rebrief(self, text: str) -> None:
+    def _take_settings(self, text: str) -> None:
         try:
-            brief = Brief.decode(text)
+            brief = LiveSettings.decode(text)
         except (ValueError, TypeError):
-            self._talk.console(BRIEF_PREFIX + text, self.senses)
+            self._talk.console(SETTINGS_PREFIX + text, self.senses)
             return
-        if brief != self._adviser.brief:
-            self._adviser.brief = brief
+        if brief != self._adviser.live_settings:
+            self._adviser.live_settings = brief
             self._adviser.hurry()
         if brief.goal != self._agenda.goal:
             self._agenda.set_goal(brief.goal)

@@ -12,8 +12,8 @@ from common.files import NewerFormat
 from stacks.bots.player import endings
 from stacks.bots.player.body_link import Body, Disconnected
 from stacks.bots.player.brain_client import BrainClient
-from stacks.bots.player.brief import BRIEF_VARIABLE, Brief
 from stacks.bots.player.journal import one_line
+from stacks.bots.player.live_settings import SETTINGS_VARIABLE, LiveSettings
 from stacks.bots.player.memory import Memory
 from stacks.bots.player.mind import Mind
 from supervisor.reporting import report
@@ -27,7 +27,13 @@ def run(name: str, folder: Path, brain_url: str, token: str, process: "subproces
     body = Body(process)
     threading.Thread(target=_read_console, args=(body,), daemon=True).start()
     try:
-        mind = Mind(name, body, Memory(folder), BrainClient(brain_url, token), Brief.decode(os.environ[BRIEF_VARIABLE]))
+        mind = Mind(
+            name,
+            body,
+            Memory(folder),
+            BrainClient(brain_url, token),
+            LiveSettings.decode(os.environ[SETTINGS_VARIABLE]),
+        )
         print(f"{name} is in the world", flush=True)
         try:
             mind.play()

@@ -5,17 +5,22 @@ import time
 from collections import deque
 from collections.abc import Callable
 
+from stacks.bots.player import skills
 from stacks.bots.player.adviser import Adviser
-from stacks.bots.player.aims import Agenda, Aim
+from stacks.bots.player.aims import Agenda
 from stacks.bots.player.journal import Journal, one_line
 from stacks.bots.player.knowledge import Knowledge
 from stacks.bots.player.senses import Senses
+from stacks.bots.player.skills.skill import NotUnderstood, Request
 
-HELP = "Orders: get [COUNT] ITEM, come [PLAYER], explore, wait, resume. Questions: status, inventory."
+HELP = (
+    f"Orders: {', '.join(skill.usage for skill in skills.SKILLS.values() if skill.usage)}, resume. "
+    "Questions: status, inventory."
+)
 # Servers kick a player who talks too fast, and two bots could answer each other for ever.
 MOST_ANSWERS, ANSWER_WINDOW = 8, 30
 
-_ORDER = re.compile(r"(get|obtain) .+|come( \w+)?|explore|wait|stop|resume", re.IGNORECASE)
+_ORDER = re.compile("|".join(["resume", *filter(None, (skill.pattern for skill in skills.SKILLS.values()))]), re.I)
 
 
 class Talk:
@@ -51,7 +56,7 @@ class Talk:
         if not self._name.search(line):
             return
         text = one_line(self._name.sub("", line)).strip(" .!?,")
-        listed = player.lower() in map(str.lower, self._adviser.brief.obeys)
+        listed = player.lower() in map(str.lower, self._adviser.live_settings.obeys)
         answer = self._obey(text, player, senses) if listed and _ORDER.fullmatch(text) else None
         if not self._may_answer():
             return
@@ -84,27 +89,12 @@ class Talk:
         return facts.get(text.lower())
 
     def _obey(self, text: str, giver: str, senses: Senses) -> str:
-        verb, _, rest = text.partition(" ")
-        reason = f"an order from {giver}"
-        match verb.lower():
-            case "resume":
-                self._agenda.drop("order")
-                return "Back to my own work."
-            case "wait" | "stop":
-                self._agenda.adopt(Aim("wait", "order", reason))
-                return "I will wait here until I am told to resume."
-            case "explore":
-                self._agenda.adopt(Aim("explore", "order", reason))
-                return "Exploring."
-            case "come":
-                player = senses.nearest("player", giver if rest.lower() in ("", "here") else rest)
-                if player is None:
-                    return "I cannot see that player."
-                self._agenda.adopt(Aim("visit", "order", reason, player=player.name))
-                return "On my way."
-        amount = self._knowledge.find_amount(rest)
-        if amount is None:
-            return "I know no such item. Use the game's name for it, such as oak_log."
-        item, count = amount
-        self._agenda.adopt(Aim("obtain", "order", reason, item, senses.count(item) + count))
-        return f"Getting {count} {item}."
+        try:
+            aim = skills.read(text, Request(self._knowledge, senses, "order", f"an order from {giver}", giver))
+        except NotUnderstood as why:
+            return str(why)
+        if aim is None:
+            self._agenda.drop("order")
+            return "Back to my own work."
+        self._agenda.adopt(aim)
+        return f"I will work on: {aim}."

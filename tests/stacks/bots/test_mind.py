@@ -13,13 +13,13 @@ from stacks.bots.player import mind as mind_module
 from stacks.bots.player import survival
 from stacks.bots.player.body_link import Body, Disconnected
 from stacks.bots.player.brain_client import BrainClient
-from stacks.bots.player.brief import BRIEF_PREFIX, Brief
+from stacks.bots.player.live_settings import SETTINGS_PREFIX, LiveSettings
 from stacks.bots.player.memory import Memory
 from tests.stacks.bots.game_data import creature
 from tests.stacks.bots.stand_ins import StandInBody, StandInBrain
 from tests.support.waiting import free_port, wait_for
 
-BRIEF = Brief(goal="", model="main", embedding_model="embed", think_every=20, obeys=["Alex"])
+SETTINGS = LiveSettings(goal="", model="main", embedding_model="embed", think_every=20, obeys=["Alex"])
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def start(tmp_path, monkeypatch):
             client = BrainClient(brain.url if brain else f"http://127.0.0.1:{free_port()}/v1", "its-token")
 
             def play():
-                mind = mind_module.Mind("scout", link, memory, client, replace(BRIEF, **brief))
+                mind = mind_module.Mind("scout", link, memory, client, replace(SETTINGS, **brief))
                 with contextlib.suppress(Disconnected):
                     mind.play()
                 mind.journal.save()
@@ -255,5 +255,5 @@ def test_an_order_to_stop_outlives_a_restart_and_a_new_goal_ends_it(start):
     wait_for(lambda: second.body.said)
     assert "oak_log" in second.memory.progress.items
     assert second.memory.progress.order["tool"] == "wait"
-    second.console(BRIEF_PREFIX + replace(BRIEF, goal="birch_sign").encode())
+    second.console(SETTINGS_PREFIX + replace(SETTINGS, goal="birch_sign").encode())
     second.has_had("birch_sign")

@@ -1,4 +1,4 @@
-"""What is worth carrying."""
+"""Which items the bot keeps, puts away or stocks up on."""
 
 from collections.abc import Mapping
 

@@ -1,18 +1,16 @@
-"""What the panel tells a player's process."""
+"""The settings that the panel passes to a player's process, at its start and while it runs."""
 
 import json
 from dataclasses import asdict, dataclass
 
-BRIEF_VARIABLE = "CRAFTDECK_BOT_BRIEF"
+SETTINGS_VARIABLE = "CRAFTDECK_BOT_BRIEF"
 TOKEN_VARIABLE = "CRAFTDECK_BOT_TOKEN"
-# A console line that begins so carries a new Brief.
-BRIEF_PREFIX = "brief "
+# A console line with this prefix carries new settings.
+SETTINGS_PREFIX = "brief "
 
 
 @dataclass(frozen=True)
-class Brief:
-    """The settings that can change while the bot plays."""
-
+class LiveSettings:
     goal: str
     model: str
     embedding_model: str
@@ -23,5 +21,5 @@ class Brief:
         return json.dumps(asdict(self))
 
     @classmethod
-    def decode(cls, text: str) -> "Brief":
+    def decode(cls, text: str) -> "LiveSettings":
         return cls(**json.loads(text))

@@ -24,86 +24,86 @@ WALK_SECONDS = 90
 _DEEP = re.compile(r"deepslate|diamond|redstone|gold|lapis")
 
 
-class Skills:
+class Steps:
     def __init__(self, body: Body, memory: Memory, senses: Callable[[], Senses]) -> None:
-        self._body = body
-        self._memory = memory
-        self._senses = senses
+        self.body = body
+        self.memory = memory
+        self.senses = senses
         self._shunned: deque[Position] = deque(maxlen=40)
         self._heading = random.uniform(0, math.tau)
 
     def look_around(self) -> dict[str, float]:
         """Seconds to the nearest of each block, animal and station."""
         seconds = {name: block["seconds"] for name, block in self._survey(SIGHT).items()}
-        for creature in reversed(self._senses().creatures):
+        for creature in reversed(self.senses().creatures):
             if creature.kind == "animal":
                 seconds[creature.name] = creature.distance / 3
-        for station in sorted(self._memory.progress.stations, key=self._seconds_to, reverse=True):
+        for station in sorted(self.memory.progress.stations, key=self._seconds_to, reverse=True):
             seconds[station["name"]] = self._seconds_to(station)
         return seconds
 
     def _survey(self, radius: int) -> dict[str, Any]:
-        return dict(self._body.do("survey", 30, radius=radius, shunned=list(self._shunned)))
+        return dict(self.body.do("survey", 30, radius=radius, shunned=list(self._shunned)))
 
     def _seconds_to(self, station: Mapping[str, Any]) -> float:
-        x, y, z = (there - here for there, here in zip(station["position"], self._senses().position, strict=True))
+        x, y, z = (there - here for there, here in zip(station["position"], self.senses().position, strict=True))
         return float(math.hypot(x, z) / 4 + 2 * max(0, abs(y) - 2))
 
     def perform(self, step: Step) -> str:
         """Returns what it gained. Raises ActionFailed."""
         way = step.way
         if way.kind == "place":
-            position = self._body.do("place", 30, item=way.item)
-            self._memory.add_station(way.item, position)
+            position = self.body.do("place", 30, item=way.item)
+            self.memory.add_station(way.item, position)
             return "placed at {} {} {}".format(*position)
-        before = self._senses().count(way.item)
+        before = self.senses().count(way.item)
         {"mine": self._mine, "hunt": self._hunt, "craft": self._craft, "smelt": self._smelt}[way.kind](step)
-        self._body.wait(1, until=lambda: self._senses().count(way.item) > before)
-        gained = self._senses().count(way.item) - before
+        self.body.wait(1, until=lambda: self.senses().count(way.item) > before)
+        gained = self.senses().count(way.item) - before
         if gained <= 0 and way.yields >= 1:
             raise ActionFailed(f"no {way.item} reached the inventory")
         return f"+{gained} {way.item}"
 
     def _mine(self, step: Step) -> None:
         way = step.way
-        wanted = self._senses().count(way.item) + step.count
+        wanted = self.senses().count(way.item) + step.count
         for dug in range(min(step.times, MOST_DIGS)):
             block = self._survey(CLOSE).get(way.source)
             if dug and (not block or block["seconds"] > 2):
                 self._collect(way.item)
             block = block or self._survey(SIGHT).get(way.source)
-            has_tool = not way.tools or any(map(self._senses().count, way.tools))
-            if not block or not has_tool or self._senses().count(way.item) >= wanted:
+            has_tool = not way.tools or any(map(self.senses().count, way.tools))
+            if not block or not has_tool or self.senses().count(way.item) >= wanted:
                 break
             try:
-                self._body.do("dig", 30 + 3 * block["seconds"], at=block["position"])
+                self.body.do("dig", 30 + 3 * block["seconds"], at=block["position"])
             except ActionFailed:
                 self._shunned.append(block["position"])
                 if not dug:
                     raise
                 break
-        if self._senses().count(way.item) < wanted:
+        if self.senses().count(way.item) < wanted:
             self._collect(way.item)
 
     def _collect(self, item: str) -> None:
         with contextlib.suppress(ActionFailed):  # the inventory tells whether enough was picked up
-            self._body.do("collect", 25, item=item, radius=7)
+            self.body.do("collect", 25, item=item, radius=7)
 
     def _hunt(self, step: Step) -> None:
-        animal = self._senses().nearest("animal", step.way.source)
+        animal = self.senses().nearest("animal", step.way.source)
         if animal is None:
             raise ActionFailed(f"the {step.way.source} is gone")
-        self._body.do("attack", 45, id=animal.id)
+        self.body.do("attack", 45, id=animal.id)
         self._collect(step.way.item)
 
     def _craft(self, step: Step) -> None:
         way = step.way
         request = {"item": way.item, "inputs": list(way.inputs), "times": min(step.times, MOST_CRAFTS)}
         if way.station is None:
-            self._body.do("craft", 30, **request)
+            self.body.do("craft", 30, **request)
             return
         with self._station(way.station) as position:
-            self._body.do("craft", WALK_SECONDS, at=position, **request)
+            self.body.do("craft", WALK_SECONDS, at=position, **request)
 
     def _smelt(self, step: Step) -> None:
         (source,) = step.way.inputs
@@ -112,33 +112,33 @@ class Skills:
         fuel = (step.fuel[0], math.ceil(step.fuel[1] * times / step.times))
         with self._station("furnace") as position:
             seconds = WALK_SECONDS + 2 * SMELT_SECONDS * times
-            self._memory.progress.loaded_furnace = position
-            self._body.do("smelt", seconds, input=source, times=times, fuel=fuel, at=position)
-            self._memory.progress.loaded_furnace = None
+            self.memory.progress.loaded_furnace = position
+            self.body.do("smelt", seconds, input=source, times=times, fuel=fuel, at=position)
+            self.memory.progress.loaded_furnace = None
 
     def has_loaded_furnace(self) -> bool:
-        return self._memory.progress.loaded_furnace is not None
+        return self.memory.progress.loaded_furnace is not None
 
     def unload_furnace(self) -> str:
         """It has one try, so that a furnace out of reach does not hold it up."""
-        position, self._memory.progress.loaded_furnace = self._memory.progress.loaded_furnace, None
-        self._body.do("unload", WALK_SECONDS, at=position)
-        return f"carries {self._senses().describe_inventory()}"
+        position, self.memory.progress.loaded_furnace = self.memory.progress.loaded_furnace, None
+        self.body.do("unload", WALK_SECONDS, at=position)
+        return f"carries {self.senses().describe_inventory()}"
 
     def store(self, items: Mapping[str, int]) -> str:
         with self._station("chest") as position:
-            self._body.do("store", WALK_SECONDS, items=items, at=position)
-        return f"{self._senses().free_slots} slots are free"
+            self.body.do("store", WALK_SECONDS, items=items, at=position)
+        return f"{self.senses().free_slots} slots are free"
 
     def discard(self, items: Mapping[str, int]) -> str:
-        self._body.do("discard", 30, items=items)
+        self.body.do("discard", 30, items=items)
         self.explore(8)  # or it would pick them up again
-        return f"{self._senses().free_slots} slots are free"
+        return f"{self.senses().free_slots} slots are free"
 
     @contextlib.contextmanager
     def _station(self, name: str) -> Iterator[Position]:
         """The nearest of its own. One that fails it is forgotten, so that the next plan makes another."""
-        stations = self._memory.progress.stations
+        stations = self.memory.progress.stations
         station = min((entry for entry in stations if entry["name"] == name), key=self._seconds_to)
         try:
             yield station["position"]
@@ -148,7 +148,7 @@ class Skills:
 
     def explore(self, distance: float = 40) -> str:
         try:
-            self._heading = self._body.do("roam", WALK_SECONDS, heading=self._heading, distance=distance)
+            self._heading = self.body.do("roam", WALK_SECONDS, heading=self._heading, distance=distance)
         except ActionFailed:
             self._heading += random.uniform(1.5, 3)
             raise
@@ -158,17 +158,17 @@ class Skills:
         """Goes where a block or animal that is out of sight is more likely to be."""
         if not source.endswith(("_ore", "deepslate")):
             return self.explore()
-        x, y, z = self._senses().position
+        x, y, z = self.senses().position
         level = max(y - 16, (lowest_level + 12) if _DEEP.search(source) else 32)
         across = 0 if level < y - 2 else 24
         self._heading += random.uniform(-0.5, 0.5)
         return self.go([x + across * math.cos(self._heading), min(y, level), z + across * math.sin(self._heading)])
 
     def go(self, place: Position) -> str:
-        self._body.do("go", WALK_SECONDS + math.dist(place, self._senses().position), to=place, range=2.5)
+        self.body.do("go", WALK_SECONDS + math.dist(place, self.senses().position), to=place, range=2.5)
         return "arrived"
 
     def recover(self, place: Position) -> str:
         self.go(place)
-        self._body.do("collect", 45, radius=8)
-        return f"carries {self._senses().describe_inventory()}"
+        self.body.do("collect", 45, radius=8)
+        return f"carries {self.senses().describe_inventory()}"
