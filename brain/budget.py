@@ -1,6 +1,5 @@
 """The tokens that each caller has used today, kept on disk so that a restart grants no fresh budget."""
 
-import json
 import logging
 import threading
 import time
@@ -12,7 +11,7 @@ from pydantic import BaseModel, NonNegativeInt
 
 from brain.errors import BrainError
 from brain.settings import BrainSettings
-from common.files import write_atomically
+from common.files import NewerFormat, load_json, save_json
 from common.units import DAY
 
 NOT_BOTS = ("operator", "api-key", "anonymous")
@@ -22,13 +21,9 @@ _FORMAT = 1
 _log = logging.getLogger(__name__)
 
 
-class _Versioned(BaseModel):
-    format: int
-
-
-class _Saved(_Versioned):
-    day: int  # since the epoch
-    tokens: dict[str, NonNegativeInt]
+class _Saved(BaseModel):
+    day: int = 0  # since the epoch
+    tokens: dict[str, NonNegativeInt] = {}
 
 
 def budget_of(caller: str, settings: BrainSettings) -> int | None:
@@ -40,11 +35,10 @@ class DailyTokens:
         self._file = file
         self._wall_clock = wall_clock
         self._lock = threading.Lock()
-        self._day = 0
-        self._tokens: Counter[str] = Counter()
         self._is_saved = True
         self._may_write = True
-        self._read()
+        saved = self._read()
+        self._day, self._tokens = saved.day, Counter(saved.tokens)
 
     def add(self, caller: str, tokens: int) -> None:
         if tokens:
@@ -75,10 +69,10 @@ class DailyTokens:
         with self._lock:
             if self._is_saved or not self._may_write:
                 return
-            content = json.dumps({"format": _FORMAT, "day": self._day, "tokens": self._tokens})
+            content = {"day": self._day, "tokens": dict(self._tokens)}
             self._is_saved = True
         try:
-            write_atomically(self._file, content.encode())
+            save_json(self._file, _FORMAT, content)
         except OSError:
             self._is_saved = False
 
@@ -89,17 +83,10 @@ class DailyTokens:
         self._day = day
         return self._tokens
 
-    def _read(self) -> None:
+    def _read(self) -> _Saved:
         try:
-            data = self._file.read_bytes()
-            if _Versioned.model_validate_json(data).format > _FORMAT:
-                self._may_write = False
-                _log.warning("%s is from a later release. It is left alone, and today's tokens start at 0.", self._file)
-                return
-            saved = _Saved.model_validate_json(data)
-        except FileNotFoundError:
-            return
-        except (OSError, ValueError):
-            _log.warning("%s cannot be read, so today's tokens start at 0.", self._file)
-            return
-        self._day, self._tokens = saved.day, Counter(saved.tokens)
+            return _Saved.model_validate(load_json(self._file, _FORMAT))
+        except (NewerFormat, OSError, ValueError) as error:
+            self._may_write = not isinstance(error, NewerFormat)
+            _log.warning("%s is damaged or from a later release, so today's tokens start at 0.", self._file)
+            return _Saved()

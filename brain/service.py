@@ -57,18 +57,17 @@ class Service:
         settings = self.dispatcher.settings
         last: Json = {}
         usage = None
-        with self._admitted() as meter:
+        with self._admitted(body) as meter:
             request = functions_to_tools(chat.chat_request(body))
             if settings.player_mode:
                 request = chat.as_player(request, settings.player_prompt)
             meter.prompt_length = sum(len(part.get("text") or "") for part in chat.parts(request))
-            with self._listing_names(request["model"]):
-                async with contextlib.aclosing(self._ask(request, meter, settings.vision)) as items:
-                    async for item in items:
-                        usage = item.pop("usage", None) or usage
-                        last = tools_to_function(item) if body.get("functions") else item
-                        if request.get("stream") and last["choices"]:
-                            yield last
+            async with contextlib.aclosing(self._ask(request, meter, settings.vision)) as items:
+                async for item in items:
+                    usage = item.pop("usage", None) or usage
+                    last = tools_to_function(item) if body.get("functions") else item
+                    if request.get("stream") and last["choices"]:
+                        yield last
         usage = meter.as_usage() | without_nulls(usage or {})
         if not request.get("stream"):
             yield {**last, "usage": usage}
@@ -81,7 +80,7 @@ class Service:
 
     async def embeddings(self, body: Json) -> bytes:
         """The answer as JSON, which for a large batch is too slow to write on the event loop."""
-        with self._admitted() as meter:
+        with self._admitted(body) as meter:
             request = embedding_request(body)
             targets = self.table.embedding(request.model)
             texts = await self.cl100k.texts(request.inputs)
@@ -93,8 +92,7 @@ class Service:
             routed = RoutedRequest(
                 self.call.caller, None, self._headers(), meter, targets, payload, RouteClient.embed, self.call.deadline
             )
-            with self._listing_names(request.model):
-                [vectors] = [item async for item in self.dispatcher.answer(routed)]
+            [vectors] = [item async for item in self.dispatcher.answer(routed)]
             return await asyncio.to_thread(embedding_answer, request, vectors, meter.tokens["prompt"])
 
     async def models(self) -> list[Json]:
@@ -143,19 +141,15 @@ class Service:
             raise RouteFailure(error.status, message, code="vision_failed", retry_after=error.retry_after) from None
 
     @contextlib.contextmanager
-    def _admitted(self) -> Iterator[Meter]:
+    def _admitted(self, body: Json) -> Iterator[Meter]:
         usage, caller = self.dispatcher.usage, self.call.caller
         with usage.request(caller) as meter:
             self._refuse_loop()
             usage.daily.check(caller, budget_of(caller, self.dispatcher.settings))
-            yield meter
-
-    @contextlib.contextmanager
-    def _listing_names(self, name: str) -> Iterator[None]:
-        try:
-            yield
-        except UnknownModel as error:
-            raise self.table.unknown(name, error.message) from None
+            try:
+                yield meter
+            except UnknownModel as error:
+                raise self.table.unknown(str(body.get("model")), error.message) from None
 
     def _refuse_loop(self) -> None:
         if self.node in self.call.via or len(self.call.via) >= MAX_HOPS:

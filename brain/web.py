@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import io
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator, Mapping
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
@@ -58,26 +58,30 @@ class Cancellable(Response):
 
 
 class _EventStream(Response):
-    """Opens with its first event. `events` may raise BrainError only before that."""
+    """Opens with its first event. An error before that gets its own status, and `fail` makes events of a later one."""
 
-    def __init__(self, events: AsyncGenerator[bytes, None]) -> None:
+    def __init__(self, events: AsyncGenerator[bytes, None], fail: Callable[[BrainError], Iterable[bytes]]) -> None:
         super().__init__()
-        self._events = events
+        self._events, self._fail = events, fail
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def write(event: bytes) -> None:
+            async with asyncio.timeout(_CLIENT_SECONDS):
+                async for piece in in_slices(event):
+                    await send({"type": "http.response.body", "body": piece, "more_body": True})
+
         async with contextlib.aclosing(self._events) as events:
-            event: bytes | None = await anext(events)
+            event = await anext(events)
             await send({"type": "http.response.start", "status": 200, "headers": list(_STREAM_HEADERS)})
-            while event is not None:
+            with contextlib.suppress(OSError):  # a client that has stopped reading must not keep its slot
                 try:
-                    async with asyncio.timeout(_CLIENT_SECONDS):
-                        async for piece in in_slices(event):
-                            await send({"type": "http.response.body", "body": piece, "more_body": True})
-                except OSError:
-                    return  # a client that has stopped reading must not keep its slot
-                del event  # a large one must not be held while the next is made
-                event = await anext(events, None)
-        await send({"type": "http.response.body", "body": b""})
+                    await write(event)
+                    async for event in events:
+                        await write(event)
+                except BrainError as error:
+                    for event in self._fail(error):
+                        await write(event)
+                await send({"type": "http.response.body", "body": b""})
 
 
 class _Sliced(StreamingResponse):
@@ -118,7 +122,7 @@ def error_response(error: BrainError) -> Response:
 
 async def answer_chat(service: Service, body: Json) -> Response:
     if body.get("stream"):
-        return _EventStream(_chat_events(service, body))
+        return _EventStream(_chat_events(service, body), lambda error: [encode_event(error.body())])
     return json_response(await service.completion(body))
 
 
@@ -129,36 +133,26 @@ async def answer_embeddings(service: Service, body: Json) -> Response:
 async def answer_responses(service: Service, body: Json) -> Response:
     request, events = as_chat_request(body), ResponseEvents(body)
     if request["stream"]:
-        return _EventStream(_response_events(service, request, events))
+        return _EventStream(_response_events(service, request, events), lambda error: _named(events.fail(error)))
     *_, last = *events.feed(as_chunk(await service.completion(request))), *events.finish()
     return json_response(last["response"])
 
 
 async def _chat_events(service: Service, body: Json) -> AsyncGenerator[bytes, None]:
     async with contextlib.aclosing(service.chat(body)) as chunks:
-        yield encode_event(await anext(chunks))
-        try:
-            async for chunk in chunks:
-                yield encode_event(chunk)
-        except BrainError as error:
-            yield encode_event(error.body())
-        else:
-            yield encode_event(DONE)
+        async for chunk in chunks:
+            yield encode_event(chunk)
+    yield encode_event(DONE)
 
 
 async def _response_events(service: Service, request: Json, events: ResponseEvents) -> AsyncGenerator[bytes, None]:
-    async def told() -> AsyncGenerator[Iterable[Json], None]:
-        async with contextlib.aclosing(service.chat(request)) as chunks:
-            yield events.feed(await anext(chunks))
-            try:
-                async for chunk in chunks:
-                    yield events.feed(chunk)
-            except BrainError as error:
-                yield events.fail(error)
-            else:
-                yield events.finish()
+    async with contextlib.aclosing(service.chat(request)) as chunks:
+        async for chunk in chunks:
+            for event in _named(events.feed(chunk)):
+                yield event
+    for event in _named(events.finish()):
+        yield event
 
-    async with contextlib.aclosing(told()) as batches:
-        async for batch in batches:
-            for event in batch:  # one at a time, because several of them repeat the request's instructions
-                yield encode_event(event, event["type"])
+
+def _named(events: Iterable[Json]) -> Iterator[bytes]:
+    return (encode_event(event, event["type"]) for event in events)

@@ -4,6 +4,7 @@ import re
 
 from brain.protocol.bodies import Json
 from brain.protocol.chat import parts
+from brain.routing.quirks import Quirks
 from brain.settings import Preset
 
 _GEMINI_FIELDS = frozenset(
@@ -14,36 +15,20 @@ _GEMINI_FIELDS = frozenset(
 _NOT_OPENAI_FIELDS = frozenset(
     {"top_k", "min_p", "typical_p", "repeat_penalty", "repetition_penalty", "cache_prompt", "chat_template_kwargs"}
 )
+_FED_BACK = frozenset({"reasoning_content"})  # clients send our own answers back, with this field in them
+_OPENAI = Quirks(_NOT_OPENAI_FIELDS, _FED_BACK, limit_field="max_completion_tokens")
+_GEMINI = Quirks(refused_message_fields=_FED_BACK, limit_field="max_tokens")
 
 
 def chat_body(request: Json, model: str, dialect: Preset) -> Json:
     body = {**request, "model": model}
     if body.get("stream"):
         body["stream_options"] = {"include_usage": True}  # budgets need it, whether or not the client asked
-    if dialect == "openai":
-        return _for_openai(body)
-    return _for_gemini(body) if dialect == "gemini" else body
-
-
-def _for_openai(body: Json) -> Json:
-    if "max_tokens" in body:
-        body.setdefault("max_completion_tokens", body.pop("max_tokens"))  # its reasoning models refuse the old name
-    if body.get("response_format", {}).get("type") == "json_object" and not _mentions_json(body):
+    if dialect == "gemini":
+        return {key: value for key, value in _GEMINI.apply(body).items() if key in _GEMINI_FIELDS}
+    if dialect != "openai":
+        return body
+    mentions_json = (re.search("json", part.get("text") or "", re.IGNORECASE) for part in parts(body))
+    if body.get("response_format", {}).get("type") == "json_object" and not any(mentions_json):
         body["messages"] = [*body["messages"], {"role": "system", "content": "Answer in JSON."}]  # or it is a 400
-    return _without_reasoning({key: value for key, value in body.items() if key not in _NOT_OPENAI_FIELDS})
-
-
-def _mentions_json(body: Json) -> bool:
-    return any(re.search("json", part.get("text") or "", re.IGNORECASE) for part in parts(body))
-
-
-def _for_gemini(body: Json) -> Json:
-    if "max_completion_tokens" in body:
-        body["max_tokens"] = body["max_completion_tokens"]
-    return _without_reasoning({key: value for key, value in body.items() if key in _GEMINI_FIELDS})
-
-
-def _without_reasoning(body: Json) -> Json:
-    """Clients feed our own answers back, `reasoning_content` included."""
-    messages = [{key: value for key, value in each.items() if key != "reasoning_content"} for each in body["messages"]]
-    return {**body, "messages": messages}
+    return _OPENAI.apply(body)
