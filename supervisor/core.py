@@ -126,16 +126,18 @@ class Supervisor:
     @contextlib.contextmanager
     def held(self, names: Sequence[str], reason: str) -> Iterator[None]:
         """Keep components, and all that needs them, stopped for the duration. This does not count as Stop."""
+
+        def is_held(unit: Unit) -> bool:
+            return reason in unit.holds and not unit.life
+
         held = [self._view(name).unit.name for name in names]
-        self._loop.call(lambda machine: _each(machine.hold, held, reason))
+        self._loop.call(lambda machine: [machine.hold(name, reason) for name in held])
         try:
             self._keeper.ready.wait()
-            self._loop.wait_until(
-                lambda views: all(reason in unit.holds and not unit.life for unit in _units(views, held)), None
-            )
+            self._loop.wait_until(lambda views: all(is_held(views[name].unit) for name in held if name in views), None)
             yield
         finally:
-            self._loop.call(lambda machine: _each(machine.release, held, reason))
+            self._loop.call(lambda machine: [machine.release(name, reason) for name in held])
 
     def status(self, name: str) -> Status:
         return self._view(name).status()
@@ -228,7 +230,7 @@ class Supervisor:
         with self._commands:
             for spec in [self._view(name).unit.spec for name in names]:
                 self._desired.set(spec, wanted)
-            self._loop.call(lambda machine: _each(lambda name: act(machine, name), names))
+            self._loop.call(lambda machine: [act(machine, name) for name in names])
             self._save_desired()
 
     def _save_desired(self) -> None:
@@ -276,12 +278,3 @@ def _trouble(news: Changed, view: View) -> Trouble | None:
         lines = view.process.masked_last_lines(LAST_LINES_OF_A_FAILURE)
         return Trouble(news.detail, lines, life.ending.hung, life.was_steady)
     return None
-
-
-def _each(act: Callable[..., None], names: Sequence[str], *arguments: str) -> None:
-    for name in names:
-        act(name, *arguments)
-
-
-def _units(views: Mapping[str, View], names: Sequence[str]) -> list[Unit]:
-    return [views[name].unit for name in names if name in views]

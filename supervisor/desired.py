@@ -12,7 +12,7 @@ class DesiredStates:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._saved: dict[str, dict[str, bool]] = load_json(path, FORMAT).get("components", {})
-        self._unsaved = False
+        self._written = dict(self._saved)
 
     def wanted(self, spec: Component) -> bool:
         """True after Start and false after Stop, unless `autostart` has been changed since."""
@@ -21,19 +21,16 @@ class DesiredStates:
             return spec.autostart
         if saved["autostart"] != spec.autostart or (spec.autostart_explicit and not saved["explicit"]):
             del self._saved[spec.name]
-            self._unsaved = True
             return spec.autostart
         return saved["wanted"]
 
     def set(self, spec: Component, wanted: bool) -> None:
-        state = {"wanted": wanted, "autostart": spec.autostart, "explicit": spec.autostart_explicit}
-        self._unsaved |= self._saved.get(spec.name) != state
-        self._saved[spec.name] = state
+        self._saved[spec.name] = {"wanted": wanted, "autostart": spec.autostart, "explicit": spec.autostart_explicit}
 
     def forget(self, name: str) -> None:
-        self._unsaved |= self._saved.pop(name, None) is not None
+        self._saved.pop(name, None)
 
     def save(self) -> None:
-        if self._unsaved:
+        if self._saved != self._written:
             save_json(self.path, FORMAT, {"components": self._saved})
-            self._unsaved = False
+            self._written = dict(self._saved)

@@ -1,10 +1,9 @@
 """Appends to rotating files on a thread of its own, so that a slow or full disk holds nobody up."""
 
-import contextlib
-import itertools
 import threading
 from collections import defaultdict
 from collections.abc import Callable
+from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 MAX_FILE_BYTES = 5 << 20
@@ -15,18 +14,6 @@ MAX_PENDING_BYTES = 16 << 20
 def generations(path: Path) -> list[Path]:
     """The file and its rotated copies, newest first."""
     return [path, *(path.with_name(f"{path.name}.{number}") for number in range(1, KEPT_FILES))]
-
-
-def read_lines(path: Path, last_bytes: int | None = None) -> list[str]:
-    try:
-        with path.open("rb") as file:
-            if last_bytes is not None and path.stat().st_size > last_bytes:
-                file.seek(-last_bytes, 2)
-                file.readline()
-            text = file.read().decode(errors="replace")
-    except OSError:
-        return []
-    return text.removesuffix("\n").split("\n") if text else []
 
 
 class DiskWriter:
@@ -98,6 +85,4 @@ def _write(path: Path, pieces: list[bytes]) -> None:
             while pieces and size < MAX_FILE_BYTES:
                 size += file.write(pieces.pop())
         if size >= MAX_FILE_BYTES:
-            for newer, older in reversed(list(itertools.pairwise(generations(path)))):
-                with contextlib.suppress(FileNotFoundError):
-                    newer.replace(older)
+            RotatingFileHandler(path, backupCount=KEPT_FILES - 1, delay=True).doRollover()

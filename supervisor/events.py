@@ -1,5 +1,6 @@
 """The supervisor log: what happened to each component, and why. It outlives the panel."""
 
+import contextlib
 import itertools
 import json
 import threading
@@ -11,7 +12,7 @@ from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Literal
 
-from supervisor.disk import DiskWriter, generations, read_lines
+from supervisor.disk import DiskWriter, generations
 
 FORMAT = 1
 EVENTS_IN_MEMORY = 10_000
@@ -79,12 +80,9 @@ class EventLog:
 
 def _stored(path: Path) -> Iterator[Event]:
     for file in reversed(generations(path)[:2]):
-        for line in read_lines(file)[-EVENTS_IN_MEMORY:]:
-            try:
-                row = json.loads(line)
-                later_fields = row.get("actor"), row.get("kind", "state" if row["state"] else "note")
-                yield Event(
-                    int(row["id"]), float(row["time"]), row["component"], row["text"], row["state"], *later_fields
-                )
-            except (ValueError, KeyError, TypeError, AttributeError):
-                continue  # torn by a crash or a full disk
+        with contextlib.suppress(OSError):
+            for line in file.read_bytes().splitlines()[-EVENTS_IN_MEMORY:]:
+                with contextlib.suppress(ValueError, KeyError, TypeError):  # torn by a crash or a full disk
+                    row = json.loads(line)
+                    del row["format"]
+                    yield Event(**{"kind": "state" if row["state"] else "note", **row})

@@ -170,7 +170,9 @@ class Machine:
         if ending.outcome is Outcome.FAILED and not ending.why:
             ending = Ending(Outcome.BLOCKED if blocks else Outcome.FAILED, cause)
         if life.forced:
-            self._report_force(unit, life)
+            text = f"The stop was forced: it did not end within {life.spec.stop.timeout:g} s, so it was killed."
+            unit.stopped_because = text
+            self._effects.append(Alarm(unit.name, Alert.PROBLEM, text))
         if ending.outcome is Outcome.FINISHED and unit.wanted:
             unit.wanted, unit.stopped_because = False, ending.why
         if not unit.wanted or unit.removed or self.shutting_down or ending.outcome is Outcome.ASKED:
@@ -298,11 +300,6 @@ class Machine:
         life.step = step
         unit.deadline = None if timeout is None else self._clock() + timeout + dump_first * DUMP_SECONDS
         self._effects.append(Halt(life.id, step, dump_first))
-
-    def _report_force(self, unit: Unit, life: Life) -> None:
-        text = f"The stop was forced: it did not end within {life.spec.stop.timeout:g} s, so it was killed."
-        unit.stopped_because = text
-        self._effects.append(Alarm(unit.name, Alert.PROBLEM, text))
 
     def _enter(self, unit: Unit, state: State, detail: str, *, always: bool = False) -> None:
         if always or (state, detail) != (unit.state, unit.detail):

@@ -53,7 +53,7 @@ class Process:
         self._dumper = Dumper(self.transcript, around.secrets.mask)
         self._around = around
         self._post = around.post
-        self._preparer = Preparer(around.keeper, around.secrets, self._show_preparation, self._log_preparation)
+        self._preparer = Preparer(around.keeper, around.secrets, self._show_preparation, self.transcript.keep)
         self._launch = Launch(())
         self._lock = threading.Lock()  # orders the end of the preparation against a request to stop
         self._prepared = self._halted = self._was_up = False
@@ -115,7 +115,7 @@ class Process:
             self._end(Cause(str(error), blocks=True))
         except Exception as error:
             if not isinstance(error, InstallFailed):
-                self._log_preparation(printable(traceback.format_exc()).splitlines())
+                self.transcript.keep(printable(traceback.format_exc()).splitlines())
             self._end(Cause(f"It could not be prepared: {str(error) or 'its log has the traceback.'}"))
 
     def _spawn(self, launch: Launch | None) -> None:
@@ -133,10 +133,6 @@ class Process:
 
     def _show_preparation(self, state: State, text: str) -> None:
         self._post(lambda machine, unit: machine.preparing(unit, state, self._clean(text)))
-
-    def _log_preparation(self, lines: list[str]) -> None:
-        self._around.log.add(lines)
-        self.transcript.last_lines.extend(lines)
 
     def _end(self, cause: Cause) -> None:
         self.monitor.close()

@@ -51,6 +51,10 @@ class Transcript:
             self.last_output_at = time.monotonic()
             self._read_lines(lines)
 
+    def keep(self, lines: list[str]) -> None:
+        self._log.add(lines)
+        self.last_lines.extend(lines[-LINES_FOR_DIAGNOSIS:])
+
     def close(self) -> None:
         self._read_lines(self._splitters[Stream.STDOUT].flush() + self._splitters[Stream.STDERR].flush())
         if self.watcher:
@@ -84,9 +88,7 @@ class Transcript:
         hidden = {index for question, index in answers if question.quiet}
         if self.watcher:
             hidden |= {index for index, line in enumerate(lines) if self._tell_watcher(self.watcher.hides, line)}
-        shown = [line for index, line in enumerate(lines) if index not in hidden] if hidden else lines
-        self._log.add(shown)
-        self.last_lines.extend(shown[-LINES_FOR_DIAGNOSIS:])
+        self.keep([line for index, line in enumerate(lines) if index not in hidden] if hidden else lines)
         if self.watcher:
             for line in lines:
                 self._tell_watcher(self.watcher.line, line)

@@ -1,9 +1,8 @@
-"""Samples each component's CPU and memory, keeps a day of it, and enforces memory ceilings."""
+"""Samples each component's CPU and memory, keeps the last minutes of it, and enforces memory ceilings."""
 
-import math
 import threading
 import time
-from array import array
+from collections import deque
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -12,8 +11,7 @@ from supervisor.keeper.client import KeeperClient
 from supervisor.loop import View
 
 SAMPLE_SECONDS = 2
-POINT_SECONDS = 30
-POINTS_KEPT = 25 * 3600 // POINT_SECONDS
+SAMPLES_KEPT = 150
 
 
 class Usage(NamedTuple):
@@ -22,45 +20,19 @@ class Usage(NamedTuple):
     memory_mb: float
 
 
-class _History:
-    """Points of mean CPU and peak memory, packed, since a day of tuples for 100 services is 40 MB."""
-
-    def __init__(self) -> None:
-        self._numbers = array("d")
-        self._open: list[Usage] = []
-
-    def add(self, usage: Usage) -> None:
-        self._open.append(usage)
-        if len(self._open) * SAMPLE_SECONDS >= POINT_SECONDS:
-            self._numbers.extend(_summary(self._open))
-            self._open = []
-            del self._numbers[: -3 * POINTS_KEPT]
-
-    def points(self, until: float = math.inf) -> list[Usage]:
-        numbers, latest = self._numbers[:], [usage for usage in self._open if usage.time <= until]
-        closed = [Usage(*numbers[index : index + 3]) for index in range(0, len(numbers), 3) if numbers[index] <= until]
-        return [*closed, _summary(latest)] if latest else closed
-
-
-def _summary(samples: list[Usage]) -> Usage:
-    mean_cpu = sum(sample.cpu_percent for sample in samples) / len(samples)
-    return Usage(samples[-1].time, mean_cpu, max(sample.memory_mb for sample in samples))
-
-
 class UsageSampler:
     def __init__(self, keeper: KeeperClient, views: Callable[[], Mapping[str, View]]) -> None:
         self.latest: dict[str, Usage] = {}
         self._keeper = keeper
         self._views = views
-        self._histories: dict[str, _History] = {}
+        self._recent: dict[str, deque[Usage]] = {}
         self._cpu_seconds: dict[int, float] = {}
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._run, name="supervisor-usage", daemon=True)
         self._thread.start()
 
-    def history(self, name: str, until: float = math.inf) -> list[Usage]:
-        history = self._histories.get(name)
-        return history.points(until) if history else []
+    def recent(self, name: str) -> list[Usage]:
+        return list(self._recent.get(name, ()))
 
     def close(self) -> None:
         self._closed.set()
@@ -84,9 +56,9 @@ class UsageSampler:
             cpu = max(0, cpu_seconds[tag] - self._cpu_seconds.get(tag, 0)) / elapsed * 100
             latest[name] = Usage(time.time(), cpu, sum(one.memory for one in vitals) / 2**20)
             _enforce_ceiling(view, latest[name].memory_mb)
-        self._histories = {name: self._histories.get(name) or _History() for name in views}
+        self._recent = {name: self._recent.get(name) or deque(maxlen=SAMPLES_KEPT) for name in views}
         for name, usage in latest.items():
-            self._histories[name].add(usage)
+            self._recent[name].append(usage)
         self.latest, self._cpu_seconds = latest, cpu_seconds
 
 

@@ -24,7 +24,7 @@ from supervisor.usage import SAMPLE_SECONDS, UsageSampler
 
 WRITE_SECONDS = 10  # events and incidents are written sooner
 ASLEEP_SECONDS = 30  # a longer silence of the sampling thread is a gap
-USAGE_POINTS = 10  # of the CPU and memory before an incident
+USAGE_STRIDE = 10  # an incident keeps every tenth sample of the minutes before it
 _PRUNE_AFTER_EVENTS = 5000
 _UPTIME_COLUMN: dict[str, int] = {State.RUNNING: 0, State.DEGRADED: 0, State.STOPPED: 2}  # any other state is down
 
@@ -213,7 +213,7 @@ class History(Queries):
             self._notice_components(now)
             sessions, self._ended_sessions = [*self._ended_sessions, self._session_rows(now, ending)], []
             events, states, samples, self._samples = list(self._events), list(self._state_rows), self._samples, {}
-            incidents = [replace(one, steps=one.steps[:]) for one in self._tracker.changed.values()]
+            incidents = [self._copy_with_usage(one) for one in self._tracker.changed.values()]
             withdrawn = list(self._tracker.withdrawn)
             for taken in (self._events, self._state_rows, self._tracker.changed, self._tracker.withdrawn):
                 taken.clear()
@@ -226,7 +226,9 @@ class History(Queries):
         rows["samples"] = [
             (series, step, key_of(now // step * step), *sample) for series, sample in samples.items() for step in STEPS
         ]
-        self._keep("incidents", [row_of(self._with_context(incident, events), now) for incident in incidents], 1)
+        self._keep(
+            "incidents", [row_of(self._with_settings_change(incident, events), now) for incident in incidents], 1
+        )
         rows["incidents"] = list(self._unwritten["incidents"].values())
         self.database.write(rows, withdrawn)
         self._unwritten = {}
@@ -238,12 +240,15 @@ class History(Queries):
         kept = self._unwritten.get(table, {}) | {tuple(row[:key_columns]): row for row in rows}
         self._unwritten[table] = dict(list(kept.items())[-EVENTS_IN_MEMORY:])
 
-    def _with_context(self, incident: Incident, events: Sequence[Event]) -> Incident:
-        """Adds what came before it."""
-        usage = [point for point in self._usage.history(incident.component, incident.started) if point.memory_mb]
-        incident.usage = [
-            {key: round(value, 1) for key, value in one._asdict().items()} for one in usage[-USAGE_POINTS:]
-        ]
+    def _copy_with_usage(self, incident: Incident) -> Incident:
+        if not incident.usage:
+            recent = self._usage.recent(incident.component)
+            before = [usage for usage in recent if usage.time <= incident.started and usage.memory_mb]
+            thinned = reversed(before[::-USAGE_STRIDE])
+            incident.usage = [{key: round(value, 1) for key, value in one._asdict().items()} for one in thinned]
+        return replace(incident, steps=incident.steps[:])
+
+    def _with_settings_change(self, incident: Incident, events: Sequence[Event]) -> Incident:
         changes = [*self.events(kind="settings", before=incident.id, limit=1), *events]
         if earlier := [event for event in changes if event.kind == "settings" and event.time < incident.started]:
             incident.settings_change = {"time": earlier[-1].time, "text": earlier[-1].text, "actor": earlier[-1].actor}

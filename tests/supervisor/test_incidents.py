@@ -21,7 +21,7 @@ def test_a_crash_and_all_that_followed_are_one_record(supervisor):
     server = child("server", "import time; print('last words'); time.sleep(600)", backoff=ALWAYS_STEADY)
     supervisor.apply([server, child("gate", needs=("server",)), child("bot", needs=("gate",)), child("other")])
     bot = reach(supervisor, "bot", "running").pid
-    wait_for(lambda: any(point.memory_mb for point in supervisor.usage.history("server")) and supervisor.log("server"))
+    wait_for(lambda: any(point.memory_mb for point in supervisor.usage.recent("server")) and supervisor.log("server"))
     os.kill(supervisor.status("server").pid, signal.SIGKILL)
     reach(supervisor, "bot", "running", bot)
     assert supervisor.answers()
