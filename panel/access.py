@@ -6,14 +6,18 @@ import ipaddress
 import secrets
 import time
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from enum import Enum, auto
 from urllib.parse import urlsplit
 
 from common.network import is_loopback
+from panel.accounts import Accounts, Logins
+from panel.callers import ADMIN, VIEWER_KEY, Caller
 from panel.settings.model import PanelSettings
 
-USER = "admin"
+USER = ADMIN.name
+# The names under which the brain counts its use by others than bots.
 OPERATOR, API_KEY, ANONYMOUS = CALLERS = ("operator", "api-key", "anonymous")
 
 MAX_GUESS_DELAY = 1.0
@@ -30,6 +34,13 @@ class Mode(Enum):
 class Access:
     def __init__(self, settings: PanelSettings, environment: Mapping[str, str]) -> None:
         self.mode = mode_of(settings)
+        self.anyone_may_watch = settings.watch
+        self.accounts = Accounts(settings.data.absolute() / "state" / "accounts.json")
+        self.logins = Logins(settings.data.absolute() / "state" / "logins.json")
+        # Browsers send a host's cookies to all its ports. The first name works in a frame, and the second without TLS.
+        self.cookie_names = (f"craftdeck-{settings.port}", f"craftdeck-{settings.port}-plain")
+        self._viewer_key = settings.viewer_key.get_secret_value() if settings.viewer_key else None
+        self._hashing = ThreadPoolExecutor(1, "passwords")  # one at a time, since each takes 19 MB
         self.space_hosts = environment.get("SPACE_HOST", "").replace(",", " ").lower().split()
         self._password = settings.password.get_secret_value() if settings.password else None
         self._api_key = settings.api_key.get_secret_value() if settings.api_key else None
@@ -51,7 +62,14 @@ class Access:
     def bot_token(self, name: str) -> str:
         return f"bot-{name}-{hmac.digest(self._seed, name.encode(), 'sha256').hex()[:40]}"
 
+    def holder_of(self, token: str) -> Caller | None:
+        """Who has this token, if it gives a role."""
+        if _matches(token, self._password):
+            return ADMIN
+        return VIEWER_KEY if _matches(token, self._viewer_key) else self.accounts.with_token(token)
+
     def caller_with(self, token: str) -> str | None:
+        """The name under which this token may use the brain."""
         if _matches(token, self._password):
             return OPERATOR
         if _matches(token, self._api_key):
@@ -60,10 +78,34 @@ class Access:
         return bot if bot in self._bots and _matches(token, self.bot_token(bot)) else None
 
     async def log_in(self, user: str, password: str) -> bool:
-        if _matches(password.strip(), self._password) and user.strip().lower() == USER:
+        name = user.strip().lower()
+        if name == USER and _matches(password.strip(), self._password):
+            return True
+        if await asyncio.wrap_future(self._hashing.submit(self.accounts.has_password, name, password)):
             return True
         await self.delay_wrong_guess()
         return False
+
+    def start_login(self, user: str) -> str:
+        """The cookie for a user whom `log_in` has accepted."""
+        name = user.strip().lower()
+        return self.logins.start(name, self._user(name)[1])
+
+    def logged_in(self, cookies: Mapping[str, str]) -> Caller | None:
+        return next((caller for caller, *_ in self._logins_in(cookies)), None)
+
+    def log_out(self, cookies: Mapping[str, str]) -> None:
+        for _, cookie, credential in self._logins_in(cookies):
+            self.logins.end(cookie, credential)
+
+    def _logins_in(self, cookies: Mapping[str, str]) -> Iterator[tuple[Caller, str, str]]:
+        for cookie in filter(None, map(cookies.get, self.cookie_names)):
+            caller, credential = self._user(cookie.partition(":")[0])
+            if caller and self.mode is Mode.PASSWORD and self.logins.is_open(cookie, credential):
+                yield caller, cookie, credential
+
+    def _user(self, name: str) -> tuple[Caller | None, str]:
+        return (ADMIN, self._password or "") if name == USER else self.accounts.user(name) or (None, "")
 
     async def delay_wrong_guess(self) -> None:
         """Only the wrong wait. Nobody is locked out, since a Space's visitors may share one address."""

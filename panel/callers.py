@@ -38,6 +38,7 @@ class Caller:
 
 
 ADMIN = Caller("admin", Role.OWNER)
+VIEWER_KEY = Caller("viewer-key", Role.VIEWER)
 VISITOR = Caller("anonymous", Role.VISITOR)
 
 

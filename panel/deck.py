@@ -2,14 +2,18 @@
 
 import secrets
 import threading
+from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 
 from brain.gateway import Gateway, Worker
 from brain.machine import memory_limit
 from panel.access import Access, local_url
 from panel.history_series import Series
 from panel.history_store import StoredHistory
+from panel.settings.changes import MAX_UNDO, Undoable, summary
 from panel.settings.configuration import Configuration
+from panel.settings.keys import KeyStore
 from panel.settings.model import Settings, SettingsError
 from panel.settings.overlay import write_overlay
 from panel.settings.secrets import secrets_of
@@ -43,6 +47,9 @@ class Deck:
         self.storage = Storage(self.settings.backups.folder, configuration.data, self._record_storage)
         self.storage.start()
         self.access = Access(self.settings.panel, configuration.sources.environment)
+        for part in (self.access.accounts, self.access.logins):
+            self.storage.keep(part.file, part.load)
+            part.load()
         self.context = Context(
             supervisor=self.supervisor,
             data=configuration.data,
@@ -65,10 +72,13 @@ class Deck:
         self._worker_token = secrets.token_urlsafe(32)
         self._worker_port = stable_port(configuration.data / "state" / "brain-port.json")
         self._overlay_trouble: str | None = None
+        self._keys = KeyStore(configuration.data / "state" / "keys.json", self.settings.panel)
+        self.undoable: deque[Undoable] = deque(maxlen=MAX_UNDO)
         self._changing = threading.RLock()
         self.supervisor.record(SELF, "The panel started.")
         self.storage.keep(configuration.data / "state" / "wishes.json", self.supervisor.reload_desired_states)
         self.supervisor.reload_desired_states()
+        self.storage.keep(self._keys.file, self._load_overlay)
         self.storage.keep(self.context.overlay_file, self._load_overlay)
         self._load_overlay()
         for warning in self.configuration.warnings:
@@ -99,15 +109,37 @@ class Deck:
 
     def change(self, key: str, value: object, *, actor: str | None = None) -> None:
         """Set a dotted key, or remove it with None, and restart what that changes. Raises SettingsError."""
-        with self._changing:
-            self._adopt(self.configuration.with_change(key, value))
-        self.supervisor.record(SELF, f"The setting {key} was changed in the panel.", actor=actor, kind="settings")
+        self.adopt(lambda current: current.with_change(key, value), actor=actor)
 
     def edit(self, original: str, edited: str, *, actor: str | None = None) -> None:
         """Adopt what was changed in the YAML editor. Raises SettingsError."""
+        self.adopt(lambda current: current.with_edit(original, edited), actor=actor)
+
+    def adopt(self, propose: Callable[[Configuration], Configuration], *, actor: str | None = None) -> None:
+        """Put in force what `propose` makes of the configuration. Raises SettingsError, and then changes nothing."""
         with self._changing:
-            self._adopt(self.configuration.with_edit(original, edited))
-        self.supervisor.record(SELF, "The configuration was changed in the panel.", actor=actor, kind="settings")
+            before = self.configuration
+            self._adopt(propose(before))
+            if (before.overlay, before.keys) != (self.configuration.overlay, self.configuration.keys):
+                what = summary(before, self.configuration)
+                self.undoable.append(Undoable(secrets.token_hex(8), what, before.overlay, before.keys))
+                self.supervisor.record(SELF, f"Changed in the panel: {what}.", actor=actor, kind="settings")
+
+    def reapply(self) -> None:
+        """Plan and apply the same configuration, after something else that the stacks read has changed."""
+        with self._changing:
+            self.plan(self.configuration)
+            self._apply(self.configuration)
+
+    def undo(self, change_id: str, *, actor: str | None = None) -> None:
+        """Take back the last change, which must be the one of this id. Raises SettingsError."""
+        with self._changing:
+            if not self.undoable or self.undoable[-1].id != change_id:
+                raise SettingsError("That change has been undone, or another has followed it. Look again.")
+            self._adopt(self.undoable[-1].applied_to(self.configuration))
+            self.supervisor.record(
+                SELF, f"Undid the change of {self.undoable.pop().what}.", actor=actor, kind="settings"
+            )
 
     def reload(self, *, actor: str | None = None) -> None:
         """Read the YAML file again. Raises SettingsError, also if the panel's changes no longer fit it."""
@@ -116,7 +148,7 @@ class Deck:
             if fresh.settings.panel != self.settings.panel:
                 raise SettingsError("The section `panel` has changed, which takes a restart of the panel.")
             try:
-                self.plan(proposed := fresh.with_stored_overlay())
+                self.plan(proposed := replace(fresh, keys=self.configuration.keys).with_stored_overlay())
             except SettingsError as error:
                 self.plan(fresh)  # a mistake in the file itself is no conflict
                 raise SettingsError(f"The file conflicts with the changes made in the panel.\n{error}") from None
@@ -130,6 +162,7 @@ class Deck:
             self.supervisor.history.trouble,
             *self.storage.problems(),
             *self.configuration.warnings,
+            *self._keys.warnings(self.settings),
             *list(self.supervisor.disk.troubles.values())[:1],
         ]
         brain = [Notice("brain", text) for text in self.brain.troubles()]
@@ -163,9 +196,12 @@ class Deck:
     def _load_overlay(self) -> None:
         """An overlay that does not fit, as after an edit of the file, must not keep the world down."""
         with self._changing:
+            self.configuration = replace(self.configuration, keys=self._keys.load())
             try:
                 stored = self.configuration.with_stored_overlay()
                 self.plan(stored)
+                if stored.overlay != self.configuration.overlay:
+                    self.undoable.clear()
                 self._apply(stored)
                 self._overlay_trouble = None
             except SettingsError as error:
@@ -184,6 +220,7 @@ class Deck:
             if self._overlay_trouble:
                 file.replace(file.with_suffix(".rejected.yaml"))
                 self._overlay_trouble = None
+            self._keys.save(configuration.keys)
             write_overlay(file, configuration.overlay)
         except OSError as error:
             raise SettingsError(f"Cannot save the change to {file}: {error.strerror}.") from None

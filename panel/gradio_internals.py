@@ -1,12 +1,12 @@
 """Every use of what Gradio does not promise to keep. tests/panel/test_gradio_internals.py checks each of them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import gradio as gr
 from gradio.context import LocalContext
-from starlette.requests import HTTPConnection
 
-from panel.callers import VISITOR, Caller
+from panel.callers import VISITOR, Caller, role_for
 
 _QUEUE_POLL_SECONDS = 0.05
 
@@ -23,11 +23,24 @@ def event_data(event: gr.EventData) -> dict[str, Any]:
 
 def current_caller() -> Caller:
     """Whose event is being handled, as the guard found."""
-    request = LocalContext.request.get(None)
-    return request.request.scope.get("user", VISITOR) if request and request.request else VISITOR
+    return _caller_of(LocalContext.request.get(None))
 
 
-def is_logged_in(request: HTTPConnection) -> bool:
-    app = request.app
-    cookies = (f"access-token-{app.cookie_id}", f"access-token-unsecure-{app.cookie_id}")
-    return any(request.cookies.get(name) in app.tokens for name in cookies)
+def source_of(listener: Callable[..., Any]) -> tuple[Any, str]:
+    """The component and the event's name, from such as `button.click`."""
+    return getattr(listener, "__self__", None), getattr(listener, "event_name", "")
+
+
+class GuardedBlocks(gr.Blocks):
+    """Refuses an event whose handler is not open to the caller, before its inputs are even read."""
+
+    async def process_api(self, block_fn: Any, *arguments: Any, **options: Any) -> dict[str, Any]:
+        handler = (self.fns[block_fn] if isinstance(block_fn, int) else block_fn).fn
+        if _caller_of(options.get("request")).role < role_for(handler):
+            raise gr.Error("Your role does not allow that.", print_exception=False)
+        return await super().process_api(block_fn, *arguments, **options)
+
+
+def _caller_of(request: Any) -> Caller:
+    connection = getattr(request, "request", None)
+    return connection.scope.get("user", VISITOR) if connection else VISITOR

@@ -1,27 +1,31 @@
-"""Stands before every route, Gradio's too. What it does not list as open is closed."""
+"""Stands before every route, Gradio's too. It finds the caller, and closes to all but the owner what is not marked."""
 
 import re
+from collections.abc import Sequence
 
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.routing import BaseRoute, Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from brain.errors import BrainError
 from panel.access import ANONYMOUS, OPERATOR, Access, Mode
-from panel.callers import ADMIN, Caller, Role
-from panel.gradio_internals import is_logged_in
+from panel.callers import ADMIN, VISITOR, Caller, NotAllowed, Role, role_for
+from panel.login import login_page, root_of
+from panel.sign_in_codes import without_codes
 
 MAX_BODY_BYTES = 4 << 20
 
-_ALWAYS_OPEN = re.compile(r"/health|/gradio_api/startup-events")
-_PAGE_FRAME = re.compile(
-    r"/|/login/?|/(assets|static|svelte)/.*|/theme\.css|/favicon\.ico|/manifest\.json|/robots\.txt"
+# What the page needs of Gradio's routes. Each event has a role of its own besides.
+_FRAME = re.compile(
+    r"/|/(assets|static|svelte)/.*|/theme\.css|/favicon\.ico|/manifest\.json|/robots\.txt|/gradio_api/startup-events"
 )
-# With no password off loopback, Gradio serves a page whose only event lists the states.
-_STATES_PAGE = re.compile(r"/config/?|/gradio_api/(info/?|run/predict/?)")
+_EVENTS = re.compile(r"/config/?|/gradio_api/(info/?|run/predict/?)")
+_STREAMS = re.compile(r"/gradio_api/(app_id/?|queue/(join|data)|cancel|heartbeat/[^/]+)")
+_UPLOADS = re.compile(r"/gradio_api/(upload|upload_progress|file=.*)")
 _BRAIN = re.compile(r"/v1(/.*)?")
-_OWN_BODY_LIMIT = re.compile(r"/v1/.*|/backups/import|/gradio_api/upload")
+_OWN_BODY_LIMIT = re.compile(r"/v1/.*|/backups/import|/server/files/.*|/gradio_api/upload")
 
 
 class Refusal(Exception):
@@ -30,56 +34,92 @@ class Refusal(Exception):
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, access: Access) -> None:
+    def __init__(self, app: ASGIApp, access: Access, routes: Sequence[BaseRoute] = ()) -> None:
+        """`routes` are ours, whose endpoints may be marked with `open_to`."""
         self._app = app
         self._access = access
+        self._routes = routes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
         if scope["type"] != "http":
             return await send({"type": "websocket.close"})
-        path = scope["path"]
+        request, path = HTTPConnection(scope), scope["path"]
         try:
-            name = scope.setdefault("state", {})["caller"] = await self._admit(HTTPConnection(scope), path)
-            scope["user"] = ADMIN if name == OPERATOR else Caller(name, Role.VISITOR)
+            caller, usage_name = await self._admit(request, path)
         except Refusal as refusal:
-            return await _response(refusal, path)(scope, receive, send)
+            return await self._response(refusal, request)(scope, receive, send)
+        scope["user"], scope.setdefault("state", {})["caller"] = caller, usage_name
+        if path == "/" and caller.role is Role.VISITOR:
+            if self._access.anyone_may_watch and "login" not in request.query_params:
+                return await RedirectResponse("watch", 302)(scope, receive, send)
+            if self._access.mode is Mode.PASSWORD:
+                return await login_page(self._access)(scope, receive, send)
         if not _OWN_BODY_LIMIT.fullmatch(path):
             receive = _limited(receive)
+        if caller.role is Role.VIEWER and not _FRAME.fullmatch(path):
+            send = without_codes(send)
         return await self._app(scope, receive, self._unframeable(send) if path == "/" else send)
 
-    async def _admit(self, request: HTTPConnection, path: str) -> str:
-        try:
-            return await self._identify(request, path)
-        except Refusal:
-            if _ALWAYS_OPEN.fullmatch(path):
-                return ANONYMOUS
-            raise
-
-    async def _identify(self, request: HTTPConnection, path: str) -> str:
-        access = self._access
-        tokens = _tokens(request)
-        callers = [caller for token in tokens if (caller := access.caller_with(token))]
+    async def _admit(self, request: HTTPConnection, path: str) -> tuple[Caller, str]:
+        """The caller, and the name under which the brain counts their use."""
+        access, tokens = self._access, _tokens(request)
+        holders = [holder for token in tokens if (holder := access.holder_of(token))]
+        clients = [name for token in tokens if (name := access.caller_with(token))]
         for_brain = bool(_BRAIN.fullmatch(path))
-        if OPERATOR in callers:
-            return OPERATOR
-        if callers and for_brain:
-            return callers[0]
-        if access.mode is Mode.OPEN:
-            self._require_own_site(request, check_host=True)
-            if not for_brain:
-                return OPERATOR
+        if for_brain and clients and ADMIN not in holders:
+            return Caller(clients[0], Role.VISITOR), clients[0]
+        needed = Role.OPERATOR if for_brain else self._role_for(request.scope)
+        try:
+            caller = max(holders, key=lambda holder: holder.role) if holders else self._without_token(request)
+        except Refusal:
+            if needed > Role.VISITOR or (access.mode is Mode.OPEN and path == "/"):
+                raise
+            caller = VISITOR
+        if for_brain and access.mode is Mode.OPEN and not holders:
             if access.brain_is_open:
-                return ANONYMOUS
-        elif is_logged_in(request):
-            self._require_own_site(request, check_host=False)
-            return OPERATOR
-        elif _PAGE_FRAME.fullmatch(path) or (access.mode is Mode.STATES_ONLY and _STATES_PAGE.fullmatch(path)):
-            return ANONYMOUS
-        if tokens and not callers:
+                return VISITOR, ANONYMOUS
+            caller = VISITOR
+        if caller is VISITOR and tokens and not clients:
             await access.delay_wrong_guess()
-        raise Refusal(401, _advice(access.mode, for_brain))
+        if caller is VISITOR and needed > Role.VISITOR:
+            raise Refusal(401, _advice(access.mode, for_brain))
+        try:
+            caller.require(needed)
+        except NotAllowed as error:
+            raise Refusal(403, str(error)) from None
+        return caller, OPERATOR if caller.role >= Role.OPERATOR else ANONYMOUS
+
+    def _without_token(self, request: HTTPConnection) -> Caller:
+        is_open = self._access.mode is Mode.OPEN
+        caller = ADMIN if is_open else self._access.logged_in(request.cookies)
+        if caller:
+            self._require_own_site(request, check_host=is_open)
+        return caller or VISITOR
+
+    def _role_for(self, scope: Scope) -> Role:
+        path = scope["path"]
+        if _FRAME.fullmatch(path):
+            return Role.VISITOR
+        if _EVENTS.fullmatch(path):
+            # With no password off loopback, Gradio serves a page whose only event lists the states.
+            return Role.VISITOR if self._access.mode is Mode.STATES_ONLY else Role.VIEWER
+        if _STREAMS.fullmatch(path):
+            return Role.VIEWER
+        if _UPLOADS.fullmatch(path):
+            return Role.OPERATOR
+        route = next((route for route in self._routes if route.matches(scope)[0] is Match.FULL), None)
+        return role_for(getattr(route, "endpoint", None))
+
+    def _response(self, refusal: Refusal, request: HTTPConnection) -> Response:
+        body = {"detail": refusal.message}
+        if _BRAIN.fullmatch(request.scope["path"]):
+            code = "invalid_api_key" if refusal.status == 401 else None
+            body = BrainError(refusal.status, refusal.message, code=code).body()
+        elif refusal.status == 401 and self._access.mode is Mode.PASSWORD and _is_browsing(request):
+            return RedirectResponse(f"{root_of(request)}?login", 303)
+        return JSONResponse(body, refusal.status, {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None)
 
     def _require_own_site(self, request: HTTPConnection, *, check_host: bool) -> None:
         """A browser acts for whichever site asks, so what needs no token must come from our own page."""
@@ -129,16 +169,11 @@ def _advice(mode: Mode, for_brain: bool) -> str:
         return f"A token is missing or wrong. Send API_KEY or PANEL_PASSWORD {how}; set one if there is none."
     if mode is Mode.STATES_ONLY:
         return "This panel is open to other machines and has no password, so it shows states only. Set PANEL_PASSWORD."
-    return f"A token is missing or wrong. Send PANEL_PASSWORD {how}."
+    return f"A token is missing or wrong. Send PANEL_PASSWORD, VIEWER_KEY or a token made on the page {how}."
 
 
-def _response(refusal: Refusal, path: str) -> JSONResponse:
-    body = {"detail": refusal.message}
-    if _BRAIN.fullmatch(path):
-        body = BrainError(
-            refusal.status, refusal.message, code="invalid_api_key" if refusal.status == 401 else None
-        ).body()
-    return JSONResponse(body, refusal.status, {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None)
+def _is_browsing(request: HTTPConnection) -> bool:
+    return request.scope["method"] == "GET" and request.headers.get("accept", "").startswith("text/html")
 
 
 def _limited(receive: Receive) -> Receive:

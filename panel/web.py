@@ -1,6 +1,5 @@
 """Serves the page and the routes on one port."""
 
-import html
 import logging
 import os
 from pathlib import Path
@@ -9,9 +8,9 @@ import gradio as gr
 from starlette.middleware import Middleware
 
 from panel import routes
-from panel.access import USER, Mode, local_url
+from panel.access import local_url
 from panel.deck import Deck
-from panel.gradio_internals import slow_the_queue
+from panel.gradio_internals import GuardedBlocks, slow_the_queue
 from panel.guard import Guard
 from panel.refusals import REFUSALS, answer_refusal
 from panel.tabs import layout
@@ -21,21 +20,30 @@ MAX_SESSIONS = 50  # Gradio keeps a copy of the page for each; the oldest are re
 CACHE_SECONDS = 3600
 _STYLES = sorted((Path(__file__).parent / "tabs").rglob("*.css"))
 
+# A login that has ended, by a log-out in another tab or a new password, leads back to the login page.
+_RETURN_TO_LOGIN = """<script>{
+  const fetchAsBefore = window.fetch;
+  window.fetch = async (...request) => {
+    const answer = await fetchAsBefore(...request);
+    if (answer.status === 401 && answer.url.includes('/gradio_api/')) location.reload();
+    return answer;
+  };
+}</script>"""
+
 _logger = logging.getLogger(__name__)
 
 
 def launch(deck: Deck) -> None:
     """Returns once the port is being served."""
     settings, access = deck.settings.panel, deck.access
+    ours = [route for router in routes.routers(deck) for route in router.routes]
     _satisfy_zero_gpu()
     build_page(deck).launch(
         server_name=f"[{settings.host}]" if ":" in settings.host else settings.host,
         server_port=settings.port,
-        auth=access.log_in if access.mode is Mode.PASSWORD else None,  # type: ignore[arg-type]  # Gradio awaits it
-        auth_message=_login_message(access.space_hosts),
         app_kwargs={
-            "routes": [route for router in routes.routers(deck) for route in router.routes],
-            "middleware": [Middleware(Guard, access=access)],
+            "routes": ours,
+            "middleware": [Middleware(Guard, access=access, routes=ours)],
             "exception_handlers": dict.fromkeys(REFUSALS, answer_refusal),
             "openapi_url": None,
         },
@@ -44,7 +52,8 @@ def launch(deck: Deck) -> None:
         state_session_capacity=MAX_SESSIONS,
         theme=_theme(),
         css_paths=_STYLES,
-        footer_links=["settings"],
+        footer_links=[],
+        head=_RETURN_TO_LOGIN,
         prevent_thread_lock=True,
         quiet=True,
         share=False,
@@ -58,7 +67,7 @@ def launch(deck: Deck) -> None:
 
 
 def build_page(deck: Deck) -> gr.Blocks:
-    blocks = gr.Blocks(title="Craftdeck", analytics_enabled=False, delete_cache=(CACHE_SECONDS // 6, CACHE_SECONDS))
+    blocks = GuardedBlocks(title="Craftdeck", analytics_enabled=False, delete_cache=(CACHE_SECONDS // 6, CACHE_SECONDS))
     with blocks:
         layout.build(deck, Page(blocks))
     slow_the_queue(blocks)
@@ -76,14 +85,6 @@ def _theme() -> gr.themes.Base:
         body_text_color_subdued="*neutral_500",
         input_placeholder_color="*neutral_500",
         button_large_text_size="*text_md",
-    )
-
-
-def _login_message(space_hosts: list[str]) -> str:
-    address = html.escape(f"https://{space_hosts[0]}/" if space_hosts else "./")
-    return (
-        f"Log in as <b>{USER}</b> with the panel's password. If this form comes back, your browser blocks cookies "
-        f'in a frame: <a href="{address}" target="_blank" rel="noopener">open the panel directly</a>.'
     )
 
 

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
-from panel.callers import Caller, Role, open_to
+from panel.callers import Caller, NotAllowed, Role, open_to
 
 if TYPE_CHECKING:
     from panel.deck import Deck
@@ -30,3 +30,12 @@ def action(role: Role) -> Callable[[Action[_P, _R]], Action[_P, _R]]:
         return guarded
 
     return guard
+
+
+def require_installs(deck: "Deck") -> None:
+    """For an action that would put code of the caller's choosing on this machine. Even the owner needs this right."""
+    if not deck.settings.panel.installs:
+        raise NotAllowed(
+            "Installing from the page is off, since it runs code on this machine. "
+            "To allow it, set PANEL_INSTALLS=1 and restart the panel."
+        )

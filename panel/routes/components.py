@@ -14,6 +14,7 @@ from panel.callers import Role, open_to
 from panel.deck import STACK_ACTIONS, Deck
 from panel.routes import predecessor
 from panel.settings.model import NAME_PATTERN, ROUTE_NAMES
+from panel.sign_in_codes import holds_code
 from panel.summary import describe
 from supervisor.logs import MAX_LINES
 from supervisor.probe import MAX_SECONDS, MIN_SECONDS
@@ -55,6 +56,7 @@ def router(deck: Deck) -> APIRouter:
     @routes.get("/{name:component}/log")
     @open_to(Role.VIEWER)
     def log(
+        request: Request,
         name: str,
         lines: Annotated[int, Query(ge=0, le=MAX_LINES)] = 200,
         find: Annotated[str, Query(max_length=1000)] = "",
@@ -63,7 +65,7 @@ def router(deck: Deck) -> APIRouter:
         name = predecessor.component_named(deck, name)
         is_absent = predecessor.absent_bot(deck, name)
         found, cursor = ([], 0) if is_absent else supervisor.log_of(name).follow(lines, find, after)
-        text = "\n".join(found)
+        text = "\n".join(line for line in found if request.user.role > Role.VIEWER or not holds_code(line))
         return {"log": text, "cursor": cursor, "lines": lines, "find": find, "bytes": len(text.encode())}
 
     @routes.get("/{name:component}/log.txt")

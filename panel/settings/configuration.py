@@ -5,20 +5,24 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import SecretStr, TypeAdapter, ValidationError
 
 from panel.settings import schema, yaml_text
-from panel.settings.documents import as_text, difference, leaves, map_leaves, nested, patched, value_at
+from panel.settings.documents import as_text, difference, leaves, map_leaves, nested, patched, value_at, without
 from panel.settings.environment import in_space, override
+from panel.settings.keys import TypedKey, address_of
 from panel.settings.model import GAME_DEFAULTS, Document, KeyPath, Settings, SettingsError
 from panel.settings.overlay import check_overlay, read_overlay
 from panel.settings.unused import unused_settings
 from panel.settings.validation import validate
+from panel.settings.words import label
 from stacks.context import OVERLAY_FILE
 from supervisor.text import MASK
 
 DEFAULT_FILE = "craftdeck.yaml"
 OVERLAY = "changed in the panel"
+
+Changes = Mapping[str, object] | Mapping[KeyPath, object]  # by dotted key or by path
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Configuration:
     overlay: Document = field(default_factory=dict)
     variables: Mapping[KeyPath, str] = field(default_factory=dict)  # key -> the variable that sets it
     warnings: tuple[str, ...] = ()
+    keys: Mapping[KeyPath, TypedKey] = field(default_factory=dict)
 
     @classmethod
     def load(cls, environment: Mapping[str, str]) -> Self:
@@ -70,7 +75,17 @@ class Configuration:
             return str((Path.cwd() if path in variables else sources.home) / Path(value).expanduser())
 
         check_overlay(overlay, document, places)
-        settings = validate(map_leaves(document, make_absolute), places)
+        document = map_leaves(document, make_absolute)
+        settings = validate(document, places)
+        with_keys = document
+        for path, key in self.keys.items():
+            address = address_of(settings, path)
+            if address == key.address and path not in variables:
+                with_keys = patched(with_keys, nested(path, key.value))
+            elif address and path not in variables:
+                warnings.append(f"{label(path)} was typed for another address, so it is not sent. Type it again.")
+        if with_keys is not document:
+            settings = validate(with_keys, {**places, **dict.fromkeys(self.keys, OVERLAY)})
         in_file = {
             path: f"`{path[-1]}` ({sources.places[path]})" for path, _ in leaves(document) if path in sources.places
         }
@@ -82,20 +97,45 @@ class Configuration:
 
     def with_change(self, key: str, value: object) -> Self:
         """Set one dotted key, replacing all beneath it. None removes it."""
-        path = tuple(key.split("."))
-        if path in self.variables:
-            raise SettingsError(
-                f"{key} is set by the variable {self.variables[path]}, which wins. Change that instead."
-            )
-        wanted = patched(self.sources.base, self.overlay)
-        if value_at(wanted, path) is not None:
-            wanted = patched(wanted, nested(path, None))
-        if value is not None:
-            wanted = patched(wanted, nested(path, as_text(value)))
-        return self.with_overlay(difference(self.sources.base, wanted))
+        return self.with_changes({key: value})
+
+    def with_changes(self, changes: Changes) -> Self:
+        """Several at once. A SecretStr goes to the stored keys, bound to the address that its entry then has."""
+        wanted, keys = patched(self.sources.base, self.overlay), dict(self.keys)
+        typed: dict[KeyPath, str] = {}
+        for key, value in changes.items():
+            path = tuple(key.split(".")) if isinstance(key, str) else key
+            if path in self.variables:
+                raise SettingsError(
+                    f"{label(path)} is set by the variable {self.variables[path]}, which wins. Change that instead."
+                )
+            if isinstance(value, SecretStr) and schema.is_typed_key(path):
+                typed[path] = value.get_secret_value().strip()
+                continue
+            if value is None:
+                keys = {other: one for other, one in keys.items() if other[: len(path)] != path}
+            if value_at(wanted, path) is not None and path not in self.keys:
+                wanted = patched(wanted, nested(path, None))
+            if value is not None:
+                wanted = patched(wanted, nested(path, as_text(value)))
+        changed = replace(self, keys=keys).with_overlay(difference(self.sources.base, wanted))
+        for path, secret in typed.items():
+            if (address := address_of(changed.settings, path)) is None:
+                raise SettingsError(f"There is no {label(path[:-1])} to take that key.")
+            keys = {**keys, path: TypedKey(secret, address)}
+        return replace(changed, keys=keys).with_overlay(changed.overlay) if typed else changed
+
+    def without_change(self, path: KeyPath) -> Self:
+        """Forget what the panel has changed at and beneath `path`, so that the file or the default holds again."""
+        keys = {other: key for other, key in self.keys.items() if other[: len(path)] != path}
+        return replace(self, keys=keys).with_overlay(without(self.overlay, path))
+
+    def written(self, mask: Callable[[str], str]) -> Document:
+        """The file with the panel's changes, and with its secrets hidden."""
+        return _masked(patched(self.sources.base, self.overlay), mask)
 
     def editable_text(self, mask: Callable[[str], str]) -> str:
-        return yaml_text.dump(_masked(patched(self.sources.base, self.overlay), mask))
+        return yaml_text.dump(self.written(mask))
 
     def with_edit(self, original: str, edited: str) -> Self:
         """Only the difference counts, so masked values, and what was changed elsewhere meanwhile, stay as they are."""
@@ -106,7 +146,7 @@ class Configuration:
     def origin(self, path: KeyPath) -> str:
         if path in self.variables:
             return self.variables[path]
-        if value_at(self.overlay, path) is not None:
+        if value_at(self.overlay, path) is not None or path in self.keys:
             return OVERLAY
         is_from_file = value_at(patched(self.sources.base, self.overlay), path) is not None
         return self.sources.places.get(path, "default") if is_from_file else "default"

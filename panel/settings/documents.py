@@ -62,3 +62,14 @@ def as_text(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
     return None if value is None else str(value)
+
+
+def without(document: Document, path: KeyPath) -> Document:
+    """Also without the mappings that held nothing else."""
+    rest = {key: value for key, value in document.items() if key != path[0]}
+    if path[0] not in document or not path[1:]:
+        return rest
+    if not isinstance(document[path[0]], dict):
+        return document
+    inner = without(document[path[0]], path[1:])
+    return {**document, path[0]: inner} if inner else rest

@@ -25,7 +25,12 @@ VARIABLES = {
     "CRAFTDECK_ALLOWED_HOSTS": "panel.allowed_hosts",
     "PANEL_PASSWORD": "panel.password",
     "PANEL_OPEN": "panel.open",
+    "PANEL_INSTALLS": "panel.installs",
+    "PANEL_WATCH": "panel.watch",
+    "PANEL_WATCH_CHAT": "panel.watch_chat",
     "API_KEY": "panel.api_key",
+    "VIEWER_KEY": "panel.viewer_key",
+    "CRAFTDECK_SECRET": "panel.secret",
     "ALERT_URLS": "alerts.urls",
     "MINECRAFT_HEAP_MB": "minecraft.heap_mb",
     **STACK_VARIABLES,
@@ -72,9 +77,14 @@ class PanelSettings(Section):
     port: Port = Field(7860, description="The port of the page and of every route.")
     data: Path = Field(Path("data"), description="The folder of worlds, bot memory, logs and state.")
     cache: Path | None = Field(None, description="What can be downloaded again; if unset, in the user's cache folder.")
-    password: SecretStr | None = Field(None, description="The login of `admin`, and the operator's bearer token.")
+    password: SecretStr | None = Field(None, description="The login of `admin`, and the owner's bearer token.")
     open: bool = Field(False, description="Full control with no password on any address, for a private Space.")
     api_key: SecretStr | None = Field(None, description="A bearer token for /v1 alone.")
+    viewer_key: SecretStr | None = Field(None, description="A bearer token that reads status, logs and metrics.")
+    installs: bool = Field(False, description="The owner may install plugins, mods and programs from the page.")
+    watch: bool = Field(False, description="Anyone may open the watch page.")
+    watch_chat: bool = Field(False, description="The watch page shows the players' chat.")
+    secret: SecretStr | None = Field(None, description="Encrypts the keys typed into the page; else the password does.")
     allowed_hosts: Annotated[list[str], BeforeValidator(_words)] = Field(
         [], max_length=100, description="Public host names by which the panel is reached, as behind a proxy."
     )

@@ -42,6 +42,11 @@ def is_secret(path: KeyPath) -> bool:
     return any(SecretStr in (kind, *get_args(kind)) for kind in _follow(path)[0])
 
 
+def is_typed_key(path: KeyPath) -> bool:
+    """Whether it is a credential that the owner may type into the page."""
+    return is_secret(path) and not any(_is_marked(field, "file_only") for field in _follow(path)[1])
+
+
 def is_relative_to_config(path: KeyPath) -> bool:
     kinds, fields = _follow(path)
     return Path in kinds and not any(_is_marked(field, "as_typed") for field in fields)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from panel.access import Mode
 from panel.actions import components
 from panel.callers import Role
 from panel.deck import Deck
@@ -25,6 +26,8 @@ def build(deck: Deck, page: Page) -> None:
             "header.html",
             statuses=statuses,
             mode=deck.settings.mode,
+            who=page.caller,
+            can_log_out=deck.access.mode is Mode.PASSWORD,
             blocked=[status for status in statuses if status.state is State.BLOCKED and status.name not in explained],
             looping=[status for status in statuses if _is_in_crash_loop(status)],
             notices=notices,

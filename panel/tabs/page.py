@@ -16,20 +16,27 @@ from typing import Any
 import gradio as gr
 from gradio.components import Component
 
-from panel.callers import Caller, Role
-from panel.gradio_internals import current_caller, event_data
+from panel.callers import Caller, NotAllowed, Role, open_to
+from panel.gradio_internals import current_caller, event_data, source_of
 from panel.refusals import REFUSALS
 from panel.tabs.render import render, set_reader_zone
 
 REFRESH_SECONDS = 1
 QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
 
-# A button with data-action reports all its data- attributes. With data-confirm it asks first.
+# A button with data-action reports its data- attributes, and the fields of its form. With data-confirm it asks first.
 _REPORT_CLICKS = """
 element.addEventListener('click', (event) => {
   const button = event.target.closest('button[data-action]');
-  if (button && (!button.dataset.confirm || confirm(button.dataset.confirm))) trigger('click', {...button.dataset});
+  if (!button) return;
+  event.preventDefault();
+  if (button.form && !button.formNoValidate && !button.form.reportValidity()) return;
+  if (button.dataset.confirm && !confirm(button.dataset.confirm)) return;
+  trigger('click', {...(button.form ? Object.fromEntries(new FormData(button.form)) : {}), ...button.dataset});
 });
+// Gradio updates a board in place, which leaves what was typed. A form with a new data-version is cleared of that.
+new MutationObserver((changes) => changes.forEach((change) => change.target.reset?.()))
+  .observe(element, {subtree: true, attributeFilter: ['data-version']});
 """
 _DISMISS = """
 element.addEventListener('click', (event) => event.target.closest('button')?.parentElement.setAttribute('hidden', ''));
@@ -61,6 +68,7 @@ class Page:
         self._blocks = blocks
         self._regions = [_Region(gr.Timer(REFRESH_SECONDS))]
         self._region = self._regions[0]
+        self._roles: dict[Any, Role] = {}  # the least role that has a use for each component
         # Gradio's own toasts, gr.Error and gr.Info, reach the browser only through its queue.
         self._toast = gr.HTML(js_on_load=_DISMISS, apply_default_css=False, elem_classes=["deck-board", "deck-toast"])
         self._zone = gr.Textbox(visible=False)
@@ -93,6 +101,7 @@ class Page:
         `read` must be quick. It returns a value or `gr.update` for each output (a tuple if there are several), and
         only those that differ from what this browser shows are sent, so scrolling and typing survive.
         """
+        self._note_use([*outputs, *inputs], role)
         self._region.views.append(_View(read, outputs, inputs, role))
 
     def in_browser_on_load(self, script: str, field: Component) -> None:
@@ -113,26 +122,34 @@ class Page:
         role: Role = Role.OWNER,
         refusals: tuple[type[Exception], ...] = (),
         progress: bool = False,
+        with_click: bool = False,
     ) -> None:
         """Run `act(*inputs)` on events such as `button.click`. It hands long work off, and returns promptly.
 
         The usual refusals, and those in `refusals`, are shown to the operator as text. So is a text that it returns
-        when it has no outputs.
+        when it has no outputs. `with_click` gives it first what a click on a board reports.
         """
+        triggers = list(listeners) if isinstance(listeners, Sequence) else [listeners]
+        sources = [source_of(trigger) for trigger in triggers]
+        self._note_use([*(block for block, _ in sources), *inputs, *outputs], role)
+        is_asked_for = any(name in ("click", "submit", "upload") for _, name in sources)
 
-        def handler(*values: Any) -> Any:
+        @open_to(Role.VIEWER)  # and it checks `role` itself, so that a refusal is a toast
+        def handler(event: gr.EventData, *values: Any) -> Any:
             try:
                 self.caller.require(role)
-                result = act(*values)
+                result = act(*([_texts(event_data(event))] if with_click else []), *values)
             except Exception as error:
-                toast, results = _refusal(error, refusals), [gr.skip() for _ in outputs]
+                is_silent = isinstance(error, NotAllowed) and not is_asked_for  # as when a tab is merely opened
+                toast, results = gr.skip() if is_silent else _refusal(error, refusals), [gr.skip() for _ in outputs]
             else:
                 toast = _toast(result, done=True) if isinstance(result, str) and not outputs else ""
                 results = _one_for_each(outputs, result)
             return [toast, *results] if outputs else toast
 
         options = {**QUIET, "show_progress": "full", "show_progress_on": list(outputs)} if progress else QUIET
-        triggers = list(listeners) if isinstance(listeners, Sequence) else [listeners]
+        if with_click:
+            options = {**options, "trigger_mode": "multiple"}
         self.refresh_on(gr.on(triggers, handler, list(inputs), [self._toast, *outputs], **options).then)
 
     def board(
@@ -143,22 +160,18 @@ class Page:
         refusals: tuple[type[Exception], ...] = (),
         **options: Any,
     ) -> gr.HTML:
-        """HTML for `live` to fill. `act` gets the data- attributes of a clicked `button[data-action]`."""
-        board = gr.HTML(
-            js_on_load=_REPORT_CLICKS if act else None, apply_default_css=False, elem_classes="deck-board", **options
-        )
+        """HTML for `live` to fill. `act` gets what a clicked `button[data-action]` reports.
 
-        def handler(event: gr.EventData) -> str:
+        For a click that has inputs or outputs, give no `act`, and use `on(board.click, ..., with_click=True)`.
+        """
+        board = gr.HTML(js_on_load=_REPORT_CLICKS, apply_default_css=False, elem_classes="deck-board", **options)
+
+        def without_text(click: Mapping[str, str]) -> None:
             assert act
-            try:
-                self.caller.require(role)
-                act(event_data(event))
-            except Exception as error:
-                return _refusal(error, refusals)
-            return ""
+            act(click)
 
         if act:
-            self.refresh_on(board.click(handler, outputs=self._toast, trigger_mode="multiple", **QUIET).then)
+            self.on(board.click, without_text, role=role, refusals=refusals, with_click=True)
         return board
 
     def chooser(
@@ -186,8 +199,30 @@ class Page:
         assert self._region.tab
         return self._region.tab.select
 
+    def _note_use(self, blocks: Sequence[Any], role: Role) -> None:
+        for block in blocks:
+            self._roles[block] = min(role, self._roles.get(block, role))
+
+    def _hide_unusable(self, block: Any) -> Role | None:
+        """Gives a class to what some role cannot use, and to rows and sections that hold nothing else."""
+        inner = [role for child in getattr(block, "children", ()) if (role := self._hide_unusable(child)) is not None]
+        role = min(inner) if inner else self._roles.get(block)
+        if role and role > Role.VIEWER and block is not self._blocks:
+            classes = block.elem_classes or []
+            block.elem_classes = [*([classes] if isinstance(classes, str) else classes), f"for-{role}"]
+        self._roles[block] = role or Role.VISITOR
+        return role
+
     def finish(self) -> None:
+        self._hide_unusable(self._blocks)
         tabs = self._regions[1:]
+        if closed := [region.tab for region in tabs if region.tab and self._roles[region.tab] > Role.VIEWER]:
+
+            @open_to(Role.VIEWER)
+            def hide_tabs() -> dict[Any, Any]:
+                return {tab: gr.update(visible=self.caller.role >= self._roles[tab]) for tab in closed}
+
+            self._blocks.load(hide_tabs, outputs=closed, **QUIET)
         timers = [region.timer for region in tabs]
         for region in self._regions:
             opening = [region.tab.select] if region.tab else []
@@ -195,7 +230,8 @@ class Page:
             _connect(region, opening, self._zone)
             if region.tab:
                 states = [gr.update(active=other is region) for other in tabs]
-                region.tab.select(lambda states=states: [dict(state) for state in states], outputs=timers, **QUIET)
+                switch = open_to(Role.VIEWER)(lambda states=states: [dict(state) for state in states])
+                region.tab.select(switch, outputs=timers, **QUIET)
 
 
 def _connect(region: _Region, opening: list[Callable[..., Any]], zone: Component) -> None:
@@ -207,6 +243,7 @@ def _connect(region: _Region, opening: list[Callable[..., Any]], zone: Component
     inputs = [zone, *(component for view in views for component in view.inputs)]
     outputs = [component for view in views for component in view.outputs]
 
+    @open_to(Role.VISITOR)  # each view has a role of its own
     def refresh(old_digests: str | None, zone_name: str | None, *arguments: Any) -> list[Any]:
         set_reader_zone(zone_name)
         given, role = iter(arguments), current_caller().role
@@ -223,6 +260,10 @@ def _connect(region: _Region, opening: list[Callable[..., Any]], zone: Component
     region.timer.tick(refresh, [shown, *inputs], [shown, *outputs], preprocess=False, **QUIET)
     for listener in (*opening, *region.refresh_after):
         listener(refresh, [shown, *inputs], [shown, *outputs], preprocess=False, trigger_mode="always_last", **QUIET)
+
+
+def _texts(click: Mapping[str, Any]) -> dict[str, str]:
+    return {key: value for key, value in click.items() if isinstance(value, str)}
 
 
 def _one_for_each(outputs: Sequence[Component], result: Any) -> list[Any]:

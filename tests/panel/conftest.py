@@ -1,13 +1,24 @@
 import pytest
 
+from panel.accounts import Accounts
+from panel.callers import Role
 from tests.panel.services import SERVICES
 from tests.support.panel import Panel
 
 
 @pytest.fixture(scope="package")
 def shared_panel(tmp_path_factory):
-    environment = {"PANEL_PASSWORD": "pässword-1", "API_KEY": "api-key-1"}
-    with Panel(tmp_path_factory.mktemp("guarded"), SERVICES, env=environment) as panel:
+    environment = {"PANEL_PASSWORD": "pässword-1", "API_KEY": "api-key-1", "VIEWER_KEY": "viewer-key-1"}
+    panel = Panel(tmp_path_factory.mktemp("guarded"), SERVICES, env=environment)
+    accounts = Accounts(panel.data / "state" / "accounts.json")
+    accounts.add_user("vera", "viewer", "vera's word")
+    panel.tokens = {
+        Role.VISITOR: "",
+        Role.VIEWER: "viewer-key-1",
+        Role.OPERATOR: accounts.add_token("cron", "operator"),
+        Role.OWNER: environment["PANEL_PASSWORD"],
+    }
+    with panel:
         yield panel
 
 

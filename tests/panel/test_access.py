@@ -8,23 +8,33 @@ import pytest
 import requests
 
 from panel.access import Access
+from panel.callers import Role
 from panel.settings.model import PanelSettings
 from tests.panel.services import SERVICES
 from tests.support.panel import ROOT, Panel
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 # All that may answer without credentials. Adding to these lists is a decision about security.
 OPEN_WITH_PASSWORD = {
-    *("/", "/login", "/login/", "/health", "/gradio_api/startup-events"),
+    *("/", "/login", "/login/", "/logout", "/health", "/gradio_api/startup-events"),
     *("/assets/{path:path}", "/static/{path:path}", "/svelte/{path:path}"),
     *("/theme.css", "/favicon.ico", "/manifest.json", "/robots.txt"),
 }
 OPEN_FOR_STATES = OPEN_WITH_PASSWORD | {"/config", "/config/", "/gradio_api/info", "/gradio_api/info/"}
+FOR_THE_PAGE = OPEN_FOR_STATES | {
+    f"/gradio_api/{path}"
+    for path in ("app_id", "app_id/", "queue/join", "queue/data", "cancel", "heartbeat/{session_hash}")
+}
+FOR_UPLOADS = {f"/gradio_api/{path}" for path in ("upload", "upload_progress", "file={path_or_url:path}")}
+SKIPPED = ({"__type__": "update"}, {"__type__": "update", "props": {"__type__": "update"}})
 
 LIST_ROUTES = """
-import json, os
+import inspect, json, os
 from unittest import mock
 from panel import web
+from panel.callers import role_for
 from panel.deck import Deck
 from panel.settings.configuration import Configuration
 
@@ -33,24 +43,35 @@ def walk(routes, prefix=""):
         if inner := getattr(route, "original_router", None):
             yield from walk(inner.routes)
         else:
-            yield from ((method, route.path) for method in getattr(route, "methods", None) or ["GET"])
+            endpoint = getattr(route, "endpoint", None)
+            role = role_for(endpoint) if getattr(endpoint, "__module__", "").startswith("panel.") else None
+            yield from ((method, route.path, role) for method in getattr(route, "methods", None) or ["GET"])
+
+def role_of(handler):
+    return max(role_for(handler), inspect.getclosurevars(handler).nonlocals.get("role", 0))
 
 deck = Deck(Configuration.load(os.environ))
 page = web.build_page(deck)
 with mock.patch.object(web, "build_page", return_value=page):
     web.launch(deck)
-print(json.dumps(list(walk(page.app.routes))), flush=True)
+events = [(number, len(event.inputs), role_of(event.fn)) for number, event in page.fns.items() if event.fn]
+print(json.dumps({"routes": list(walk(page.app.routes)), "events": events}), flush=True)
 deck.close()
 os._exit(0)
 """
 
 
 @pytest.fixture(scope="module")
-def all_routes(tmp_path_factory):
+def surface(tmp_path_factory):
     """Read from a served application, so that a new route of ours or of Gradio's is walked too."""
     panel = Panel(tmp_path_factory.mktemp("routes"), SERVICES, env={"PYTHONPATH": ROOT})
     listed = subprocess.check_output([sys.executable, "-c", LIST_ROUTES], cwd=panel.folder, env=panel.env)
-    routes = [tuple(route) for route in json.loads(listed.splitlines()[-1])]
+    return json.loads(listed.splitlines()[-1])
+
+
+@pytest.fixture(scope="module")
+def all_routes(surface):
+    routes = [(method, path) for method, path, _ in surface["routes"]]
     assert {("POST", "/v1/embeddings"), ("GET", "/backups"), ("POST", "/gradio_api/queue/join")} <= set(routes)
     return routes
 
@@ -88,6 +109,61 @@ def logged_in(panel):
 def test_with_a_password_only_the_listed_routes_are_open(guarded, all_routes):
     assert open_routes(guarded, all_routes, {}) == OPEN_WITH_PASSWORD
     assert "follower" not in guarded.get("/", headers={}).text + guarded.get("/assets/status", headers={}).text
+
+
+@pytest.mark.parametrize("role", list(Role), ids=str)
+def test_each_role_reaches_its_routes_and_events_and_no_others(guarded, surface, role):
+    headers = {"X-API-Key": guarded.tokens[role].encode()} if role else {}
+    reached = set()
+    for method, pattern, marked in surface["routes"]:
+        if marked is None and role is Role.OWNER:
+            continue  # Gradio's own, some of which never answer
+        path = re.sub(r"\{[^}]*\}", "nothing", pattern)
+        with guarded.request(method, path, headers=headers, stream=True, allow_redirects=False) as answer:
+            is_for_others = answer.status_code == 403 and (method == "HEAD" or "This is for" in answer.text)
+            refused = answer.status_code == 401 or is_for_others
+        if marked is not None and pattern not in OPEN_WITH_PASSWORD:
+            assert refused == (role < (Role.OPERATOR if path.startswith("/v1/") else marked)), (method, pattern)
+        if not refused and pattern not in OPEN_WITH_PASSWORD | FOR_THE_PAGE:
+            reached.add((method, pattern, marked))
+    if role is Role.VIEWER:
+        assert {(method, marked is None) for method, _, marked in reached} == {("GET", False)}
+        assert [path for _, path, _ in reached if path.startswith(("/backups", "/server/", "/routes"))] == []
+    if role is Role.OPERATOR:
+        assert [one for one in reached if re.search("restore|import|download|files", one[1])] == []
+        assert {path for _, path, marked in reached if marked is None} <= FOR_UPLOADS
+
+    for number, inputs, needed in surface["events"]:
+        body = {"fn_index": number, "data": [None] * inputs, "session_hash": str(role)}
+        answer = guarded.post("/gradio_api/run/predict", json=body, headers=headers)
+        if role is Role.VISITOR:
+            assert answer.status_code == 401
+        elif role < needed:
+            toast, *others = answer.json().get("data") or [answer.text]
+            assert re.search("Your role|This is for|join the queue", str(toast)) or toast in SKIPPED, answer.text
+            assert [other for other in others if other not in SKIPPED] == []
+        else:
+            assert "Your role" not in answer.text
+        assert role in (Role.VISITOR, Role.OWNER) or "PANEL_PASSWORD" not in answer.text  # as in the settings
+
+
+def test_a_viewer_is_shown_no_sign_in_code(guarded):
+    line = "Authenticate at https://www.microsoft.com/link?otc=ZQ7X9 using the code ZQ7X9."
+    guarded.post("/echo/console", json={"line": line})
+    wait_for(lambda: "ZQ7X9" in guarded.log("echo"))
+    for path in ("/echo/log", "/echo/log.txt"):
+        answer = guarded.get(path, headers={"X-API-Key": "viewer-key-1"})
+        assert (answer.ok, "ZQ7X9" in answer.text) == (True, False)
+    assert guarded.get("/echo/log?find=code Z", headers={"X-API-Key": "viewer-key-1"}).json()["log"] == ""
+
+
+def test_logging_out_ends_the_login_and_leads_to_the_login_page_each_time(guarded):
+    session = logged_in(guarded)
+    stolen = session.cookies.get_dict()
+    for _ in range(2):
+        assert 'name="password"' in session.get(f"{guarded.url}/logout").text
+    assert requests.get(f"{guarded.url}/status", cookies=stolen).status_code == 401
+    assert 'name="password"' in session.get(f"{guarded.url}/echo/log.txt", headers={"Accept": "text/html"}).text
 
 
 def test_with_a_password_no_gradio_event_is_open(guarded):
@@ -159,7 +235,8 @@ def test_off_loopback_with_no_password_only_states_are_shown(public, all_routes)
     def run_every_event():
         return "".join(
             public.post(
-                "/gradio_api/run/predict", json={"fn_index": event["id"], "data": [""], "session_hash": "s"}
+                "/gradio_api/run/predict",
+                json={"fn_index": event["id"], "data": [""] * len(event["inputs"]), "session_hash": "s"},
             ).text
             for event in public.get("/config").json()["dependencies"]
         )

@@ -3,7 +3,10 @@
 import os
 
 import pytest
+from pydantic import SecretStr
 
+from panel.actions import settings
+from panel.callers import ADMIN
 from panel.deck import Deck
 from panel.settings.configuration import Configuration
 from panel.settings.model import SettingsError
@@ -45,3 +48,77 @@ def test_a_file_that_conflicts_with_the_panels_changes_loses_none_of_them(open_d
     (tmp_path / "craftdeck.yaml").write_text(FILE)
     deck.reload()
     assert (deck.settings.services["web"].needs, deck.notices()) == (["map"], [])
+
+
+KEYED = {"brain.remote.url": "http://127.0.0.1:9/v1", "brain.remote.api_key": SecretStr("sk-typed-key")}
+
+
+def key_of(deck):
+    key = deck.settings.brain.remote.api_key
+    return key and key.get_secret_value()
+
+
+def notices(deck):
+    return " ".join(notice.text for notice in deck.notices())
+
+
+def test_a_typed_key_outlives_a_restart_and_is_nowhere_in_the_clear(open_deck, tmp_path):
+    settings.change_many(open_deck(PANEL_PASSWORD="word"), ADMIN, KEYED)
+    deck = open_deck(PANEL_PASSWORD="word", CRAFTDECK_SECRET="added later")
+    assert (key_of(deck), notices(deck)) == ("sk-typed-key", "")
+    shown = deck.configuration.editable_text(str) + str(deck.configuration.values_in_force(str))
+    files = b"".join(file.read_bytes() for file in (tmp_path / "data").rglob("*") if file.is_file())
+    assert "sk-typed" not in shown + files.decode(errors="replace") + deck.supervisor.masked("sk-typed-key")
+    (event,) = [event for event in deck.supervisor.events.after() if event.kind == "settings"]
+    assert (event.actor, "API key" in event.text) == ("admin", True)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"brain.remote.url": "http://127.0.0.1:8/v1"}, {"brain.remote.url": None, "brain.remote.preset": "openai"}],
+)
+def test_a_typed_key_is_sent_to_no_other_address(open_deck, changes):
+    deck = open_deck(PANEL_PASSWORD="word")
+    settings.change_many(deck, ADMIN, KEYED)
+    settings.change_many(deck, ADMIN, changes)
+    assert (key_of(deck), "typed for another address" in notices(deck)) == (None, True)
+    settings.undo(deck, ADMIN, deck.undoable[-1].id)
+    assert key_of(deck) == "sk-typed-key"
+    assert key_of(open_deck(PANEL_PASSWORD="word", BRAIN_BASE_URL="http://127.0.0.1:8")) is None
+
+
+def test_keys_sealed_with_another_secret_are_named_and_kept(open_deck):
+    settings.change_many(open_deck(PANEL_PASSWORD="old"), ADMIN, KEYED)
+    deck = open_deck(PANEL_PASSWORD="new")
+    assert (key_of(deck), "another CRAFTDECK_SECRET" in notices(deck)) == (None, True)
+    settings.change_many(deck, ADMIN, {"alerts.urls": SecretStr("json://127.0.0.1:9")})
+    deck = open_deck(PANEL_PASSWORD="new", CRAFTDECK_SECRET="old")
+    assert (key_of(deck), len(deck.settings.alerts.urls)) == ("sk-typed-key", 1)
+    settings.change(deck, ADMIN, "brain.remote.api_key", None)
+    assert key_of(open_deck(CRAFTDECK_SECRET="old")) is None
+
+
+def test_with_no_secret_a_key_works_and_is_not_stored(open_deck, tmp_path):
+    settings.change_many(deck := open_deck(), ADMIN, KEYED)
+    assert (key_of(deck), "forgotten" in notices(deck)) == ("sk-typed-key", True)
+    assert not (tmp_path / "data" / "state" / "keys.json").exists()
+
+
+@pytest.mark.parametrize("key", ["panel.password", "panel.viewer_key", "services.map.env.TOKEN", "minecraft.java"])
+def test_only_the_keys_of_endpoints_and_alerts_can_be_typed(open_deck, key):
+    with pytest.raises(SettingsError, match="only in the file on disk"):
+        settings.change_many(open_deck(), ADMIN, {key: SecretStr("x")})
+
+
+def test_changes_are_undone_last_first_and_once_each(open_deck):
+    deck = open_deck()
+    deck.change("services.map", None)
+    deck.change("restart.factor", 3)
+    removal, factor = deck.undoable
+    with pytest.raises(SettingsError, match="another has followed"):
+        deck.undo(removal.id)
+    deck.undo(factor.id)
+    with pytest.raises(SettingsError, match="has been undone"):
+        deck.undo(factor.id)
+    deck.undo(removal.id)
+    assert ("map" in deck.supervisor.statuses(), open_deck().configuration.overlay) == (True, {})

@@ -4,11 +4,10 @@ import re
 
 import gradio as gr
 from gradio.routes import App
-from starlette.requests import Request
 from starlette.testclient import TestClient
 
 from panel import gradio_internals
-from panel.callers import ADMIN, VISITOR
+from panel.callers import ADMIN, VIEWER_KEY, VISITOR
 from tests.support.panel import ROOT
 
 MOVED = f"Gradio {gr.__version__} has moved %s. Update panel/gradio_internals.py."
@@ -20,31 +19,34 @@ def test_the_queue_has_its_poll_intervals():
         assert hasattr(queue, name), MOVED % f"Blocks._queue.{name}"
 
 
-def test_a_handler_learns_its_caller_and_its_events_data():
+def send_event(caller):
     def handler(event: gr.EventData):
         return repr((gradio_internals.current_caller(), gradio_internals.event_data(event)))
 
-    with gr.Blocks(analytics_enabled=False) as blocks:
+    with gradio_internals.GuardedBlocks(analytics_enabled=False) as blocks:
         gr.Button().click(handler, outputs=gr.Textbox(), queue=False)
     app = App.create_app(blocks)
 
-    async def as_admin(scope, receive, send):
-        await app({**scope, "user": ADMIN}, receive, send)
+    async def as_caller(scope, receive, send):
+        await app({**scope, "user": caller}, receive, send)
 
     body = {"fn_index": 0, "data": [], "event_data": {"action": "stop"}}
-    answer = TestClient(as_admin).post("/gradio_api/run/predict", json=body).json()
-    assert answer.get("data") == [repr((ADMIN, {"action": "stop"}))], MOVED % "LocalContext.request or EventData._data"
+    return TestClient(as_caller).post("/gradio_api/run/predict", json=body).json()
+
+
+def test_a_handler_learns_its_caller_and_its_events_data():
+    expected = [repr((ADMIN, {"action": "stop"}))]
+    assert send_event(ADMIN).get("data") == expected, MOVED % "LocalContext.request or EventData._data"
     assert gradio_internals.current_caller() == VISITOR
 
 
-def test_a_login_is_found_by_its_cookie():
-    blocks = gr.Blocks(analytics_enabled=False)
-    blocks.auth = [("admin", "word")]
-    app = App.create_app(blocks)
-    answer = TestClient(app).post("/login", data={"username": "admin", "password": "word"})
-    cookie = "; ".join(f"{name}={value}" for name, value in answer.cookies.items())
-    request = Request({"type": "http", "app": app, "headers": [(b"cookie", cookie.encode())]})
-    assert gradio_internals.is_logged_in(request), MOVED % "its login cookies"
+def test_an_event_with_no_mark_is_closed_to_all_but_the_owner():
+    assert "Your role" in send_event(VIEWER_KEY).get("error", ""), MOVED % "Blocks.process_api"
+
+
+def test_a_listener_names_its_component_and_event():
+    button = gr.Button()
+    assert gradio_internals.source_of(button.click) == (button, "click"), MOVED % "a listener's event_name"
 
 
 def test_no_other_file_reaches_into_gradio():

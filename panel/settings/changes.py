@@ -1,0 +1,63 @@
+"""What differs between two configurations, and how to go back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from panel.settings.configuration import Configuration
+from panel.settings.documents import difference, value_at
+from panel.settings.keys import TypedKey
+from panel.settings.model import Document, KeyPath
+from panel.settings.words import as_words, label
+
+MAX_UNDO = 50
+_MOST_NAMED = 5
+
+
+class Difference(NamedTuple):
+    path: KeyPath
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Undoable:
+    """A change, with the panel's changes and keys as they were before it."""
+
+    id: str
+    what: str
+    overlay: Document
+    keys: Mapping[KeyPath, TypedKey]
+
+    def applied_to(self, configuration: Configuration) -> Configuration:
+        return replace(configuration, keys=self.keys).with_overlay(self.overlay)
+
+
+def differences(before: Configuration, after: Configuration) -> list[Difference]:
+    """Of what is written, so a default is "not set". Secrets are never shown."""
+    old, new = before.written(str), after.written(str)
+    found = [Difference(path, _shown(value_at(old, path)), _shown(value_at(new, path))) for path in _paths(old, new)]
+    for path in dict.fromkeys([*before.keys, *after.keys]):
+        if before.keys.get(path) != after.keys.get(path):
+            was, becomes = "stored" if path in before.keys else "not set", "new" if path in after.keys else "not set"
+            found.append(Difference(path, was, becomes))
+    return found
+
+
+def summary(before: Configuration, after: Configuration) -> str:
+    names = [label(one.path) for one in differences(before, after)]
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return (", ".join(names[:_MOST_NAMED]) or "the settings") + more
+
+
+def _paths(old: Document, new: Document, path: KeyPath = ()) -> list[KeyPath]:
+    """A removed entry is one difference, while an added one is each of its values."""
+    found = []
+    for key, value in difference(old, new).items():
+        inner = old[key] if isinstance(old.get(key), dict) else {}
+        found += _paths(inner, new[key], (*path, key)) if isinstance(value, dict) and value else [(*path, key)]
+    return found
+
+
+def _shown(value: object) -> str:
+    return "set up" if isinstance(value, dict) else {"true": "on", "false": "off"}.get(str(value)) or as_words(value)

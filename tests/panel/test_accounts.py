@@ -1,0 +1,91 @@
+import asyncio
+import time
+
+import pytest
+
+from panel import accounts as accounts_module
+from panel.access import Access
+from panel.accounts import BadAccount
+from panel.callers import ADMIN, Caller, Role
+from panel.settings.model import PanelSettings
+
+
+@pytest.fixture
+def start(tmp_path, monkeypatch):
+    """The access of a panel that has just started on the same data."""
+    monkeypatch.setattr("panel.access.MAX_GUESS_DELAY", 0)
+
+    def start(password="owner's word"):
+        access = Access(PanelSettings(password=password, data=tmp_path), {})
+        access.accounts.load()
+        access.logins.load()
+        return access
+
+    return start
+
+
+def log_in(access, name, password):
+    return {access.cookie_names[0]: access.start_login(name)} if asyncio.run(access.log_in(name, password)) else None
+
+
+def test_accounts_tokens_and_logins_outlive_a_restart_and_only_hashes_are_stored(start, tmp_path):
+    access = start()
+    access.accounts.add_user(" Kim ", "operator", "kim's wörd")
+    token = access.accounts.add_token("grafana", "viewer")
+    kim, owner = log_in(access, "KIM", "kim's wörd "), log_in(access, "admin", "owner's word")
+    again = start()
+    assert (again.logged_in(kim), again.logged_in(owner)) == (Caller("kim", Role.OPERATOR), ADMIN)
+    assert again.holder_of(token) == Caller("grafana", Role.VIEWER)
+    stored = "".join(file.read_text() for file in (tmp_path / "state").iterdir())
+    assert "$argon2id$" in stored
+    assert [one for one in (token, "kim's w", "owner's", *kim.values(), *owner.values()) if one in stored] == []
+
+
+def test_no_credential_stands_in_for_another(start):
+    access = start()
+    access.accounts.add_user("kim", "viewer", "kim's word")
+    token = access.accounts.add_token("cron", "operator")
+    for name, password in [("kim", "owner's word"), ("admin", "kim's word"), ("cron", token), ("nobody", ""), ("", "")]:
+        assert log_in(access, name, password) is None
+    ((name, cookie),) = log_in(access, "kim", "kim's word").items()
+    assert access.logged_in({name: cookie.replace("kim:", "admin:")}) is None
+    assert (access.holder_of("kim's word"), access.holder_of(cookie)) == (None, None)
+
+
+def test_a_change_to_an_account_reaches_its_open_logins(start):
+    access = start()
+    access.accounts.add_user("kim", "operator", "first word")
+    token, kim = access.accounts.add_token("cron", "operator"), log_in(access, "kim", "first word")
+    access.accounts.set_role("kim", "viewer")
+    assert access.logged_in(kim).role is Role.VIEWER
+    access.accounts.set_password("kim", "second word")
+    assert access.logged_in(kim) is None
+    kim = log_in(access, "kim", "second word")
+    for name in ("kim", "cron"):
+        access.accounts.remove(name)
+    access.accounts.add_user("kim", "operator", "second word")
+    assert (access.logged_in(kim), access.holder_of(token)) == (None, None)
+
+
+def test_a_login_ends_with_a_new_panel_password_its_age_or_twenty_newer_ones(start, monkeypatch):
+    access = start()
+    first, second, *_ = [log_in(access, "admin", "owner's word") for _ in range(accounts_module.MAX_LOGINS_EACH + 1)]
+    assert (access.logged_in(first), access.logged_in(second)) == (None, ADMIN)
+    assert start("new word").logged_in(second) is None
+    later = time.time() + accounts_module.LOGIN_SECONDS + 1
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert access.logged_in(second) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "role", "password", "message"),
+    [
+        ("Admin", "viewer", "long enough", "is taken"),
+        ("<b>", "viewer", "long enough", "letters and digits"),
+        ("kim", "owner", "long enough", "viewer or operator"),
+        ("kim", "viewer", "short", "from 8"),
+    ],
+)
+def test_a_bad_account_is_refused_with_the_fix(start, name, role, password, message):
+    with pytest.raises(BadAccount, match=message):
+        start().accounts.add_user(name, role, password)
