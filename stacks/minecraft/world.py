@@ -61,13 +61,13 @@ def _read_level(level: IO[bytes]) -> Mapping[str, object]:
     import nbtlib  # slow to import
 
     try:
-        data = nbtlib.File.parse(_StrictReader(gzip.GzipFile(fileobj=level, mode="rb").read(_MAX_LEVEL_BYTES)))["Data"]
+        data = nbtlib.File.parse(StrictReader(gzip.GzipFile(fileobj=level, mode="rb").read(_MAX_LEVEL_BYTES)))["Data"]
     except (OSError, EOFError, zlib.error, KeyError, ValueError, TypeError, RecursionError):
         return {}
     return data if isinstance(data, Mapping) else {}
 
 
-class _StrictReader(io.BytesIO):
+class StrictReader(io.BytesIO):
     """nbtlib reads zeros past the end of a file, so a damaged length would have it build a list of billions."""
 
     reads = 0
