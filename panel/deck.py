@@ -105,7 +105,7 @@ class Deck:
         try:
             return self.stacks.plan(settings, self._local_brain(settings), settings.brain.reserved_memory())
         except ValueError as error:
-            raise SettingsError(str(error)) from None
+            raise SettingsError(proposed.with_line(str(error))) from None
 
     def change(self, key: str, value: object, *, actor: str | None = None) -> None:
         """Set a dotted key, or remove it with None, and restart what that changes. Raises SettingsError."""
@@ -141,17 +141,22 @@ class Deck:
                 SELF, f"Undid the change of {self.undoable.pop().what}.", actor=actor, kind="settings"
             )
 
+    def reread(self) -> Configuration:
+        """What `reload` would put in force. Raises SettingsError, also if the panel's changes no longer fit."""
+        fresh = Configuration.load(self.configuration.sources.environment)
+        if fresh.settings.panel != self.settings.panel:
+            raise SettingsError("The section `panel` has changed, which takes a restart of the panel.")
+        try:
+            self.plan(proposed := replace(fresh, keys=self.configuration.keys).with_stored_overlay())
+        except SettingsError as error:
+            self.plan(fresh)  # a mistake in the file itself is no conflict
+            raise SettingsError(f"The file conflicts with the changes made in the panel.\n{error}") from None
+        return proposed
+
     def reload(self, *, actor: str | None = None) -> None:
-        """Read the YAML file again. Raises SettingsError, also if the panel's changes no longer fit it."""
+        """Read the YAML file again. Raises SettingsError."""
         with self._changing:
-            fresh = Configuration.load(self.configuration.sources.environment)
-            if fresh.settings.panel != self.settings.panel:
-                raise SettingsError("The section `panel` has changed, which takes a restart of the panel.")
-            try:
-                self.plan(proposed := replace(fresh, keys=self.configuration.keys).with_stored_overlay())
-            except SettingsError as error:
-                self.plan(fresh)  # a mistake in the file itself is no conflict
-                raise SettingsError(f"The file conflicts with the changes made in the panel.\n{error}") from None
+            proposed = self.reread()
             self._overlay_trouble = None
             self._apply(proposed)
         self.supervisor.record(SELF, "The YAML file was read again.", actor=actor, kind="settings")

@@ -1,9 +1,11 @@
 """Change the settings. Each of these raises SettingsError, and then changes nothing."""
 
+from collections.abc import Callable
+
 from panel.actions import action
 from panel.callers import Caller, Role
 from panel.deck import Deck
-from panel.settings.configuration import Changes
+from panel.settings.configuration import Changes, Configuration
 
 
 @action(Role.OWNER)
@@ -24,8 +26,8 @@ def undo(deck: Deck, caller: Caller, change_id: str) -> None:
 
 
 @action(Role.OWNER)
-def edit(deck: Deck, caller: Caller, original: str, edited: str) -> None:
-    deck.edit(original, edited, actor=caller.name)
+def adopt(deck: Deck, caller: Caller, propose: Callable[[Configuration], Configuration]) -> None:
+    deck.adopt(propose, actor=caller.name)
 
 
 @action(Role.OWNER)

@@ -1,6 +1,6 @@
 """What differs between two configurations, and how to go back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -33,10 +33,13 @@ class Undoable:
         return replace(configuration, keys=self.keys).with_overlay(self.overlay)
 
 
-def differences(before: Configuration, after: Configuration) -> list[Difference]:
+def differences(before: Configuration, after: Configuration, mask: Callable[[str], str] = str) -> list[Difference]:
     """Of what is written, so a default is "not set". Secrets are never shown."""
-    old, new = before.written(str), after.written(str)
-    found = [Difference(path, _shown(value_at(old, path)), _shown(value_at(new, path))) for path in _paths(old, new)]
+    old, new = before.written(mask), after.written(mask)
+    found = []
+    for path in _paths(old, new):
+        was, becomes = value_at(old, path), value_at(new, path)
+        found.append(Difference(path, _shown(was), "removed" if isinstance(was, dict) and was else _shown(becomes)))
     for path in dict.fromkeys([*before.keys, *after.keys]):
         if before.keys.get(path) != after.keys.get(path):
             was, becomes = "stored" if path in before.keys else "not set", "new" if path in after.keys else "not set"

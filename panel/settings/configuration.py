@@ -9,18 +9,18 @@ from pydantic import SecretStr, TypeAdapter, ValidationError
 
 from panel.settings import schema, yaml_text
 from panel.settings.documents import as_text, difference, leaves, map_leaves, nested, patched, value_at, without
-from panel.settings.environment import in_space, override
+from panel.settings.environment import autostart_variable, in_space, override
 from panel.settings.keys import TypedKey, address_of
 from panel.settings.model import GAME_DEFAULTS, Document, KeyPath, Settings, SettingsError
 from panel.settings.overlay import check_overlay, read_overlay
 from panel.settings.unused import unused_settings
-from panel.settings.validation import validate
+from panel.settings.validation import OVERLAY as OVERLAY
+from panel.settings.validation import place_of, validate
 from panel.settings.words import label
 from stacks.context import OVERLAY_FILE
 from supervisor.text import MASK
 
 DEFAULT_FILE = "craftdeck.yaml"
-OVERLAY = "changed in the panel"
 
 Changes = Mapping[str, object] | Mapping[KeyPath, object]  # by dotted key or by path
 
@@ -43,6 +43,7 @@ class Configuration:
     variables: Mapping[KeyPath, str] = field(default_factory=dict)  # key -> the variable that sets it
     warnings: tuple[str, ...] = ()
     keys: Mapping[KeyPath, TypedKey] = field(default_factory=dict)
+    lines: Mapping[KeyPath, str] = field(default_factory=dict)  # where keys were typed, the edited ones first
 
     @classmethod
     def load(cls, environment: Mapping[str, str]) -> Self:
@@ -67,7 +68,8 @@ class Configuration:
         defaults = {"panel": {"host": "0.0.0.0"}} if self.in_space else {}
         document, variables, warnings = override(patched(patched(defaults, sources.base), overlay), sources.environment)
         changed = {path: OVERLAY for path, _ in leaves(overlay)}
-        places = {**(edited_places or {**sources.places, **changed}), **variables}
+        # The panel's changes come first, so that a problem with their section is laid to them and not to the file.
+        places = {**(edited_places or {**changed, **sources.places, **changed}), **variables}
 
         def make_absolute(path: KeyPath, value: Any) -> Any:
             if not isinstance(value, str) or "://" in value or not schema.is_relative_to_config(path):
@@ -90,7 +92,15 @@ class Configuration:
             path: f"`{path[-1]}` ({sources.places[path]})" for path, _ in leaves(document) if path in sources.places
         }
         warnings += unused_settings(settings, sources.environment, variables, in_file)
-        return replace(self, settings=settings, overlay=overlay, variables=variables, warnings=tuple(warnings))
+        lines = edited_places or ({} if overlay else sources.places)
+        return replace(
+            self, settings=settings, overlay=overlay, variables=variables, warnings=(*warnings,), lines=lines
+        )
+
+    def with_line(self, problem: str) -> str:
+        """Adds the line that a problem between several sections most likely comes from."""
+        place = place_of((), problem, self.lines)
+        return f"{place}: {problem}" if place else problem
 
     def with_stored_overlay(self) -> Self:
         return self.with_overlay(read_overlay(self.data / OVERLAY_FILE))
@@ -125,6 +135,12 @@ class Configuration:
             keys = {**keys, path: TypedKey(secret, address)}
         return replace(changed, keys=keys).with_overlay(changed.overlay) if typed else changed
 
+    def without_entry(self, path: KeyPath) -> Self:
+        changed = self.with_changes({path: None})
+        if address_of(changed.settings, (*path, "")) is not None:
+            raise SettingsError(f"A variable such as {autostart_variable(path[-1])} creates {path[-1]}. Unset it.")
+        return changed
+
     def without_change(self, path: KeyPath) -> Self:
         """Forget what the panel has changed at and beneath `path`, so that the file or the default holds again."""
         keys = {other: key for other, key in self.keys.items() if other[: len(path)] != path}
@@ -140,8 +156,10 @@ class Configuration:
     def with_edit(self, original: str, edited: str) -> Self:
         """Only the difference counts, so masked values, and what was changed elsewhere meanwhile, stay as they are."""
         before, (after, places) = yaml_text.parse(original, "The editor")[0], yaml_text.parse(edited, "The editor")
-        wanted = patched(patched(self.sources.base, self.overlay), difference(before, after))
-        return self.with_overlay(difference(self.sources.base, wanted), places)
+        edits = difference(before, after)
+        wanted = patched(patched(self.sources.base, self.overlay), edits)
+        edited_first = {path: places[path] for path, _ in leaves(edits) if path in places} | places
+        return self.with_overlay(difference(self.sources.base, wanted), edited_first)
 
     def origin(self, path: KeyPath) -> str:
         if path in self.variables:

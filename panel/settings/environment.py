@@ -41,15 +41,15 @@ def override(document: Document, environment: Mapping[str, str]) -> tuple[Docume
     for name, (section, entry) in OPTIONAL_COMPONENTS.items():
         elsewhere = any(name in _entries(document, other) for other in NAMED_SECTIONS if other != section)
         own = value_at(document, (section, name)) or {}
-        if _autostart_variable(name) in environment and not elsewhere and isinstance(own, dict) and "kind" not in own:
+        if autostart_variable(name) in environment and not elsewhere and isinstance(own, dict) and "kind" not in own:
             document = patched(document, nested((section, name), entry | own))
     targets = [(variable, path) for variable, key in VARIABLES.items() for path in _expand(document, key)]
-    switches = [(_autostart_variable(path[-1]), (*path, "autostart")) for path in _component_paths(document)]
+    switches = [(autostart_variable(path[-1]), (*path, "autostart")) for path in _component_paths(document)]
     variables = {path: variable for variable, path in targets + switches if variable in environment}
     for path, variable in variables.items():
         if isinstance(value_at(document, path[:-1]), dict | None):  # anything else is an error to be reported
             document = patched(document, nested(path, environment[variable]))
-    known = [variable for variable, _ in switches] + [_autostart_variable(name) for name in OPTIONAL_COMPONENTS]
+    known = [variable for variable, _ in switches] + [autostart_variable(name) for name in OPTIONAL_COMPONENTS]
     warnings = [_unknown(name, known) for name in environment if _is_stray(name, known)]
     return document, variables, [*warnings, *foreign_variables(environment, [*VARIABLES, *_OTHER_VARIABLES, *known])]
 
@@ -63,7 +63,7 @@ def _unknown(variable: str, known: list[str]) -> str:
     return f"{variable} names no component, so it has no effect. Did you mean {nearest}?"
 
 
-def _autostart_variable(name: str) -> str:
+def autostart_variable(name: str) -> str:
     return name.upper().replace("-", "_") + _AUTOSTART
 
 

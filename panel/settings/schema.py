@@ -1,5 +1,6 @@
 """Answers questions about a key from the settings' models."""
 
+import functools
 from collections.abc import Iterator
 from pathlib import Path
 from types import NoneType, UnionType
@@ -65,6 +66,7 @@ def _is_marked(field: FieldInfo, mark: str) -> bool:
     return any(isinstance(extra, dict) and extra.get(mark) for extra in extras)
 
 
+@functools.lru_cache(4096)
 def _follow(path: KeyPath) -> tuple[list[Any], list[FieldInfo]]:
     """The types that the key may have, and every field passed on the way to it, under any `kind`."""
     kinds: list[Any] = [Settings]

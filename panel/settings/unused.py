@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from brain.local.settings import LocalSettings
+from brain.local.settings import LocalSettings, ModelSettings
 from panel.settings.foreign import no_effect
 from panel.settings.model import VARIABLES, KeyPath, Settings
 from stacks.minecraft.flavours import flavour_of
@@ -21,8 +21,8 @@ def unused_settings(
         if found:
             yield f"{no_effect([named.pop(path) for path in found])}, because {reason}"
     for name in VARIABLES:
-        if name in environment and name not in variables.values() and (reason := _why_no_key(name, environment)):
-            yield f"{name} has no effect, because {reason}"
+        if name in environment and name not in variables.values() and (why := _why_no_key(name, environment)):
+            yield f"{name} has no effect, because {why}"
 
 
 def _why_no_key(name: str, environment: Mapping[str, str]) -> str | None:
@@ -39,7 +39,12 @@ def _ignored(settings: Settings) -> Iterator[tuple[list[str], str]]:
     yield from _ignored_by_server(settings)
     brain, panel = settings.brain, settings.panel
     if brain.server_only:
-        local = [f"brain.{key}" for key in (*LocalSettings.model_fields, "autostart") if key != "server_only"]
+        # The aliases of these two models are also further names for whichever route stands in for them.
+        keys = [f"{name}.{key}" for name in ("main", "embed") for key in ModelSettings.model_fields if key != "aliases"]
+        keys += [
+            key for key in (*LocalSettings.model_fields, "autostart") if key not in ("server_only", "main", "embed")
+        ]
+        local = [f"brain.{key}" for key in keys]
         yield local, "the mode is server-only, which loads no local model. MINECRAFT_SERVER_ONLY=0 loads them."
     for name in ("main", "aux", "embed"):
         if getattr(brain, name).path:

@@ -11,13 +11,22 @@ from panel.access import CALLERS
 from panel.settings import schema
 from panel.settings.documents import value_at
 from panel.settings.model import NAME_PATTERN, NAMED_SECTIONS, ROUTE_NAMES, Document, KeyPath, Settings, SettingsError
+from panel.settings.words import label
 from supervisor.core import SELF
 
 MAX_PROBLEMS = 20
+OVERLAY = "changed in the panel"
 _PLAIN_WORDS = {
     "bool_parsing": "write 1 or 0, true or false, yes or no, on or off",
     "int_parsing": "write a whole number",
     "float_parsing": "write a number",
+    "int_from_float": "write a whole number",
+    "int_type": "write a whole number",
+    "float_type": "write a number",
+    "finite_number": "write a number",
+    "bool_type": "write on or off",
+    "path_type": "write a path",
+    "union_tag_not_found": "expected keys with values here",
     "missing": "this key is required; add it",
     "model_type": "expected keys with values here",
     "dict_type": "expected keys with values here",
@@ -25,25 +34,44 @@ _PLAIN_WORDS = {
     "list_type": "write a list, such as [one, two]",
     "string_type": "write a single value, in quotes if it holds a colon or brackets",
 }
+_PYDANTICS_WORDS = re.compile(r"^Value error, |^(Input|String|List|Value|Dictionary) (?=should)| after validation")
 
 
 def validate(document: Document, places: Mapping[KeyPath, str]) -> Settings:
     """`places` says where keys were set, for the messages."""
-    problems = list(_name_problems(document))
+    problems = [locate(path, text, places) for path, text in _name_problems(document)]
     try:
         settings = Settings.model_validate(document)
     except ValidationError as error:
-        problems += [_problem(document, details) for details in error.errors()]
+        for details in error.errors()[:MAX_PROBLEMS]:
+            path, text = _problem(document, details)
+            item = places.get((*path, str(details["loc"][-1]))) if isinstance(details["loc"][-1], int) else None
+            problems.append(locate(path, text, {**places, path: item} if item and _is_line(places[path]) else places))
     if problems:
-        raise SettingsError("\n".join(locate(path, text, places) for path, text in problems[:MAX_PROBLEMS]))
+        raise SettingsError("\n".join(dict.fromkeys(problems[:MAX_PROBLEMS])))
     return settings
 
 
 def locate(path: KeyPath, text: str, places: Mapping[KeyPath, str]) -> str:
-    beneath = (place for key, place in places.items() if key[: len(path)] == path)
-    above = (places[path[:length]] for length in range(len(path), 0, -1) if path[:length] in places)
-    place = next(above, None) or next(beneath, None)
-    return f"{f'{place}: ' if place else ''}{'.'.join(path)}: {text.rstrip('.')}{'' if text.endswith('?') else '.'}"
+    """The problem with its place: a line and the key that is typed there, a variable, or a field of the page."""
+    place, text = place_of(path, text, places), f"{text.rstrip('.')}{'' if text.endswith('?') else '.'}"
+    if place and _is_line(place):
+        return f"{place}: {'.'.join(path)}: {text}"
+    return f"{label(path) if place in (None, OVERLAY) else place}: {text}"
+
+
+def place_of(path: KeyPath, text: str, places: Mapping[KeyPath, str]) -> str | None:
+    """For a problem with a whole section, the key in it that the text speaks of most. The earlier of equals wins."""
+    words = set(re.findall(r"[\w-]+", text))
+    mentions = {key: len(words.intersection(key[len(path) :])) for key in places if key[: len(path)] == path}
+    best = max(mentions, key=mentions.__getitem__, default=None)
+    if best and (path or mentions[best]):
+        return places[best]
+    return next((places[path[:length]] for length in range(len(path), 0, -1) if path[:length] in places), None)
+
+
+def _is_line(place: str) -> bool:
+    return ", line " in place
 
 
 def _name_problems(document: Document) -> Iterator[tuple[KeyPath, str]]:
@@ -68,13 +96,36 @@ def _problem(document: Document, error: ErrorDetails) -> tuple[KeyPath, str]:
         return path, f"unknown key. {_suggestion(path)}"
     if error["type"] == "union_tag_invalid":
         return (*path, "kind"), f"unknown kind; write one of {error.get('ctx', {}).get('expected_tags')}"
-    text = _PLAIN_WORDS.get(error["type"]) or error["msg"].removeprefix("Value error, ").replace(
-        "Input should", "should"
-    )
     given = error.get("input")
+    if error["type"] == "string_pattern_mismatch":
+        text = _why_no_match(error.get("ctx", {})["pattern"], str(given))
+    else:
+        text = _PLAIN_WORDS.get(error["type"]) or _PYDANTICS_WORDS.sub("", error["msg"])
     if isinstance(given, str) and error["type"] != "value_error" and not _may_be_secret(path):
         text = f"{given[:80]!r} will not do: {text}"
     return path, text
+
+
+def _why_no_match(pattern: str, text: str) -> str:
+    """Finds out by trying, so that no pattern needs a description of its own."""
+
+    def fits(candidate: str) -> bool:
+        return bool(re.fullmatch(pattern, candidate))
+
+    text = text[:3000]
+    if not text:
+        return "it may not be empty"
+    start = next((start for start in ("", "https://", "@") if fits(f"{start}a")), "")
+    if not text.startswith((start, "http://")):
+        return f"it must start with {start}"
+    if wrong := [one for one in dict.fromkeys(text) if not fits(f"{start}a{one}") and not fits(f"{start}a{one}a")]:
+        names = ["spaces" if one == " " else one if one.isprintable() else "control characters" for one in wrong[:9]]
+        return f"it may not hold {' or '.join(dict.fromkeys(names))}"
+    if not start and not fits(text[0]):
+        return f"it may not start with {text[0]!r}"
+    if longest := next((length for length in range(1, len(text)) if not fits(f"{start}{'a' * (length + 1)}")), None):
+        return f"it may have at most {longest} characters"
+    return "it does not have the form that this setting takes"
 
 
 def _may_be_secret(path: KeyPath) -> bool:

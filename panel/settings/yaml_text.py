@@ -29,12 +29,18 @@ def parse(text: str, source: str) -> tuple[Document, dict[KeyPath, str]]:
     try:
         root = yaml.compose(decode(text.encode(errors="replace"), source).rstrip("\x1a"), yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
-        # Without the quoted line, which may hold a secret.
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        fix = "Indent with spaces, not tabs." if "\\t" in str(error.problem) else "Check its indentation and quotes."
-        raise SettingsError(f"{source}, line {line}: this is not valid YAML ({error.problem}). {fix}") from None
-    except yaml.YAMLError:
-        raise SettingsError(f"{source} holds a control character. Save it as plain UTF-8 text.") from None
+        # A quote or bracket that is never closed, or a missing colon, is noticed only lines later.
+        is_unfinished = any(
+            word in str(error.context) for word in ("quoted scalar", "flow seq", "flow map", "simple key")
+        )
+        mark = error.context_mark if is_unfinished else error.problem_mark
+        line = mark.line + 1 if mark else 1
+        fix = "Check its indentation, colons, quotes and brackets, and those of the line before."
+        fix = "Indent with spaces, not tabs." if "\\t" in str(error.problem) else fix
+        raise SettingsError(f"{source}, line {line}: this is not valid YAML. {fix}") from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise SettingsError(f"{source}, line {line}: this holds a control character. Remove it.") from None
     except RecursionError:
         raise SettingsError(f"{source} is nested more than {MAX_DEPTH} deep.") from None
     reader = _Reader(source)
@@ -85,6 +91,7 @@ class _Reader:
         return node.value
 
     def _read_item(self, node: yaml.Node, path: KeyPath, depth: int) -> Any:
+        self.places[path] = self._place(node)
         return node.value if isinstance(node, yaml.ScalarNode) else self.read(node, path, depth)
 
     def _read_mapping(self, node: yaml.MappingNode, path: KeyPath, depth: int) -> Document:

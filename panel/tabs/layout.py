@@ -4,7 +4,7 @@ import gradio as gr
 
 from panel.access import Mode
 from panel.deck import Deck
-from panel.tabs import bots, brain, header, history, logs, overview, server, settings, states_only
+from panel.tabs import accounts, bots, brain, header, history, logs, overview, server, settings, states_only
 from panel.tabs.page import Page
 
 TABS = {
@@ -15,6 +15,7 @@ TABS = {
     "Logs and probes": logs.build,
     "History": history.build,
     "Settings": settings.build,
+    "Accounts": accounts.build,
 }
 
 
@@ -23,7 +24,7 @@ def build(deck: Deck, page: Page) -> None:
         states_only.build(deck, page)
     else:
         header.build(deck, page)
-        with gr.Tabs():
+        with gr.Tabs() as page.tabs:
             for title, build_tab in TABS.items():
                 with page.tab(title):
                     build_tab(deck, page)

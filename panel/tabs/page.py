@@ -64,6 +64,8 @@ class _Region:
 
 
 class Page:
+    tabs: gr.Tabs  # an output, for an event that opens another tab
+
     def __init__(self, blocks: gr.Blocks) -> None:
         self._blocks = blocks
         self._regions = [_Region(gr.Timer(REFRESH_SECONDS))]
@@ -117,7 +119,7 @@ class Page:
         listeners: Callable[..., Any] | Sequence[Callable[..., Any]],
         act: Callable[..., Any],
         inputs: Sequence[Component] = (),
-        outputs: Sequence[Component] = (),
+        outputs: Sequence[Any] = (),
         *,
         role: Role = Role.OWNER,
         refusals: tuple[type[Exception], ...] = (),

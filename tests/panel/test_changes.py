@@ -122,3 +122,20 @@ def test_changes_are_undone_last_first_and_once_each(open_deck):
         deck.undo(factor.id)
     deck.undo(removal.id)
     assert ("map" in deck.supervisor.statuses(), open_deck().configuration.overlay) == (True, {})
+
+
+@pytest.mark.parametrize("needs", ["[nothing]", "[web]"])
+def test_a_problem_between_sections_is_laid_to_the_line_that_was_edited(open_deck, needs):
+    deck = open_deck()
+    deck.change("services.web.needs", ["map"])
+    text = deck.configuration.editable_text(str)
+    edited = text.replace("  map:\n", f"  map:\n    needs: {needs}\n")
+    with pytest.raises(SettingsError, match=f"line {edited.splitlines().index(f'    needs: {needs}') + 1}:"):
+        deck.edit(text, edited)
+
+
+def test_a_service_of_the_file_that_was_removed_can_be_brought_back(open_deck):
+    open_deck().change("services.map", None)
+    deck = open_deck()
+    deck.adopt(lambda current: current.without_change(("services", "map")))
+    assert ("map" in deck.supervisor.statuses(), deck.configuration.overlay) == (True, {})
