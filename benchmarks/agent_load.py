@@ -1,9 +1,11 @@
 """The traffic that game agents send.
 
 Each bot calls five roles in turn, as Voyager does. A role has a long, fixed system prompt, sized like Voyager's, and a
-short observation that is new on every call.
+short observation that is new on every call. A round of decisions is what our own player sends: a short question, whose
+answer is held to a JSON schema.
 """
 
+import json
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,12 +13,16 @@ from typing import NamedTuple
 
 import requests
 
+from stacks.bots.player.choices import SYSTEM
+
 SYSTEM_CHARACTERS = {"curriculum": 2800, "questions": 4100, "action": 11000, "critic": 4100, "skill": 2100}
 ITEMS = ["oak_log", "birch_log", "cobblestone", "coal", "iron_ore", "stick"]
 ITEMS += ["torch", "furnace", "bread", "wheat", "sand", "dirt"]
 VERBS = ["collect", "craft", "smelt", "place", "store", "carry", "inspect", "count"]
 CASES = ["night falls", "health is low", "a tool breaks", "the bag is full", "a path is blocked"]
+GOALS = ["none", "get an iron pickaxe", "collect wood for a house", "find coal and make torches"]
 ANSWER_TOKENS = 48
+DECISIONS = 6
 SEED = 0
 
 
@@ -24,6 +30,7 @@ class Round(NamedTuple):
     seconds: float
     prompt_tokens: int
     completion_tokens: int
+    answers: list[str]
 
 
 def system_prompt(role):
@@ -47,13 +54,46 @@ def observation(rng):
     )
 
 
-def call(url, role, rng):
-    """Returns the answer's `usage`."""
+def plan_request(role, rng):
     messages = [{"role": "system", "content": system_prompt(role)}, {"role": "user", "content": observation(rng)}]
-    body = {"model": "main", "messages": messages, "temperature": 0, "max_tokens": ANSWER_TOKENS}
+    return {"messages": messages, "max_tokens": ANSWER_TOKENS}
+
+
+def decision_request(rng):
+    offered = rng.sample(ITEMS, 8)
+    question = (
+        f"Operator's goal: {rng.choice(GOALS)}\n"
+        f"State: health {rng.randint(1, 20)}/20, food {rng.randint(1, 20)}/20, {rng.choice(['day', 'night'])}\n"
+        f"Inventory: {', '.join(f'{rng.randint(1, 64)} {item}' for item in rng.sample(ITEMS, 4))}\n"
+        f"In sight: {', '.join(rng.sample(ITEMS, 5))}\n"
+        "Past outcomes: none\n"
+        f"Items to choose from: {', '.join(f'{item} ({rng.randint(2, 90)} s)' for item in offered)}\n"
+        'Answer as {"tool": obtain|explore, "item": ..., "count": ..., "reason": ...}'
+    )
+    properties = {
+        "tool": {"type": "string", "enum": ["obtain", "explore"]},
+        "item": {"type": "string", "enum": offered},
+        "count": {"type": "integer", "minimum": 1, "maximum": 64},
+        "reason": {"type": "string", "maxLength": 100},
+    }
+    schema = {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    return {
+        "messages": [{"role": "system", "content": SYSTEM}, {"role": "user", "content": question}],
+        "response_format": {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}},
+        "max_tokens": 1024,
+    }
+
+
+def ask(url, request):
+    body = {"model": "main", "temperature": 0, **request}
     response = requests.post(f"{url}/v1/chat/completions", json=body, timeout=900)
     response.raise_for_status()
-    return response.json()["usage"]
+    return response.json()
+
+
+def call(url, role, rng):
+    """Returns the answer's `usage`."""
+    return ask(url, plan_request(role, rng))["usage"]
 
 
 def calls_of(bot, number):
@@ -66,12 +106,21 @@ def calls_of(bot, number):
 
 def play_round(url, number, bots):
     """`number` chooses the observations, so no server may be given the same one twice."""
+    return _timed(url, [[plan_request(*each) for each in calls_of(bot, number)] for bot in range(bots)])
 
-    def play(bot):
-        return [call(url, role, rng) for role, rng in calls_of(bot, number)]
 
+def decide_round(url, number):
+    rng = random.Random(f"{SEED}/{number}")
+    result = _timed(url, [[decision_request(rng) for _ in range(DECISIONS)]])
+    assert all(list(json.loads(answer)) == ["tool", "item", "count", "reason"] for answer in result.answers)
+    return result
+
+
+def _timed(url, requests_by_bot):
     started = time.perf_counter()
-    with ThreadPoolExecutor(bots) as pool:
-        usages = [usage for played in pool.map(play, range(bots)) for usage in played]
-    tokens = (sum(usage[key] for usage in usages) for key in ("prompt_tokens", "completion_tokens"))
-    return Round(time.perf_counter() - started, *tokens)
+    with ThreadPoolExecutor(len(requests_by_bot)) as pool:
+        played = pool.map(lambda own: [ask(url, request) for request in own], requests_by_bot)
+        answers = [answer for own in played for answer in own]
+    tokens = (sum(answer["usage"][key] for answer in answers) for key in ("prompt_tokens", "completion_tokens"))
+    texts = [answer["choices"][0]["message"]["content"] for answer in answers]
+    return Round(time.perf_counter() - started, *tokens, texts)

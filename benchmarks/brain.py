@@ -1,68 +1,24 @@
-"""The local brain, through the panel's /v1, against llama-server and against one `Llama` behind a lock.
+"""The local brain, through the panel's /v1. The part `speed` compares it with llama-server.
 
-python -m benchmarks.brain --llama-server PATH --lock-python PATH
+python -m benchmarks.brain --llama-server PATH
 """
 
 import argparse
 import re
 import statistics
-import sys
 import tempfile
-from collections import defaultdict
 from pathlib import Path
 
 from benchmarks import brain_game, forwarding
-from benchmarks.agent_load import SYSTEM_CHARACTERS, call, calls_of, play_round
-from benchmarks.brain_servers import kill_worker, llama_behind_a_lock, llama_server, local_brain
+from benchmarks.agent_load import SYSTEM_CHARACTERS, play_round
+from benchmarks.brain_servers import local_brain
+from benchmarks.brain_speed import MODELS, ROUNDS, report, speed
 from tests.support.panel import NO_GAME
 from tests.support.waiting import wait_for
 
 PARTS = ("speed", "memory", "forwarding", "game")
-OURS, LOCK = "Craftdeck", "one Llama behind a lock"
-RESTARTED, ONE, FOUR = "First round after a restart", "Warm round, 1 bot", "Warm round, 4 bots"
-BOTS = {RESTARTED: 1, ONE: 1, FOUR: 4}
-LLAMA_SERVER_SETTINGS = ["-np 5 -c 20480 -sps 0.6 -fa off -ctk q8_0"]  # the fastest found: see docs/benchmarks.md
 MEMORY_FACTOR = 10
 LEVEL = 1.05
-
-
-def report(measure, value, unit, *, least=None, most=None, runs=()):
-    met, goal = (value >= least, f"at least {least:g}") if most is None else (value <= most, f"at most {most:.4g}")
-    each = f" (runs: {', '.join(f'{run:.1f}' for run in runs)})" if runs else ""
-    print(f"{'met   ' if met else 'MISSED'} {measure}: {value:.2f} {unit}{each}; goal {goal}", flush=True)
-
-
-def speed(options, folder):
-    """Each run starts every server afresh, and gives all the same observations."""
-    seconds = defaultdict(list)
-
-    def play(server, url, run, measures):
-        for measure in measures:
-            result = play_round(url, len(BOTS) * run + list(BOTS).index(measure), BOTS[measure])
-            seconds[server, measure].append(result.seconds)
-            tokens = f"{result.prompt_tokens} tokens in, {result.completion_tokens} out"
-            print(f"       {server}: {measure}: {result.seconds:.2f} s, {tokens}", flush=True)
-
-    peers = {f"llama-server {settings}": settings for settings in options.settings or LLAMA_SERVER_SETTINGS}
-    for run in range(1, options.runs + 1):
-        with local_brain(folder, NO_GAME) as panel:
-            if run == 1:
-                print(f"       {OURS}: Cold round: {fill_cache(panel):.2f} s", flush=True)
-            kill_worker(panel)
-            play(OURS, panel.url, run, BOTS)
-        for peer, settings in peers.items():
-            with llama_server(options.llama_server, settings) as url:
-                play(peer, url, run, BOTS)
-        with llama_behind_a_lock(options.lock_python) as url:
-            call(url, *calls_of(0, 0)[-1])  # it keeps nothing between roles, so one call warms it
-            play(LOCK, url, run, [ONE, FOUR])
-
-    medians = {key: statistics.median(times) for key, times in seconds.items()}
-    goals = [(ONE, [LOCK], 3.5), (FOUR, [LOCK], 3.5), (ONE, peers, 1), (FOUR, peers, 1.2), (RESTARTED, peers, 2.5)]
-    for measure, rivals, least in goals:
-        theirs, rival = min((medians[rival, measure], rival) for rival in rivals)
-        ours = medians[OURS, measure]
-        report(f"{measure}, {ours:.2f} s against {theirs:.2f} s of {rival}", theirs / ours, "times", least=least)
 
 
 def fill_cache(panel):
@@ -110,7 +66,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--llama-server", help="a llama-server that was compiled on this machine")
     parser.add_argument("--settings", action="append", help="its arguments; repeat it, and each row takes the best")
-    parser.add_argument("--lock-python", default=sys.executable, help="a Python that has llama-cpp-python[server]")
+    parser.add_argument("--lock-python", help="a Python that has llama-cpp-python[server], to compare that too")
+    parser.add_argument("--model", choices=MODELS, default="1.7b", help="of the part `speed`; the others use 135m")
+    parser.add_argument("--round", action="append", choices=ROUNDS, help="the cold one is always played")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", action="append", choices=PARTS)
     options = parser.parse_args()

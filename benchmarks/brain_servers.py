@@ -16,9 +16,9 @@ from tests.support.waiting import free_port, wait_for
 
 
 @contextlib.contextmanager
-def local_brain(folder, config):
+def local_brain(folder, config, model=None):
     """A panel whose brain has the default settings."""
-    brain = {"server_only": False, "main": {"path": str(chat_model())}, "embed": {"enabled": False}}
+    brain = {"server_only": False, "main": {"path": str(model or chat_model())}, "embed": {"enabled": False}}
     with Panel(folder, {**config, "brain": brain}) as panel:
         panel.wait_for_state("brain", "running")
         yield panel
@@ -31,20 +31,20 @@ def kill_worker(panel):
     panel.wait_for_state("brain", "running", other_than_pid=pid)
 
 
-def llama_server(program, settings):
+def llama_server(program, settings, model):
     threads = str(cpu_budget())
-    return _serving([program, "--model", chat_model(), "--threads", threads, *shlex.split(settings)])
+    return _serving([program, "--model", model, "--threads", threads, *shlex.split(settings)])
 
 
-def llama_behind_a_lock(python):
+def llama_behind_a_lock(python, model):
     threads = ["--n_threads", str(cpu_budget()), "--n_threads_batch", str(cpu_budget())]
     settings = ["--n_ctx", "4096", "--logits_all", "false"]  # by default it would keep the logits of every prompt token
-    return _serving([python, "-m", "llama_cpp.server", "--model", chat_model(), *settings, *threads])
+    return _serving([python, "-m", "llama_cpp.server", "--model", model, *settings, *threads])
 
 
 @contextlib.contextmanager
 def _serving(command):
-    """Yields the server's address once its model is loaded."""
+    """Yields the server's address and pid once its model is loaded."""
     port = free_port()
     url, command = f"http://127.0.0.1:{port}", [*command, "--host", "127.0.0.1", "--port", str(port)]
 
@@ -61,6 +61,6 @@ def _serving(command):
     ):
         try:
             wait_for(is_ready, 120)
-            yield url
+            yield url, process.pid
         finally:
             process.kill()

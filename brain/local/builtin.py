@@ -2,10 +2,13 @@
 
 import asyncio
 import functools
+import logging
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
+
+import numpy as np
 
 from brain.errors import BrainError
 from brain.local import answers, llama, sizing
@@ -13,14 +16,19 @@ from brain.local.backend import Json, Meter, Progress, Refused, Served
 from brain.local.constraints import Constraints
 from brain.local.cores import Cores
 from brain.local.embedder import Embedder, EmbeddingJob, is_causal
-from brain.local.engine import ChatEngine, Finish, Generation
+from brain.local.engine import MIN_GAIN, ChatEngine, Finish, Generation
 from brain.local.inference import InferenceThread
-from brain.local.prefixes import PrefixCache
+from brain.local.known_prompts import KnownPrompts
+from brain.local.prefixes import PrefixCache, Tokens
 from brain.local.prompts import MAX_CHARACTERS_A_TOKEN, Prompt, Prompter, too_long
 from brain.local.request import ChatRequest
 from brain.local.sampling import Sample, Sampler
 from brain.local.settings import LocalModel, LocalSettings
 from common.units import MB
+
+KNOWN_PROMPTS_SECONDS = 5  # between looks at the file of known prompts
+
+_log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 _Event = Sample | Finish | Exception
@@ -38,10 +46,13 @@ class BuiltinBackend:
         self.caches: set[PrefixCache] = set()
 
     async def load(self, model: LocalModel, path: Path, room: int, progress: Progress) -> Served:
-        return await asyncio.to_thread(self._load, model, path, room, progress)
+        served = await asyncio.to_thread(self._load, model, path, room, progress)
+        if isinstance(served, _ChatModel) and self.settings.prefix_memory_mb:
+            served.precomputing = asyncio.create_task(served.precompute())
+        return served
 
     def _load(self, model: LocalModel, path: Path, room: int, progress: Progress) -> Served:
-        weights = llama.Weights(path, progress)
+        weights = llama.Weights(path, progress, repack=sizing.repacks(path, self.settings))
         try:
             return (_ChatModel if model.kind == "chat" else _EmbeddingModel)(self, weights, model, path, room)
         except BaseException:
@@ -118,9 +129,31 @@ class _ChatModel(_Model):
         )
         backend.caches.add(self._cache)
         self._engine = ChatEngine(weights, layout, plan.capacity, self._cache, backend.cores)
+        self._known = KnownPrompts(backend.folder / "prompts" / f"{model.name}.json", path.name, weights.vocab_size)
+        self.precomputing: asyncio.Task[None] | None = None
         super().__init__(backend, weights, self._engine, plan)
 
+    async def precompute(self) -> None:
+        """Computes the known system prompts that are not in the cache, whenever no model has a request."""
+        thread, tried = self._backend.thread, set()
+
+        def advance(tokens: Tokens) -> bool | None:
+            return None if any(each.has_work() for each in thread.steppers) else self._engine.precompute(tokens)
+
+        while True:
+            for tokens in map(tuple, await asyncio.to_thread(self._known.read)):
+                step = functools.partial(advance, np.array(tokens, np.int32))
+                try:
+                    while hash(tokens) not in tried and not (done := await thread.call(step)):
+                        await asyncio.sleep(1 if done is None else 0)
+                except llama.LlamaError as error:
+                    _log.warning("Cannot compute a system prompt ahead: %s", error)
+                tried.add(hash(tokens))
+            await asyncio.sleep(KNOWN_PROMPTS_SECONDS)
+
     async def close(self) -> None:
+        if self.precomputing:
+            self.precomputing.cancel()
         await super().close()
         await asyncio.to_thread(self._cache.close)
         self._backend.caches.discard(self._cache)
@@ -153,6 +186,8 @@ class _ChatModel(_Model):
         finally:
             for job in jobs:
                 job.cancelled = True
+        if jobs[0].cached >= prompt.system_length >= MIN_GAIN:  # this system prompt has come back
+            await asyncio.to_thread(self._known.add, prompt.tokens[: prompt.system_length].tolist())
         counts = {"prompt": len(prompt.tokens), "cached": jobs[0].cached}
         counts["completion"] = sum(choice.tokens for choice in choices)
         self._backend.meter.record(**counts, waited=first_token - arrived, writing=time.monotonic() - first_token)

@@ -1,16 +1,18 @@
-"""Guesses an answer's next tokens from earlier answers, so that one step can check several.
+"""Guesses an answer's next tokens from earlier answers and prompts, so that one step can check several.
 
 A guess only chooses what is computed ahead. Each token is still sampled from the model, and a guess counts only if
 it equals that sample, so guesses never change an answer.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-MAX_DRAFT = 7
+MAX_DRAFT = 15
 _ORDERS = (12, 5, 3, 2, 1)
 _MAX_VOTES = 4
 _MAX_ENTRIES = 50_000
+_PROMPT_TAIL = 1000  # tokens of a prompt that its answer may be guessed from
 _HOPELESS = 0.1  # a guess that is less likely is not worth weighing
 _WEIGHT = 0.2  # of a new timing
 _FADING = 0.9995
@@ -30,20 +32,31 @@ class StepTimes:
         self._seconds[width] = known + _WEIGHT * (min(seconds, 2 * known) - known)
 
     def expected(self, width: int) -> float:
-        """A width that has not been tried is given the time of a smaller one, so that it will be."""
-        return self._seconds.get(width) or (self.expected(width - 1) if width > 1 else _UNTIMED_SECONDS)
+        """A width that has not been tried gets a hopeful estimate from a smaller one, so that it will be."""
+        timed = max((other for other in self._seconds if other <= width), default=1)
+        return self._seconds.get(timed, _UNTIMED_SECONDS) * math.sqrt(width / timed)
 
 
 class Drafter:
     def __init__(self) -> None:
         self.times: defaultdict[int, StepTimes] = defaultdict(StepTimes)  # by the number of answers in the step
         self._next: dict[int, tuple[int, int]] = {}  # the hash of some tokens -> what mostly follows, and its votes
+        self._quoted: dict[int, tuple[int, int]] = {}  # the same for recent prompts, which answers often quote
         # By how many tokens matched and how many votes the guess has. These first values soon give way to experience.
         self._hit_rates = {
             (order, votes): min(0.9, 0.1 * (1 + order + votes))
             for order in _ORDERS
             for votes in range(1, _MAX_VOTES + 1)
         }
+
+    def read(self, prompt: Sequence[int]) -> None:
+        if len(self._quoted) > _MAX_ENTRIES // 2:
+            self._quoted = {}
+        tail = prompt[-_PROMPT_TAIL:]
+        for end in range(_ORDERS[0], len(tail)):
+            for order, key in _keys(tail[end - _ORDERS[0] : end]):
+                if order > 1:
+                    self._quoted[key] = (tail[end], 1)
 
     def learn(self, history: Sequence[int], token: int) -> None:
         # Only the match that would have been used is judged: a short one is far worse when no longer one exists.
@@ -60,25 +73,33 @@ class Drafter:
             self._next = dict(list(self._next.items())[_MAX_ENTRIES // 4 :])  # the least recently seen come first
 
     def draft(self, histories: Sequence[Sequence[int]], limit: int) -> list[list[int]]:
-        """A draft for each history, of the length that promises the most tokens a second.
+        """A draft of up to `limit` tokens for each history, when only its last token is yet to be computed."""
+        return [row[1:] for row in self.rows(histories, [history[-1:] for history in histories], 1, 1 + limit)]
 
-        All have one length, since llama.cpp batches only equal runs.
+    def rows(
+        self, histories: Sequence[Sequence[int]], known: Sequence[Sequence[int]], least: int, most: int
+    ) -> list[list[int]]:
+        """What to compute for each history: its `known` last tokens, and then guesses.
+
+        All rows have one width, since llama.cpp batches only equal runs. It is the one, from `least` to `most`, that
+        promises the most tokens a second.
         """
         count, times = len(histories), self.times[len(histories)]
         tails = [list(history[-_ORDERS[0] :]) for history in histories]
-        drafts: list[list[int]] = [[] for _ in histories]
-        chances, tokens = [1.0] * count, float(count)
-        speeds = [tokens / times.expected(1)]
-        for length in range(1, min(limit, MAX_DRAFT) + 1):
-            guesses = [self._guess(tail + draft) for tail, draft in zip(tails, drafts, strict=True)]
-            chances = [chance * rate for chance, (rate, _) in zip(chances, guesses, strict=True)]
+        rows, chances = [list(tokens) for tokens in known], [1.0] * count
+        tokens, speeds = float(count * least), {least: count * least / times.expected(least)}
+        for width in range(least + 1, min(most, MAX_DRAFT + 1) + 1):
+            for index, (row, tail) in enumerate(zip(rows, tails, strict=True)):
+                if len(row) < width:
+                    rate, guess = self._guess(tail)
+                    chances[index] *= rate
+                    row.append(guess)
+                    tail.append(guess)
             if sum(chances) < _HOPELESS * count:
                 break
-            for draft, (_, token) in zip(drafts, guesses, strict=True):
-                draft.append(token)
             tokens += sum(chances)
-            speeds.append(tokens / times.expected(1 + length))
-        return [draft[: speeds.index(max(speeds))] for draft in drafts]
+            speeds[width] = tokens / times.expected(width)
+        return [row[: max(speeds, key=speeds.__getitem__)] for row in rows]
 
     def _guess(self, history: Sequence[int]) -> tuple[float, int]:
         if not (match := self._longest_match(history)):
@@ -88,7 +109,8 @@ class Drafter:
 
     def _longest_match(self, history: Sequence[int]) -> tuple[int, int, int] | None:
         """How many tokens matched, what mostly follows them, and its votes."""
-        return next(((order, *entry) for order, key in _keys(history) if (entry := self._next.get(key))), None)
+        entries = ((order, self._next.get(key) or self._quoted.get(key)) for order, key in _keys(history))
+        return next(((order, *entry) for order, entry in entries if entry), None)
 
 
 def _keys(history: Sequence[int]) -> Iterator[tuple[int, int]]:

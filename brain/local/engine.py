@@ -19,7 +19,7 @@ from brain.local.slots import Capacity, Slots
 MIN_GAIN = 32  # tokens that a saved state must spare to be worth saving or restoring
 MIN_TAIL = 256  # what follows the system prompt is saved too, once it is this long
 PAUSE_SECONDS = 0.6  # how long one chunk of a prompt should keep other answers waiting
-MIN_CHUNK = 16
+MIN_CHUNK = 64  # a smaller chunk takes much longer for each token
 
 Finish = Literal["stop", "length"]
 
@@ -76,6 +76,33 @@ class ChatEngine:
             self._slots.reset(self._capacity.slots)
             raise
 
+    def precompute(self, tokens: Tokens) -> bool:
+        """Compute a chunk of an expected system prompt, and say whether it is done. Only while there is no work."""
+        slots, slot = self._slots, self._capacity.slots - 1  # requests take this slot last
+        if len(tokens) >= self._capacity.shared or self._cache.best(tokens, self._capacity.slots)[1] == len(tokens):
+            return True
+        if len(slots) != self._capacity.slots:
+            slots.reset(self._capacity.slots)
+        start = self._cache.usable(slots.held[slot], tokens)
+        slots.truncate(slot, start)
+        try:
+            if chunk := tokens[start : start + MIN_CHUNK].tolist():
+                self._reserve(slot, len(tokens))
+                slots.append([(slot, chunk)], outputs=0, threads=self._cores.for_prompts())
+            if done := len(slots.held[slot]) == len(tokens):
+                self._save(slot, tokens, lasting=True)
+        except LlamaError:
+            slots.reset(self._capacity.slots)
+            raise
+        return done
+
+    def _reserve(self, slot: int, length: int) -> None:
+        """Growing copies what the slots hold, so the idle ones are emptied first to keep the peak of memory low."""
+        if length > self._slots.size:
+            for idle in set(range(len(self._slots))) - {slot, *self._running}:
+                self._slots.truncate(idle, 0)
+        self._slots.reserve(length)
+
     def _admit(self) -> None:
         for job in list(self._waiting):
             if job.cancelled:
@@ -108,7 +135,7 @@ class ChatEngine:
         slot = max(kept, key=lambda each: kept[each] if kept[each] >= covered + MIN_GAIN else 0)
         self._running[slot] = job
         slots.truncate(slot, kept[slot])
-        slots.reserve(len(job.prompt) + min(job.max_tokens, MIN_TAIL))
+        self._reserve(slot, len(job.prompt) + min(job.max_tokens, MIN_TAIL))
         if prefix and covered >= kept[slot] + MIN_GAIN and (state := cache.state(prefix, covered)) is not None:
             if slots.restore(slot, state, prefix.tokens.tolist()):
                 slots.truncate(slot, covered)
@@ -128,32 +155,36 @@ class ChatEngine:
         return {position: lasting for position, lasting in wanted.items() if position >= job.cached + MIN_GAIN}
 
     def _read(self) -> None:
-        """Compute a chunk of the prompt that is nearest to its end."""
+        """Compute each prompt that is near its end, so that the answers share steps, or else part of a long one."""
         held = self._slots.held
-        reading = {slot: job for slot, job in self._running.items() if not job.tokens}
-        shared = len(reading) < len(self._running)
-        if not reading:
-            return
-        slot, job = min(reading.items(), key=lambda pair: len(pair[1].prompt) - len(held[pair[0]]))
-        start, size = len(held[slot]), self._batch
-        if shared:
-            size = min(size, max(MIN_CHUNK, int(self._prompt_speed * PAUSE_SECONDS)))
-            if len(job.prompt) - start > size and time.monotonic() < self._write_until:
-                return
+        left = {slot: len(job.prompt) - len(held[slot]) for slot, job in self._running.items() if not job.tokens}
+        if short := [slot for slot in left if left[slot] <= self._batch]:
+            for slot in short:
+                self._read_chunk(slot, self._batch)
+        elif left and len(left) == len(self._running):
+            self._read_chunk(min(left, key=left.__getitem__), self._batch)
+        elif left and (began := time.monotonic()) >= self._write_until:
+            size = min(self._batch, max(MIN_CHUNK, int(self._prompt_speed * PAUSE_SECONDS)))
+            self._read_chunk(min(left, key=left.__getitem__), size)
+            self._write_until = 2 * time.monotonic() - began  # the answers in progress get as much time again
+
+    def _read_chunk(self, slot: int, size: int) -> None:
+        job, start = self._running[slot], len(self._slots.held[slot])
         end = min(start + size, len(job.prompt), *job.checkpoints)
-        last = end == len(job.prompt)
+        chunk, last = job.prompt[start:end].tolist(), end == len(job.prompt)
+        forced = job.sampler.forced(min(self._batch - len(chunk), job.max_tokens - 1)) if last else []
+        chunk += [sample.token for sample in forced]
         began = time.monotonic()
-        self._slots.append([(slot, job.prompt[start:end].tolist())], outputs=last, threads=self._cores.for_prompts())
-        seconds = time.monotonic() - began
-        if end - start >= MIN_CHUNK:
-            self._prompt_speed = (end - start) / seconds
+        self._slots.append([(slot, chunk)], outputs=last, threads=self._cores.for_prompts())
+        if len(chunk) >= MIN_CHUNK:
+            self._prompt_speed = len(chunk) / (time.monotonic() - began)
         if end in job.checkpoints:
             self._save(slot, job.prompt[:end], lasting=job.checkpoints.pop(end))
         if last:
             job.tokens = job.prompt.tolist()
-            self._choose(slot, job, self._slots.context.logits(end - start - 1))
-        elif len(job.prompt) - end > size:  # a long prompt and the answers in progress get half of the time each
-            self._write_until = time.monotonic() + seconds
+            self._drafter.read(job.tokens)
+            self._extend(job, forced)
+            self._choose(slot, job, self._slots.context.logits(len(chunk) - 1))
 
     def _save(self, slot: int, tokens: Tokens, *, lasting: bool) -> None:
         if self._cache.fits(self._slots.context.state_size(slot)):
@@ -172,27 +203,28 @@ class ChatEngine:
         return {slot: len(job.tokens) for slot, job in self._running.items() if job.tokens}
 
     def _advance(self, writing: list[tuple[int, Generation]]) -> None:
-        """Give each answer its next token, and as many more as were guessed right."""
-        room = min(len(job.prompt) + job.max_tokens - len(job.tokens) for _, job in writing) - 1
-        drafts = self._drafter.draft([job.tokens for _, job in writing], room if self._weights.rewindable else 0)
-        width = 1 + len(drafts[0])
-        additions = [(slot, [job.tokens[-1], *draft]) for (slot, job), draft in zip(writing, drafts, strict=True)]
-        began = time.monotonic()
-        self._slots.append(additions, outputs=width, threads=self._cores.for_answers())
+        """Compute each answer's last token, any that its schema forces, and a guess at those that follow."""
+        held = self._slots.held
+        starts = [len(held[slot]) for slot, _ in writing]
+        known = [job.tokens[start:] for (_, job), start in zip(writing, starts, strict=True)]
+        fewest = min(*map(len, known), max(1, self._batch // len(writing)))
+        rows = [tokens[:fewest] for tokens in known]
+        if self._weights.rewindable:
+            room = min(len(job.prompt) + job.max_tokens - len(held[slot]) for slot, job in writing) - 1
+            rows = self._drafter.rows([job.tokens for _, job in writing], known, fewest, room)
+        width, began = len(rows[0]), time.monotonic()
+        additions = [(slot, row) for (slot, _), row in zip(writing, rows, strict=True)]
+        self._slots.append(additions, outputs=width - fewest + 1, threads=self._cores.for_answers())
         self._drafter.times[len(writing)].record(width, time.monotonic() - began)
-        for index, ((slot, job), draft) in enumerate(zip(writing, drafts, strict=True)):
-            unchecked = len(draft)
-            for offset, guess in enumerate([*draft, None]):
-                if not self._choose(slot, job, self._slots.context.logits(index * width + offset)):
+        for index, ((slot, job), start, row) in enumerate(zip(writing, starts, rows, strict=True)):
+            while (count := len(job.tokens) - start) <= width and job.tokens[start:] == row[:count]:
+                if not self._choose(slot, job, self._slots.context.logits(index * width + count - 1)):
                     break
-                if job.tokens[-1] != guess:
-                    break
-                unchecked -= 1
-            self._slots.truncate(slot, len(self._slots.held[slot]) - unchecked)
+            self._slots.truncate(slot, start + shared_length(row, job.tokens[start:]))
 
     def _choose(self, slot: int, job: Generation, logits: Logits) -> bool:
-        """Sample a token, and say whether the answer goes on."""
-        end: Finish | Exception
+        """Sample a token, add those that it forces, and say whether the answer goes on."""
+        end: Finish | Exception = "stop"
         try:
             if np.isnan(logits[0]):
                 raise LlamaError("the model gives NaN; its file may be damaged")
@@ -200,14 +232,20 @@ class ChatEngine:
         except LlamaError as error:
             end = error
         else:
-            end = "stop"
             if not self._weights.ends_answer(sample.token):
-                self._drafter.learn(job.tokens, sample.token)
-                job.tokens.append(sample.token)
-                job.emit(sample)
-                if len(job.tokens) < len(job.prompt) + job.max_tokens:
-                    return True
-                end = "length"
+                room = len(job.prompt) + job.max_tokens - len(job.tokens) - 1
+                forced = job.sampler.forced(room)
+                self._extend(job, [sample, *forced])
+                if not job.sampler.is_complete():
+                    if len(forced) < room:
+                        return True
+                    end = "length"
         del self._running[slot]
         job.emit(end)
         return False
+
+    def _extend(self, job: Generation, samples: list[Sample]) -> None:
+        for sample in samples:
+            self._drafter.learn(job.tokens, sample.token)
+            job.tokens.append(sample.token)
+            job.emit(sample)

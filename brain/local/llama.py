@@ -23,6 +23,7 @@ lib: Any = llama_cpp  # the bindings' annotations do not match what ctypes takes
 
 _GGML_TYPES = {"f32": 0, "f16": 1, "q4_0": 2, "q8_0": 8, "bf16": 30}
 _GGML_LOG_ERROR = 4
+_K_QUANTS = range(lib.LLAMA_FTYPE_MOSTLY_Q2_K, lib.LLAMA_FTYPE_MOSTLY_Q6_K + 1)
 
 _log = logging.getLogger(__name__)
 _errors: deque[str] = deque(maxlen=8)
@@ -81,16 +82,36 @@ def is_cpu_only() -> bool:
     return not lib.llama_supports_gpu_offload()
 
 
+def is_dense_k_quant(path: Path) -> bool:
+    """Whether the file is in a format such as Q4_K_M, and has no experts. Only its header is read."""
+    params = lib.llama_model_default_params()
+    params.vocab_only = True
+    if not (handle := lib.llama_model_load_from_file(bytes(path), params)):
+        return False
+    file_type, architecture = (_meta(handle, f"general.{key}") for key in ("file_type", "architecture"))
+    experts = _meta(handle, f"{architecture}.expert_count")
+    lib.llama_model_free(handle)
+    return file_type in map(str, _K_QUANTS) and experts in (None, "0")
+
+
+def _meta(handle: object, key: str) -> str | None:
+    buffer = ctypes.create_string_buffer(256)
+    found = lib.llama_model_meta_val_str(handle, key.encode(), buffer, len(buffer))
+    return buffer.value.decode(errors="replace") if found >= 0 else None
+
+
 class Weights:
     """A GGUF file in memory, with its vocabulary. Safe on any thread."""
 
-    def __init__(self, path: Path, progress: Progress = lambda _: None) -> None:
+    def __init__(self, path: Path, progress: Progress = lambda _: None, *, repack: bool = True) -> None:
+        """`repack` lets llama.cpp keep a second copy of the weights, in an order that suits some of its kernels."""
+
         def report(share: float, _: object) -> bool:
             progress(share)
             return True
 
         params = lib.llama_model_default_params()
-        params.n_gpu_layers = 0
+        params.n_gpu_layers, params.use_extra_bufts = 0, repack
         params.progress_callback = lib.llama_progress_callback(report)
         _errors.clear()
         self.handle = lib.llama_model_load_from_file(bytes(path), params)
@@ -111,10 +132,7 @@ class Weights:
 
     def meta(self, key: str) -> str | None:
         """A value under the model's architecture, such as `pooling_type`."""
-        buffer = ctypes.create_string_buffer(256)
-        lib.llama_model_meta_val_str(self.handle, b"general.architecture", buffer, len(buffer))
-        found = lib.llama_model_meta_val_str(self.handle, buffer.value + b"." + key.encode(), buffer, len(buffer))
-        return buffer.value.decode() if found >= 0 else None
+        return _meta(self.handle, f"{_meta(self.handle, 'general.architecture')}.{key}")
 
     def chat_template(self) -> str | None:
         source = lib.llama_model_chat_template(self.handle, None)

@@ -125,6 +125,9 @@ class LocalSettings(Section):
     kv_type: KvType | None = Field(
         None, description="The type of the KV cache; by default f16, with q8_0 keys if flash attention is off."
     )
+    repack: bool | None = Field(
+        None, description="Keep a reordered copy of the weights for speed; by default chosen by the model and the CPU."
+    )
     slots: int = Field(4, ge=1, le=32, description="Requests that one chat model advances together.")
     prefix_memory_mb: int = Field(1024, ge=0, le=1 << 20, description="Memory for each model's cached prompts.")
     prefix_disk_mb: int = Field(4096, ge=0, le=1 << 24, description="Disk for each model's cached prompts.")

@@ -1,9 +1,10 @@
 """Decides how a model's attention is stored, and how many tokens its share of memory holds."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from brain.local.backend import Refused
-from brain.local.llama import Context, Layout, LlamaError, Run, Weights
+from brain.local.llama import Context, Layout, LlamaError, Run, Weights, cpu_backend, is_dense_k_quant
 from brain.local.settings import KvType, LocalModel, LocalSettings
 from brain.local.slots import Capacity
 from common.units import MB
@@ -17,6 +18,14 @@ class Plan:
     capacity: Capacity
     cache_bytes: int
     memory_bytes: int  # the most that contexts and cached prompts take together
+
+
+def repacks(path: Path, settings: LocalSettings) -> bool:
+    """With AVX-512 VNNI, llama.cpp reads prompts faster from K-quants as they are, and then needs no second copy."""
+    if settings.repack is not None:
+        return settings.repack
+    kernels = cpu_backend()
+    return "AVX512_VNNI" not in kernels or "AMX" in kernels or not is_dense_k_quant(path)
 
 
 def choose_layout(weights: Weights, model: LocalModel, settings: LocalSettings) -> Layout:
@@ -57,7 +66,9 @@ def plan_chat(weights: Weights, layout: Layout, model: LocalModel, settings: Loc
     alone = _context(weights, model, budget // max(per_token + scores, 1))
     shared = min(alone, budget // max(slots * per_token + scores, 1))
     most = max(alone * (per_token + scores), shared * (slots * per_token + scores)) + slots * fixed
-    padding = weights.size // 2 // max(per_token, 1)  # a byte of attention takes about twice as long as one of weights
+    # A byte of attention takes as long as one of weights, or about twice as long where several heads share it.
+    shared_heads = weights.meta("attention.head_count_kv") not in (None, str(weights.heads))
+    padding = weights.size // (2 if shared_heads else 1) // max(per_token, 1)
     return Plan(Capacity(slots, shared, alone, padding), cache_bytes, most + cache_bytes)
 
 

@@ -35,6 +35,11 @@ class Slots:
             self._context = self._allocate(GROWTH)
         return self._context
 
+    @property
+    def size(self) -> int:
+        """The tokens that each slot has room for now."""
+        return self._context.size if self._context else 0
+
     def reset(self, count: int) -> None:
         """Forget everything, and free the memory."""
         if self._context:
@@ -43,13 +48,13 @@ class Slots:
         self.held = [[] for _ in range(count)]
 
     def reserve(self, length: int) -> None:
-        if self._context and length <= self._context.size:
+        if length <= self.size:
             return
         held = self.held
         states = {slot: self.context.save(slot) for slot, tokens in enumerate(held) if tokens}
         self.reset(len(held))
         self._context = self._allocate(-(-length // GROWTH) * GROWTH)
-        if not all(self.restore(slot, state, held[slot]) for slot, state in states.items()):
+        if not all(self.restore(slot, states.pop(slot), held[slot]) for slot in list(states)):
             raise LlamaError("cannot move a sequence to a larger context")
 
     def restore(self, slot: int, state: State, tokens: list[int]) -> bool:

@@ -4,13 +4,16 @@ import numpy as np
 import pytest
 
 from brain.local.batches import batches, helpful_swap
+from brain.local.constraints import Constraints
 from brain.local.cores import Cores
 from brain.local.engine import ChatEngine, Generation
 from brain.local.llama import Layout, Weights
 from brain.local.prefixes import PrefixCache
-from brain.local.sampling import Sample
+from brain.local.request import ChatRequest
+from brain.local.sampling import Sample, Sampler
 from brain.local.settings import LocalSettings
 from brain.local.slots import Capacity, Slots
+from brain.protocol.families import GENERIC
 from tests.support.random_models import attention_model, hybrid_model
 
 
@@ -40,6 +43,17 @@ def test_swaps_come_to_an_end():
         assert helpful_swap(lengths, 100) is None
 
 
+def compute(weights, jobs, folder):
+    cache = PrefixCache(folder, "", rewindable=weights.rewindable, memory_bytes=0, disk_bytes=0)
+    layout, cores = Layout(256, 256, key_type="f32", value_type="f32"), Cores(LocalSettings(threads=1))
+    engine = ChatEngine(weights, layout, Capacity(3, 1024, 1024, padding=250), cache, cores)
+    for job in jobs:
+        engine.submit(job)
+    while engine.has_work():
+        engine.step()
+    engine.close()
+
+
 class Recorder:
     """A sampler that keeps the logits, and writes the same text whatever they are."""
 
@@ -50,6 +64,12 @@ class Recorder:
         self.logits.append(logits.copy())
         return Sample(100 + len(self.logits), b"", ())
 
+    def forced(self, _):
+        return []
+
+    def is_complete(self):
+        return False
+
 
 @pytest.mark.parametrize("model", [attention_model, hybrid_model])
 def test_a_sequence_that_changes_slot_keeps_its_probabilities(tmp_path, monkeypatch, model):
@@ -58,18 +78,42 @@ def test_a_sequence_that_changes_slot_keeps_its_probabilities(tmp_path, monkeypa
     prompts = [np.random.default_rng(size).integers(100, 200, size, dtype=np.int32) for size in (10, 200, 12)]
 
     def logits(prompts):
-        cache = PrefixCache(tmp_path, "", rewindable=weights.rewindable, memory_bytes=0, disk_bytes=0)
-        layout, cores = Layout(256, 256, key_type="f32", value_type="f32"), Cores(LocalSettings(threads=1))
-        engine = ChatEngine(weights, layout, Capacity(3, 1024, 1024, padding=250), cache, cores)
         jobs = [Generation(prompt, 0, 0, 8, Recorder(), lambda _: None) for prompt in prompts]
-        for job in jobs:
-            engine.submit(job)
-        while engine.has_work():
-            engine.step()
-        engine.close()
+        compute(weights, jobs, tmp_path)
         return [np.array(job.sampler.logits) for job in jobs]
 
     for together, prompt in zip(logits(prompts), prompts, strict=True):
         np.testing.assert_allclose(together, logits([prompt])[0], atol=0.002)
     assert swaps == [(1, 2)]
+    weights.close()
+
+
+@pytest.mark.parametrize("model", [attention_model, hybrid_model])
+def test_forced_tokens_share_steps_and_leave_the_choices_as_they_were(tmp_path, monkeypatch, model):
+    weights, steps, append = Weights(model()), [], Slots.append
+    monkeypatch.setattr(Slots, "append", lambda *given, **named: (steps.append(1), append(*given, **named)))
+    properties = {f"property_{index}": {"enum": list("abcdefgh")} for index in range(4)}
+    shape = {"type": "json_schema", "json_schema": {"schema": {"properties": properties, "required": list(properties)}}}
+    constraints = Constraints(weights, GENERIC)
+
+    def answers(sizes, limit=200, **fields):
+        """Asking for logprobs makes the engine sample every token."""
+        body = {"messages": [{"role": "user", "content": ""}], "temperature": 0, "response_format": shape, **fields}
+        request, events = ChatRequest.parse(body), [[] for _ in sizes]
+        samplers = [Sampler(weights, request, 0, *constraints.for_request(request)) for _ in sizes]
+        prompts = [np.arange(100, 100 + size, dtype=np.int32) for size in sizes]
+        steps.clear()
+        each = zip(prompts, samplers, events, strict=True)
+        compute(
+            weights, [Generation(prompt, 0, 0, limit, sampler, own.append) for prompt, sampler, own in each], tmp_path
+        )
+        return [(b"".join(sample.piece for sample in own[:-1]), own[-1]) for own in events]
+
+    sizes = (5, 9, 30)
+    one_by_one = [answers([size], logprobs=True)[0] for size in sizes]
+    assert len(set(one_by_one)) > 1 and len(steps) > 8
+    assert answers(sizes[:1]) == one_by_one[:1] and len(steps) == len(properties)
+    assert answers(sizes) == one_by_one and len(steps) == len(sizes) + len(properties) - 1
+    for limit in (1, 3, 25):
+        assert answers(sizes[:1], limit) == [(one_by_one[0][0][:limit], "length")]
     weights.close()

@@ -1,7 +1,9 @@
 """However a request is computed, it must give the probabilities of a fresh, lone one."""
 
+import json
 import math
 import random
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,6 +12,8 @@ from tests.brain.local.worker import NEVER_END, Worker, conversation, events
 from tests.support.models import chat_model, exact_chat_model
 from tests.support.random_models import attention_model, hybrid_model
 from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.slow
 
 MODELS = {"attention": attention_model, "hybrid": hybrid_model, "real": exact_chat_model}
 # Quantized weights or keys would hide a small fault: with them, llama.cpp's own log-probabilities move by up to 0.4
@@ -142,6 +146,25 @@ def test_a_killed_worker_comes_back_warm(tmp_path, settings, fresh, model):
         answer = ask(worker.start(), model, messages)
     assert cached(answer) > 60
     assert_same(answer, fresh(model, messages))
+
+
+@pytest.mark.parametrize("model", ["attention", "hybrid"])
+def test_after_a_wipe_a_system_prompt_that_kept_coming_is_computed_before_it_is_asked_for(
+    tmp_path, settings, worker, fresh, model
+):
+    returning = words(55, 60)
+    for system in (returning, words(56, 60), returning):
+        ask(worker, model, conversation("Hello.", system))
+    known = json.loads((worker.folder / "prompts" / f"{model}.json").read_text())
+    texts = [bytes(token for token in tokens if token < 256).decode() for tokens in known["prompts"]]
+    assert returning in texts[0] and not any(words(56, 60) in text for text in texts)
+    with Worker(tmp_path, **settings) as wiped:
+        shutil.copytree(worker.folder / "prompts", tmp_path / "prompts")
+        wiped.request("POST", f"/v1/models/{model}/load")
+        wait_for(lambda: prefix_files(wiped, model))
+        answer = ask(wiped, model, conversation("What next?", returning))
+    assert cached(answer) > len(returning)
+    assert_same(answer, fresh(model, conversation("What next?", returning)))
 
 
 def test_the_default_types_agree_too_when_restored_and_batched(tmp_path):

@@ -1,6 +1,7 @@
 import numpy as np
 
 from brain.local.drafts import Drafter
+from brain.local.known_prompts import MAX_TOKENS, KnownPrompts
 from brain.local.prefixes import PrefixCache
 from tests.support.waiting import wait_for
 
@@ -71,6 +72,24 @@ def test_drafts_repeat_what_has_followed_before():
     for end in [*range(1, 30)] * 3:
         drafter.learn(answer[:end], answer[end])
     assert drafter.draft([answer[:15], answer[:20]], 3) == [[15, 16, 17], [20, 21, 22]]
+
+
+def test_drafts_quote_the_prompt_and_follow_what_is_forced():
+    drafter, prompt = Drafter(), list(range(40))
+    drafter.read(prompt)
+    assert drafter.rows([prompt[:20], prompt[:30]], [[19], [27, 28, 29]], 1, 4) == [[19, 20, 21, 22], [27, 28, 29, 30]]
+
+
+def test_known_prompts_are_bounded_and_belong_to_one_model(tmp_path):
+    known = KnownPrompts(tmp_path / "main.json", "a.gguf", 100)
+    for prompt in [*([token] for token in range(20)), [19], [100]]:
+        known.add(prompt)
+    assert known.read() == [[token] for token in range(19, 4, -1)]
+    assert KnownPrompts(tmp_path / "main.json", "b.gguf", 100).read() == []
+    known.add([1] * MAX_TOKENS)
+    assert len(known.read()) == 1
+    (tmp_path / "main.json").write_text("{")
+    assert known.read() == []
 
 
 def test_drafts_are_as_long_as_the_measured_steps_make_worthwhile():
