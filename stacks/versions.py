@@ -6,8 +6,13 @@ from dataclasses import dataclass
 
 from supervisor.spec import Preparation
 
-_STAGES = ("snapshot", "pre", "rc", None)
-_VERSION = re.compile(r"(\d+(?:\.\d+)+)(?:[- ](snapshot|pre|rc)(?:-release)?[- ]?(\d+))?")
+_STAGES = ("experimental", "snapshot", "pre", "rc", None, "combat")
+# Both a version's id, such as 26.1-rc-1, and its name in a world, such as 1.19 Deep Dark Experimental Snapshot 1.
+_VERSION = re.compile(
+    r"(\d+(?:\.\d+)+)"
+    r"(?:[-_ ]+(?:deep.dark.)?(experimental|snapshot|pre|rc|combat)(?:.snapshot|-release|.test)?[- ]?(\d*))?"
+    r"(?:.unobfuscated)?"
+)
 
 
 def rank(version: str) -> tuple[tuple[int, ...], int, int] | None:
@@ -17,6 +22,16 @@ def rank(version: str) -> tuple[tuple[int, ...], int, int] | None:
         return None
     numbers = (*map(int, found[1].split(".")), 0)[:3]
     return numbers, _STAGES.index(found[2]), int(found[3] or 0)
+
+
+def identifier(name: str) -> str:
+    """The id in the makers' lists for the name that a world gives its version, as 1.21-pre1 for 1.21 Pre-Release 1."""
+    name = re.sub(r"(?i)[ _]unobfuscated$", "", name)
+    found = re.fullmatch(r"(?i)([\d.]+) (snapshot|pre-release|release candidate) (\d+)", name)
+    if not found or found[1] in ("1.14", "1.14.1", "1.14.2"):  # their previews have such names for ids
+        return name
+    stage = {"s": "snapshot", "p": "pre", "r": "rc"}[found[2][0].lower()]
+    return f"{found[1]}-{stage}{'' if name.startswith('1.') else '-'}{found[3]}"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from common.errors import InstallFailed
 from stacks.minecraft import releases
 from stacks.minecraft.settings import MinecraftSettings
-from stacks.versions import GameVersions, VersionSupport
+from stacks.versions import GameVersions, VersionSupport, identifier
 from supervisor.spec import Blocked, Launch, Preparation
 
 Supported = Mapping[str, GameVersions]  # by the name of a bot or relay
@@ -54,9 +54,25 @@ class Compatibility:
         why = objections(offered[0], supported) or f"{offered[0]} has no stable build yet"
         return chosen, f"Version {chosen} was chosen, and not the newest, {offered[0]}, since {why}."
 
+    def successor(self, saved: str, settings: MinecraftSettings, preparation: Preparation) -> tuple[str, str]:
+        """The release for a world of a version that this flavour lacks, such as a snapshot or a test build, and why."""
+        flavour, sources, supported = settings.flavour, settings.sources, self.ask(preparation)
+        offered = releases.offered(flavour, sources)
+        newer = releases.newer_than(saved, offered, sources)
+        if newer == []:
+            raise Blocked(
+                f"The world was saved by {saved}, and {flavour} has no release that new. "
+                "Choose the vanilla flavour and import the world there, or wait for the release."
+            )
+        # The nearest changes the world least. If the version cannot be placed, only the newest is safe.
+        candidates = newer[::-1] if newer else offered
+        shared = [version for version in candidates if not objections(version, supported)]
+        chosen = releases.first_stable(flavour, shared or candidates, sources)
+        return chosen, f"Version {chosen} was chosen, since there is no {flavour} server for the world's {saved}."
+
     def require(self, version: str, saved: str | None, preparation: Preparation) -> None:
         """Refuse to make a world in `version`, or move one there from `saved`, if that shuts a bot or relay out."""
-        if version in (saved, self.forced()):
+        if version in (saved and identifier(saved), self.forced()):
             return
         present = {name: each for name, each in self.ask(preparation).items() if not saved or saved in each}
         if why := objections(version, present):

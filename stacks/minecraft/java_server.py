@@ -11,7 +11,9 @@ from stacks.minecraft import releases, world
 from stacks.minecraft.compatibility import Compatibility
 from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.folder import ServerFolder
+from stacks.minecraft.makers import Release
 from stacks.minecraft.settings import VERSION_PATTERN, MinecraftSettings
+from stacks.versions import identifier
 from supervisor.spec import Blocked, Launch, Preparation
 
 _PANEL_MB = 512
@@ -51,13 +53,8 @@ def java_launch(
             _refuse_downgrade(version, saved, settings)
             compatibility.require(version, saved, preparation)
     else:
-        version = settings.version or saved
-        if not version:
-            version, why = compatibility.choose(settings, folder.pinned_version(), preparation)
-        _refuse_downgrade(version, saved, settings)
-        compatibility.require(version, saved, preparation)
-        release, jar = releases.install(settings.flavour, version, settings.sources, cache, preparation)
-        major = release.java
+        release, jar, why = _download(settings, folder, cache, preparation, compatibility)
+        version, major = release.version, release.java
     major = settings.java_version or major
     java = settings.java or find_java(
         major or _USUAL_JAVA, cache, preparation, api=settings.sources.temurin, exact=major is not None
@@ -79,8 +76,29 @@ def java_launch(
     return Launch((str(java.expanduser()), *options, "-jar", str(jar), "nogui"), cwd=folder.path)
 
 
+def _download(
+    settings: MinecraftSettings, folder: ServerFolder, cache: Path, preparation: Preparation, fit: Compatibility
+) -> tuple[Release, Path, str]:
+    """The release, its jar, and why it was chosen if that needs saying."""
+    saved = folder.world_version()
+
+    def install(version: str, why: str = "") -> tuple[Release, Path, str]:
+        _refuse_downgrade(version, saved, settings)
+        fit.require(version, saved, preparation)
+        return *releases.install(settings.flavour, version, settings.sources, cache, preparation), why
+
+    if settings.version:
+        return install(identifier(settings.version))
+    if not saved:
+        return install(*fit.choose(settings, folder.pinned_version(), preparation))
+    try:
+        return install(identifier(saved))
+    except releases.NoSuchVersion:
+        return install(*fit.successor(saved, settings, preparation))
+
+
 def _refuse_downgrade(version: str, saved: str | None, settings: MinecraftSettings) -> None:
-    if saved and releases.is_older(version, saved, settings.sources):
+    if saved and releases.is_older(version, identifier(saved), settings.sources):
         fix = f"set MINECRAFT_VERSION to {saved}" if flavour_of(settings.flavour).maker else f"use a jar of {saved}"
         raise Downgrade(
             f"The world was saved by {saved}, and the older {version} would damage it. To play {version}, restore a "
@@ -91,7 +109,7 @@ def _refuse_downgrade(version: str, saved: str | None, settings: MinecraftSettin
 def _prepare_world(folder: ServerFolder, version: str, saved: str | None, back_up: Callable[[], object]) -> None:
     if folder.has_world():
         # If it is pinned already, an earlier try took the backup and then failed to start.
-        if version not in (saved, folder.pinned_version()):
+        if version not in (saved and identifier(saved), folder.pinned_version()):
             back_up()
         world.identify(folder.world, version)
 

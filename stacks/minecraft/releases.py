@@ -13,11 +13,15 @@ from common.files import load_json, save_json
 from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.makers import Maker, Release, mojang_list
 from stacks.minecraft.settings import Sources
-from stacks.versions import rank
+from stacks.versions import identifier, rank
 from supervisor.spec import Blocked, Preparation
 
 _RELEASE_FORMAT = 1
 _VERSIONS_TRIED = 10
+
+
+class NoSuchVersion(Blocked):
+    """The maker has no server of that version."""
 
 
 def install(
@@ -46,7 +50,18 @@ def is_older(version: str, than: str, sources: Sources) -> bool:
         return first < second
     # Only Mojang's list, newest first, can place a weekly snapshot such as 24w14a.
     listed = [entry["id"] for entry in mojang_list(sources)["versions"]]
+    version, than = identifier(version), identifier(than)
     return version in listed and than in listed and listed.index(version) > listed.index(than)
+
+
+def newer_than(version: str, among: Sequence[str], sources: Sources) -> list[str] | None:
+    """None if the version cannot be placed, like the test build `Combat Test 8c`."""
+    if place := rank(version):
+        return [each for each in among if (rank(each) or place) > place]
+    listed = [entry["id"] for entry in mojang_list(sources)["versions"]]
+    if identifier(version) not in listed:
+        return None
+    return [each for each in among if each in listed[: listed.index(identifier(version))]]
 
 
 def offered(flavour: str, sources: Sources) -> list[str]:
@@ -80,7 +95,9 @@ def _look_up(flavour: str, version: str | None, sources: Sources, preparation: P
         if release := _maker(flavour).release(version, sources):
             return release
         newest = offered(flavour, sources)[0]
-    raise Blocked(f"There is no {flavour} server for {version}. Set MINECRAFT_VERSION to another, such as {newest}.")
+    raise NoSuchVersion(
+        f"There is no {flavour} server for {version}. Set MINECRAFT_VERSION to another, such as {newest}."
+    )
 
 
 def _maker(flavour: str) -> Maker:

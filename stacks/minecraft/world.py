@@ -68,13 +68,17 @@ def _read_level(level: IO[bytes]) -> Mapping[str, object]:
 
 
 class StrictReader(io.BytesIO):
-    """nbtlib reads zeros past the end of a file, so a damaged length would have it build a list of billions."""
+    """Stops nbtlib from building a list of billions when a damaged file states such a length."""
 
-    reads = 0
+    _reads = 0
+    _last = b""
 
     def read(self, size: int | None = -1, /) -> bytes:
-        self.reads += 1
-        if len(data := super().read(size)) != size or self.reads > _MAX_LEVEL_READS:
+        data = super().read(size)
+        # The type 0 and then a length is a list of end tags, which nbtlib makes without reading any further.
+        endless = self._last == b"\0" and size == 4 and any(data)
+        self._reads, self._last = self._reads + 1, data
+        if len(data) != size or endless or self._reads > _MAX_LEVEL_READS:  # nbtlib takes missing bytes for zeros
             raise EOFError
         return data
 

@@ -1,14 +1,18 @@
 """The server takes a version that the bots and relays support, and there is a way out of one that they do not."""
 
+import gzip
+import io
+
 import pytest
 
 from common.errors import InstallFailed
 from stacks.minecraft.compatibility import Compatibility
 from stacks.minecraft.settings import MinecraftSettings
-from stacks.versions import GameVersions
+from stacks.minecraft.world import level_version
+from stacks.versions import GameVersions, identifier
 from supervisor.spec import Blocked
 from tests.stacks.minecraft.mirror import NEWEST
-from tests.stacks.minecraft.rig import read_zip
+from tests.stacks.minecraft.rig import level_dat, read_zip, write
 from tests.support.sandbox import DirectPreparation
 from tests.support.waiting import wait_for
 
@@ -74,6 +78,66 @@ def test_a_world_that_was_made_too_new_has_a_way_out(java_rig, version):
     [kept] = [backup for backup in rig.backups.listing() if backup.manifest.reason == "safety"]
     assert read_zip(kept.path)["world/blocks.txt"] == b"hut\n"
     assert rig.stack.notices() == []
+
+
+@pytest.mark.parametrize(
+    ("name", "listed_as"),
+    [
+        ("1.21 Pre-Release 1", "1.21-pre1"),
+        ("1.16.2 Release Candidate 2", "1.16.2-rc2"),
+        ("26.1 Snapshot 10", "26.1-snapshot-10"),
+        ("1.14.2 Pre-Release 4", "1.14.2 Pre-Release 4"),
+        ("25w45a Unobfuscated", "25w45a"),
+    ],
+)
+def test_a_worlds_name_for_its_version_is_found_in_the_list(name, listed_as):
+    assert identifier(name) == listed_as
+
+
+@pytest.mark.parametrize(
+    ("saved", "version"),
+    [
+        ("1.19 Deep Dark Experimental Snapshot 1", OLD),
+        ("1.14.3 - Combat Test", OLD),
+        ("1.20.4 Release Candidate 1", OLD),
+        ("1.21.2", NEWEST),
+        ("24w14a", NEWEST),
+        ("Combat Test 8c", NEWEST),
+    ],
+)
+def test_a_world_of_a_version_that_the_maker_lacks_gets_the_next_release(mirror, saved, version):
+    settings = MinecraftSettings(flavour="paper", sources=mirror.sources)
+    assert Compatibility().successor(saved, settings, DirectPreparation())[0] == version
+
+
+@pytest.mark.slow
+def test_a_world_from_a_preview_starts_after_a_backup_unless_it_is_too_new(java_rig):
+    write(java_rig.configure(flavour="paper", run=False).world, {"level.dat": level_dat("27.1 Snapshot 2")})
+    java_rig.supervisor.start("minecraft")
+    assert "no release that new" in java_rig.wait("blocked").detail
+    write(java_rig.world, {"level.dat": level_dat("1.21 Pre-Release 1")})
+    java_rig.supervisor.start("minecraft")
+    assert java_rig.wait("running").published["version"] == NEWEST
+    assert [backup.manifest.version for backup in java_rig.backups.listing()] == ["1.21 Pre-Release 1"]
+
+
+@pytest.mark.parametrize(
+    ("level", "version"),
+    [
+        (level_dat("20w14∞"), "20w14infinite"),
+        (level_dat("1.21.11")[:-9], None),
+        (gzip.compress(b"\x0a\0\0\x09\0\x01x\x01\x7f\xff\xff\xff"), None),  # a list of 2 billion bytes
+        (
+            gzip.compress(b"\x0a\0\0\x09\0\x01x\0\0\0\0\x09" + gzip.decompress(level_dat("1.21"))[3:]),
+            None,
+        ),  # of end tags
+        (gzip.compress(b"\x0a\0\0\x09\0\x01x\0\0\0\0\0" + gzip.decompress(level_dat("1.21"))[3:]), "1.21"),
+        (gzip.compress(b"\x0a\0\0" * 5000), None),
+    ],
+    ids=range(6),
+)
+def test_a_level_file_gives_its_version_or_none(level, version):
+    assert level_version(io.BytesIO(level)) == version
 
 
 @pytest.mark.parametrize(("version", "on"), [("26.2", False), ("26.3", True), (None, False)])

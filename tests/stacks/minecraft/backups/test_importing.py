@@ -1,5 +1,7 @@
+import io
 import shutil
 import stat
+import tarfile
 import zipfile
 
 import pytest
@@ -22,6 +24,27 @@ def link(name):
     return entry
 
 
+def folder(name):
+    """As some archivers write one: with no slash at its end."""
+    entry = zipfile.ZipInfo(name)
+    entry.external_attr = (stat.S_IFDIR | 0o755) << 16
+    return entry
+
+
+def packed(files):
+    return write_zip(io.BytesIO(), files).getvalue()
+
+
+def tarred(files):
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w:gz") as tar:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
+    return data.getvalue()
+
+
 @pytest.fixture
 def take_in(stopped, tmp_path):
     return lambda *zipped: stopped.backups.import_world(write_zip(tmp_path / "upload.zip", *zipped)).result(60)
@@ -36,8 +59,23 @@ def take_in(stopped, tmp_path):
         {**inside("My World/"), **MAC, "My World/region/._r.0.0.mca": ""},
         {"Wörld\\": "", "Wörld\\region\\": "", **inside("Wörld/", "\\")},
         {**inside("server/world/"), "server/server.properties": "", **inside("server/plugins/copies/old/")},
+        {"/": "", **inside("world/")},
+        inside("/home/container/world/"),
+        {folder("world"): "", folder("world/region"): "", **inside("world/")},
+        {**inside("world/"), link("server.jar"): "versions/paper.jar"},
+        {"server.properties": "level-name = smp\r\n", **inside("smp/"), "creative/level.dat": "", "a/level.dat": ""},
+        {"Backups/world.zip": packed(inside("world/"))},
+        {"Backups/server.tar.gz": tarred(inside("./world/"))},
     ],
-    ids=["flat", "dot", "nested", "macOS", "Windows", "whole server"],
+    ids=[
+        "flat",
+        "dot",
+        "nested",
+        "macOS",
+        "Windows",
+        "whole server",
+        *["Dropbox", "absolute", "folders", "link", "several", "drive", "tar"],
+    ],
 )
 def test_worlds_as_people_zip_them(stopped, take_in, files):
     backup = take_in(files)
@@ -50,6 +88,16 @@ def test_worlds_as_people_zip_them(stopped, take_in, files):
 def test_paper_s_dimensions_come_along(stopped, take_in):
     stopped.restore(take_in({**inside("smp/"), **inside("smp_nether/"), **inside("smp_the_end/")}))
     assert tree(stopped.folder / "world_nether") == tree(stopped.folder / "world_the_end") == WORLD
+
+
+def test_a_hosts_tar_file_is_taken_unless_it_is_cut_short(stopped, tmp_path):
+    whole = tarred({**inside("renamed/"), **inside("world_nether/")})
+    (tmp_path / "upload").write_bytes(whole[:-60])
+    with pytest.raises(BackupError, match="damaged"):
+        stopped.backups.import_world(tmp_path / "upload").result(60)
+    (tmp_path / "upload").write_bytes(whole)
+    stopped.restore(stopped.backups.import_world(tmp_path / "upload").result(60))
+    assert tree(stopped.world) == tree(stopped.folder / "world_nether") == WORLD
 
 
 def test_a_downloaded_backup_keeps_its_id_and_memory_even_if_zipped_again(stopped, take_in):
@@ -86,6 +134,10 @@ def test_the_sandbox_refuses_a_real_world(stopped, take_in):
         ({**WORLD, "db/CURRENT": ""}, "Bedrock"),
         ({**inside("a/"), **inside("b/")}, r"2 worlds \(a, b\)"),
         ({"download/world.zip": ""}, "import world.zip"),
+        ({"a.zip": packed({"b.zip": packed(WORLD)})}, "import b.zip"),
+        ({"a.tgz": tarred({**WORLD, "../escaped": b""})}, "outside its folder"),
+        ({"a.tgz": tarred({**WORLD, "big": bytes(2_000_000)})}, "past the limit"),
+        ({**WORLD, "/escaped": ""}, "outside its folder"),
         ({}, "no level.dat"),
     ],
 )
