@@ -111,9 +111,10 @@ class Checkpoints:
             self._records, self.unreadable, self.known = records, unreadable, known
             return known
 
-    def is_whole(self, checkpoint: Checkpoint, stored: Mapping[str, Entry]) -> bool:
-        """`stored` is the listing of the packs."""
-        return not self._lost_packs(checkpoint, stored)
+    def require_whole(self, checkpoint: Checkpoint) -> None:
+        """Raises Damaged if a pack that it needs is not listed with its full size, or has failed a reading."""
+        if lost := self._lost_packs(checkpoint, self.store.list(packs.FOLDER)):
+            raise BadPack(int(min(lost), 16))
 
     def files(self, checkpoint: Checkpoint) -> dict[str, Item]:
         """Raises Damaged or StoreError."""
@@ -198,7 +199,7 @@ class Checkpoints:
         if self.unreadable or vanished:
             return
         judged = [
-            each if self.is_whole(each, stored) else each.model_copy(update={"health": "broken"}) for each in found
+            each.model_copy(update={"health": "broken"}) if self._lost_packs(each, stored) else each for each in found
         ]
         doomed = {each.id for each in expired(judged)} - {each.id for each in self._in_use}
         needed = {name for each in (*found, *self._in_use) if each.id not in doomed for name in each.packs}

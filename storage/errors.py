@@ -15,6 +15,10 @@ class StoreFull(StoreError):
     pass
 
 
+class NoAnswer(StoreError):
+    pass
+
+
 class Missing(StoreError):
     """The store has no object of that name."""
 

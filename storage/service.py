@@ -80,6 +80,11 @@ class Storage:
     def trouble(self) -> str | None:
         return next((text for text, _ in self._troubles.copy().values()), None)
 
+    @property
+    def unreadable(self) -> str | None:
+        """Why the last try at reading the store failed."""
+        return self._troubles.get("fetch", (None,))[0]
+
     def problems(self) -> list[str]:
         refused = self._choices.refused.copy() if self._choices else {}
         found = [f"{name} is not being stored. {why.rstrip('.')}." for name, why in list(refused.items())[:3]]

@@ -21,7 +21,7 @@ import psutil
 from fsspec.implementations.local import LocalFileSystem
 
 from common.units import MB
-from storage.errors import Missing, StoreError, StoreFull, Taken
+from storage.errors import Missing, NoAnswer, StoreError, StoreFull, Taken
 
 DEADLINE_SECONDS = 20.0
 MOUNT_LAG_SECONDS = 60.0  # a bucket mount uploads up to 30 s late, and lists up to 30 s late
@@ -215,7 +215,9 @@ class Store:
             return StoreFull(f"The disk is full at {self.location}. Delete old backups, or give BACKUP_DIR more room.")
         fix = {"s3": "the AWS_ variables", "hf": "HF_TOKEN"}.get(self.protocol, "that it is mounted")
         kind = StoreError
-        if isinstance(error, FileNotFoundError) and verb in ("read", "delete from"):
+        if isinstance(error, TimeoutError):
+            kind = NoAnswer
+        elif isinstance(error, FileNotFoundError) and verb in ("read", "delete from"):
             kind = Missing
         elif verb == "write to" and (isinstance(error, FileExistsError) or "pre-condition" in cause):
             kind = Taken
@@ -293,6 +295,9 @@ class _Writer(io.RawIOBase):
 
     def writable(self) -> bool:
         return True
+
+    def tell(self) -> int:
+        return self.size
 
     def write(self, data: Any, /) -> int:
         self._write(bytes(data))

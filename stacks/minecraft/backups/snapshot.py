@@ -5,7 +5,7 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from stacks.minecraft.backups.archive import BackupError
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.players import LISTS
 from stacks.minecraft.world import LEVEL_FILE, LOCK_FILE
+from storage import databases
 
 SERVER_FILES = ("server.properties", *LISTS.values())
 # They would open a port with no password, or name a folder that the archive does not have.
@@ -45,27 +46,38 @@ def space_needed(folder: ServerFolder, context: Context) -> int:
     return sum(sizes) + max(sizes, default=0)
 
 
-def take(folder: ServerFolder, context: Context, target: Path) -> None:
+def is_vital(name: str) -> bool:
+    """Whether it is one of the game's own files in a world, without which a backup is no use."""
+    return name.startswith("world") and name.endswith((".mca", ".mcc", ".dat"))
+
+
+def take(folder: ServerFolder, context: Context, target: Path) -> list[str]:
+    """Returns the files that were left out, since a plugin never stopped writing them."""
+    left_out = []
     # Memory comes first, as close to the save as can be. A link that a bot made could lead to a credential.
     _mirror(context.bot_memory, target / archive.BOTS, follow_links=False)
     for name, world in folder.world_folders().items():
-        if torn := _mirror(world, target / name, follow_links=True):
-            raise BackupError(f"{world / torn[0]} kept changing while saving was paused. A plugin may be writing it.")
+        for torn in _mirror(world, target / name, follow_links=True):
+            if is_vital(f"{name}/{torn}"):
+                raise BackupError(f"{world / torn} kept changing while saving was paused. A plugin may be writing it.")
+            (target / name / torn).unlink(missing_ok=True)
+            left_out.append(f"{name}/{torn}")
     with contextlib.suppress(FileNotFoundError):
         shutil.copyfile(context.overlay_file, target / archive.OVERLAY)
     (target / archive.SERVER).mkdir(parents=True)
     for name in SERVER_FILES:
         with contextlib.suppress(FileNotFoundError):
             (target / archive.SERVER / name).write_bytes(portable(name, (folder.path / name).read_bytes()))
+    return left_out
 
 
-def portable(name: str, data: bytes) -> bytes:
+def portable(name: str, data: bytes, also: Collection[str] = ()) -> bytes:
     """One of SERVER_FILES, without credentials. Comments go too, since old passwords linger in them."""
     if name != "server.properties":
         return data
     values = properties.parse(data)
-    kept = {key: value for key, value in values.items() if not properties.is_secret(key) and key not in _NOT_KEPT}
-    return properties.edit(b"", kept)
+    dropped = {*filter(properties.is_secret, values), *_NOT_KEPT} - {*also}
+    return properties.edit(b"", {key: value for key, value in values.items() if key not in dropped})
 
 
 def _mirror(source: Path, target: Path, *, follow_links: bool) -> list[Path]:
@@ -75,11 +87,17 @@ def _mirror(source: Path, target: Path, *, follow_links: bool) -> list[Path]:
     """
     copied: dict[Path, _Stamp] = {}
     torn: list[Path] = []
+    live = [str(path) for path in _listing(source, follow_links=follow_links) if _is_live_database(source / path)]
+    refused = [Path(name) for name in live if not databases.copy(source / name, target / name)]
     for attempt in range(_PASSES):
-        listing = _listing(source, follow_links=follow_links)
+        listing = {
+            path: stamp
+            for path, stamp in _listing(source, follow_links=follow_links).items()
+            if str(path) not in live and databases.owner_of(str(path)) not in live
+        }
         between_renames = Path(f"{LEVEL_FILE}_old") in listing and Path(LEVEL_FILE) not in listing
         if listing == copied and not between_renames:
-            return []
+            return refused
         if attempt:
             time.sleep(_PAUSE_SECONDS)
         for path in copied.keys() - listing.keys():
@@ -87,7 +105,11 @@ def _mirror(source: Path, target: Path, *, follow_links: bool) -> list[Path]:
             if attempt < _PASSES - 1 and not copied.pop(path).is_folder:
                 (target / path).unlink()
         torn = [path for path, stamp in listing.items() if not _refresh(source, target, path, stamp, copied)]
-    return torn
+    return torn + refused
+
+
+def _is_live_database(path: Path) -> bool:
+    return path.suffix not in (".mca", ".dat") and databases.is_live(path)
 
 
 def _refresh(source: Path, target: Path, path: Path, stamp: _Stamp, copied: dict[Path, _Stamp]) -> bool:
