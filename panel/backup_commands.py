@@ -34,9 +34,13 @@ def create(as_json: JsonOption = False, url: UrlOption = None) -> None:
 
 
 @app.command("list")
-def listing(as_json: JsonOption = False, url: UrlOption = None) -> None:
-    """List the backups, newest first."""
-    backups = PanelClient(url).get("/backups")
+def listing(
+    as_json: JsonOption = False,
+    url: UrlOption = None,
+    checkpoints: Annotated[bool, typer.Option("--checkpoints", help="List the checkpoints instead.")] = False,
+) -> None:
+    """List the archives, newest first."""
+    backups = PanelClient(url).get("/backups/checkpoints" if checkpoints else "/backups")
     if as_json:
         typer.echo(json.dumps(backups, indent=2))
         return
@@ -46,10 +50,35 @@ def listing(as_json: JsonOption = False, url: UrlOption = None) -> None:
 
 
 @app.command()
-def restore(backup: BackupId, as_json: JsonOption = False, url: UrlOption = None) -> None:
+def checkpoint(as_json: JsonOption = False, url: UrlOption = None) -> None:
+    """Take a checkpoint, and print its id."""
+    client = PanelClient(url)
+    _finish(client, client.post("/backups/checkpoints"), as_json)
+
+
+@app.command()
+def settings(
+    backup: BackupId,
+    restore: Annotated[bool, typer.Option("--restore", help="Restore them too.")] = False,
+    url: UrlOption = None,
+) -> None:
+    """Show how a backup's settings differ from today's."""
+    client, path = PanelClient(url), f"/backups/{quote(backup, safe='')}/settings"
+    typer.echo(client.get(path)["difference"] or "There is no difference.")
+    if restore:
+        _finish(client, client.post(path), as_json=False)
+
+
+@app.command()
+def restore(
+    backup: BackupId,
+    as_json: JsonOption = False,
+    url: UrlOption = None,
+    whole: Annotated[bool, typer.Option("--whole", help="Also a checkpoint's plugins, mods and their data.")] = False,
+) -> None:
     """Replace the world and the bots' memory, after a safety copy. Does not ask first."""
     client = PanelClient(url)
-    _finish(client, client.post(f"/backups/{quote(backup, safe='')}/restore"), as_json)
+    _finish(client, client.post(f"/backups/{quote(backup, safe='')}/restore?whole={whole}"), as_json)
 
 
 @app.command()
@@ -79,7 +108,7 @@ def import_world(
     """Add a world to the list of backups, and print the id to restore it by."""
     client = PanelClient(url)
     with file.open("rb") as body:
-        _finish(client, client.request("POST", "/backups/import", data=body).json(), as_json)
+        _finish(client, client.request("POST", f"/backups/import?name={quote(file.name)}", data=body).json(), as_json)
 
 
 def _save(response: requests.Response, file: Path) -> None:

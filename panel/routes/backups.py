@@ -1,36 +1,28 @@
 """List, take, restore, download, import and delete backups."""
 
 import asyncio
-import contextlib
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, Response, StreamingResponse
 from starlette.requests import ClientDisconnect
 
+from common.units import MB
+from panel.actions import backups as actions
+from panel.callers import Role, open_to
 from panel.deck import Deck
-from stacks.minecraft.backups.archive import BackupError, TooLarge
-from stacks.minecraft.backups.jobs import explain
-from stacks.minecraft.backups.store import UnknownBackup
+from stacks.minecraft.backups import archiver, checkpointer
+from stacks.minecraft.backups.archive import BackupError, TooLarge, explain
+from stacks.minecraft.backups.archives import Backup
+from stacks.minecraft.backups.catalog import CheckpointBackup
 
 JOBS_REMEMBERED = 200
-
-
-@contextlib.contextmanager
-def _as_http_errors() -> Iterator[None]:
-    try:
-        yield
-    except UnknownBackup as error:
-        raise HTTPException(404, str(error)) from None
-    except TooLarge as error:
-        raise HTTPException(413, str(error)) from None
-    except (BackupError, OSError) as error:
-        raise HTTPException(409, explain(error)) from None
 
 
 def router(deck: Deck) -> APIRouter:
@@ -45,30 +37,39 @@ def router(deck: Deck) -> APIRouter:
         return {"accepted": action, "job": job}
 
     @routes.get("/backups")
+    @open_to(Role.OPERATOR)
     def listing() -> list[dict[str, Any]]:
-        with _as_http_errors():
-            return [backup.as_json() for backup in backups.listing()]
+        return [backup.as_json() for backup in backups.listing()]
 
     @routes.post("/backups", status_code=202)
-    def back_up() -> dict[str, str]:
-        with _as_http_errors():
-            return accept("backup", backups.back_up())
+    @open_to(Role.OPERATOR)
+    def back_up(request: Request) -> dict[str, str]:
+        return accept("backup", actions.back_up(deck, request.user))
+
+    @routes.get("/backups/checkpoints")
+    @open_to(Role.OPERATOR)
+    def checkpoints() -> list[dict[str, Any]]:
+        return [each.as_json() | {"added": each.checkpoint.added} for each in backups.checkpoints()]
+
+    @routes.post("/backups/checkpoints", status_code=202)
+    @open_to(Role.OPERATOR)
+    def checkpoint(request: Request) -> dict[str, str]:
+        return accept("checkpoint", actions.checkpoint(deck, request.user))
 
     @routes.post("/backups/import", status_code=202)
-    async def import_world(request: Request) -> dict[str, str]:
+    async def import_world(request: Request, name: str | None = None) -> dict[str, str]:
         if request.headers.get("content-type", "").startswith("multipart/"):
             raise HTTPException(415, "Send the zip file as the whole body, as `curl --data-binary @world.zip` does.")
-        with _as_http_errors():
-            keeper = backups.keeper
-            path = await run_in_threadpool(keeper.upload_path, int(request.headers.get("content-length", 0)))
-            try:
-                await _receive(request, path, keeper.max_bytes)
-                return accept("import", backups.import_world(path))
-            except BaseException:
-                path.unlink(missing_ok=True)
-                raise
+        target, size = backups.target, int(request.headers.get("content-length", 0))
+        try:
+            path = await run_in_threadpool(archiver.upload_path, target, size)
+            await _receive(request, path, target.max_bytes)
+        except OSError as error:
+            raise BackupError(explain(error)) from None
+        return accept("import", await run_in_threadpool(actions.import_world, deck, request.user, path, name))
 
     @routes.get("/backups/jobs/{job}")
+    @open_to(Role.OPERATOR)
     async def job_status(job: str) -> dict[str, Any]:
         if (future := jobs.get(job)) is None:
             raise HTTPException(404, "There is no such job. Jobs are forgotten when the panel restarts.")
@@ -79,31 +80,52 @@ def router(deck: Deck) -> APIRouter:
         return {"state": "done", "detail": "", "backup": future.result().as_json()}
 
     @routes.post("/backups/{backup_id}/restore", status_code=202)
-    def restore(backup_id: str) -> dict[str, str]:
-        with _as_http_errors():
-            return accept("restore", backups.restore(backup_id))
+    def restore(request: Request, backup_id: str, whole: bool = False) -> dict[str, str]:
+        return accept("restore", actions.restore(deck, request.user, backup_id, whole=whole))
+
+    @routes.get("/backups/{backup_id}/settings")
+    def compare_settings(request: Request, backup_id: str) -> dict[str, str]:
+        return {"difference": actions.compare_settings(deck, request.user, backup_id)}
+
+    @routes.post("/backups/{backup_id}/settings", status_code=202)
+    def restore_settings(request: Request, backup_id: str) -> dict[str, str]:
+        return accept("settings", actions.restore_settings(deck, request.user, backup_id))
 
     @routes.get("/backups/{backup_id}/download")
-    def download(backup_id: str) -> FileResponse:
-        with _as_http_errors():
-            path = backups.keeper.store.find(backup_id).path
-        return FileResponse(path, media_type="application/zip", filename=path.name)
+    def download(backup_id: str) -> Response:
+        backup = backups.target.catalog.find(backup_id)
+        headers = {"content-disposition": f'attachment; filename="{quote(backup.path.name)}"'}
+        if isinstance(backup, CheckpointBackup):
+            backup.engine.require_whole(backup.checkpoint)
+            return StreamingResponse(checkpointer.as_zip(backup)[1], 200, headers, "application/zip")
+        if backup.store and backup.store.protocol:
+            headers["content-length"] = str(backup.size)
+            return StreamingResponse(_content(backup), 200, headers, "application/zip")
+        return FileResponse(backup.path, media_type="application/zip", filename=backup.path.name)
 
     @routes.delete("/backups/{backup_id}", status_code=204)
-    def delete(backup_id: str) -> None:
-        with _as_http_errors():
-            backups.delete(backup_id)
+    def delete(request: Request, backup_id: str) -> None:
+        actions.delete(deck, request.user, backup_id)
 
     return routes
 
 
+def _content(backup: Backup) -> Iterator[bytes]:
+    with backup.reader() as file:
+        while part := file.read(8 * MB):
+            yield part
+
+
 async def _receive(request: Request, path: Path, max_bytes: float) -> None:
     size = 0
-    with path.open("wb") as file:
-        try:
+    try:
+        with path.open("wb") as file:
             async for chunk in request.stream():
                 if (size := size + len(chunk)) > max_bytes:
                     raise TooLarge(size, max_bytes)
                 await asyncio.to_thread(file.write, chunk)
-        except ClientDisconnect:
+    except BaseException as error:
+        path.unlink(missing_ok=True)
+        if isinstance(error, ClientDisconnect):
             raise HTTPException(400, "The upload was cut short.") from None
+        raise

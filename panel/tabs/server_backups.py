@@ -1,4 +1,4 @@
-"""The Server tab's backups."""
+"""The Server tab's backups. It shows what was last listed, so that it never waits for the store."""
 
 import shutil
 from collections.abc import Mapping
@@ -6,56 +6,74 @@ from pathlib import Path
 
 import gradio as gr
 
+from panel.actions import backups as actions
+from panel.callers import Role
 from panel.deck import Deck
 from panel.tabs.page import Page
 from panel.tabs.render import render
-from stacks.minecraft.backups.archive import BackupError
+from stacks.minecraft.backups import archiver
 
 ROWS_SHOWN = 500
-_LISTING_SECONDS = 30  # each listing of a bucket is a request to its host
-_REFUSALS = (BackupError, OSError)
 
 
 def build(deck: Deck, page: Page) -> None:
     backups = deck.stacks.minecraft.backups
+    compared: dict[str, tuple[str, str]] = {}  # by who asked: a backup's id, and how its settings differ
 
-    def read() -> tuple[str, str]:
-        controls = render("server_backup_controls.html", backups=backups)
+    def read() -> tuple[str, str, str, str]:
+        controls = render("server_backup_controls.html", backups=backups, compared=compared.get(page.caller.name))
         if not backups.available:
-            return controls, ""
-        store = backups.keeper.store
-        try:
-            found, unreadable = store.scan(max_age=_LISTING_SECONDS)
-        except BackupError as error:
-            return controls, render("server_problem.html", text=str(error))
-        return controls, render(
-            "server_backups.html",
-            found=found[:ROWS_SHOWN],
-            total=len(found),
-            unreadable=unreadable,
-            folder=store.folder,
+            return controls, "", "", ""
+        target = backups.target
+        catalog, position = target.catalog, target.position.state.stamp
+        archives, checkpoints = catalog.known_archives(), catalog.known_checkpoints()
+        others = {each.id for each in target.lineage() if position and not position.follows(each.stamp)}
+        return (
+            controls,
+            render("server_backups.html", found=archives[:ROWS_SHOWN], others=others, are_checkpoints=False),
+            render(
+                "server_backup_summary.html",
+                total=len(archives),
+                shown=ROWS_SHOWN,
+                unreadable=catalog.archives.known()[1],
+                location=catalog.archives.store.location,
+                every=target.settings.checkpoint_seconds,
+                problem=backups.monitor.scan_failure,
+            ),
+            render("server_backups.html", found=checkpoints[:ROWS_SHOWN], others=others, are_checkpoints=True),
         )
 
     def click(button: Mapping[str, str]) -> None:
+        caller = page.caller
+        compared.pop(caller.name, None)
         match button["action"]:
             case "back-up":
-                backups.back_up()
+                actions.back_up(deck, caller, click=True)
             case "new-world":
-                backups.start_new_world()
-            case "restore":
-                backups.restore(button["id"])
+                actions.start_new_world(deck, caller)
+            case "restore" | "restore-whole":
+                actions.restore(deck, caller, button["id"], whole=button["action"] == "restore-whole")
+            case "compare-settings":
+                compared[caller.name] = button["id"], actions.compare_settings(deck, caller, button["id"])
+            case "restore-settings":
+                actions.restore_settings(deck, caller, button["id"])
             case "delete":
-                backups.delete(button["id"])
+                actions.delete(deck, caller, button["id"])
 
     def take_in(upload: str) -> None:
         try:
-            path = backups.keeper.upload_path(Path(upload).stat().st_size)
+            path = archiver.upload_path(backups.target, Path(upload).stat().st_size)
             shutil.move(upload, path)
         finally:
             Path(upload).unlink(missing_ok=True)
-        backups.import_world(path)
+        actions.import_world(deck, page.caller, path, Path(upload).name)
 
-    boards = [page.board(click, refusals=_REFUSALS, elem_id=name) for name in ("backup-controls", "backup-list")]
-    page.live(read, boards)
+    def board(name: str) -> gr.HTML:
+        return page.board(click, role=Role.OPERATOR, refusals=(OSError,), elem_id=name)
+
+    boards = [board("backup-controls"), board("backup-list"), page.board()]
+    with gr.Accordion("Checkpoints", open=False):
+        boards.append(board("checkpoint-list"))
+    page.live(read, boards, role=Role.OPERATOR)
     upload = gr.UploadButton("Import a zipped world", file_types=[".zip"])
-    page.on(upload.upload, take_in, [upload], refusals=_REFUSALS)
+    page.on(upload.upload, take_in, [upload], refusals=(OSError,))

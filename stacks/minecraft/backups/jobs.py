@@ -3,15 +3,17 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from common.files import write_atomically
 from stacks.context import Context, Notice
 from stacks.minecraft.backups import archiver, checkpointer, recovery, settings_files
-from stacks.minecraft.backups.archive import Reason, explain
+from stacks.minecraft.backups.archive import Reason
+from stacks.minecraft.backups.archive import explain as explain
 from stacks.minecraft.backups.archives import Archives, Backup
 from stacks.minecraft.backups.catalog import Catalog, CheckpointBackup
 from stacks.minecraft.backups.monitor import Monitor
@@ -50,10 +52,6 @@ class Backups:
         self._replacement: Future[Any] | None = None
         self._failures: dict[str, str] = {}
 
-    def keep_choices(self, folder: ServerFolder) -> None:
-        """Bring back the folder's settings files, and store their changes. Call this before reading them."""
-        settings_files.keep(self._context, folder, self._on_restored)
-
     def configure(self, server: MinecraftSettings, settings: BackupSettings, folder: ServerFolder) -> None:
         if not server.enabled or server.flavour == "external":
             self._target = None
@@ -62,7 +60,7 @@ class Backups:
         if not position or position.folder != folder:
             position = self._positions[folder.flavour] = Position(self.live, folder)
         self._context.storage.keep(position.abandoned_file)
-        self.keep_choices(folder)
+        settings_files.keep(self._context, folder, self._on_restored)
         if not self._target or self._target.folder != folder:
             self.monitor.safe_at = None
         target = Target(
@@ -136,6 +134,21 @@ class Backups:
             raise BackupError("An archive holds no plugins or mods. Choose a checkpoint.")
         recovery.require_fit(self.target, backup)
         return self._restore(backup, whole, f"Restored {backup.id}.")
+
+    def restore_settings(
+        self, backup: Backup, files: Mapping[Path, bytes], then: Callable[[], object] | None
+    ) -> Future[Backup]:
+        """A running server would write its own settings over `files`, so it is stopped meanwhile."""
+
+        def work() -> Backup:
+            with self.live.stopped("Settings are being restored.") if files else contextlib.nullcontext():
+                for path, content in files.items():
+                    write_atomically(path, content)
+            if then:
+                then()
+            return backup
+
+        return self._submit("restore of settings", work, lambda _: f"Restored the settings of {backup.id}.")
 
     def start_new_world(self) -> Future[None]:
         work = partial(recovery.start_new_world, self.target)

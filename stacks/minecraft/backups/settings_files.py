@@ -54,6 +54,8 @@ def changes(backup: Backup, folder: ServerFolder, overlay: Path) -> dict[Path, b
     for name in _NAMES:
         path = overlay if name == archive.OVERLAY else folder.path / PurePosixPath(name).name
         now, then = _read(path), found.get(name)
+        if path != overlay and backup.manifest.flavour != folder.flavour:
+            continue
         if path == folder.properties_file and then is not None:  # passwords, and what names the world, stay
             wanted = properties.parse(snapshot.portable(path.name, then))
             values = properties.parse(now)
