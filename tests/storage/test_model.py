@@ -1,0 +1,289 @@
+"""Drives the real store, lease, lineage, retention and checkpoints through random faults.
+
+Only the bucket, the clock and the game are made up. A world is a list of moves, so a restored one shows what was lost.
+"""
+
+import random
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from storage import checkpoints, lease, lineage, packs, retention
+from storage.capture import Found, Source
+from storage.checkpoints import Checkpoint, Checkpoints
+from storage.errors import BackupError, Damaged
+from storage.lease import Lease
+from storage.lineage import Stamp
+from storage.store import MOUNT_LAG_SECONDS, Store
+
+FAULTS = 10_000
+FAULTS_IN_A_RUN = 100
+
+
+class Killed(BaseException):
+    pass
+
+
+class Bucket:
+    """What one panel writes or deletes, the others may see only later, and in any order."""
+
+    def __init__(self, model, lag):
+        self.model, self.lag = model, lag
+        self.changes = {}  # path -> [(when the others see it, panel, content or None)]
+
+    def seen_by(self, panel, path):
+        seen = [data for when, by, data in self.changes.get(path, ()) if by is panel or panel is None or when <= self.model.now]
+        return seen[-1] if seen else None
+
+    def change(self, panel, path, data):
+        delay = self.model.chance.uniform(0, self.lag) if self.lag and self.model.chance.random() < 0.3 else 0
+        self.changes.setdefault(path, []).append((self.model.now + delay, panel, data))
+
+    def forget_the_deleted(self):
+        self.changes = {
+            path: changes
+            for path, changes in self.changes.items()
+            if changes[-1][2] is not None or changes[-1][0] > self.model.now
+        }
+
+
+class View:
+    """The bucket as an fsspec file system with no rename. With no panel, it shows all and never fails."""
+
+    def __init__(self, bucket, panel=None):
+        self.bucket, self.panel = bucket, panel
+
+    def ls(self, folder, **_):
+        self.disturb()
+        paths = (path for path in self.bucket.changes if path.rpartition("/")[0] == folder)
+        found = ((path, self.bucket.seen_by(self.panel, path)) for path in paths)
+        return [{"name": path, "size": len(data), "type": "file"} for path, data in found if data is not None]
+
+    def cat_file(self, path, start=None, end=None):
+        self.disturb()
+        if (data := self.bucket.seen_by(self.panel, path)) is None:
+            raise FileNotFoundError(path)
+        return data[start:end]
+
+    def pipe_file(self, path, data, mode):
+        self.disturb(lambda part: self.bucket.change(self.panel, path, data[: int(len(data) * part)]))
+        if mode == "create" and self.bucket.seen_by(None, path) is not None:
+            raise FileExistsError(path)
+        self.bucket.change(self.panel, path, data)
+
+    def rm_file(self, path):
+        self.disturb(lambda part: self.bucket.change(self.panel, path, None))
+        self.bucket.change(self.panel, path, None)
+
+    def disturb(self, do_partly=lambda part: None):
+        if self.panel:
+            self.bucket.model.disturb(self.panel, do_partly)
+
+
+class Disk:
+    def __init__(self):
+        self.moves = None  # None: there is no world
+        self.position = Stamp()
+        self.health = "untried"
+
+
+class Panel:
+    def __init__(self, model, disk):
+        self.model, self.disk, self.busy = model, disk, False
+        self.writer = f"w{model.next_number()}"
+        self.clock_error = model.chance.choice([0, 0, 0, -1e7, 1e7, -3600, 3600])
+        model.faults["wrong clock"] += bool(self.clock_error)
+        self.store = model.store(View(model.bucket, self))
+        self.lease = Lease(self.store, self.writer)
+        self.engine = Checkpoints(self.store, self.lease)
+        self.last = []
+
+    def live_on(self):
+        self.lease.step()
+        if self.disk.moves is None:
+            return None if self.lease.waiting else self.heal()
+        self.disk.moves = [*self.disk.moves, self.model.next_number()]  # a server with a world runs, lease or not
+        if self.disk.health == "untried":
+            self.disk.health = "good"
+        return self.checkpoint() if self.lease.tenure is not None and self.model.chance.random() < 0.5 else None
+
+    def heal(self):
+        for checkpoint in lineage.best_first(self.engine.scan()):
+            try:
+                self.disk.moves = moves_in(self.engine, checkpoint)
+            except Damaged:
+                continue
+            self.disk.position, self.disk.health = checkpoint.stamp, checkpoint.health
+            return
+        if not self.engine.unreadable:
+            self.disk.moves, self.disk.position = [], Stamp(born=self.model.now + self.clock_error)
+
+    def checkpoint(self):
+        disk, known = self.disk, self.engine.scan()
+        parent = next((each for each in known if disk.position.follows(each.stamp)), None)
+        files = {str(at): repr(disk.moves[at : at + 25]).encode() for at in range(0, len(disk.moves), 25)}
+        source = Source(lambda: {name: Found(data, data, len(data)) for name, data in files.items()}, Path())
+        with self.engine.draft(source, parent) as draft:
+            draft.capture.finish()
+            played = self.model.chance.choice([60, 60, 600, 5000])
+            disk.position = disk.position.next(self.writer, played, (each.stamp for each in known))
+            created = datetime.fromtimestamp(self.model.now + self.clock_error, UTC)
+            taken = self.engine.commit(draft, Checkpoint(stamp=disk.position, health=disk.health, created=created))
+        self.last = [taken.path]
+        self.model.acknowledge(taken, disk.moves)
+        self.engine.prune(lambda found: retention.expired(found, disk.position, lambda some: some[:2]))
+
+
+def moves_in(engine, checkpoint):
+    files = engine.files(checkpoint)
+    parts = {int(name): b"".join(content) for name, content in engine.read(checkpoint, files)}
+    return [int(move) for _, part in sorted(parts.items()) for move in part.strip(b"[]").split(b",")]
+
+
+class Model:
+    def __init__(self, seed):
+        self.chance = random.Random(seed)
+        self.now, self.number, self.faults = 2e9, 0, Counter()
+        self.bucket = Bucket(self, self.chance.choice([0, MOUNT_LAG_SECONDS]))
+        self.judge = Checkpoints(self.store(View(self.bucket)), None)
+        self.panels = [Panel(self, Disk())]
+        self.heads = {"any": [], "good": []}  # acknowledged checkpoints that no later one of that kind follows
+        self.acknowledged = self.calm = 0
+
+    def store(self, view):
+        store = Store("mount://bucket" if self.bucket.lag else "s3://bucket", filesystem=view)
+        store.deadline, store.clock, store.lag = float("inf"), lambda: self.now, lambda: self.bucket.lag
+        return store
+
+    def next_number(self):
+        self.number += 1
+        return self.number
+
+    def disturb(self, panel, do_partly):
+        """Called before each call to the bucket."""
+        if self.calm or self.chance.random() > 0.03:
+            return
+        fault = self.chance.choice(["kill", "failure", "failure halfway", "lost answer", "pause"])
+        self.faults[fault] += 1
+        if fault == "pause":  # for so long that another panel may take over meanwhile
+            if len(self.panels) < 2:
+                self.panels.append(Panel(self, Disk()))
+            self.calm += 1
+            self.pass_time(self.chance.choice([2, 6, 15, 45]))
+            self.calm -= 1
+            return
+        if fault != "failure":
+            do_partly(1 if fault == "lost answer" else self.chance.choice([0, 0.5, 1]))
+        raise Killed if fault == "kill" else OSError(fault)
+
+    def pass_time(self, beats):
+        for _ in range(beats):
+            self.now += lease.BEAT_SECONDS
+            for panel in self.chance.sample(self.panels, len(self.panels)):
+                if not panel.busy and panel in self.panels:
+                    self.run(panel, panel.live_on)
+
+    def run(self, panel, work):
+        panel.busy = True
+        try:
+            work()
+        except BackupError:
+            pass
+        except Killed:
+            self.replace(panel)
+        panel.busy = False
+
+    def replace(self, panel):
+        wiped = self.chance.random() < 0.7
+        self.faults["wipe"] += wiped
+        self.panels.remove(panel)
+        if not self.panels or not wiped:
+            self.panels.append(Panel(self, Disk() if wiped else panel.disk))
+
+    def befall(self):
+        panel = self.chance.choice(self.panels)
+        fault = self.chance.choice(["second panel", "stop", "damage", None, None, None])
+        if fault == "second panel" and len(self.panels) < 2:
+            self.panels.append(Panel(self, Disk()))
+        elif fault == "stop":
+            self.run(panel, lambda: panel.lease.release(panel.last))
+            if panel in self.panels:
+                self.replace(panel)
+        elif fault == "damage" and panel.disk.moves:
+            panel.disk.health = "untried" if panel.disk.health == "damaged" else "damaged"
+        else:
+            return
+        self.faults[fault] += 1
+
+    def acknowledge(self, checkpoint, moves):
+        self.acknowledged += 1
+        for kind in ("any", "good") if checkpoint.health == "good" else ("any",):
+            older = [each for each in self.heads[kind] if not checkpoint.stamp.follows(each[0].stamp)]
+            self.heads[kind] = [*older, (checkpoint, moves)]
+
+    def check(self):
+        """Each acknowledged checkpoint is still there, or one that holds all its moves; likewise among the good."""
+        stored = self.judge.scan()
+        for kind, heads in self.heads.items():
+            for at, (acknowledged, moves) in enumerate(heads):
+                heirs = [each for each in stored if each.stamp.follows(acknowledged.stamp) and kind in ("any", each.health)]
+                assert any(self.holds(heir, moves) for heir in heirs), (kind, at, acknowledged.id)
+            del heads[:-4]  # forks that nobody takes up again would only slow the test
+
+    def holds(self, checkpoint, moves):
+        try:
+            return moves_in(self.judge, checkpoint)[: len(moves)] == moves
+        except Damaged:
+            return False
+
+    def play(self):
+        while self.faults.total() < FAULTS_IN_A_RUN:
+            self.befall()
+            self.pass_time(self.chance.choice([1, 3, 8]))
+            if self.chance.random() < 0.1:  # long enough without a fault for pruning to begin
+                self.calm += 1
+                self.pass_time(26)
+                self.calm -= 1
+            self.bucket.forget_the_deleted()
+            self.check()
+
+    def settle(self):
+        """Once the faults end, one panel holds the lease, stores again, and leaves no pack that nothing needs."""
+        self.calm, before = 1, self.acknowledged
+        self.pass_time(60)
+        assert sum(panel.lease.tenure is not None for panel in self.panels) == 1
+        assert self.acknowledged > before
+        self.check()
+        needed = {name for each in self.judge.scan() for name in each.packs}
+        assert self.judge.store.list(packs.FOLDER).keys() <= needed
+        assert len(self.judge.store.list(checkpoints.FOLDER)) == len(self.judge.known) < self.acknowledged
+
+
+def test_no_fault_loses_an_acknowledged_checkpoint_or_the_newest_known_good():
+    faults = Counter()
+    for seed in range(FAULTS // FAULTS_IN_A_RUN):
+        model = Model(seed)
+        model.play()
+        model.settle()
+        faults += model.faults
+    assert faults.total() >= FAULTS
+    assert min(faults.values()) > 100, faults
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "careless"),
+    [
+        (Lease, "settled", True),
+        (Checkpoints, "_require_tenure", lambda *_: None),
+        (retention, "expired", lambda found, position, _: [each for each in found if position.follows(each.stamp)][2:]),
+        (retention, "expired", lambda found, *_: [each for each in found if each.health == "good"][2:]),
+    ],
+    ids=["pruning at once", "ignoring the lease", "forgetting the known good", "forgetting the lineage"],
+)
+def test_the_model_notices_a_careless_policy(monkeypatch, owner, name, careless):
+    monkeypatch.setattr(owner, name, careless)
+    with pytest.raises(AssertionError, match="checkpoint-"):
+        for seed in range(FAULTS // FAULTS_IN_A_RUN):
+            Model(seed).play()
