@@ -35,6 +35,11 @@ MOVED: dict[str, str] = {
     "stacks.relays.settings:ViaProxySettings": "stacks.relays.viaproxy:ViaProxySettings",
     "stacks.minecraft.backups.keeper:Shared": "stacks.retired.minecraft:Shared",
     "stacks.minecraft.backups.keeper:SETTLE_SECONDS": "stacks.minecraft.live:SETTLE_SECONDS",
-    "stacks.minecraft.backups.keeper:Keeper.shared": "stacks.retired.minecraft:shared",
+    "stacks.minecraft.backups.keeper:Keeper": "stacks.retired.backups:Keeper",
+    "stacks.minecraft.backups.keeper:SERVER": "stacks.minecraft.live:SERVER",
+    "stacks.minecraft.backups.jobs:Backups.keeper": "stacks.retired.backups:keeper",
+    "stacks.minecraft.backups.store": "stacks.minecraft.backups.archives",
+    "stacks.minecraft.backups.store:Store": "stacks.minecraft.backups.archives:Archives",
+    "stacks.minecraft.backups.store:expired": "stacks.retired.backups:expired",
     "stacks.minecraft.backups.jobs:Backups.shared": "stacks.retired.minecraft:shared",
 }

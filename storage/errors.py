@@ -1,5 +1,7 @@
 """The failures of storing and restoring. Each message names the cause and the fix."""
 
+import errno
+
 from common.errors import Refused
 
 
@@ -29,3 +31,11 @@ class Taken(StoreError):
 
 class Damaged(BackupError):
     """What was read is not what was written."""
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The disk is full. Free some space, for example by deleting old backups."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
+    return str(error) or type(error).__name__

@@ -18,9 +18,10 @@ from panel.actions import backups as actions
 from panel.callers import Role, open_to
 from panel.deck import Deck
 from stacks.minecraft.backups import archiver, checkpointer
-from stacks.minecraft.backups.archive import BackupError, TooLarge, explain
+from stacks.minecraft.backups.archive import TooLarge
 from stacks.minecraft.backups.archives import Backup
 from stacks.minecraft.backups.catalog import CheckpointBackup
+from storage.errors import BackupError, explain
 
 JOBS_REMEMBERED = 200
 

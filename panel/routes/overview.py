@@ -56,6 +56,7 @@ def router(deck: Deck) -> APIRouter:
                 "components": {name: describe(deck, status) for name, status in supervisor.statuses().items()},
                 "brain": deck.brain.status(),
                 "host": describe_host(deck),
+                "safety": (safety := deck.stacks.minecraft.backups.safety()) and asdict(safety),
                 "notices": [{"component": one.component, "text": one.text, "link": one.link} for one in deck.notices()],
             }
         )

@@ -6,7 +6,7 @@ from panel.deck import Deck
 from panel.tabs import server_backups, server_players, server_properties, server_schedules
 from panel.tabs.page import Page
 from panel.tabs.render import render
-from stacks.minecraft.backups.keeper import SERVER
+from stacks.minecraft.live import SERVER
 from supervisor.core import MAX_CONSOLE_CHARACTERS
 
 LINES_SHOWN = 200

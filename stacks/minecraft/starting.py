@@ -1,6 +1,7 @@
 """All that happens before the server's process starts, and the cases in which the operator must step in."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -8,8 +9,9 @@ from common.errors import InstallFailed
 from common.files import NewerFormat
 from stacks.context import Context, Notice
 from stacks.minecraft import players, properties
-from stacks.minecraft.backups.archive import BackupError
-from stacks.minecraft.backups.jobs import Backups, explain
+from stacks.minecraft.backups import archiver, recovery
+from stacks.minecraft.backups.jobs import Backups
+from stacks.minecraft.backups.restoring import Restorer
 from stacks.minecraft.compatibility import Compatibility, Unsupported, objections
 from stacks.minecraft.diagnoses import EULA_URL
 from stacks.minecraft.flavours import Flavour, flavour_of
@@ -19,6 +21,7 @@ from stacks.minecraft.live import SERVER
 from stacks.minecraft.properties import PropertiesError
 from stacks.minecraft.sandbox import sandbox_launch
 from stacks.minecraft.settings import MinecraftSettings
+from storage.errors import BackupError, StoreError, explain
 from supervisor.spec import Blocked, Launch, Preparation
 
 
@@ -63,12 +66,12 @@ class Start:
         return not self.bot_names
 
     def launch(self, preparation: Preparation) -> Launch:
-        if self.backups.tidied:
-            self.backups.tidied.result()
         try:
+            with self._healing():
+                recovery.await_store(self.backups.target, preparation.wait)
             self._require_eula()
             with self.backups.live.world_lock:
-                self.backups.keeper.restorer.tidy(self.folder)
+                Restorer(self.context).tidy(self.folder)
                 self._heal(preparation)
                 launch = self._command(preparation)
                 self._write_properties(preparation)
@@ -116,18 +119,22 @@ class Start:
         self.folder.accept_eula()
 
     def _heal(self, preparation: Preparation) -> None:
-        if self.folder.has_world() or self.folder.new_world_allowed():
-            return
-        try:
-            backup = self.backups.keeper.heal(preparation.progress)
-        except (BackupError, OSError) as error:
-            text = f"There is no world, and none could be brought back. {explain(error)}"
-            allow = partial(self._then_retry, self.folder.allow_new_world)
-            question = "Start a new, empty world? No archive is deleted."
-            raise NeedsOperator(Notice(SERVER, text, None, "Start a new world", allow, question)) from error
+        with self._healing():
+            backup = recovery.prepare_world(self.backups.target, preparation.progress)
         if backup:
             self.context.supervisor.record(SERVER, f"There was no world, so {backup.id} was restored.")
             self.on_restored()
+
+    @contextlib.contextmanager
+    def _healing(self) -> Iterator[None]:
+        try:
+            yield
+        except (BackupError, OSError) as error:
+            self.backups.monitor.blocked_by_store = isinstance(error, StoreError)
+            text = f"There is no world, and none could be brought back. {explain(error)}"
+            allow = partial(self._then_retry, self.folder.allow_new_world)
+            question = "Start a new, empty world? No backup is deleted."
+            raise NeedsOperator(Notice(SERVER, text, None, "Start a new world", allow, question)) from error
 
     def _then_retry(self, remedy: Callable[[], None]) -> None:
         remedy()
@@ -149,7 +156,7 @@ class Start:
     def _back_up_for_upgrade(self, preparation: Preparation) -> None:
         preparation.progress("Backing up before the change of version")
         try:
-            backup = self.backups.keeper.back_up_stopped("upgrade")
+            backup = archiver.back_up_stopped(self.backups.target, "upgrade", must=True)
         except (BackupError, OSError) as error:
             raise Blocked(f"The version is not changed without a backup, and that failed. {explain(error)}") from error
         finally:

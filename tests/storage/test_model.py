@@ -34,7 +34,11 @@ class Bucket:
         self.changes = {}  # path -> [(when the others see it, panel, content or None)]
 
     def seen_by(self, panel, path):
-        seen = [data for when, by, data in self.changes.get(path, ()) if by is panel or panel is None or when <= self.model.now]
+        seen = [
+            data
+            for when, by, data in self.changes.get(path, ())
+            if by is panel or panel is None or when <= self.model.now
+        ]
         return seen[-1] if seen else None
 
     def change(self, panel, path, data):
@@ -228,7 +232,9 @@ class Model:
         stored = self.judge.scan()
         for kind, heads in self.heads.items():
             for at, (acknowledged, moves) in enumerate(heads):
-                heirs = [each for each in stored if each.stamp.follows(acknowledged.stamp) and kind in ("any", each.health)]
+                heirs = [
+                    each for each in stored if each.stamp.follows(acknowledged.stamp) and kind in ("any", each.health)
+                ]
                 assert any(self.holds(heir, moves) for heir in heirs), (kind, at, acknowledged.id)
             del heads[:-4]  # forks that nobody takes up again would only slow the test
 

@@ -81,7 +81,9 @@ def make_room(target: Target, lacking: float) -> bool:
     if not position or not target.may_prune or target.position.health() != "good":
         return False
     own = archives.of_world(target.catalog.archives.backups(), world.identify(target.folder.world))
-    spare = [each for each in retention.expired(own, position, lambda _: ()) if each.manifest.reason in archives.ROUTINE]
+    spare = [
+        each for each in retention.expired(own, position, lambda _: ()) if each.manifest.reason in archives.ROUTINE
+    ]
     if sum(each.size for each in spare) < lacking:
         return False
     while lacking > 0:

@@ -76,7 +76,9 @@ def _listing(folder: ServerFolder, context: Context, store: Path) -> dict[str, F
 
 def _files(folder: ServerFolder, context: Context, store: Path) -> Iterator[tuple[str, Found]]:
     main = folder.world_folders()
-    further = [path.parent for path in folder.path.glob(f"[!.]*/{world.LEVEL_FILE}") if path.parent not in main.values()]
+    further = [
+        path.parent for path in folder.path.glob(f"[!.]*/{world.LEVEL_FILE}") if path.parent not in main.values()
+    ]
     not_kept = [*_NOT_KEPT, *settings_files.CHOICES]
     if (folder.path / "versions").is_dir():  # then the jar unpacks its own
         not_kept.append("libraries")
@@ -101,7 +103,9 @@ def _held(data: bytes) -> Found:
 def _walk(path: str, name: str, skipped: Collection[str], above: tuple[str, ...] | None) -> Iterator[tuple[str, Found]]:
     """`above` has the real paths of the folders that led here, or is None if links are not followed."""
     try:
-        entries = [each for each in os.scandir(path) if each.path not in skipped and not _TEMPORARY.fullmatch(each.name)]
+        entries = [
+            each for each in os.scandir(path) if each.path not in skipped and not _TEMPORARY.fullmatch(each.name)
+        ]
     except (FileNotFoundError, NotADirectoryError):
         return
     if not entries and "/" in name:

@@ -13,17 +13,17 @@ from common.files import write_atomically
 from stacks.context import Context, Notice
 from stacks.minecraft.backups import archiver, checkpointer, recovery, settings_files
 from stacks.minecraft.backups.archive import Reason
-from stacks.minecraft.backups.archive import explain as explain
 from stacks.minecraft.backups.archives import Archives, Backup
 from stacks.minecraft.backups.catalog import Catalog, CheckpointBackup
 from stacks.minecraft.backups.monitor import Monitor
 from stacks.minecraft.backups.position import Position
 from stacks.minecraft.backups.risks import Risks, Safety
 from stacks.minecraft.backups.target import Target
+from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.live import SERVER, LiveServer
 from stacks.minecraft.settings import BackupSettings, MinecraftSettings
-from storage.errors import BackupError
+from storage.errors import BackupError, explain
 from supervisor.status import State
 
 SAME_CLICK_SECONDS = 2.0
@@ -53,7 +53,7 @@ class Backups:
         self._failures: dict[str, str] = {}
 
     def configure(self, server: MinecraftSettings, settings: BackupSettings, folder: ServerFolder) -> None:
-        if not server.enabled or server.flavour == "external":
+        if not server.enabled or flavour_of(server.flavour).external:
             self._target = None
             return
         position = self._positions.get(folder.flavour)
@@ -104,7 +104,9 @@ class Backups:
                 just_now = time.monotonic() - asked_at < SAME_CLICK_SECONDS
                 if (just_now and click) if last.done() else (just_now or not last.running()):
                     return last
-            future = self._submit("backup", partial(self._back_up, partial(archiver.back_up, target), reason), _backed_up)
+            future = self._submit(
+                "backup", partial(self._back_up, partial(archiver.back_up, target), reason), _backed_up
+            )
             self._last_request = reason, time.monotonic(), future
             return future
 

@@ -7,13 +7,12 @@ import time
 from collections.abc import Callable
 
 from stacks.minecraft.backups import archiver, checkpointer
-from stacks.minecraft.backups.archive import explain
 from stacks.minecraft.backups.archives import Backup
 from stacks.minecraft.backups.checkpointer import ServerBusy
 from stacks.minecraft.backups.target import Target
 from stacks.minecraft.live import SERVER
 from storage import lineage
-from storage.errors import BackupError, StoreFull
+from storage.errors import BackupError, StoreFull, explain
 from supervisor.status import State
 
 TICK_SECONDS = 0.5
@@ -101,7 +100,9 @@ class Monitor:
         self._due_since = self._due_since or now
         at_rest = status.state.is_up or (not status.pid and status.state not in (State.STARTING, State.INSTALLING))
         seen = live.watcher, status.state.is_up  # a start or a stop is worth a checkpoint at once
-        due = seen != self._last_seen or now - self._checkpoint_at >= (min(every, RETRY_SECONDS) if self.failure else every)
+        due = seen != self._last_seen or now - self._checkpoint_at >= (
+            min(every, RETRY_SECONDS) if self.failure else every
+        )
         if not due or not at_rest or live.context.storage.tenure is None:
             return
         before, self._checkpoint_at, self._last_seen = self._checkpoint_at, now, seen

@@ -74,7 +74,8 @@ class Position:
         self.supersede([*filter(None, [self.abandoned()]), *(each.stamp for each in lineage)])
         self._note_damage()
         self.update(damage=None, loads=True, deleted=None)
-        save_json(self.abandoned_file, _FORMAT, {"stamp": self.state.model_dump()["stamp"]})
+        with contextlib.suppress(OSError):  # the new world's first backup says the same
+            save_json(self.abandoned_file, _FORMAT, {"stamp": self.state.model_dump()["stamp"]})
 
     def abandoned(self) -> Stamp | None:
         try:

@@ -11,7 +11,7 @@ from stacks.minecraft.backups.archives import Backup
 from stacks.minecraft.backups.catalog import CheckpointBackup
 from stacks.minecraft.backups.restoring import Restorer
 from stacks.minecraft.backups.target import Target
-from stacks.minecraft.sandbox import SANDBOX_VERSION
+from stacks.minecraft.flavours import flavour_of
 from storage import lineage
 from storage.errors import BackupError, Damaged, NoAnswer, StoreError
 from storage.lineage import Stamp
@@ -24,8 +24,8 @@ def require_fit(target: Target, backup: Backup) -> None:
             f"That backup is of the {flavour} world. Set MINECRAFT_FLAVOUR to {flavour}, "
             f"or download it and import it to move that world to {target.folder.flavour}."
         )
-    sandbox = target.folder.flavour == "sandbox"
-    fixed = SANDBOX_VERSION if sandbox else target.server.version
+    sandbox = flavour_of(target.folder.flavour).fixed_version
+    fixed = sandbox or target.server.version
     with contextlib.suppress(InstallFailed):  # with no network to compare snapshots, the start will tell
         if saved and fixed and (saved != fixed if sandbox else releases.is_older(fixed, saved, target.server.sources)):
             fix = "Set MINECRAFT_FLAVOUR to vanilla or paper" if sandbox else f"Set MINECRAFT_VERSION to {saved}"
@@ -57,6 +57,17 @@ def start_new_world(target: Target) -> None:
         target.position.abandon(target.lineage())
 
 
+def await_store(target: Target, wait: Callable[[str, float], None]) -> None:
+    """With no world on the disk, wait until the last panel has stopped writing, and its settings are in force."""
+    storage = target.live.context.storage
+    while not storage.readable and not target.folder.has_world():
+        if (problem := storage.unreadable) and not storage.waiting:
+            if target.folder.new_world_allowed():
+                return
+            raise StoreError(problem)
+        wait(next(iter(storage.problems()), "Reading the store."), 0.05)
+
+
 def prepare_world(target: Target, progress: Callable[[str], None]) -> Backup | None:
     """Before each start. Returns the backup that it brought back, if the disk had no world."""
     position, healed = target.position, None
@@ -76,6 +87,7 @@ def prepare_world(target: Target, progress: Callable[[str], None]) -> Backup | N
 def heal(target: Target, progress: Callable[[str], None]) -> Backup | None:
     """Bring back the best backup of this flavour. None if there is none that the operator has not left behind."""
     catalog, position = target.catalog, target.position
+    progress("Looking for a backup")
     catalog.scan()
     unreadable = [bad for bad in catalog.archives.known()[1] if bad.may_be_of(target.folder.flavour)]
     if hung := next((bad for bad in unreadable if bad.hangs), None):

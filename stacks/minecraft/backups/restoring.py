@@ -68,7 +68,9 @@ class Restorer:
         places = {}
         for name, item in backup.engine.files(backup.checkpoint).items():
             part, _, rest = name.partition("/")
-            is_further = part == contents.WORLDS and folder.path / rest.split("/")[0] not in folder.world_folders().values()
+            is_further = (
+                part == contents.WORLDS and folder.path / rest.split("/")[0] not in folder.world_folders().values()
+            )
             if (part == contents.FILES or (worlds and is_further)) and not os.path.lexists(folder.path / rest):
                 places[name] = item, folder.path / rest
         _extract(backup, places, in_use=True)
@@ -125,7 +127,9 @@ def _contents(opened: zipfile.ZipFile, max_bytes: float) -> Members:
     return found
 
 
-def _stage_any(backup: Backup, targets: dict[str, Path], folder: ServerFolder, max_bytes: float, *, whole: bool) -> None:
+def _stage_any(
+    backup: Backup, targets: dict[str, Path], folder: ServerFolder, max_bytes: float, *, whole: bool
+) -> None:
     if isinstance(backup, CheckpointBackup):
         _stage_checkpoint(backup, targets, folder, whole)
         return

@@ -20,7 +20,13 @@ from stacks.minecraft.watcher import ServerWatcher
 TICK_SECONDS = 1.0
 LOW_DISK_BYTES = 32 * MB
 GRACE_SECONDS = 30  # beyond two intervals, before a missing checkpoint is a notice
-_STATE_FILES = ("state/*.damaged", "work/*/*.damaged", "servers/*/*.damaged", "servers/*/*/*.json.damaged", "bots/*/*.damaged")
+_STATE_FILES = (
+    "state/*.damaged",
+    "work/*/*.damaged",
+    "servers/*/*.damaged",
+    "servers/*/*/*.json.damaged",
+    "bots/*/*.damaged",
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,9 @@ class Safety:
 class Risks:
     """Its thread never calls the store, so it goes on while the store hangs."""
 
-    def __init__(self, target: Callable[[], Target | None], monitor: Monitor, record_choice: Callable[[], None]) -> None:
+    def __init__(
+        self, target: Callable[[], Target | None], monitor: Monitor, record_choice: Callable[[], None]
+    ) -> None:
         self._target, self._monitor, self._record_choice = target, monitor, record_choice
         self._alerted: set[str] = set()
         self._watcher: ServerWatcher | None = None
@@ -79,7 +87,9 @@ class Risks:
         self._free = usage.f_bavail * usage.f_frsize if usage.f_blocks else float("inf")
         last, self._watcher = self._watcher, watcher if watcher and watcher.alive else None
         if last and not last.alive and last.save_failure:
-            self._lost = f"The server stopped, but the world was not saved, so its last play is lost. {last.save_failure}"
+            self._lost = (
+                f"The server stopped, but the world was not saved, so its last play is lost. {last.save_failure}"
+            )
         found = {kind: notice.text for kind, notice in self._found(target) if kind}
         for kind in found.keys() - self._alerted:
             target.record(found[kind], alert=True)
@@ -94,7 +104,9 @@ class Risks:
     def _of_the_disk(self, target: Target) -> Iterator[tuple[str | None, Notice]]:
         running = target.live.running()
         if (running and running.save_failure) or self._free < LOW_DISK_BYTES:
-            cause = running and running.save_failure and f"The world is not saved. The server said: {running.save_failure}"
+            cause = (
+                running and running.save_failure and f"The world is not saved. The server said: {running.save_failure}"
+            )
             text = cause or f"The disk is full, with {self._free / MB:.0f} MB free, so the world may not be saved."
             yield "unsaved", Notice(SERVER, f"{text} Free some space before you restart it, or its last play is lost.")
         if self._lost:
@@ -147,7 +159,10 @@ class Risks:
             yield None, Notice(SERVER, f"No backup is pruned, because {doubt}")
         if monitor.left_out:
             names = ", ".join(monitor.left_out[:5])
-            yield None, Notice(SERVER, f"Checkpoints have an older copy, or none, of what never stops changing: {names}.")
+            yield (
+                None,
+                Notice(SERVER, f"Checkpoints have an older copy, or none, of what never stops changing: {names}."),
+            )
         if (running := target.live.running()) and running.run in saving.cannot_flush:
             text = "This server cannot be told to save, so backups hold only what it has saved by itself."
             yield None, Notice(SERVER, text)
