@@ -54,7 +54,7 @@ def _take(target: Target, reason: Reason, label: str | None, *, stopped: bool, a
         catalog.engine.scan()
         parent = _parent(target)
         source = contents.source(target.folder, live.context, catalog.archives.folder)
-        with catalog.engine.draft(source, parent and parent.checkpoint) as draft:
+        with catalog.engine.draft(source, parent.checkpoint if parent else None) as draft:
             with _at_rest_now(target, stopped) as running:
                 target.require_world(reason, running)
                 manifest = target.describe(reason, running).model_copy(update={"label": label and label[:300]})

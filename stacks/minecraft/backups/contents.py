@@ -1,7 +1,7 @@
 """What a checkpoint holds, by name.
 
-`world*/`, `bots/`, `overlay.yaml` and `server/` are as in an archive. `worlds/` has the further worlds. `files/` has the
-rest of the server's folder, where plugins keep their passwords, so it is never part of a download.
+`world*/`, `bots/`, `overlay.yaml` and `server/` are as in an archive. `worlds/` has the further worlds. `files/` has
+the rest of the server's folder, where plugins keep their passwords, so it is never part of a download.
 """
 
 import contextlib

@@ -93,10 +93,10 @@ class Backups:
         return self._target.catalog.known_checkpoints()
 
     def safety(self) -> Safety | None:
-        return self._target and self._risks.safety(self._target)
+        return self._risks.safety(self._target) if self._target else None
 
     def back_up(self, reason: Reason = "manual", *, click: bool = False) -> Future[Backup]:
-        """A request shares a backup that has not begun, or has only just. A second `click` shares a finished one too."""
+        """Shares a backup that has not begun, or has only just. A second `click` shares a finished one too."""
         target = self._require_world()
         with self._requests:
             if self._last_request and self._last_request[0] == reason:

@@ -89,7 +89,7 @@ class Monitor:
             best = next((each for each in lineage.best_first(others) if each.stamp.born != state.stamp.born), None)
             if best and best.id == self._last_rival:  # seen twice, so no more is arriving
                 self._go_back(best)
-            self._last_rival = best and best.id
+            self._last_rival = best.id if best else None
 
     def _checkpoint(self, target: Target) -> None:
         every, live, now = target.settings.checkpoint_seconds, target.live, time.monotonic()

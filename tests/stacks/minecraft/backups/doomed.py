@@ -58,7 +58,7 @@ def act_as_bucket(folder):
         return rename(source, target)
 
     def in_two_parts(source, target, *size):
-        if Path(getattr(target, "name", "")).parent == folder:
+        if Path(str(source.name)).suffix == ".zip":
             target.write(source.read(100))
             target.flush()
             upload_began()

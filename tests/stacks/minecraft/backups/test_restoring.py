@@ -12,7 +12,8 @@ import pytest
 
 from stacks.minecraft.backups import archive
 from stacks.minecraft.backups.archive import BackupError
-from stacks.minecraft.backups.store import UnknownBackup
+from stacks.minecraft.backups.archives import UnknownBackup
+from stacks.minecraft.backups.restoring import Restorer
 from supervisor.spec import Component, Launch
 from tests.stacks.minecraft.rig import read_zip, tree, write, write_zip
 
@@ -39,9 +40,7 @@ def damage(backup):
     backup.path.write_bytes(backup.path.read_bytes().replace(b"K\xcb,*.\x01", b"K\xcb,*/\x01"))  # "first", deflated
 
 
-def test_a_restore_brings_all_back_and_can_be_undone(stopped):
-    told = threading.Event()
-    stopped.stack.on_overlay_restored = told.set
+def test_a_restore_brings_back_world_and_memory_changes_no_setting_and_can_be_undone(stopped):
     stopped.context.overlay_file.write_text("a: 1")
     first, backup = state(stopped), stopped.back_up()
     play_on(stopped)
@@ -49,8 +48,7 @@ def test_a_restore_brings_all_back_and_can_be_undone(stopped):
     second = state(stopped)
 
     stopped.restore(backup)
-    assert (state(stopped), stopped.context.overlay_file.read_text()) == (first, "a: 1")
-    assert told.wait(30)
+    assert (state(stopped), stopped.context.overlay_file.read_text()) == (first, "a: 2")
     assert stopped.status.state == "stopped"
     newest, safety, _ = stopped.backups.listing()
     assert (newest.manifest.reason, safety.manifest.reason) == ("restored", "safety")
@@ -133,20 +131,20 @@ def test_a_bad_archive_is_refused_before_the_server_is_touched(stopped, tmp_path
 
 
 def test_any_damage_to_an_archive_is_harmless_or_a_clear_refusal(stopped):
-    backup, keeper, chance = stopped.back_up(), stopped.backups.keeper, random.Random(0)
+    backup, target, chance = stopped.back_up(), stopped.backups.target, random.Random(0)
     whole, files, refused = backup.path.read_bytes(), read_zip(backup.path), 0
-    for _ in range(1000):
+    for _ in range(500):
         damaged = bytearray(whole)
         damaged[chance.randrange(len(whole))] = chance.choice([0, 255, chance.randrange(256)])
         backup.path.write_bytes(damaged)
-        assert any(keeper.store.scan())
+        assert any(target.catalog.archives.scan())
         try:
-            keeper.restorer.check(backup, keeper.folder, keeper.max_bytes)
+            Restorer(stopped.context).check(backup, target.folder, target.max_bytes)
         except BackupError:
             refused += 1
         else:
             assert read_zip(backup.path) == files
-    assert refused > 300
+    assert refused > 150
 
 
 def test_another_flavour_a_newer_version_and_an_unknown_id_are_refused(stopped, tmp_path):

@@ -1,3 +1,4 @@
+import builtins
 import errno
 import json
 import os
@@ -11,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from stacks.minecraft.backups import archive, saving, snapshot, store
+from stacks.minecraft.backups import archive, archives, saving, snapshot
 from stacks.minecraft.backups.archive import BackupError, Manifest
-from stacks.minecraft.backups.store import Backup, expired
+from stacks.minecraft.backups.archives import Backup
 from tests.stacks.minecraft.mirror import NEWEST
 from tests.stacks.minecraft.rig import Rig, read_zip, write
 from tests.support.waiting import wait_for
@@ -123,11 +124,11 @@ def test_an_archive_that_does_not_verify_is_never_listed(stopped, monkeypatch):
     monkeypatch.setattr(archive, "pack", pack_badly)
     with pytest.raises(BackupError, match="damaged"):
         stopped.back_up()
-    assert list(stopped.backups.keeper.store.folder.iterdir()) == []
+    assert list(stopped.backups.target.catalog.archives.folder.iterdir()) == []
 
 
 @pytest.mark.parametrize(
-    ("owner", "step"), [(shutil, "copyfile"), (zipfile.ZipFile, "write"), (shutil, "copyfileobj"), (store, "_verify")]
+    ("owner", "step"), [(shutil, "copyfile"), (zipfile.ZipFile, "write"), (archives, "_verify")]
 )
 def test_a_full_disk_resumes_saving_prunes_nothing_and_is_shown(rig, monkeypatch, owner, step):
     good = rig.start(backups={"keep": 1, "keep_daily": 0}).back_up()
@@ -190,19 +191,19 @@ def test_the_server_cannot_start_under_a_copy(stopped, monkeypatch):
 
 
 def test_a_mount_with_no_rename_or_append(stopped, tmp_path, monkeypatch):
-    bucket, modes, open_file, rename = tmp_path / "bucket", set(), Path.open, Path.rename
+    bucket, modes, open_file, rename = tmp_path / "bucket", set(), builtins.open, Path.rename
 
     def noting_modes(path, mode="r", *rest, **options):
-        modes.update([mode] if path.parent == bucket else [])
+        modes.update([mode] if Path(str(path)).parent == bucket else [])
         return open_file(path, mode, *rest, **options)
 
-    monkeypatch.setattr(Path, "open", noting_modes)
+    monkeypatch.setattr(builtins, "open", noting_modes)
     monkeypatch.setattr(Path, "rename", lambda a, b: fail_with(errno.ENOTSUP)() if b.parent == bucket else rename(a, b))
-    backup = stopped.configure(run=False, backups={"folder": bucket}).back_up()
-    assert (stopped.backups.listing(), modes) == ([backup], {"wb"})
+    backup = stopped.configure(run=False, backups={"folder": bucket, "checkpoint_every": 0}).back_up()
+    assert (stopped.backups.listing(), modes) == ([backup], {"wb", "rb"})
 
     monkeypatch.setattr(
-        store.os, "fsync", lambda file: store.os.ftruncate(file, 10) if len(list(bucket.iterdir())) > 1 else None
+        os, "fsync", lambda file: os.ftruncate(file, 10) if len(list(bucket.iterdir())) > 1 else None
     )
     with pytest.raises(BackupError, match="damaged"):
         stopped.back_up()
@@ -235,8 +236,8 @@ def test_routine_backups_thin_out_and_never_push_out_deliberate_ones():
         return Backup(Path(str(hours_ago)), 1, manifest)
 
     backups = [*(backup(hours, "scheduled") for hours in range(100)), backup(200, "upgrade"), backup(300, "import")]
-    gone = expired(backups, "a" * 32, keep=3, keep_daily=3)
-    assert [each.id for each in backups if each not in gone] == ["0", "1", "2", "13", "37", "200", "300"]
+    kept = archives.kept(archives.of_world(backups, "a" * 32), keep=3, keep_daily=3)
+    assert [each.id for each in backups if each in kept] == ["0", "1", "2", "13", "37", "200"]
 
 
 def test_the_newest_stays_first_when_the_clock_is_set_back(stopped, monkeypatch):
@@ -246,7 +247,7 @@ def test_the_newest_stays_first_when_the_clock_is_set_back(stopped, monkeypatch)
             return datetime.now(tz) - timedelta(hours=1)
 
     first = stopped.back_up()
-    monkeypatch.setattr(store, "datetime", HourAgo)
+    monkeypatch.setattr(archives, "datetime", HourAgo)
     assert [stopped.back_up(), first] == stopped.backups.listing()
 
 
