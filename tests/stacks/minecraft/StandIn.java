@@ -95,6 +95,7 @@ public class StandIn {
             case "save-off" -> { reply(saving ? "Automatic saving is now disabled" : "Saving is already turned off"); saving = false; }
             case "save-on" -> { reply(saving ? "Saving is already turned on" : "Automatic saving is now enabled"); saving = true; }
             case "save-all" -> {
+                if (Files.exists(Path.of("no-save-all"))) { reply("Unknown command. Type \"/help\" for help."); return; }
                 reply("Saving the game (this may take a moment!)");
                 waitWhile("hold-save");
                 save();
