@@ -54,7 +54,7 @@ def test_a_store_that_hangs_is_named_and_holds_up_neither_a_restart_nor_the_shut
     rig.storage.store.deadline = 0.3
     monkeypatch.setattr(store._Folder, "ls", lambda *_, **__: answer.wait())
     try:
-        assert f"{bucket}: it does not answer" in rig.says("would now lose")
+        rig.says(f"of play. Cannot list the backups in {bucket}: it does not answer")
         assert rig.backups.safety().overdue
         pid = rig.status.pid
         rig.type("test-die oops")

@@ -191,6 +191,7 @@ def test_a_damaged_checkpoint_is_passed_over_and_its_pieces_are_stored_again(con
     first = old.backups.checkpoint().result(60)
     second = old.build("wall").backups.checkpoint().result(60)
     [pack] = second.checkpoint.packs.keys() - first.checkpoint.packs.keys()
+    second.engine.require_whole(second.checkpoint)  # until the store has listed a pack, it counts as on its way
     (bucket / packs.FOLDER / pack).unlink()
     third = old.backups.checkpoint().result(60)
     [pack] = third.checkpoint.packs.keys() - first.checkpoint.packs.keys()
