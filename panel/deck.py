@@ -14,8 +14,8 @@ from panel.history_store import StoredHistory
 from panel.settings.changes import MAX_UNDO, Undoable, summary
 from panel.settings.configuration import Configuration
 from panel.settings.keys import KeyStore
-from panel.settings.model import Settings, SettingsError
-from panel.settings.overlay import write_overlay
+from panel.settings.model import Document, Settings, SettingsError
+from panel.settings.overlay import require_readable, write_overlay
 from panel.settings.secrets import secrets_of
 from panel.startup import after_listening
 from stacks.assembly import STACKS, LocalBrain, Stacks
@@ -62,6 +62,7 @@ class Deck:
         )
         self.stacks = Stacks(self.context, configuration.sources.home)
         self.stacks.minecraft.on_overlay_restored = self._load_overlay
+        self.stacks.minecraft.backups.doubt = self._retention_doubt
         self.brain = Gateway(configuration.data / "state", self._record_brain)
         self._series = Series(self.context, self.brain.usage)
         self._stored_history = StoredHistory(self.supervisor, self.storage.folder("history"))
@@ -79,7 +80,7 @@ class Deck:
         self.storage.keep(configuration.data / "state" / "wishes.json", self.supervisor.reload_desired_states)
         self.supervisor.reload_desired_states()
         self.storage.keep(self._keys.file, self._load_overlay)
-        self.storage.keep(self.context.overlay_file, self._load_overlay)
+        self.storage.keep(self.context.overlay_file, self._load_overlay, clean=require_readable)
         self._load_overlay()
         for warning in self.configuration.warnings:
             self.supervisor.record(SELF, f"Warning: {warning}")
@@ -146,12 +147,20 @@ class Deck:
         fresh = Configuration.load(self.configuration.sources.environment)
         if fresh.settings.panel != self.settings.panel:
             raise SettingsError("The section `panel` has changed, which takes a restart of the panel.")
+            if fresh.settings.backups.folder != self.settings.backups.folder:
+                raise SettingsError("The folder of `backups` has changed, which takes a restart of the panel.")
         try:
             self.plan(proposed := replace(fresh, keys=self.configuration.keys).with_stored_overlay())
         except SettingsError as error:
             self.plan(fresh)  # a mistake in the file itself is no conflict
             raise SettingsError(f"The file conflicts with the changes made in the panel.\n{error}") from None
         return proposed
+
+    def replace_overlay(self, changes: Document, *, actor: str | None = None) -> None:
+        """Make these the changes made in the panel, as when they are restored. Raises SettingsError."""
+        with self._changing:
+            self._adopt(self.configuration.with_overlay(changes))
+        self.supervisor.record(SELF, "The settings were restored from a backup.", actor=actor, kind="settings")
 
     def reload(self, *, actor: str | None = None) -> None:
         """Read the YAML file again. Raises SettingsError."""
@@ -194,6 +203,15 @@ class Deck:
         self.supervisor.record("brain", text, alert=is_trouble)
         if not is_trouble:
             self.supervisor.alerts.send("brain", Alert.RECOVERED, text)
+
+    def _retention_doubt(self) -> str | None:
+        """Changes that are not in force may have asked to keep more backups."""
+        if self._overlay_trouble:
+            return "the changes made in the panel are not in force."
+        rejected = self.context.overlay_file.with_suffix(".rejected.yaml")
+        if "keep" not in self.settings.backups.model_fields_set and rejected.exists():
+            return "earlier changes were set aside. Set `keep` under `backups` in the settings, and pruning goes on."
+        return None
 
     def _record_storage(self, text: str, alert: bool) -> None:
         self.supervisor.record(SELF, text, alert=alert)

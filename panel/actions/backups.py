@@ -1,6 +1,5 @@
 """Take, restore, import and delete backups. Those that return a future go on in the background."""
 
-import tempfile
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from panel.actions import action
 from panel.callers import Caller, Role
 from panel.deck import Deck
-from panel.settings.overlay import read_overlay
+from panel.settings.overlay import parse_overlay
 from stacks.minecraft.backups import archive, settings_files
 from stacks.minecraft.backups.archives import Backup
 from stacks.minecraft.backups.catalog import CheckpointBackup
@@ -47,9 +46,7 @@ def restore_settings(deck: Deck, caller: Caller, backup_id: str) -> Future[Backu
     backup, changed = _changed_settings(deck, backup_id)
     adopt = None
     if (overlay := changed.pop(deck.context.overlay_file, None)) is not None:
-        with tempfile.TemporaryDirectory() as folder:
-            (file := Path(folder, archive.OVERLAY)).write_bytes(overlay)
-            changes = read_overlay(file)
+        changes = parse_overlay(overlay, deck.context.overlay_file)
         deck.plan(deck.configuration.with_overlay(changes))
         adopt = partial(deck.replace_overlay, changes, actor=caller.name)
     job = deck.stacks.minecraft.backups.restore_settings(backup, changed, adopt)

@@ -10,14 +10,26 @@ from panel.settings import schema, yaml_text
 from panel.settings.documents import as_text, leaves, value_at
 from panel.settings.model import Document, KeyPath, SettingsError
 from panel.settings.validation import locate
+from stacks.context import OVERLAY_FILE
 
 FORMAT = 1
 
 
 def read_overlay(file: Path) -> Document:
-    if not file.exists():
-        return {}
-    text = yaml_text.decode(file.read_bytes(), file.name)
+    return parse_overlay(file.read_bytes(), file) if file.exists() else {}
+
+
+def require_readable(data: bytes) -> bytes:
+    """So that a damaged overlay never replaces the one in the store."""
+    try:
+        parse_overlay(data, Path(OVERLAY_FILE))
+    except (SettingsError, NewerFormat) as error:
+        raise ValueError(str(error)) from None
+    return data
+
+
+def parse_overlay(data: bytes, file: Path) -> Document:
+    text = yaml_text.decode(data, file.name)
     yaml_text.parse(text, file.name)  # for its limits; it would drop the nulls that delete keys
     try:
         stored = yaml.safe_load(text)

@@ -34,6 +34,9 @@ def build(deck: Deck, page: Page) -> None:
         )
 
     page.live(read, [page.board(act, role=Role.OPERATOR, refusals=(ValueError, OSError))], role=Role.VIEWER)
+    # On a board of its own, since it changes each second, and a button that is redrawn can lose a click.
+    backups = deck.stacks.minecraft.backups
+    page.live(lambda: render("safety.html", safety=backups.safety()), [page.board(elem_id="safety")], role=Role.VIEWER)
 
 
 def _is_in_crash_loop(status: Status) -> bool:

@@ -127,9 +127,7 @@ def test_an_archive_that_does_not_verify_is_never_listed(stopped, monkeypatch):
     assert list(stopped.backups.target.catalog.archives.folder.iterdir()) == []
 
 
-@pytest.mark.parametrize(
-    ("owner", "step"), [(shutil, "copyfile"), (zipfile.ZipFile, "write"), (archives, "_verify")]
-)
+@pytest.mark.parametrize(("owner", "step"), [(shutil, "copyfile"), (zipfile.ZipFile, "write"), (archives, "_verify")])
 def test_a_full_disk_resumes_saving_prunes_nothing_and_is_shown(rig, monkeypatch, owner, step):
     good = rig.start(backups={"keep": 1, "keep_daily": 0}).back_up()
     with monkeypatch.context() as patch:
@@ -202,9 +200,7 @@ def test_a_mount_with_no_rename_or_append(stopped, tmp_path, monkeypatch):
     backup = stopped.configure(run=False, backups={"folder": bucket, "checkpoint_every": 0}).back_up()
     assert (stopped.backups.listing(), modes) == ([backup], {"wb", "rb"})
 
-    monkeypatch.setattr(
-        os, "fsync", lambda file: os.ftruncate(file, 10) if len(list(bucket.iterdir())) > 1 else None
-    )
+    monkeypatch.setattr(os, "fsync", lambda file: os.ftruncate(file, 10) if len(list(bucket.iterdir())) > 1 else None)
     with pytest.raises(BackupError, match="damaged"):
         stopped.back_up()
     assert list(bucket.iterdir()) == [backup.path]
