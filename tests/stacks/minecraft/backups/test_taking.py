@@ -178,7 +178,7 @@ def test_a_crash_during_the_save_is_diagnosed_as_what_it_is(rig):
 
 def test_the_server_cannot_start_under_a_copy(stopped, monkeypatch):
     copying, go_on, take = threading.Event(), threading.Event(), snapshot.take
-    monkeypatch.setattr(snapshot, "take", lambda *given: (copying.set(), go_on.wait(60), take(*given)))
+    monkeypatch.setattr(snapshot, "take", lambda *given: (copying.set(), go_on.wait(60), take(*given))[-1])
     backup = stopped.backups.back_up()
     assert copying.wait(60)
     stopped.supervisor.start("minecraft")
