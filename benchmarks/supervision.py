@@ -78,7 +78,7 @@ def respawn(folder, rounds):
     pipes, times, orphans = {}, defaultdict(list), defaultdict(int)
     with contextlib.ExitStack() as managers:
         for manager in (craftdeck, pm2, supervisord):
-            (home := folder / manager.__name__).mkdir()
+            (home := folder / manager.__name__).mkdir(exist_ok=True)
             for shape in SHAPES:
                 os.mkfifo(home / shape)
                 pipes[manager.__name__, shape] = os.open(home / shape, os.O_RDWR)
