@@ -34,7 +34,7 @@ SEARCHES = [
     "events?find=needle",
     "events?find=absent",
     "events?find=s",
-    "events?find=1",
+    "events?find=serv",
     "events?find=running+ledgererror",
     "events?find=running&component=service7&kind=note",
     "events?component=service7&kind=state&until={old}",

@@ -45,19 +45,18 @@ def build(deck: Deck, page: Page) -> None:
     history_search.build(deck, page)
 
     @functools.lru_cache(maxsize=1)
-    def uptime(_minute: float, names: tuple[str, ...]) -> str:
+    def uptime(_revision: int, names: tuple[str, ...]) -> str:
         return uptime_figure(history, names)
 
     def recent_uptime() -> str:
-        young = history.database.revision < 20  # a new panel's figures change quickly
-        return uptime(time.time() // (2 if young else 60), tuple(deck.supervisor.statuses()))
+        return uptime(history.database.revision, tuple(deck.supervisor.statuses()))
 
     page.live(recent_uptime, [page.board()], role=Role.VIEWER)
 
     with gr.Row(equal_height=True):
         component = page.chooser("Plots of", lambda: list(deck.supervisor.statuses()), role=Role.VIEWER)
         window = gr.Radio(list(WINDOWS), value="1 hour", label="Zoom", scale=3)
-        ending = gr.DateTime(label="Ending at", type="string", info="Empty for now")
+        ending = gr.DateTime(label="Ending at", type="string", info="Empty for now", min_width=260)
 
     @functools.lru_cache(maxsize=8)
     def figures(name: str, seconds: float, end: float | None, *_changes: object) -> str:

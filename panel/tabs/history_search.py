@@ -59,7 +59,7 @@ def build(deck: Deck, page: Page) -> None:
     with gr.Row(equal_height=True):
         find = gr.Textbox(label="Search the history", placeholder="Words of a cause", max_length=1000, scale=2)
         component = page.chooser("About", lambda: [ALL, *deck.supervisor.statuses(), SELF], role=Role.VIEWER)
-        since, until = (gr.DateTime(label=label, type="string") for label in ("From", "To"))
+        since, until = (gr.DateTime(label=label, type="string", min_width=260) for label in ("From", "To"))
     page.in_browser_on_load(_FOLLOW_LINK, find)
     filters = [find, component, since, until]
     changes = [find.input, component.input, since.change, until.change]

@@ -25,7 +25,6 @@ SWITCH = "CRAFTDECK_STACKS"
 
 _HOOKS = Path(__file__).resolve().with_name("hooks")
 _NAME = "craftdeck-stacks"
-_MEMORY_FILE = f"/memfd:{_NAME} (deleted)"
 _QUIET_SECONDS = 0.15  # a dump that has not grown for this long is complete
 # The JVM prints its dump among the program's own output, which must still reach the log.
 _JAVA_DUMP_LINE = re.compile(
@@ -103,7 +102,8 @@ class Dumper:
 
 
 def _python(pid: int, deadline: float) -> str:
-    link = next((link for link in Path(f"/proc/{pid}/fd").iterdir() if _target(link) == _MEMORY_FILE), None)
+    wanted = f"/memfd:{_NAME}-{pid} (deleted)"
+    link = next((link for link in Path(f"/proc/{pid}/fd").iterdir() if _target(link) == wanted), None)
     if not link:
         return ""
     with link.open("r+", errors="replace") as file:

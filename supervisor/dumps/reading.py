@@ -55,6 +55,8 @@ def where_in_python(dump: str) -> str:
 def where_in_node(dump: str) -> str:
     """With no frames, the hook's answer is itself a sentence."""
     frames = _NODE_FRAME.findall(dump)
+    if len(frames) == 1 and frames[0][1].startswith("node:"):  # it was paused as the next event woke it
+        return "Its event loop is idle, waiting for an event."
     return f"Its main thread is in {_own(frames, _NODE_LIBRARY)}." if frames else dump
 
 

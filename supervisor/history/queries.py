@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import sqlite3
 import time
 from collections import defaultdict
@@ -18,6 +19,7 @@ MAX_SEARCH_WORDS = 8
 MAX_POINTS = 360
 SHORTEST_GAP_SECONDS = 1
 
+_PREFIX = re.compile(r"[^\W_]{3}[\W_]*$")
 _NEVER = 2**63 - 1
 _GAP_CAUSES = {
     "stopped": "The panel was shut down, so nothing was running.",
@@ -56,7 +58,8 @@ class Queries:
     ) -> list[Event]:
         """Newest first. Each word of `find` must begin a word of the event. An event's id here is `key_of` its time."""
         words = [word.replace('"', '""') for word in _words(find)]
-        terms = [f'words:"{word}"*' for word in words if any(map(str.isalnum, word))]
+        # A short prefix begins so many words that finding them all would be slow.
+        terms = [f'words:"{word}"' + "*" * bool(_PREFIX.search(word)) for word in words if any(map(str.isalnum, word))]
         if words and not terms:
             return []
         terms += [f"tags:{tag}{_encoded(value).hex()}" for tag, value in (("c", component), ("k", kind)) if value]

@@ -92,6 +92,14 @@ def test_a_hung_child_leaves_an_incident_that_names_the_function(supervisor, tmp
     assert "edger" not in supervisor.log("a")
 
 
+def test_a_forked_python_worker_gives_its_own_stacks(supervisor):
+    code = "import os\ndef work(): print('ready'); input()\ndef manage(): os.wait()\nmanage() if os.fork() else work()"
+    supervisor.apply([Component("a", "services", Launch([sys.executable, "-c", code]), ready=READY)])
+    reach(supervisor, "a", "running")
+    places = sorted(re.findall(r"in (work|manage)", dump.text) for dump in supervisor.probe("a", 1, stacks=True).stacks)
+    assert places == [["manage"], ["work"]]
+
+
 def test_an_idle_node_says_so_and_runs_on(supervisor, tmp_path):
     supervisor.apply([program(tmp_path, "node")])
     reach(supervisor, "a", "running")

@@ -8,13 +8,16 @@ import sys
 
 
 def _offer_stacks() -> None:
-    import faulthandler
-    import fcntl
+    try:
+        import faulthandler
+        import fcntl
 
-    # The supervisor finds this file by its name in /proc, and only then sends the signal.
-    descriptor = os.memfd_create("craftdeck-stacks")
-    fcntl.fcntl(descriptor, fcntl.F_SETFL, os.O_APPEND)
-    faulthandler.register(57, descriptor)  # PYTHON_SIGNAL in capture.py
+        # The supervisor finds this file by its name in /proc, and only then sends the signal.
+        descriptor = os.memfd_create("craftdeck-stacks-" + str(os.getpid()))
+        fcntl.fcntl(descriptor, fcntl.F_SETFL, os.O_APPEND)
+        faulthandler.register(57, descriptor)  # PYTHON_SIGNAL in capture.py
+    except Exception:
+        pass
 
 
 def _run_the_hidden_sitecustomize() -> None:
@@ -29,8 +32,7 @@ def _run_the_hidden_sitecustomize() -> None:
 
 
 if __name__ == "sitecustomize":
-    try:  # noqa: SIM105 - contextlib would slow every start
-        _offer_stacks()
-    except Exception:
-        pass
+    _offer_stacks()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_offer_stacks)
     _run_the_hidden_sitecustomize()
