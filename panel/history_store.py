@@ -4,6 +4,7 @@ import sqlite3
 import threading
 import time
 
+from panel.sign_in_codes import covered
 from storage.errors import BackupError
 from storage.service import Folder
 from supervisor.core import SELF, Supervisor
@@ -26,6 +27,7 @@ class StoredHistory:
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._run, name="history-store", daemon=True)
         supervisor.history.on_incident = self._hurry
+        supervisor.history.redact = covered  # or a viewer's searches could spell a sign-in code
         self._thread.start()
 
     def close(self) -> None:

@@ -13,6 +13,10 @@ def holds_code(line: str) -> bool:
     return bool(_IN_TEXT.search(line))
 
 
+def covered(text: str) -> str:
+    return _IN_TEXT.sub(lambda found: "*" * len(found[0]), text)
+
+
 def without_codes(send: Send) -> Send:
     """Covers each code in an answer with as many asterisks, so the answer keeps its length."""
 

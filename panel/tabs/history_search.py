@@ -19,9 +19,9 @@ INCIDENTS_SHOWN = 10
 EVENTS_SHOWN = 100
 ALL = "(all)"
 
-# An alert links to /?incident=ID. This opens the tab, and the id becomes the search.
+# An alert links to /#incident=ID. This opens the tab, and the id becomes the search.
 _FOLLOW_LINK = """(typed) => {
-  const id = new URLSearchParams(location.search).get('incident');
+  const id = new URLSearchParams(location.hash.slice(1)).get('incident');
   if (id) [...document.querySelectorAll('button')].findLast((tab) => tab.textContent.trim() === 'History')?.click();
   return id ?? typed;
 }"""

@@ -6,6 +6,7 @@ import gradio as gr
 
 from panel.callers import Role
 from panel.deck import Deck
+from panel.sign_in_codes import holds_code
 from panel.tabs.page import Page
 from panel.tabs.render import render
 from supervisor.probe import MAX_SECONDS, MIN_SECONDS, Probe
@@ -23,7 +24,8 @@ def build(deck: Deck, page: Page) -> None:
     def log(name: str | None, text: str | None, following: bool) -> Any:
         if name not in supervisor.statuses():
             return ""
-        lines = supervisor.log(name, LINES_SHOWN, text or "")
+        found = supervisor.log_of(name).read(LINES_SHOWN, text or "")
+        lines = "\n".join(line for line in found if page.caller.role > Role.VIEWER or not holds_code(line))
         return render("log.html", name=name, lines=lines, find=text) if following else gr.skip()
 
     page.live(log, [page.board()], [component, find, follow], role=Role.VIEWER)

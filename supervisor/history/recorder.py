@@ -50,6 +50,7 @@ class History(Queries):
         self.trouble: str | None = None
         self.sources: list[Source] = [self._usage_series]  # each is asked for its series' values every 2 seconds
         self.on_incident: Callable[[], None] = lambda: None  # called once a changed incident is in the database
+        self.redact: Callable[[str], str] = str  # applied to each text before it is written
         self._on_trouble = on_trouble
         self._views = views
         self._usage = usage
@@ -237,6 +238,7 @@ class History(Queries):
         self._events_since_pruning += len(events)
 
     def _keep(self, table: str, rows: Sequence[Sequence[Any]], key_columns: int) -> None:
+        rows = [[self.redact(value) if isinstance(value, str) else value for value in row] for row in rows]
         kept = self._unwritten.get(table, {}) | {tuple(row[:key_columns]): row for row in rows}
         self._unwritten[table] = dict(list(kept.items())[-EVENTS_IN_MEMORY:])
 

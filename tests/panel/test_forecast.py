@@ -100,7 +100,10 @@ def test_an_incident_reaches_the_store_without_a_shutdown_once_the_store_answers
         wait_for(lambda: any("does not answer" in event.text for event in supervisor.events.after()))
         bucket.absent = False
         wait_for(lambda: len(bucket))
-        supervisor.apply([child("a", "print('out of cheese')", backoff=NEVER_AGAIN)])
+        supervisor.apply([child("a", "print('For cheese, enter the code XK42QP')", backoff=NEVER_AGAIN)])
         wait_for(lambda: any(b"cheese" in gzip.decompress(day) for day in [*bucket.values()]))
     finally:
         stored.close()
+    history = supervisor.history
+    assert history.incidents("cheese") and history.events("cheese")
+    assert history.incidents("xk42") == history.events("xk42") == []

@@ -98,7 +98,7 @@ def test_an_old_incident_is_found_by_search_after_a_wipe_and_its_cause_is_read(b
 def test_an_alert_s_link_opens_its_incident_after_the_login(page, panel):
     (old,) = incidents(panel, component="shop")
     page.set_viewport_size({"width": 390, "height": 800})  # a phone, where the tab is in a menu
-    page.goto(f"{panel.url}/?incident={old['id']}")
+    page.goto(f"{panel.url}/?login#incident={old['id']}")
     log_in(page, panel)
     expect(page.locator(f"#incident-{old['id']} pre")).to_be_visible()
 
