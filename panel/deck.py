@@ -69,7 +69,7 @@ class Deck:
         self.supervisor.history.sources.append(self._series.sample)
         hosts = self.access.space_hosts
         address = f"https://{hosts[0]}" if hosts else local_url(self.settings.panel)
-        self.supervisor.incident_link = lambda number: f"{address}/?incident={number}"
+        self.supervisor.incident_link = lambda number: f"{address}/?login#incident={number}"
         self._worker_token = secrets.token_urlsafe(32)
         self._worker_port = stable_port(configuration.data / "state" / "brain-port.json")
         self._overlay_trouble: str | None = None
