@@ -5,6 +5,7 @@ import math
 import re
 import warnings
 from collections.abc import Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
@@ -90,7 +91,7 @@ def _reason(matcher: LLMatcher) -> str:
     """llguidance's error, without the lines of the grammar that it quotes."""
     text = re.split(r"\n\s*\d+ \||\n<non-verbose", matcher.get_error())[0].rpartition("JSON schema: ")[2]
     if text.startswith("NoExtension"):
-        return "no value can meet it, because it only refers to itself"
+        return "no value can meet it"
     return " ".join(text.replace("Unsatisfiable schema:", "no value can meet it:").split())[:300]
 
 
@@ -172,6 +173,7 @@ def _json(rules: list[str], schema: Mapping[str, Any]) -> str:
     """An object that lists its properties gets no others, unless its schema allows them or is merged from several."""
     own = json.loads(json.dumps(schema))
     nodes = list(_nodes(own, 1))
+    _refuse_cycles(nodes, own)
     if not any(len(node.get("allOf", ())) > 1 or ("properties" in node and _COMBINERS & node.keys()) for node in nodes):
         for node in nodes:
             if "properties" in node and all(key in node["properties"] for key in _listed(node.get("required"))):
@@ -180,6 +182,18 @@ def _json(rules: list[str], schema: Mapping[str, Any]) -> str:
         if kind := "object" if "properties" in node else "array" if "items" in node else None:
             node.setdefault("type", kind)
     return _rule(rules, f"%json {json.dumps({**own, 'x-guidance': _OPTIONS}, ensure_ascii=False)}")
+
+
+def _refuse_cycles(nodes: list[dict[str, Any]], root: dict[str, Any]) -> None:
+    """A schema may hold itself as a property or an item, but it cannot be one of its own options."""
+    options: dict[int, list[int]] = {}
+    for node in nodes:
+        listed = [each for key in _COMBINERS for each in _listed(node.get(key))]
+        options[id(node)] = [*map(id, listed), id(resolve(root, node.get("$ref")))]
+    try:
+        TopologicalSorter(options).prepare()
+    except CycleError:
+        raise ValueError("it refers to itself, and not through a property or an item") from None
 
 
 def _listed(value: Any) -> list[Any]:

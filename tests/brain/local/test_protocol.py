@@ -256,7 +256,7 @@ def schema_format(schema):
         (schema_format({"type": "wood"}), 400, "wood"),
         (schema_format({"$ref": "#/nothing"}), 400, "nothing"),
         (schema_format({"$ref": "#"}), 400, "schema"),
-        (schema_format({"anyOf": [{"$ref": "#"}, {"$ref": "#"}]}), 400, "itself"),
+        (schema_format({"anyOf": [{"$ref": "#"}, {"$ref": "#"}, {"type": "null"}]}), 400, "itself"),
         (schema_format({"type": "string", "pattern": "^(a{1000}){1000}$"}), 400, "more than 10000"),
         (schema_format({"type": "integer", "minimum": 2, "maximum": 1}), 400, "no value"),
     ],
