@@ -8,6 +8,7 @@ POST /v1/chat/completions      OpenAI's request and answer. `usage` has `prompt_
                                A stream opens only once the request is known to be good; it ends with `[DONE]`,
                                or with an `{"error": ...}` event. Closing the connection cancels the request.
 POST /v1/embeddings            `EmbeddingRequest`; OpenAI's answer, with vectors of length 1 as lists of floats.
+POST /v1/attention             A chat request with one more field, the text `answer`; `Attention`. One at a time.
 GET  /v1/status                `WorkerStatus`.
 POST /v1/models/<name>/load    202 and its `ModelStatus`, at once. Also tries a failed model again.
 POST /v1/models/<name>/unload  202 and its `ModelStatus`. Requests in progress finish first.
@@ -20,7 +21,9 @@ Each chat model advances `slots` requests together, and the rest wait in order o
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
 
 from brain.local.settings import Engine, Kind
 
@@ -28,6 +31,7 @@ SETTINGS_VARIABLE = "CRAFTDECK_WORKER_SETTINGS"
 TOKEN_VARIABLE = "CRAFTDECK_WORKER_TOKEN"
 MAX_REQUESTS = 256
 MAX_BODY_BYTES = 64 << 20
+ATTENTION_SECONDS = 300
 
 ModelState = Literal["unloaded", "downloading", "loading", "loaded", "failed"]
 
@@ -35,6 +39,20 @@ ModelState = Literal["unloaded", "downloading", "loading", "loaded", "failed"]
 class EmbeddingRequest(BaseModel):
     model: str
     input: list[Annotated[str, Field(min_length=1)]] = Field(min_length=1, max_length=2048)
+
+
+class Attention(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    prompt: list[str]  # its tokens
+    answer: list[str]
+    layers: list[int]  # those that have attention, counted from 0
+    weights: bytes  # float16, by layer, token of the answer, and token of the prompt and the answer
+
+    def of(self, layer: int, token: int) -> NDArray[np.float16]:
+        """The weight of each earlier token when this one of the answer was chosen, as the mean of the layer's heads."""
+        weights = np.frombuffer(self.weights, np.float16).reshape(len(self.layers), len(self.answer), -1)
+        return weights[self.layers.index(layer), token, : len(self.prompt) + token]
 
 
 class ModelStatus(BaseModel):

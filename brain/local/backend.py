@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from brain.local.api import Performance
+from brain.local.api import Attention, Performance
 from brain.local.settings import LocalModel
 
 Json = dict[str, Any]
@@ -28,6 +28,9 @@ class Served(Protocol):
 
     async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
         """The vectors, and the number of tokens read."""
+
+    async def attention(self, body: Json, answer: str) -> Attention:
+        """What each token of `answer`, to the chat request `body`, attended to."""
 
     async def close(self) -> None: ...
 

@@ -11,7 +11,8 @@ from typing import TypeVar
 import numpy as np
 
 from brain.errors import BrainError
-from brain.local import answers, llama, sizing
+from brain.local import answers, attention, llama, sizing
+from brain.local.api import Attention
 from brain.local.backend import Json, Meter, Progress, Refused, Served
 from brain.local.constraints import Constraints
 from brain.local.cores import Cores
@@ -19,7 +20,7 @@ from brain.local.embedder import Embedder, EmbeddingJob, is_causal
 from brain.local.engine import MIN_GAIN, ChatEngine, Finish, Generation
 from brain.local.inference import InferenceThread
 from brain.local.known_prompts import KnownPrompts
-from brain.local.prefixes import PrefixCache, Tokens
+from brain.local.prefixes import PrefixCache
 from brain.local.prompts import MAX_CHARACTERS_A_TOKEN, Prompt, Prompter, too_long
 from brain.local.request import ChatRequest
 from brain.local.sampling import Sample, Sampler
@@ -84,6 +85,9 @@ class _Model:
     async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
         raise NotImplementedError
 
+    async def attention(self, body: Json, answer: str) -> Attention:
+        raise NotImplementedError
+
     async def close(self) -> None:
         def free() -> None:
             self._backend.thread.steppers.remove(self._stepper)
@@ -135,21 +139,23 @@ class _ChatModel(_Model):
 
     async def precompute(self) -> None:
         """Computes the known system prompts that are not in the cache, whenever no model has a request."""
-        thread, tried = self._backend.thread, set()
-
-        def advance(tokens: Tokens) -> bool | None:
-            return None if any(each.has_work() for each in thread.steppers) else self._engine.precompute(tokens)
-
+        tried = set()
         while True:
-            for tokens in map(tuple, await asyncio.to_thread(self._known.read)):
-                step = functools.partial(advance, np.array(tokens, np.int32))
-                try:
-                    while hash(tokens) not in tried and not (done := await thread.call(step)):
-                        await asyncio.sleep(1 if done is None else 0)
-                except llama.LlamaError as error:
-                    _log.warning("Cannot compute a system prompt ahead: %s", error)
-                tried.add(hash(tokens))
+            for tokens in await asyncio.to_thread(self._known.read):
+                if (key := hash(tuple(tokens))) not in tried:
+                    tried.add(key)
+                    try:
+                        advance = functools.partial(self._engine.precompute, np.array(tokens, np.int32))
+                        await self._backend.thread.repeat_while_idle(advance)
+                    except llama.LlamaError as error:
+                        _log.warning("Cannot compute a system prompt ahead: %s", error)
             await asyncio.sleep(KNOWN_PROMPTS_SECONDS)
+
+    async def attention(self, body: Json, answer: str) -> Attention:
+        prompt = await _off_loop(lambda: self._prompter.prompt(ChatRequest.parse(body)))
+        return await attention.read(
+            self._weights, self._backend.thread, self._backend.cores, prompt.tokens.tolist(), answer
+        )
 
     async def close(self) -> None:
         if self.precomputing:

@@ -14,6 +14,7 @@ import psutil
 T = TypeVar("T")
 
 SLOW_STEP_FACTOR = 20  # a step that keeps using the CPU gets this many times the patience of one that does not
+_IDLE_POLL_SECONDS = 0.25
 
 _log = logging.getLogger(__name__)
 
@@ -76,6 +77,16 @@ class InferenceThread:
 
         self.post(run)
         return await asyncio.wrap_future(future)
+
+    async def repeat_while_idle(self, advance: Callable[[], bool]) -> None:
+        """Call `advance` until it returns True, but only at moments when no model has a request."""
+
+        def attempt() -> bool | None:
+            return None if any(stepper.has_work() for stepper in self.steppers) else advance()
+
+        while not (done := await self.call(attempt)):
+            if done is None:
+                await asyncio.sleep(_IDLE_POLL_SECONDS)
 
     def stall(self) -> str | None:
         if not self._thread.is_alive():

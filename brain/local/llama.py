@@ -202,8 +202,13 @@ class Run(NamedTuple):
 class Context:
     """`slots` separate sequences of up to `size` tokens each. For one thread at a time."""
 
-    def __init__(self, weights: Weights, layout: Layout, slots: int, size: int, outputs: int = 0) -> None:
+    def __init__(
+        self, weights: Weights, layout: Layout, slots: int, size: int, outputs: int = 0, observer: Any = None
+    ) -> None:
+        """`observer` is a `ggml_backend_sched_eval_callback`, which sees each tensor that is computed."""
         params = lib.llama_context_default_params()
+        if observer:
+            params.cb_eval = observer
         params.n_ctx, params.n_seq_max, params.kv_unified = slots * size, slots, False
         params.n_batch = max(layout.batch, outputs)
         params.n_ubatch = min(params.n_batch, layout.ubatch)

@@ -20,6 +20,7 @@ import aiohttp
 import psutil
 
 from brain.errors import BrainError
+from brain.local.api import Attention
 from brain.local.backend import Json, Meter, Progress, Refused, Served
 from brain.local.cores import thread_limits
 from brain.local.inference import StallWatch
@@ -170,6 +171,9 @@ class _Server:
                         raise _error(500, chunk)
                     yield self._measured(chunk)
             raise BrainError(502, "llama-server ended the stream before the answer was complete.")
+
+    async def attention(self, body: Json, answer: str) -> Attention:
+        raise BrainError(400, "llama-server does not give its attention. Set brain.engine to builtin.")
 
     async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
         async with self._post("/v1/embeddings", {"input": list(texts)}) as response:

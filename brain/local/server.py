@@ -32,6 +32,7 @@ class Server:
         self._threads, self._threads_batch = thread_limits(settings)
         self._gpu_layers = 0 if backend.cpu_only or settings.engine == "builtin" else None
         self._requests = 0
+        self._reading_attention = asyncio.Lock()
 
     def application(self) -> web.Application:
         application = web.Application(middlewares=[self._guard], client_max_size=MAX_BODY_BYTES)
@@ -40,6 +41,7 @@ class Server:
                 web.get("/health", self._health),
                 web.get("/v1/status", self._status),
                 web.post("/v1/chat/completions", self._chat),
+                web.post("/v1/attention", self._attention),
                 web.post("/v1/embeddings", self._embeddings),
                 web.post("/v1/models/{name}/{action:load|unload}", self._load_or_unload),
             ]
@@ -115,6 +117,14 @@ class Server:
                         "n_gpu_layers": self._gpu_layers,
                     }
                 yield chunk
+
+    async def _attention(self, request: web.Request) -> web.Response:
+        body = await _read_object(request)
+        if self._reading_attention.locked():
+            raise BrainError(429, "The attention of another answer is being computed. Try again soon.", retry_after=5)
+        async with self._reading_attention, self._library.use(str(body.get("model")), "chat") as model:
+            attention = await model.attention(body, str(body.pop("answer", "")))
+        return web.json_response(text=attention.model_dump_json())
 
     async def _embeddings(self, request: web.Request) -> web.Response:
         with self._counted():

@@ -8,7 +8,8 @@ from typing import Literal
 import requests
 
 from brain.errors import BrainError
-from brain.local.api import ModelStatus, WorkerStatus
+from brain.local.api import ATTENTION_SECONDS, Attention, ModelStatus, WorkerStatus
+from brain.protocol.bodies import Json
 from brain.routing.failures import error_message, error_object
 
 _UP = ("running", "degraded")
@@ -87,18 +88,29 @@ class WorkerLink:
         self._reported_at, self._reported_while_up = time.monotonic(), was_up
 
     def act(self, name: str, action: Literal["load", "unload"]) -> None:
+        self._post(f"models/{name}/{action}")
+        self.poll()
+
+    def attention(self, request: Json, answer: str) -> Attention:
+        """Blocks for as long as the model takes to read the request and its answer again."""
+        response = self._post("attention", {**request, "answer": answer}, ATTENTION_SECONDS + _CONTROL_SECONDS)
+        return Attention.model_validate_json(response.content)
+
+    def _post(self, path: str, body: Json | None = None, timeout: float = _CONTROL_SECONDS) -> requests.Response:
         try:
-            response = self._request("POST", f"models/{name}/{action}") if self.may_listen else None
+            response = self._request("POST", path, body, timeout) if self.may_listen else None
         except requests.RequestException:
             response = None
         if response is None:
             raise BrainError(503, self.absence() or "The local brain is not up yet. Try again shortly.")
         if not response.ok:
             raise BrainError(response.status_code, error_message(error_object(response.text)))
-        self.poll()
+        return response
 
-    def _request(self, method: str, path: str) -> requests.Response:
+    def _request(
+        self, method: str, path: str, body: Json | None = None, timeout: float = _CONTROL_SECONDS
+    ) -> requests.Response:
         with requests.Session() as session:
             session.trust_env = False  # no proxy may see the token
             headers = {"Authorization": f"Bearer {self.worker.token}"}
-            return session.request(method, f"{self.url}/{path}", headers=headers, timeout=_CONTROL_SECONDS)
+            return session.request(method, f"{self.url}/{path}", json=body, headers=headers, timeout=timeout)

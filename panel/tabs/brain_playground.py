@@ -21,6 +21,7 @@ from brain.settings import MAIN
 from panel.access import OPERATOR
 from panel.callers import Role, open_to
 from panel.deck import Deck
+from panel.tabs.brain_attention import AttentionView
 from panel.tabs.page import QUIET, Page
 from panel.tabs.render import render
 
@@ -56,6 +57,7 @@ class Answer:
     error: str | None = None
     seconds: float | None = None  # set once it has ended
     stopped: bool = False
+    attention_key: str | None = None
 
     def add(self, chunk: Json) -> None:
         self.model, self.usage = chunk["model"], chunk.get("usage")
@@ -98,13 +100,15 @@ def build(deck: Deck, page: Page) -> None:
                 stop = gr.Button("Stop the answer")
         with gr.Column(scale=3):
             shown = page.board(value=render("brain_answer.html", answer=None))
+            attended = page.board()
 
+    attention = AttentionView(deck)
     writing: dict[str | None, asyncio.Task[None]] = {}  # by browser tab
 
     @open_to(Role.OPERATOR)
     async def ask(request: gr.Request, *values: Any) -> AsyncIterator[str]:
         answer, started = Answer(), time.monotonic()
-        task = writing[request.session_hash] = asyncio.create_task(_write(deck, answer, values))
+        task = writing[request.session_hash] = asyncio.create_task(_write(deck, attention, answer, values))
         try:
             while not task.done():
                 yield render("brain_answer.html", answer=answer)
@@ -125,15 +129,22 @@ def build(deck: Deck, page: Page) -> None:
     inputs = [model, prompt, system, tools, image, temperature, limit, probabilities]
     gr.on([send.click, prompt.submit], ask, inputs, [shown], concurrency_limit=8, **{**QUIET, "queue": True})
     stop.click(interrupt, **QUIET)
+    page.on([send.click, prompt.submit], lambda: "", outputs=[attended], role=Role.OPERATOR)
+    page.on(shown.click, attention.show, outputs=[attended], role=Role.OPERATOR, with_click=True, progress=True)
+    page.on(attended.click, attention.show, outputs=[attended], role=Role.OPERATOR, with_click=True)
     page.live(lambda: gr.update(choices=deck.brain.table.chat_names() or [MAIN]), [model], role=Role.OPERATOR)
 
 
-async def _write(deck: Deck, answer: Answer, values: tuple[Any, ...]) -> None:
+async def _write(deck: Deck, attention: AttentionView, answer: Answer, values: tuple[Any, ...]) -> None:
     try:
         request = await asyncio.to_thread(_request, *values)
         async with contextlib.aclosing(deck.brain.serve(Call(OPERATOR)).chat(request)) as chunks:
             async for chunk in chunks:
                 answer.add(chunk)
+        # Reasoning and calls have lost their markup, so only the tokens say what the model wrote for those.
+        marked_up = answer.reasoning or answer.calls
+        if written := "".join(token.text for token in answer.tokens) if marked_up else answer.content:
+            answer.attention_key = attention.offer(request, written)
     except BrainError as error:
         answer.error = error.message
 

@@ -1,6 +1,7 @@
 import contextlib
 import json
 import math
+import re
 
 import pytest
 from PIL import Image
@@ -78,6 +79,16 @@ def test_the_operator_unloads_loads_and_asks_a_real_model(tab):
     tab.locator(".brain-token").first.hover()
     expect(tab.locator(".brain-alternatives:visible code")).to_have_count(5)
     expect(tab.locator("[data-caller=operator]")).to_contain_text("of 1,000,000")
+
+    tab.get_by_role("button", name="Show what it attended to").click()
+    view = tab.locator(".brain-attention")
+    view.get_by_role("button", name="Paris").click()
+    expect(view.get_by_role("button", name="Paris")).to_have_attribute("aria-pressed", "true")
+    question = view.locator("span", has_text="France")
+    before = question.get_attribute("title")
+    view.get_by_role("button", name="Layer 25").click()
+    expect(question).not_to_have_attribute("title", before)
+    expect(view.get_by_role("button", name="Paris")).not_to_have_attribute("title", re.compile("%"))
 
 
 def test_reasoning_tool_calls_and_an_image_with_markup_shown_as_text(tab, cloud, tmp_path):
