@@ -21,6 +21,9 @@ PLAYER_NAME = r"[.*]?[A-Za-z0-9_-]{1,32}"  # Floodgate puts a dot or a star befo
 _LINE = re.compile(PREFIX + r"(?P<system>System chat: )?(?P<message>.*)")
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _NAME = rf"(?:§.)?(?P<player>{PLAYER_NAME})"
+_NUMBER = r"(?P<text>\d{1,6}(?:[.,]\d+)?)"
+# It continues the message about the target tick rate, so it has no prefix of its own.
+_TICK_TIME = re.compile(rf"(?:{PREFIX})?Average time per tick: {_NUMBER} ?ms.*")
 
 
 class Kind(Enum):
@@ -41,6 +44,10 @@ class Kind(Enum):
     TURNED_AWAY = auto()
     DAMAGE = auto()
     WRITE_FAILED = auto()
+    TPS = auto()
+    TICK_TARGET = auto()
+    TICK_TIME = auto()
+    TICK_DETAIL = auto()
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,11 @@ _ANNOUNCED = {
     Kind.SAVE_FAILED: r"(?P<text>Unable to save the game.*|Saving failed: .*)",
     Kind.PLAYER_COUNT: r"There are \d+(?:/\d+| (?:out )?of .{1,30}) players online.*",
     Kind.UNKNOWN_COMMAND: r"Unknown (?:or incomplete )?command.*",
+    # Paper's `tps`. The decimal mark follows the locale.
+    Kind.TPS: rf"(?:§.)?TPS from last [\w, ]+: (?:§.)?\*?{_NUMBER}(?:§.)?(?:, .*)?",
+    # Vanilla's `tick query`. The last is also the second line of its complaint at that command, if it lacks it.
+    Kind.TICK_TARGET: rf"Target tick rate: {_NUMBER} per second\.",
+    Kind.TICK_DETAIL: r"The game is (?:running|frozen|sprinting).*|Percentiles: P50.*|(?:tick query|tps)<--\[HERE\]",
     Kind.ALLOWLIST: r"(?:Whitelist is (?:now|already) turned|Turned) (?P<text>on|off)(?: the whitelist)?",
 }
 _SYSTEM_PATTERNS = [(kind, re.compile(pattern)) for kind, pattern in _ANNOUNCED.items()]
@@ -86,7 +98,10 @@ _ALL_PATTERNS = [(kind, re.compile(pattern)) for kind, pattern in _LOGGED.items(
 
 
 def parse(line: str) -> Event | None:
-    prefixed = _LINE.fullmatch(_COLOURS.sub("", line).rstrip("\r\n"))
+    line = _COLOURS.sub("", line).rstrip("\r\n")
+    if found := _TICK_TIME.fullmatch(line):
+        return Event(Kind.TICK_TIME, text=found["text"])
+    prefixed = _LINE.fullmatch(line)
     if not prefixed:
         return None
     for kind, pattern in _SYSTEM_PATTERNS if prefixed["system"] else _ALL_PATTERNS:

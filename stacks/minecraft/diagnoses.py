@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
+from pathlib import Path
 
+from stacks.minecraft import crash_reports
 from stacks.minecraft.console import PREFIX
+from stacks.minecraft.log_problems import CLASS_FILE_OFFSET
 from supervisor.spec import Diagnosis
 
 EULA_URL = "https://aka.ms/MinecraftEULA"
-_CLASS_FILE_OFFSET = 44  # class file version 65 is Java 21
 _THROWN = r'(?:Exception in thread "[^"]*" |Caused by: |Terminating due to )?'
 
 
@@ -16,11 +18,11 @@ def _when(message: str, cause: str | Callable[[re.Match[str]], str], *, blocks: 
 
 
 def _java_too_old(found: re.Match[str]) -> str:
-    needed = int(found[1]) - _CLASS_FILE_OFFSET
+    needed = int(found[1]) - CLASS_FILE_OFFSET
     return f"The server needs Java {needed}, and got an older one. Set minecraft.java_version to {needed}."
 
 
-def diagnoses(port: int) -> tuple[Diagnosis, ...]:
+def diagnoses(port: int, folder: Path | None = None) -> tuple[Diagnosis, ...]:
     return (
         _when(
             "You need to agree to the EULA",
@@ -61,7 +63,7 @@ def diagnoses(port: int) -> tuple[Diagnosis, ...]:
             blocks=True,
         ),
         _when(
-            "Incompatible mods found!|Mod resolution (?:failed|encountered an incompatible mod set)",
+            "Incompatible mod(?:s found| set)!|Mod resolution (?:failed|encountered an incompatible mod set)",
             "The mods do not fit each other or this version. The log names them; change the mods folder.",
             blocks=True,
         ),
@@ -74,7 +76,7 @@ def diagnoses(port: int) -> tuple[Diagnosis, ...]:
             "Another server has this world open. Stop that one, and do not delete session.lock.",
         ),
         _when(
-            rf"{_THROWN}java\.lang\.OutOfMemoryError",
+            rf"{_THROWN}(?:[\w.]+Exception: )?java\.lang\.OutOfMemoryError",
             "The server ran out of memory. Raise minecraft.heap_mb, or lower view-distance.",
         ),
         _when(
@@ -104,16 +106,11 @@ def diagnoses(port: int) -> tuple[Diagnosis, ...]:
             "The disk is full. Free some space, for example by deleting old backups.",
         ),
         _when(
-            "Failed to load world data from|This world was created by an incompatible version",
-            "The server cannot read its world. Restore a backup on the Server tab.",
-            blocks=True,
-        ),
-        _when(
             r"A single server tick took|Considering it to be crashed|The server has stopped responding!",
             "The server hung, and its own watchdog ended it.",
         ),
         _when(
             r"This crash report has been saved to: (.{1,300})",
-            lambda found: f"The server crashed. Its report is {found[1]}",
+            lambda found: crash_reports.explain(folder, found[1]),
         ),
     )

@@ -1,16 +1,19 @@
-"""Follow one life of the server: readiness, players and saving."""
+"""Follow one server process: its readiness, players, saves, tick rate and problems."""
 
 import contextlib
+import math
 import time
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator
 
-from stacks.minecraft.console import Event, Kind, parse
+from stacks.minecraft.console import Event, Kind, kind_of, parse
 from stacks.minecraft.folder import ServerFolder
-from supervisor.spec import ConsoleError, Run, Watcher
+from stacks.minecraft.log_problems import LogProblems
+from supervisor.spec import Cause, ConsoleError, Run, Watcher
 
 MAX_PLAYERS = 10_000
 MAX_TURNED_AWAY = 10
 LONGEST_SAVE_SECONDS = 600
+_TICK_LINES = (Kind.TPS, Kind.TICK_TARGET, Kind.TICK_TIME, Kind.TICK_DETAIL)
 
 
 class ServerWatcher(Watcher):
@@ -26,7 +29,11 @@ class ServerWatcher(Watcher):
         self.turned_away: list[str] = []
         self.damage: str | None = None  # the first line that reported a damaged chunk, region or level.dat
         self.save_failure: str | None = None  # the last line that reported a failed write, until a save succeeds
+        self.problems = LogProblems()
         self._operators = operators
+        self._target_rate = 20.0
+        self._hidden: tuple[Kind, ...] = ()
+        self._hide_until = 0.0
         self._progress = ""
         self._saving_since: float | None = None
         self._this_save_failed = False
@@ -43,6 +50,9 @@ class ServerWatcher(Watcher):
             Kind.DAMAGE: self._found_damage,
             Kind.ALLOWLIST: self._switched_allowlist,
             Kind.TURNED_AWAY: self._turned_away,
+            Kind.TPS: self._measured_ticks,
+            Kind.TICK_TARGET: self._measured_ticks,
+            Kind.TICK_TIME: self._measured_ticks,
         }
 
     @property
@@ -51,9 +61,25 @@ class ServerWatcher(Watcher):
         return since is not None and time.monotonic() - since < LONGEST_SAVE_SECONDS
 
     def line(self, text: str) -> None:
+        self.problems.read(text)
         event = parse(text)
         if event and event.kind in self._handlers:
             self._handlers[event.kind](event)
+
+    def cause(self) -> Cause | None:
+        return self.problems.cause()
+
+    def hides(self, line: str) -> bool:
+        return time.monotonic() < self._hide_until and kind_of(line) in self._hidden
+
+    @contextlib.contextmanager
+    def hiding_tick_lines(self, *, unknown: bool) -> Iterator[None]:
+        """Keep the answers to the panel's own question out of the log, with `unknown` the refusal of it too."""
+        self._hidden, self._hide_until = (*_TICK_LINES, *[Kind.UNKNOWN_COMMAND] * unknown), math.inf
+        try:
+            yield
+        finally:
+            self._hidden, self._hide_until = _TICK_LINES, time.monotonic() + 0.5  # for the answer's last lines
 
     def ended(self) -> None:
         self.ended_at = time.time()
@@ -75,6 +101,7 @@ class ServerWatcher(Watcher):
 
     def _became_ready(self, _: Event) -> None:
         self.ready = True
+        self.problems.survived()
         with contextlib.suppress(OSError):
             self.folder.world_created()
         self.run.ready()
@@ -109,6 +136,15 @@ class ServerWatcher(Watcher):
 
     def _found_damage(self, event: Event) -> None:
         self.damage = self.damage or event.text[:300]
+
+    def _measured_ticks(self, event: Event) -> None:
+        number = float(event.text.replace(",", "."))
+        if event.kind is Kind.TICK_TARGET:
+            self._target_rate = number
+        else:
+            # Vanilla states only the target, and the time that a tick takes.
+            rate = number if event.kind is Kind.TPS else min(self._target_rate, 1000 / (number or 0.01))
+            self.run.publish("tick_rate", round(rate, 1))
 
     def _switched_allowlist(self, event: Event) -> None:
         self.allowlist = event.text == "on"

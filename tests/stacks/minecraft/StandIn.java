@@ -31,11 +31,23 @@ public class StandIn {
         String game = build.getProperty("game", "");
         if (!lockWorld() || !(game.isEmpty() ? listen() : play(game))) return;
         waitWhile("hold-start");
+        complain();
         save();
         log("Done (0.100s)! For help, type \"help\"");
         BufferedReader console = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line; (line = console.readLine()) != null; ) obey(line);
         Thread.sleep(Long.MAX_VALUE);
+    }
+
+    /** Prints each plugin or data pack, which tests write as the lines that it causes. A data pack's are fatal. */
+    static void complain() throws IOException {
+        for (Path folder : List.of(Path.of("plugins"), world.resolve("datapacks"))) {
+            for (File file : Objects.requireNonNullElse(folder.toFile().listFiles(), new File[0])) {
+                if (!file.getName().matches("broken.*\\.(jar|zip)")) continue;
+                System.out.println(Files.readString(file.toPath()));
+                if (file.getName().endsWith(".zip")) System.exit(0);
+            }
+        }
     }
 
     static boolean lockWorld() throws IOException {
@@ -104,6 +116,18 @@ public class StandIn {
             case "stop" -> { reply("Stopping the server"); save(); System.exit(0); }
             case "say" -> log("[Not Secure] [Server] " + rest);
             case "op", "deop", "kick", "ban", "pardon", "whitelist" -> reply("Did: " + line);
+            case "tps" -> reply(build.getProperty("flavour").equals("paper")
+                ? "TPS from last 1m, 5m, 15m: 17,5, *20,0, 20,0" : "Unknown or incomplete command, see below for error");
+            case "tick" -> {
+                if (build.getProperty("version").equals("1.20.1")) {
+                    reply("Unknown or incomplete command, see below for error");
+                    reply(line + "<--[HERE]");
+                    return;
+                }
+                reply("The game is running, but can't keep up with the target tick rate");
+                reply("Target tick rate: 20.0 per second.\nAverage time per tick: 80.0ms (Target: 50.0ms)");
+                reply("Percentiles: P50: 70.1ms P95: 90.0ms P99: 99.0ms, sample: 100");
+            }
             case "test-build" -> { unsaved.add(rest); log("Built " + rest); }
             case "test-log" -> log(rest);
             case "test-take-over-list" -> listTakenOver = true;

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from stacks.minecraft import players
 from stacks.minecraft.console import Event, Kind, kind_of, parse
 from stacks.minecraft.diagnoses import diagnoses
+from stacks.minecraft.log_problems import LogProblems
 from stacks.minecraft.watcher import ServerWatcher
 from tests.stacks.minecraft.rig import write
 from tests.support.waiting import wait_for
@@ -61,6 +62,10 @@ FAILURES = [
     "**** FAILED TO BIND TO PORT!",
     "/w/session.lock: already locked",
     "java.lang.OutOfMemoryError",
+    "Failed to load datapacks, can't proceed with server load",
+    "Task #1 for Shop v1 generated an exception",
+    "WARN] ",
+    "Average time per tick: 900ms",
 ]
 SPEAKERS = [
     "<Eve> ",
@@ -90,6 +95,9 @@ def test_nothing_that_a_player_says_is_an_event_or_a_diagnosis(prefix, speaker, 
     line = prefix + speaker + "".join(said)
     assert kind_of(line) in (None, Kind.CHAT)
     assert not any(diagnosis.pattern.search(line) for diagnosis in diagnoses(1))
+    problems = LogProblems()
+    problems.read(line)
+    assert problems.found == []
 
 
 def test_chat_does_not_change_the_player_list(rig):

@@ -1,0 +1,48 @@
+"""Count the problems that are named in the test logs of aternosorg/codex-minecraft, and the false alarms.
+
+Usage: python -m benchmarks.diagnoses CHECKOUT [-v]
+Each log has a JSON file beside it, with the problems that codex finds there.
+"""
+
+import json
+import re
+import sys
+from collections import Counter
+from pathlib import Path
+
+from stacks.minecraft import crash_reports
+from stacks.minecraft.diagnoses import diagnoses
+from stacks.minecraft.log_problems import LogProblems
+
+
+def named(text: str) -> list[str]:
+    if text.startswith("---- Minecraft Crash Report"):
+        return list(filter(None, [crash_reports.summary(text)]))
+    problems, lines = LogProblems(), text.splitlines()
+    for line in lines:
+        problems.read(line)
+    # "It crashed, and here is the report" names no problem, so the last diagnosis is left out.
+    ends = [each for each in diagnoses(0)[:-1] if any(map(each.pattern.search, lines[-200:]))]
+    return [problem.text for problem in problems.found] + [each.pattern.pattern[-40:] for each in ends[:1]]
+
+
+def main(checkout: str, *flags: str) -> None:
+    total: Counter[str] = Counter()
+    hits: Counter[str] = Counter()
+    for log in sorted(Path(checkout, "test/data/Vanilla").rglob("*.log")):
+        text = log.read_text(errors="replace")
+        known = json.loads(log.with_suffix(".json").read_text())["analysis"]["problems"]
+        family = next((name for name in ("Paper", "Fabric", "Bukkit", "Forge") if name in str(log.parent)), "vanilla")
+        crashed = re.search("Crash Report|Protocol Error Report|crash", log.name + text[:100])
+        group = f"{family}, with a problem" if known else "crash reports" if crashed else "no problem known"
+        found = named(text)
+        total[group] += 1
+        hits[group] += bool(found)
+        if "-v" in flags and (known or found):
+            sys.stdout.write(f"{'!' if bool(known) != bool(found) else ' '} {log.name}: {found[:2]}\n")
+    for group in sorted(total):
+        sys.stdout.write(f"{group}: something is named in {hits[group]} of {total[group]}\n")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

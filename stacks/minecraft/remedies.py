@@ -1,0 +1,125 @@
+"""Show the problems in the server's log as notices, with a button for each that one can cure."""
+
+import contextlib
+import json
+import zipfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from common.errors import Refused
+from stacks.context import Notice
+from stacks.minecraft.backups.jobs import Backups
+from stacks.minecraft.folder import ServerFolder
+from stacks.minecraft.known_problems import Remedy
+from stacks.minecraft.live import SERVER
+from stacks.minecraft.log_problems import LogProblems, Problem
+from supervisor.status import State
+
+NOTICES_SHOWN = 5
+_Button = tuple[str, Callable[[], object], str]  # its label, what it does, and the question before it
+
+
+class Remedies:
+    def __init__(self, backups: Backups) -> None:
+        self.change_setting: Callable[[str, object], object] | None = None
+        self._backups = backups
+        self._live = backups.live
+        self._hidden: set[Problem] = set()  # by the operator, who need not see them again after each restart
+
+    def notices(self) -> list[Notice]:
+        """Fatal problems while the server is blocked by them, and the others while it runs."""
+        watcher = self._live.watcher
+        problems = watcher.problems.found if watcher else []
+        if not watcher or not problems:
+            return []
+        status = self._live.context.supervisor.status(SERVER)
+        cause = watcher.cause()
+        if status.state is State.BLOCKED and cause and status.detail[:50] == cause.text[:50]:
+            shown = [problem for problem in problems if problem.fatal]
+        else:
+            shown = [each for each in problems if watcher.alive and not each.fatal and each not in self._hidden]
+        notices, rest = [], []
+        for problem in shown:
+            if len(notices) < NOTICES_SHOWN and (button := self._button(problem, watcher.folder)):
+                label, action, question = button
+                notices.append(Notice(SERVER, problem.text, None, label, action, question))
+            elif not problem.fatal:
+                rest.append(problem)
+        if rest:
+            more = f" The log has {len(rest) - NOTICES_SHOWN} more." if len(rest) > NOTICES_SHOWN else ""
+            text = " ".join(problem.text for problem in rest[:NOTICES_SHOWN]) + more
+            notices.append(Notice(SERVER, text, button="Hide", action=partial(self._hidden.update, rest)))
+        return notices
+
+    def _button(self, problem: Problem, folder: ServerFolder) -> _Button | None:
+        name = problem.target
+        match problem.remedy:
+            case Remedy.DISABLE_PLUGIN:
+                return self._disabling(name, lambda: folder.path / "plugins" / Path(name).name)
+            case Remedy.DISABLE_MOD:
+                return self._disabling(name, partial(_jar_of_mod, folder.path / "mods", name))
+            case Remedy.DISABLE_PACK:
+                pack = folder.world / "datapacks" / Path(name).name
+                move = partial(self._then_restart, lambda: _move(pack, folder.world / "datapacks-disabled" / pack.name))
+                return (
+                    f"Disable {name}",
+                    move,
+                    "Move it to datapacks-disabled? What it added may vanish from the world.",
+                )
+            case Remedy.SET_ASIDE_PLAYERS:
+                move = partial(
+                    self._then_restart, lambda: _move(folder.world / "players", folder.world / "players-old")
+                )
+                return "Move it away", move, "Rename the folder to players-old?"
+            case Remedy.NO_CODE_OF_CONDUCT:
+                turn_off = partial(folder.edit_properties, {"enable-code-of-conduct": "false"})
+                return "Turn it off", partial(self._then_restart, turn_off), "Turn enable-code-of-conduct off?"
+            case Remedy.USE_JAVA if self.change_setting:
+                change = partial(self.change_setting, "minecraft.java_version", int(name))
+                return f"Use Java {name}", change, f"Restart the server on Java {name}?"
+            case Remedy.RESTORE:
+                question = "Restore the newest good backup? The present world is kept as a safety copy."
+                return "Restore a backup", partial(self._restore, folder), question
+        return None
+
+    def _disabling(self, name: str, find: Callable[[], Path]) -> _Button:
+        def disable() -> None:
+            jar = find()
+            _move(jar, jar.with_name(f"{jar.name}.disabled"))
+
+        return f"Disable {name}", partial(self._then_restart, disable), f"Disable {name}, and restart the server?"
+
+    def _then_restart(self, remedy: Callable[[], object]) -> None:
+        remedy()
+        if self._live.watcher:
+            self._live.watcher.problems = LogProblems()  # so that a second click finds no button
+        self._live.context.supervisor.restart(SERVER)
+
+    def _restore(self, folder: ServerFolder) -> None:
+        ours = (backup for backup in self._backups.listing() if backup.manifest.flavour == folder.flavour)
+        good = next((backup for backup in ours if backup.manifest.health == "good"), None)
+        if not good:
+            raise Refused("No backup of this world is known to be good. Choose one on the Server tab, or import one.")
+        self._backups.restore(good.id)
+
+
+def _move(path: Path, to: Path) -> None:
+    if path.name in ("", "..") or not path.exists():
+        raise Refused(f"{path.name} is no longer there. Restart the server.")
+    if to.exists():
+        raise Refused(f"{to.name} is in the way in {to.parent.name}. Delete or rename it first.")
+    to.parent.mkdir(exist_ok=True)
+    path.rename(to)
+
+
+def _jar_of_mod(mods: Path, mod: str) -> Path:
+    for jar in sorted(mods.glob("*.jar")):
+        with (
+            contextlib.suppress(OSError, KeyError, TypeError, ValueError, zipfile.BadZipFile),
+            zipfile.ZipFile(jar) as opened,
+            opened.open("fabric.mod.json") as file,
+        ):
+            if json.loads(file.read(1 << 20), strict=False)["id"] == mod:
+                return jar
+    raise Refused(f"No file in the mods folder is {mod} itself, so it is part of another mod. The log says which.")
