@@ -5,7 +5,6 @@ Each log has a JSON file beside it, with the problems that codex finds there.
 """
 
 import json
-import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -33,8 +32,8 @@ def main(checkout: str, *flags: str) -> None:
         text = log.read_text(errors="replace")
         known = json.loads(log.with_suffix(".json").read_text())["analysis"]["problems"]
         family = next((name for name in ("Paper", "Fabric", "Bukkit", "Forge") if name in str(log.parent)), "vanilla")
-        crashed = re.search("Crash Report|Protocol Error Report|crash", log.name + text[:100])
-        group = f"{family}, with a problem" if known else "crash reports" if crashed else "no problem known"
+        crashed = "---- Minecraft Crash Report" in text or "Encountered an unexpected exception" in text
+        group = f"{family}, with a problem" if known else "other crashes" if crashed else "healthy"
         found = named(text)
         total[group] += 1
         hits[group] += bool(found)

@@ -42,4 +42,9 @@ MOVED: dict[str, str] = {
     "stacks.minecraft.backups.store:Store": "stacks.minecraft.backups.archives:Archives",
     "stacks.minecraft.backups.store:expired": "stacks.retired.backups:expired",
     "stacks.minecraft.backups.jobs:Backups.shared": "stacks.retired.minecraft:shared",
+    "stacks.minecraft.settings:Flavour": "stacks.minecraft.settings:FlavourName",
+    "stacks.minecraft.stack:START_SECONDS": "stacks.retired.minecraft:START_SECONDS",
+    "stacks.minecraft.health:SANDBOX_PATIENCE": "stacks.retired.minecraft:SANDBOX_PATIENCE",
+    "stacks.minecraft.health:JAVA_PATIENCE": "stacks.retired.minecraft:JAVA_PATIENCE",
+    "stacks.minecraft.health:EXTERNAL_PATIENCE": "stacks.retired.minecraft:EXTERNAL_PATIENCE",
 }

@@ -15,12 +15,24 @@ _SUSPECTS = re.compile(r"^\s*Suspected Mods?: *\s*(?!NONE|None|Unknown)(\w.{0,80
 
 def explain(folder: Path | None, logged_path: str) -> str:
     """Only the file's name is taken from the log, so no line can have another file read."""
-    try:
-        with ((folder or Path()) / "crash-reports" / Path(logged_path.strip()).name).open("rb") as file:
-            found = summary(file.read(_MAX_BYTES).decode(errors="replace"))
-    except (OSError, ValueError):
-        found = None
+    found = folder and _read(folder / "crash-reports" / Path(logged_path.strip()).name)
     return f"{found or 'The server crashed.'} Its report is {logged_path}"
+
+
+def explain_ticking(folder: Path | None, what: str) -> str:
+    """`what` is `entity` or `block entity`. The newest report says which one, and where it is."""
+    newest = max(folder.glob("crash-reports/crash-*.txt"), default=None) if folder else None
+    if newest and f"Ticking {what}" in (found := _read(newest) or ""):
+        return f"{found} Its report is crash-reports/{newest.name}"
+    return f"The server crashed while ticking one {what} in the world. If it recurs, restore a backup."
+
+
+def _read(report: Path) -> str | None:
+    try:
+        with report.open("rb") as file:
+            return summary(file.read(_MAX_BYTES).decode(errors="replace"))
+    except (OSError, ValueError):
+        return None
 
 
 def summary(report: str) -> str | None:

@@ -110,6 +110,10 @@ def diagnoses(port: int, folder: Path | None = None) -> tuple[Diagnosis, ...]:
             "The server hung, and its own watchdog ended it.",
         ),
         _when(
+            r"[\w.]+: Ticking ((?:block )?entity)$",
+            lambda found: crash_reports.explain_ticking(folder, found[1]),
+        ),
+        _when(
             r"This crash report has been saved to: (.{1,300})",
             lambda found: crash_reports.explain(folder, found[1]),
         ),

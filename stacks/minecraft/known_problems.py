@@ -66,7 +66,7 @@ _PLUGINS = (
     _plugin(
         r"UnknownDependencyException: (?:Unknown/missing dependency plugins: \[|Unknown dependency )?"
         r"(?P<needs>[^\]]+?)(?:\]|\. Please|$)",
-        "needs {needs}, which is not installed. Install that plugin.",
+        "needs {needs}, which the server lacks. Install what it needs.",
     ),
     _plugin(
         r"InvalidPluginException: Unsupported API version (?P<api>\S+)",
@@ -105,7 +105,7 @@ _PLUGINS = (
 )
 
 _MODS = (
-    # - Mod 'Indium' (indium) 1.0 requires version 0.5 of mod 'Sodium' (sodium), but only the wrong version is present: 0.4!
+    # - Mod 'Indium' (indium) 1.0 requires any version of fabric-api, which is missing!
     _mod(_FABRIC_MOD + r"requires (?P<needs>.+), which is missing", "The mod {name} needs {needs}, which is missing."),
     _mod(
         _FABRIC_MOD + r"requires (?P<needs>.+), but (?:only the wrong|a different) version is present: (?P<has>.+)!",
@@ -133,7 +133,7 @@ _MODS = (
     ),
     _mod(
         r"(?:Critical injection failure: |Mixin \[).* from mod (?P<mod>[\w-]+)\]? (?:failed injection|from phase)",
-        "The mod {mod} could not patch the game. Install a build for this version, or remove a mod that it clashes with.",
+        "The mod {mod} could not patch the game. Update it, or remove the mod that it clashes with.",
     ),
     # Forge and NeoForge, which can run as the operator's own jar.
     _fatal(
@@ -141,7 +141,7 @@ _MODS = (
         "The mod {name} needs {needs}, which is missing.",
     ),
     _fatal(
-        r"(?:Mod File|The mod) (?P<name>\S+) (?:needs language provider|does not wish to run in)",
+        r"(?:Mod File|The mod) (?P<name>\w\S*) (?:needs language provider|does not wish to run in)",
         "The mod {name} is made for another version of Minecraft or Forge. Install a build for this one.",
     ),
     _fatal(
@@ -195,7 +195,7 @@ _WORLD = (
     ),
     _fatal(
         r"\*{4} DETECTED OLD PLAYER DIRECTORY",
-        "The world has a `players` folder from before Minecraft 1.7.6, which the server cannot convert. Move it away.",
+        "The world has a players folder from before Minecraft 1.7.6, which the server cannot convert. Move it away.",
         Remedy.SET_ASIDE_PLAYERS,
     ),
 )

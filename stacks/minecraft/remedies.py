@@ -23,6 +23,8 @@ _Button = tuple[str, Callable[[], object], str]  # its label, what it does, and 
 class Remedies:
     def __init__(self, backups: Backups) -> None:
         self.change_setting: Callable[[str, object], object] | None = None
+        # Given a jar's name. True if the list of plugins has it and it is now off there, as a start would put it back.
+        self.switch_off: Callable[[str], bool] = lambda _: False
         self._backups = backups
         self._live = backups.live
         self._hidden: set[Problem] = set()  # by the operator, who need not see them again after each restart
@@ -80,13 +82,14 @@ class Remedies:
                 return f"Use Java {name}", change, f"Restart the server on Java {name}?"
             case Remedy.RESTORE:
                 question = "Restore the newest good backup? The present world is kept as a safety copy."
-                return "Restore a backup", partial(self._restore, folder), question
+                return "Restore a backup", self._restore, question
         return None
 
     def _disabling(self, name: str, find: Callable[[], Path]) -> _Button:
         def disable() -> None:
             jar = find()
-            _move(jar, jar.with_name(f"{jar.name}.disabled"))
+            if not self.switch_off(jar.name):
+                _move(jar, jar.with_name(f"{jar.name}.disabled"))
 
         return f"Disable {name}", partial(self._then_restart, disable), f"Disable {name}, and restart the server?"
 
@@ -96,9 +99,8 @@ class Remedies:
             self._live.watcher.problems = LogProblems()  # so that a second click finds no button
         self._live.context.supervisor.restart(SERVER)
 
-    def _restore(self, folder: ServerFolder) -> None:
-        ours = (backup for backup in self._backups.listing() if backup.manifest.flavour == folder.flavour)
-        good = next((backup for backup in ours if backup.manifest.health == "good"), None)
+    def _restore(self) -> None:
+        good = next((backup for backup in self._backups.target.lineage() if backup.health == "good"), None)
         if not good:
             raise Refused("No backup of this world is known to be good. Choose one on the Server tab, or import one.")
         self._backups.restore(good.id)

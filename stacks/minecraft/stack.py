@@ -19,9 +19,11 @@ from stacks.minecraft.java_server import heap_mb
 from stacks.minecraft.live import SERVER, LiveServer
 from stacks.minecraft.plan import ServerPlan
 from stacks.minecraft.properties import PropertiesError
+from stacks.minecraft.remedies import Remedies
 from stacks.minecraft.schedules import Scheduler
 from stacks.minecraft.settings import BackupSettings, MinecraftSettings, Schedule, split_address
 from stacks.minecraft.starting import NeedsOperator, Start
+from stacks.minecraft.tick_rate import TickRate
 from stacks.minecraft.watcher import ServerWatcher
 from stacks.options import ComponentSettings
 from stacks.versions import VersionSupport, rank
@@ -44,6 +46,7 @@ class MinecraftStack:
         self.live = LiveServer(context)
         self.backups = Backups(context, self._announce_restore, self.live)
         self.scheduler = Scheduler(partial(actions.perform, context.supervisor, self.backups))
+        self.remedies = Remedies(self.backups)
         self._context = context
         self._port = stable_port(context.workdir(SERVER) / "port")
         self._health = ServerHealth(self._port, lambda: self.live.watcher)
@@ -177,7 +180,7 @@ class MinecraftStack:
     def notices(self) -> list[Notice]:
         if not self._plan.start.settings.enabled:
             return []
-        notices = self.backups.notices()
+        notices = [*self.backups.notices(), *self.remedies.notices()]
         if (block := self._block) and self._context.supervisor.status(SERVER).state is State.BLOCKED:
             notices.append(block)
         running = self.live.running(self.folder)
@@ -203,12 +206,12 @@ class MinecraftStack:
             self._launch,
             ready="watcher",
             start_timeout=plan.flavour.start_timeout,
-            health=self._health.checks(settings.flavour),
+            health=(*self._health.checks(settings.flavour), TickRate(self.live, plan.flavour.tick_commands).check()),
             stop=STOP,
             watcher=self._watch,
-            diagnoses=diagnoses(self._port),
+            diagnoses=diagnoses(self._port, plan.folder.path),
             ports=(self._port,),
-            idle_status={"players": [], "version": plan.version(), "flavour": settings.flavour},
+            idle_status={"players": [], "version": plan.version(), "flavour": settings.flavour, "tick_rate": None},
             fingerprint=settings.model_dump(exclude=_NO_RESTART_FOR),
         )
 
