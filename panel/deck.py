@@ -62,6 +62,7 @@ class Deck:
         )
         self.stacks = Stacks(self.context, configuration.sources.home)
         self.stacks.minecraft.on_overlay_restored = self._load_overlay
+        self.stacks.minecraft.remedies.change_setting = self.change
         self.stacks.minecraft.backups.doubt = self._retention_doubt
         self.brain = Gateway(configuration.data / "state", self._record_brain)
         self._series = Series(self.context, self.brain.usage)
