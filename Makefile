@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 LOCK := uv pip compile pyproject.toml --quiet --python-version 3.11 --python-platform linux --no-header --no-annotate
 
 # llama.cpp builds its kernels for each kind of CPU and picks at run time, since a Space may not run where it was built.
-PORTABLE := -DGGML_NATIVE=OFF;-DGGML_BACKEND_DL=ON;-DGGML_CPU_ALL_VARIANTS=ON;-DCMAKE_INSTALL_BINDIR=llama_cpp/lib;-DLLAVA_BUILD=OFF
+PORTABLE := -DGGML_NATIVE=OFF;-DGGML_BACKEND_DL=ON;-DGGML_CPU_ALL_VARIANTS=ON;-DGGML_RPC=ON;-DCMAKE_INSTALL_BINDIR=llama_cpp/lib;-DLLAVA_BUILD=OFF
 # Tests mostly wait for their child processes, so more of them run than there are cores.
 PYTEST := $(BIN)/python -m pytest --numprocesses 4 --dist loadfile
 
