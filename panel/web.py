@@ -15,20 +15,11 @@ from panel.guard import Guard
 from panel.refusals import REFUSALS, answer_refusal
 from panel.tabs import layout
 from panel.tabs.page import Page
+from panel.tabs.render import render
 
 MAX_SESSIONS = 50  # Gradio keeps a copy of the page for each; the oldest are rebuilt if they return
 CACHE_SECONDS = 3600
 _STYLES = sorted((Path(__file__).parent / "tabs").rglob("*.css"))
-
-# A login that has ended, by a log-out in another tab or a new password, leads back to the login page.
-_RETURN_TO_LOGIN = """<script>{
-  const fetchAsBefore = window.fetch;
-  window.fetch = async (...request) => {
-    const answer = await fetchAsBefore(...request);
-    if (answer.status === 401 && answer.url.includes('/gradio_api/')) location.reload();
-    return answer;
-  };
-}</script>"""
 
 _logger = logging.getLogger(__name__)
 
@@ -53,7 +44,7 @@ def launch(deck: Deck) -> None:
         theme=_theme(),
         css_paths=_STYLES,
         footer_links=[],
-        head=_RETURN_TO_LOGIN,
+        head=render("head.html"),
         prevent_thread_lock=True,
         quiet=True,
         share=False,

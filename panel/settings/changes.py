@@ -39,7 +39,9 @@ def differences(before: Configuration, after: Configuration, mask: Callable[[str
     found = []
     for path in _paths(old, new):
         was, becomes = value_at(old, path), value_at(new, path)
-        found.append(Difference(path, _shown(was), "removed" if isinstance(was, dict) and was else _shown(becomes)))
+        found.append(
+            Difference(path, _shown(was), "removed" if isinstance(was, dict) and becomes is None else _shown(becomes))
+        )
     for path in dict.fromkeys([*before.keys, *after.keys]):
         if before.keys.get(path) != after.keys.get(path):
             was, becomes = "stored" if path in before.keys else "not set", "new" if path in after.keys else "not set"
@@ -63,4 +65,8 @@ def _paths(old: Document, new: Document, path: KeyPath = ()) -> list[KeyPath]:
 
 
 def _shown(value: object) -> str:
-    return "set up" if isinstance(value, dict) else {"true": "on", "false": "off"}.get(str(value)) or as_words(value)
+    return (
+        "set up"
+        if isinstance(value, dict) and value
+        else {"true": "on", "false": "off"}.get(str(value)) or as_words(value)
+    )

@@ -105,8 +105,8 @@ def _form(deck: Deck, title: str | None) -> str:
     groups: dict[str, list[forms.Input]] = {"": []}
     inputs = forms.inputs(configuration, part, deck.supervisor.masked)
     for one in inputs:
-        is_noise = one.widget == "fixed" and one.origin == "default" and not one.group
-        groups.setdefault("Set only in the file" if is_noise else one.group, []).append(one)
+        if one.widget != "fixed" or one.origin != "default":  # the table below lists what only the file could set
+            groups.setdefault(one.group, []).append(one)
     # A new version clears what was typed: after a change to this part, to a key, or for a new entry to the list.
     entries = list(forms.parts(deck.settings)) if part.is_new else []
     version = hash(repr((title, inputs, entries, [id(key) for key in configuration.keys.values()])))
