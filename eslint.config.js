@@ -23,12 +23,13 @@ module.exports = [
     }
   },
   { files: ['**/*.js'], languageOptions: { sourceType: 'commonjs' } },
+  { files: ['panel/watch/static/*.js'], languageOptions: { sourceType: 'module', globals: globals.browser } },
   {
     // What a module exports states its types, and a JSDoc comment agrees with the code below it.
-    files: ['stacks/**'],
+    files: ['stacks/**', 'panel/watch/static/*.js'],
     plugins: { jsdoc },
     rules: {
-      'jsdoc/require-jsdoc': ['error', { publicOnly: { cjs: true }, require: { FunctionDeclaration: true } }],
+      'jsdoc/require-jsdoc': ['error', { publicOnly: true, require: { FunctionDeclaration: true } }],
       'jsdoc/check-param-names': ['error', { checkDestructured: false, disableMissingParamChecks: true }],
       'jsdoc/check-tag-names': 'error',
       'jsdoc/require-param-type': 'error',

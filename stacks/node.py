@@ -58,6 +58,11 @@ def mineflayer_versions(cache: Path, preparation: Preparation, packages: Path | 
     return _playable[home]
 
 
+def installed_package(cache: Path, name: str) -> Path:
+    """The folder of one locked package. It exists once any Node component has started."""
+    return _packages_home(cache) / "node_modules" / name
+
+
 def find_node(cache: Path, preparation: Preparation, *, releases: str = RELEASES) -> Path:
     """Node from PATH if it is new enough and has npm, or else the official build, kept in the cache."""
     found = shutil.which("node")
