@@ -62,7 +62,7 @@ def build(deck: Deck, page: Page) -> None:
         since, until = (gr.DateTime(label=label, type="string", min_width=260) for label in ("From", "To"))
     page.in_browser_on_load(_FOLLOW_LINK, find)
     filters = [find, component, since, until]
-    changes = [find.input, component.input, since.change, until.change]
+    changes = [find.change, component.input, since.change, until.change]
 
     def find_incidents(search: _Search, limit: int) -> list[Incident]:
         number = int(search.find) if search.find.isdecimal() and len(search.find) == 16 else None

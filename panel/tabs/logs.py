@@ -31,7 +31,7 @@ def build(deck: Deck, page: Page) -> None:
     page.live(log, [page.board()], [component, find, follow], role=Role.VIEWER)
     page.refresh_on(find.submit, follow.input)
     # Choosing another component, or searching, asks to see something new.
-    page.on([component.input, find.input], lambda: True, outputs=[follow], role=Role.VIEWER)
+    page.on([component.input, find.change], lambda: True, outputs=[follow], role=Role.VIEWER)
 
     with gr.Row(equal_height=True):
         seconds = gr.Slider(MIN_SECONDS, MAX_SECONDS, 2, step=1, label="Seconds to sample", scale=3)

@@ -113,6 +113,8 @@ def test_a_sleep_and_a_shutdown_are_gaps_and_uptime_leaves_them_out(tmp_path, mo
     with running(tmp_path) as supervisor:
         supervisor.apply([child("a"), child("idle", autostart=False)])
         reach(supervisor, "a", "running")
+        supervisor.answers()  # by then the history has heard of it
+        ahead[0] += 1
         supervisor.history.flush()
         ahead[0] += HOUR
         supervisor.history.flush()
