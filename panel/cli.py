@@ -54,7 +54,7 @@ def status(
     as_json: JsonOption = False,
     url: UrlOption = None,
 ) -> None:
-    """Show states. Exits with 1 if the named component is not up, or any that should be is not."""
+    """Show states. Exits with 1 if the named component is not up, or else if one that should be running is not."""
     client = PanelClient(url)
     answer = client.get(_path(name, "status") if name else "/status")
     statuses = [answer] if name else list(answer["components"].values())
@@ -108,7 +108,10 @@ def logs(
     client, cursor = PanelClient(url), None
     while True:
         count = lines if cursor is None else LINES_IN_MEMORY
-        answer = _component_log(client, name, count, find, cursor) if name else _events(client, count, find, cursor)
+        if name:
+            answer = client.get(_path(name, "log"), lines=count, find=find, after=cursor)
+        else:
+            answer = _events(client, count, find, cursor)
         if answer["log"] or (as_json and cursor is None):
             typer.echo(json.dumps(answer) if as_json else answer["log"])
         if not follow:
@@ -179,10 +182,6 @@ def _is_stuck(status: Json, everything: dict[str, Json]) -> bool:
     if status["state"] == State.WAITING:
         return any(_is_stuck(everything[name], everything) for name in status["needs"])
     return status["state"] in (State.BLOCKED, State.BACKOFF, State.STOPPED)
-
-
-def _component_log(client: PanelClient, name: str, count: int, find: str, cursor: int | None) -> Json:
-    return dict(client.get(_path(name, "log"), lines=count, find=find, after=cursor))
 
 
 def _events(client: PanelClient, count: int, find: str, cursor: int | None) -> Json:

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from brain.gateway import Gateway, Worker
 from brain.machine import memory_limit
@@ -44,7 +45,7 @@ class Deck:
         self.supervisor = Supervisor(configuration.data, configuration.sources.environment)
         if before_starting:
             before_starting(self.settings)
-        self.storage = Storage(self.settings.backups.folder, configuration.data, self._record_storage)
+        self.storage = Storage(self.settings.backups.folder, configuration.data, partial(self.supervisor.record, SELF))
         self.storage.start()
         self.access = Access(self.settings.panel, configuration.sources.environment)
         for part in (self.access.accounts, self.access.logins):
@@ -113,10 +114,6 @@ class Deck:
         """Set a dotted key, or remove it with None, and restart what that changes. Raises SettingsError."""
         self.adopt(lambda current: current.with_change(key, value), actor=actor)
 
-    def edit(self, original: str, edited: str, *, actor: str | None = None) -> None:
-        """Adopt what was changed in the YAML editor. Raises SettingsError."""
-        self.adopt(lambda current: current.with_edit(original, edited), actor=actor)
-
     def adopt(self, propose: Callable[[Configuration], Configuration], *, actor: str | None = None) -> None:
         """Put in force what `propose` makes of the configuration. Raises SettingsError, and then changes nothing."""
         with self._changing:
@@ -148,8 +145,8 @@ class Deck:
         fresh = Configuration.load(self.configuration.sources.environment)
         if fresh.settings.panel != self.settings.panel:
             raise SettingsError("The section `panel` has changed, which takes a restart of the panel.")
-            if fresh.settings.backups.folder != self.settings.backups.folder:
-                raise SettingsError("The folder of `backups` has changed, which takes a restart of the panel.")
+        if fresh.settings.backups.folder != self.settings.backups.folder:
+            raise SettingsError("The folder of `backups` has changed, which takes a restart of the panel.")
         try:
             self.plan(proposed := replace(fresh, keys=self.configuration.keys).with_stored_overlay())
         except SettingsError as error:
@@ -213,9 +210,6 @@ class Deck:
         if "keep" not in self.settings.backups.model_fields_set and rejected.exists():
             return "earlier changes were set aside. Set `keep` under `backups` in the settings, and pruning goes on."
         return None
-
-    def _record_storage(self, text: str, alert: bool) -> None:
-        self.supervisor.record(SELF, text, alert=alert)
 
     def _load_overlay(self) -> None:
         """An overlay that does not fit, as after an edit of the file, must not keep the world down."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from brain.doctor import check_routes
 from brain.machine import memory_limit
 from common.files import NewerFormat
+from common.units import GB, MB
 from panel.access import Mode, mode_of
 from panel.settings.configuration import Configuration
 from panel.settings.environment import read_environment
@@ -24,9 +25,8 @@ from storage.store import Store
 from supervisor.folder import is_claimed
 from supervisor.ports import holder_of, is_free
 
-_GB = 1 << 30
-_BYTES_OF_PANEL = 300 << 20
-_BYTES_OF_BOT = 200 << 20
+_BYTES_OF_PANEL = 300 * MB
+_BYTES_OF_BOT = 200 * MB
 
 
 class Level(StrEnum):
@@ -132,9 +132,9 @@ def _disks(configuration: Configuration) -> Iterator[Finding]:
         if not existing.is_dir() or not os.access(existing, os.W_OK):
             yield Finding(Level.FAIL, "disk", f"cannot write to {folder}; allow that, or change {variable}")
         else:
-            level = Level.OK if free > 2 * _GB else Level.WARN if free > _GB // 10 else Level.FAIL
+            level = Level.OK if free > 2 * GB else Level.WARN if free > GB // 10 else Level.FAIL
             advice = "" if level is Level.OK else "; free some space"
-            yield Finding(level, "disk", f"{free / _GB:.1f} GB free for {folder}{advice}")
+            yield Finding(level, "disk", f"{free / GB:.1f} GB free for {folder}{advice}")
 
 
 def _store(store: Store) -> Finding:
@@ -144,16 +144,16 @@ def _store(store: Store) -> Finding:
         free = store.free_bytes()
     except StoreError as error:
         return Finding(Level.FAIL, "disk", str(error))
-    if free < 2 * _GB:
-        return Finding(Level.WARN, "disk", f"{free / _GB:.1f} GB free for {store.location}; free some space")
+    if free < 2 * GB:
+        return Finding(Level.WARN, "disk", f"{free / GB:.1f} GB free for {store.location}; free some space")
     return Finding(Level.OK, "disk", f"backups can be written to {store.location}")
 
 
 def _memory(settings: Settings) -> Finding:
-    server = _GB if flavour_of(settings.minecraft.flavour).java else _BYTES_OF_BOT
+    server = GB if flavour_of(settings.minecraft.flavour).java else _BYTES_OF_BOT
     needed = _BYTES_OF_PANEL + server + len(settings.bots) * _BYTES_OF_BOT + settings.brain.reserved_memory()
     limit = memory_limit()
-    text = f"about {needed / _GB:.1f} GB needed, of {limit / _GB:.1f} GB"
+    text = f"about {needed / GB:.1f} GB needed, of {limit / GB:.1f} GB"
     if needed > limit:
         return Finding(Level.FAIL, "memory", f"{text}; run fewer bots or a smaller model")
     return Finding(Level.OK, "memory", text)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from common.units import MB
 from supervisor.core import Supervisor
 from supervisor.status import State
 
@@ -37,5 +38,5 @@ class ComponentCollector(Collector):
                 states.add_metric([name, state], status.state is state)
             if usage := usages.get(name):
                 cpu.add_metric([name], usage.cpu_percent / 100)
-                memory.add_metric([name], usage.memory_mb * 2**20)
+                memory.add_metric([name], usage.memory_mb * MB)
         yield from (up, states, uptime, restarts, cpu, memory, tick_rate)

@@ -13,7 +13,7 @@ from stacks import runtimes
 from supervisor.spec import Blocked, Preparation
 
 TEMURIN_API = "https://api.adoptium.net"
-_SYSTEM_HOMES = ("usr/lib/jvm/*", "opt/java/*", "Library/Java/JavaVirtualMachines/*/Contents/Home")
+_SYSTEM_HOMES = ("usr/lib/jvm/*", "opt/java/*")
 _ARCHITECTURES = {"x86_64": "x64", "amd64": "x64", "arm64": "aarch64", "armv7l": "arm"}
 _VERSION = re.compile(r'(?:JAVA_VERSION=|version )"(?:1\.)?(\d+)')
 _FIRST_MODERN = 17  # what was written for an older Java often breaks on a newer one
@@ -98,9 +98,7 @@ def _install_temurin(major: int, cache: Path, preparation: Preparation, api: str
 
 def _temurin_package(major: int, api: str) -> dict[str, str]:
     machine = platform.machine().lower()
-    system = "mac" if platform.system() == "Darwin" else "linux"
-    if Path("/etc/alpine-release").exists():
-        system = "alpine-linux"
+    system = "alpine-linux" if Path("/etc/alpine-release").exists() else "linux"
     query = f"architecture={_ARCHITECTURES.get(machine, machine)}&os={system}&image_type=jre"
     try:
         releases = fetch_json(f"{api.rstrip('/')}/v3/assets/latest/{major}/hotspot?{query}")

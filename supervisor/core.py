@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from supervisor.alerts import Alerts
@@ -117,7 +118,7 @@ class Supervisor:
             raise ConsoleError(f"{name} has no process now (it is {view.unit.state}), so it has no console.")
         typed = line.strip().removeprefix("/")
         if typed == view.process.spec.stop.command:
-            self._command([name], lambda machine, name: machine.stop(name, STOPPED_FROM_CONSOLE), wanted=False)
+            self._command([name], partial(Machine.stop, why=STOPPED_FROM_CONSOLE), wanted=False)
             return
         if typed.lower() == "stop":
             self._loop.call(lambda machine: machine.expect_exit(name))
@@ -131,13 +132,13 @@ class Supervisor:
             return reason in unit.holds and not unit.life
 
         held = [self._view(name).unit.name for name in names]
-        self._loop.call(lambda machine: [machine.hold(name, reason) for name in held])
+        self._for_each(held, partial(Machine.hold, reason=reason))
         try:
             self._keeper.ready.wait()
             self._loop.wait_until(lambda views: all(is_held(views[name].unit) for name in held if name in views), None)
             yield
         finally:
-            self._loop.call(lambda machine: [machine.release(name, reason) for name in held])
+            self._for_each(held, partial(Machine.release, reason=reason))
 
     def status(self, name: str) -> Status:
         return self._view(name).status()
@@ -230,8 +231,12 @@ class Supervisor:
         with self._commands:
             for spec in [self._view(name).unit.spec for name in names]:
                 self._desired.set(spec, wanted)
-            self._loop.call(lambda machine: [act(machine, name) for name in names])
+            self._for_each(names, act)
             self._save_desired()
+
+    def _for_each(self, names: Sequence[str], act: Callable[[Machine, str], object]) -> None:
+        """In one task, so that the machine acts on all of them together."""
+        self._loop.call(lambda machine: [act(machine, name) for name in names])
 
     def _save_desired(self) -> None:
         try:

@@ -9,6 +9,7 @@ from typing import Literal
 
 import psutil
 
+from common.units import MB
 from supervisor.dumps.capture import StackDump
 from supervisor.keeper import tree
 from supervisor.loop import View
@@ -169,7 +170,7 @@ def _sample(owner: int, tag: int) -> dict[int, ProcessEvidence]:
                 kernel_state=facts["status"],
                 cpu_seconds=vitals.cpu_seconds,
                 io_bytes=io.read_chars + io.write_chars if io else 0,
-                memory_mb=round(vitals.memory / 2**20, 1),
+                memory_mb=round(vitals.memory / MB, 1),
                 threads=facts["num_threads"],
                 cpu_wait_seconds=_cpu_wait_seconds(pid),
             )

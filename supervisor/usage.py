@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from common.units import MB
 from supervisor.keeper import tree
 from supervisor.keeper.client import KeeperClient
 from supervisor.loop import View
@@ -54,7 +55,7 @@ class UsageSampler:
             vitals = [tree.vitals(pid) for pid in members.get(tag, ())]
             cpu_seconds[tag] = sum(one.cpu_seconds for one in vitals)
             cpu = max(0, cpu_seconds[tag] - self._cpu_seconds.get(tag, 0)) / elapsed * 100
-            latest[name] = Usage(time.time(), cpu, sum(one.memory for one in vitals) / 2**20)
+            latest[name] = Usage(time.time(), cpu, sum(one.memory for one in vitals) / MB)
             _enforce_ceiling(view, latest[name].memory_mb)
         self._recent = {name: self._recent.get(name) or deque(maxlen=SAMPLES_KEPT) for name in views}
         for name, usage in latest.items():

@@ -6,8 +6,9 @@ import os
 import platform
 import re
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -17,7 +18,7 @@ from stacks.context import Notice
 from stacks.kinds import KindSettings
 from stacks.options import RestartSettings
 from stacks.relays.friends_log import DIAGNOSES, FriendsWatcher
-from stacks.relays.kind import STACK, ChainedRelay, Relay, RelayName, host_and_port
+from stacks.relays.kind import ChainedRelay, RelayName, host_and_port
 from stacks.releases import GITHUB_API, Release, Url, github_release
 from supervisor.ports import stable_port
 from supervisor.spec import Blocked, Component, Health, Launch, Preparation, Run
@@ -46,15 +47,13 @@ class FriendsSettings(KindSettings):
 
 class Friends(ChainedRelay[FriendsSettings]):
     settings_model = FriendsSettings
+    leads_to = ("geyser",)
     _watcher: FriendsWatcher | None = None
     _control_port = 0
 
     def describe(self) -> Component:
-        return Component(
-            name=self.name,
-            stack=STACK,
-            launch=self.launch,
-            needs=self.needs(),
+        return replace(
+            super().describe(),
             ready="watcher",
             start_timeout=None,  # it waits for a person, and then retries Xbox Live by itself
             health=(Health(self._answers, every=15, while_degraded=True),),
@@ -74,9 +73,6 @@ class Friends(ChainedRelay[FriendsSettings]):
         else:
             write_atomically(folder / "config.json", self._nether2rak_config().encode())
         return Launch((str(program),), cwd=folder)
-
-    def upstream(self) -> Relay[Any] | None:
-        return self.first(self.settings.via, "geyser")
 
     def missing_upstream(self) -> str:
         return "It must lead to a Geyser. Set GEYSER_AUTOSTART=1, and check that `via` names it if that is set."

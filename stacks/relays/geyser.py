@@ -2,6 +2,7 @@
 
 import re
 from contextlib import closing, suppress
+from dataclasses import replace
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -17,7 +18,7 @@ from stacks.java import find_java
 from stacks.kinds import KindSettings
 from stacks.minecraft.flavours import flavour_of
 from stacks.relays import jvm
-from stacks.relays.kind import STACK, ChainedRelay, Host, Relay, RelayName, host_and_port, reachable
+from stacks.relays.kind import ChainedRelay, Host, RelayName, host_and_port, reachable
 from stacks.relays.listeners import Listener
 from stacks.releases import Release, Url, install_release, release_folder
 from stacks.versions import GameVersions
@@ -57,16 +58,14 @@ class GeyserSettings(KindSettings):
 
 class Geyser(ChainedRelay[GeyserSettings]):
     settings_model = GeyserSettings
+    leads_to = ("viaproxy", "gate")
     variables: ClassVar = {"GEYSER_HOST": "host"}
 
     def describe(self) -> Component:
         settings, upstream = self.settings, self.upstream()
         target = None if upstream is None else (upstream.name, upstream.settings.host, upstream.settings.port)
-        return Component(
-            name=self.name,
-            stack=STACK,
-            launch=self.launch,
-            needs=self.needs(),
+        return replace(
+            super().describe(),
             ready="watcher",
             health=(Health(self._ping, every=15),),
             stop=Stop(command="geyser stop"),
@@ -84,9 +83,6 @@ class Geyser(ChainedRelay[GeyserSettings]):
         java = find_java(JAVA, cache, preparation)
         _update_config(folder / "config.yml", self._config())
         return jvm.java_launch(java, jar, ("--nogui",), heap_mb=settings.heap_mb, cwd=folder)
-
-    def upstream(self) -> Relay[Any] | None:
-        return self.first(self.settings.via, "viaproxy", "gate")
 
     def missing_upstream(self) -> str:
         return "It must lead to a ViaProxy or a gate. Add one, and check that `via` names it if that is set."

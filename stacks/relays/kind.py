@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import AfterValidator, Field
 
@@ -58,9 +58,12 @@ class Relay(Kind, ABC, Generic[SettingsT]):
         self.settings = settings
         self.around = around
 
-    @abstractmethod
     def describe(self) -> Component:
-        """Runs for every plan and every change of settings, so it must be quick and change nothing."""
+        """A kind adds its checks and fingerprint. It runs for every plan, so it must be quick and change nothing."""
+        return Component(self.name, STACK, self.launch, self.needs())
+
+    def needs(self) -> tuple[str, ...]:
+        return ()
 
     @abstractmethod
     def prepare(self, preparation: Preparation) -> Launch:
@@ -101,9 +104,11 @@ class Relay(Kind, ABC, Generic[SettingsT]):
 class ChainedRelay(Relay[SettingsT]):
     """Another program, which leads to the server through a gate."""
 
-    @abstractmethod
+    leads_to: ClassVar[tuple[str, ...]]  # the kinds that may come next, the preferred one first
+
     def upstream(self) -> Relay[Any] | None:
         """The next relay towards the server."""
+        return self.first(getattr(self.settings, "via", None), *self.leads_to)
 
     @abstractmethod
     def missing_upstream(self) -> str:

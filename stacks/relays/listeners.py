@@ -18,7 +18,7 @@ from stacks.context import python_module
 from stacks.kinds import KindSettings
 from stacks.relays.gate import protocol
 from stacks.relays.gate.rules import KEY_VARIABLE, MAX_RULES_BYTES, Rules, ServerState
-from stacks.relays.kind import SPACE_WARNING, STACK, Host, Relay
+from stacks.relays.kind import SPACE_WARNING, Host, Relay
 from supervisor.spec import Component, ConsoleError, Diagnosis, Health, Launch, Preparation, Run, Watcher
 
 MAX_LIST = 10_000
@@ -101,10 +101,8 @@ class Listener(Relay[ListenerSettingsT]):
     def describe(self) -> Component:
         if len(json.dumps(dataclasses.asdict(self.rules()))) > MAX_RULES_BYTES:
             raise ValueError(f"The lists of {self.name} come to more than 1 MB. Join addresses into ranges.")
-        return Component(
-            name=self.name,
-            stack=STACK,
-            launch=self.launch,
+        return dataclasses.replace(
+            super().describe(),
             ready=_READY,
             start_timeout=60,
             health=(Health(self._ping),),

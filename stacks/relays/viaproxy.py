@@ -1,7 +1,8 @@
 """ViaProxy, which lets Java clients of any version join."""
 
 import re
-from typing import Any, ClassVar, Literal
+from dataclasses import replace
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -11,7 +12,7 @@ from common.settings import FILE_ONLY, Port
 from stacks.java import find_java
 from stacks.kinds import KindSettings
 from stacks.relays import jvm
-from stacks.relays.kind import STACK, ChainedRelay, Host, Relay, RelayName, host_and_port, reachable
+from stacks.relays.kind import ChainedRelay, Host, RelayName, host_and_port, reachable
 from stacks.relays.listeners import Listener
 from stacks.releases import GITHUB_API, Release, Url, install_release, release_folder
 from stacks.versions import GameVersions, rank
@@ -49,15 +50,13 @@ class ViaProxySettings(KindSettings):
 
 class ViaProxy(ChainedRelay[ViaProxySettings]):
     settings_model = ViaProxySettings
+    leads_to = ("gate",)
     variables: ClassVar = {"VIAPROXY_HOST": "host"}
 
     def describe(self) -> Component:
         settings = self.settings
-        return Component(
-            name=self.name,
-            stack=STACK,
-            launch=self.launch,
-            needs=self.needs(),
+        return replace(
+            super().describe(),
             ready=self._ping,  # it says "started successfully" before it has its port
             health=(Health(self._ping, every=15),),
             stop=Stop(command="stop"),
@@ -86,9 +85,6 @@ class ViaProxy(ChainedRelay[ViaProxySettings]):
             *("--wildcard-domain-handling", "none"),  # or a player could choose a target behind the gate
         )
         return jvm.java_launch(java, jar, arguments, heap_mb=settings.heap_mb, cwd=self.context.workdir(self.name))
-
-    def upstream(self) -> Relay[Any] | None:
-        return self.first(self.settings.via, "gate")
 
     def missing_upstream(self) -> str:
         return "It must lead to a gate. Add a relay of kind `gate`, and check that `via` names it if that is set."

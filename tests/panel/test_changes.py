@@ -139,3 +139,10 @@ def test_a_service_of_the_file_that_was_removed_can_be_brought_back(open_deck):
     deck = open_deck()
     deck.adopt(lambda current: current.without_change(("services", "map")))
     assert ("map" in deck.supervisor.statuses(), deck.configuration.overlay) == (True, {})
+
+
+def test_a_changed_folder_of_backups_is_refused_until_a_restart(open_deck, tmp_path):
+    deck = open_deck()
+    (tmp_path / "craftdeck.yaml").write_text(FILE + "backups: {folder: bucket}\n")
+    with pytest.raises(SettingsError, match="takes a restart"):
+        deck.reload()
