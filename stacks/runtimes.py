@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from common.archives import extract_tar
+from common.archives import extract
 from common.errors import InstallFailed
 from common.files import load_json, save_json
 
@@ -16,7 +16,7 @@ def unpack(archive: Path, home: Path, program: str) -> None:
     staging = home.with_name(f".{home.name}")
     shutil.rmtree(staging, ignore_errors=True)
     try:
-        extract_tar(archive, staging)
+        extract(archive, staging)
         found = min(staging.glob(f"**/{program}"), key=lambda path: len(path.parts), default=None)
         if found is None:
             raise InstallFailed(f"Cannot unpack {archive.name}: it holds no {program}.")

@@ -6,7 +6,7 @@ import tarfile
 
 import pytest
 
-from common.archives import extract_tar
+from common.archives import extract
 from common.errors import InstallFailed
 from tests.support.panel import ROOT
 
@@ -29,7 +29,7 @@ def test_the_systems_own_python_unpacks_a_runtime(tmp_path):
         ("node/lib/npm.js", tarfile.REGTYPE, ""),
         ("node/lib/same.js", tarfile.LNKTYPE, "node/lib/npm.js"),
     )
-    code = "import sys, pathlib, common.archives as a; a.extract_tar(*map(pathlib.Path, sys.argv[1:]))"
+    code = "import sys, pathlib, common.archives as a; a.extract(*map(pathlib.Path, sys.argv[1:]))"
     subprocess.run(["/usr/bin/python3", "-B", "-c", code, archive, tmp_path / "out"], cwd=ROOT, check=True)
     for name in ("bin/npm", "lib/same.js"):
         file = tmp_path / "out/node" / name
@@ -49,5 +49,5 @@ def test_the_systems_own_python_unpacks_a_runtime(tmp_path):
 )
 def test_what_leaves_the_folder_is_refused(tmp_path, entries):
     with pytest.raises(InstallFailed, match="Cannot unpack"):
-        extract_tar(tar(tmp_path / "bad.tar.gz", *entries), tmp_path / "out")
+        extract(tar(tmp_path / "bad.tar.gz", *entries), tmp_path / "out")
     assert not (tmp_path / "escaped").exists()
