@@ -14,6 +14,7 @@ from panel.tabs.page import QUIET, Page
 from panel.tabs.plots import plot
 from panel.tabs.render import render
 from stacks.bots.player.component import Player
+from stacks.bots.runners.mindcraft import Mindcraft
 from stacks.bots.settings import check_names
 from stacks.bots.stack import KINDS
 from supervisor.core import UnknownComponent
@@ -64,8 +65,8 @@ def _directions(deck: Deck, page: Page, bot: gr.Dropdown) -> None:
         return f"{name} has a new goal." if text.strip() else f"{name} has no goal of its own now."
 
     def send_order(name: str | None, text: str) -> str:
-        if not isinstance(deck.stacks.bots.bots.get(name := _known(deck, name)), Player):
-            raise SettingsError(f"Only built-in players take orders, and {name} is not one.")
+        if not isinstance(deck.stacks.bots.bots.get(name := _known(deck, name)), Player | Mindcraft):
+            raise SettingsError(f"Only built-in players and Mindcraft take orders, and {name} is neither.")
         deck.supervisor.console(name, text)
         return ""
 

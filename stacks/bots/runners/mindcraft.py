@@ -220,6 +220,20 @@ class _MindcraftWatcher(Watcher):
         elif _GAVE_UP.fullmatch(text):
             self.run.fail("It dropped its goal: the model failed, or gave no command, three times in a row.")
 
+    def report(self, message: dict[str, Any]) -> None:
+        """From shims/mindcraft_agent.js. This is no heartbeat, since a wedged agent still has a position."""
+        if state := message.get("state"):
+            items = sorted(state["inventory"].items(), key=lambda item: -item[1])
+            self._publish(
+                action=state["action"] or "idle",
+                position="{x:.0f} {y:.0f} {z:.0f}".format_map(state["position"]),
+                health=round(state.get("health") or 0),
+                food=state.get("food"),
+                inventory=", ".join(f"{count} {name}" for name, count in items) or "empty",
+            )
+        elif said := message.get("said"):
+            self._publish(last_said=said)
+
     def _starting(self, text: str) -> None:
         if text == f"{self._name} spawned.":
             self._spawned, self._fault = True, None
@@ -237,6 +251,9 @@ class _MindcraftWatcher(Watcher):
             self.run.fail(f"Mindcraft's agent exited with {how}.")
 
     def _advance(self, **changes: object) -> None:
-        self._progress = self._progress | changes
         self.run.beat()
+        self._publish(**changes)
+
+    def _publish(self, **changes: object) -> None:
+        self._progress = self._progress | changes
         self.run.publish("progress", self._progress)

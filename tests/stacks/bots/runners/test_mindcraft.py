@@ -12,10 +12,10 @@ from tests.support.waiting import wait_for
 @pytest.fixture
 def folder(tmp_path):
     folder = tmp_path / "mindcraft"
-    for name in ("node_modules", "bots"):
+    for name in ("node_modules", "bots", "src/agent", "src/process"):
         (folder / name).mkdir(parents=True)
-    for name in ("main", "settings"):
-        shutil.copy(STANDINS / "mindcraft" / f"{name}.mjs", folder / f"{name}.js")
+    for name in ("main", "settings", "src/agent/mindserver_proxy", "src/process/init_agent"):
+        shutil.copy(STANDINS / "mindcraft" / f"{name.rpartition('/')[2]}.mjs", folder / f"{name}.js")
     (folder / "bots" / "execTemplate.js").touch()
     (folder / "package.json").write_text('{"type": "module"}')
     (folder / "keys.json").write_text('{"DEEPSEEK_API_KEY": "the operator\'s own"}')
@@ -40,7 +40,7 @@ def test_it_plays_on_our_server_and_brain_and_leaves_the_installation_alone(rig,
     assert brain.chats[0] == (f"Bearer token-of-{NAME}", {"model": "deepseek/v9", "messages": ["Build a hut"]})
     expected = {"port": rig.server.access.port, "auto_open_ui": False, "allow_insecure_coding": False, "mine": "kept"}
     assert (expected | {"only_chat_with": ["my_bot"]}).items() <= settings_seen(rig).items()
-    assert f"init_agent.js my_bot -p {settings_seen(rig)['mindserver_port']}" in rig.log()
+    wait_for(lambda: f"init_agent.js my_bot -p {settings_seen(rig)['mindserver_port']}" in rig.log())
     assert not rig.stack.notices()
 
     start(goal="Dig", default_goal="Build a hut", allow_code=True, obeys=["Alex"])
@@ -67,6 +67,15 @@ def test_every_version_asks_for_the_models_by_our_names(rig, brain, start, folde
 def test_a_model_that_reasons_past_the_probes_token_limit_counts_as_answering(rig, start):
     start(model="thinker")
     rig.reaches("running")
+
+
+def test_the_console_talks_to_its_agent_and_its_status_has_the_agents_state(rig, start):
+    start()
+    rig.reaches("running")
+    rig.type("Come here")
+    rig.shows(last_said="the operator said Come here")
+    rig.shows(position="1 64 -4", health=20, food=18, inventory="65 oak_log, 4 stick", action="action:collectBlocks")
+    wait_for(lambda: "my_bot says: the operator said Come here" in rig.log())
 
 
 def test_damaged_memory_is_set_aside(rig, start):

@@ -1,4 +1,4 @@
-// Mindcraft's parent and agent in one process. Like the real parent, it stays up when its agent has gone.
+// Mindcraft's parent, which also plays in its agent's place. Like the real parent, it stays up when its agent has gone.
 // It prints each reply of the model as it is, so that a test can give it the real program's lines to say.
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
@@ -39,7 +39,7 @@ setInterval(() => {}, 1000)
 console.log('settings', JSON.stringify(settings))
 console.log('embeds with', nameOf(embedding))
 console.log(`MindServer running on port ${settings.mindserver_port}`)
-await once(spawn('echo', ['src/process/init_agent.js', name, '-p', 8080], { stdio: 'inherit' }), 'exit')
+await once(spawn('node', ['src/process/init_agent.js', name, '-p', 8080], { stdio: 'inherit' }), 'spawn')
 if (process.env.FAULT) {
   console.log(process.env.FAULT)
   console.log('Agent process exited with code 1 and signal null')
