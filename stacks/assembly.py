@@ -1,6 +1,6 @@
 """Gathers every stack's components, and applies the settings that all components share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,8 @@ from stacks.minecraft.plan import ServerPlan
 from stacks.minecraft.stack import MinecraftStack
 from stacks.options import ComponentSettings, RestartSettings
 from stacks.plan import Plan, Snapshot, plan_change
+from stacks.plugins.stack import Plugins
+from stacks.programs import Installer, Programs
 from stacks.relays.stack import RelayStack
 from stacks.services import service_component
 from stacks.settings import StackSettings
@@ -34,12 +36,15 @@ class Stacks:
         self.minecraft = MinecraftStack(context)
         self.relays = RelayStack(context)
         self.bots = BotStack(context)
+        self.plugins = Plugins(context, self.minecraft, home)
+        self.programs = Programs(context, self._announce_restore)
         self._context = context
         self._home = home
         self._applied = Snapshot(StackSettings(), {})
 
     def plan(self, settings: StackSettings, brain: LocalBrain, reserved_memory: int) -> Plan:
         """What `configure` would do with the same arguments. Raises ValueError to refuse, and changes nothing."""
+        settings, installers = self.programs.completed(settings)
         server = self._server(settings, reserved_memory)
         port, names = settings.minecraft.port, game_names(settings.bots)
         components = [
@@ -49,28 +54,36 @@ class Stacks:
         ]
         statuses = self._context.supervisor.statuses()
         running = {name for name, status in statuses.items() if status.pid or status.state.is_up}
-        return plan_change(self._applied, self._complete(components, settings, brain, server), running)
+        return plan_change(self._applied, self._complete(components, settings, brain, server, installers), running)
 
     def configure(self, settings: StackSettings, brain: LocalBrain, reserved_memory: int) -> list[Component]:
         """Put settings that `plan` has accepted in force, and return the components for the supervisor."""
+        settings, installers = self.programs.completed(settings)
         server = self._server(settings, reserved_memory)
         port, names = settings.minecraft.port, game_names(settings.bots)
         self.minecraft.apply(server)
+        self.plugins.settings = settings.plugins
         components = [
             *server.components,
             *self.relays.configure(settings.relays, server=server, port=port, bot_names=names),
             *self.bots.configure(settings.bots, server=server),
         ]
-        self._applied = self._complete(components, settings, brain, server)
+        self._applied = self._complete(components, settings, brain, server, installers)
         return list(self._applied.components.values())
 
     def notices(self) -> list[Notice]:
-        return [*self.minecraft.notices(), *self.relays.notices(), *self.bots.notices(), *self._setup_notices()]
+        stacks = self.minecraft, self.plugins, self.relays, self.bots, self.programs
+        return [*(notice for stack in stacks for notice in stack.notices()), *self._setup_notices()]
 
     def close(self) -> None:
         self.bots.close()
         self.relays.close()
+        self.plugins.close()
         self.minecraft.close()
+
+    def _announce_restore(self) -> None:
+        if self.minecraft.on_overlay_restored:
+            self.minecraft.on_overlay_restored()
 
     def _server(self, settings: StackSettings, reserved_memory: int) -> ServerPlan:
         sections = settings.minecraft, settings.backups, settings.schedules
@@ -96,7 +109,12 @@ class Stacks:
                 yield f"{name} cannot run. It supports Minecraft {demand.versions}, and the server is {version}."
 
     def _complete(
-        self, components: list[Component], settings: StackSettings, brain: LocalBrain, server: ServerPlan
+        self,
+        components: list[Component],
+        settings: StackSettings,
+        brain: LocalBrain,
+        server: ServerPlan,
+        installers: Mapping[str, Installer],
     ) -> Snapshot:
         """Add the brain and the services, and apply the settings that every component has."""
         options: dict[str, ComponentSettings] = {"minecraft": settings.minecraft}
@@ -107,17 +125,25 @@ class Stacks:
         services = [service_component(name, service, self._home) for name, service in settings.services.items()]
         # `needs: [brain]` must not stop the mode from being switched by its flag alone.
         absent = () if brain else ("brain",)
-        specs = (self._with_options(one, options[one.name], settings.restart, absent) for one in components + services)
+        specs = [
+            self._with_options(spec, options[spec.name], settings.restart, absent, installers.get(spec.name))
+            for spec in components + services
+        ]
         return Snapshot(settings, {spec.name: spec for spec in specs}, list(self._problems(settings, server)))
 
     def _with_options(
-        self, spec: Component, options: ComponentSettings, restart: RestartSettings, absent: tuple[str, ...]
+        self,
+        spec: Component,
+        options: ComponentSettings,
+        restart: RestartSettings,
+        absent: tuple[str, ...],
+        installer: Installer | None,
     ) -> Component:
         setup = self._setup_of(spec, options)
         stop = replace(spec.stop, **options.stop.model_dump(exclude_none=True))
         launch = spec.launch
-        if setup or (options.env and callable(launch)):
-            launch = _Prepare(spec, setup, options.env)
+        if installer or setup or (options.env and callable(launch)):
+            launch = _Prepare(spec, installer, setup, options.env)
         elif isinstance(launch, Launch):
             launch = replace(launch, env={**launch.env, **options.env})
         return replace(
@@ -130,7 +156,7 @@ class Stacks:
             memory_limit_mb=options.memory_limit_mb or spec.memory_limit_mb,
             backoff=Backoff(**restart.model_dump() | options.restart.model_dump(exclude_unset=True)),
             stop=stop,
-            fingerprint=(spec.fingerprint, options.env, options.setup, stop),
+            fingerprint=(spec.fingerprint, options.env, options.setup, stop, installer),
         )
 
     def _setup_of(self, spec: Component, options: ComponentSettings) -> Setup | None:
@@ -158,14 +184,16 @@ class Stacks:
 
 @dataclass(frozen=True)
 class _Prepare:
-    """A component's own launch, after its `setup` command and with its `env`."""
+    """A component's own launch, after its program is installed and its `setup` command has run, and with its `env`."""
 
     spec: Component
+    installer: Installer | None
     setup: Setup | None
     env: dict[str, str]
 
     def __call__(self, preparation: Preparation) -> Launch | None:
+        env = self.installer.run(preparation) if self.installer else {}
         if self.setup:
             self.setup.run_once(preparation)
         launch = self.spec.launch(preparation) if callable(self.spec.launch) else self.spec.launch
-        return launch and replace(launch, env={**launch.env, **self.env})
+        return launch and replace(launch, env={**env, **launch.env, **self.env})

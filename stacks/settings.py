@@ -12,19 +12,22 @@ from stacks.kinds import Kind
 from stacks.minecraft.settings import VARIABLES as MINECRAFT_VARIABLES
 from stacks.minecraft.settings import BackupSettings, MinecraftSettings, Schedules
 from stacks.options import RestartSettings
+from stacks.plugins.settings import VARIABLES as PLUGIN_VARIABLES
+from stacks.plugins.settings import PluginSettings
 from stacks.relays.settings import VARIABLES as RELAY_VARIABLES
 from stacks.relays.settings import RelaySettings
 from stacks.relays.stack import KINDS as RELAY_KINDS
 from stacks.services import ServiceSettings
 
 KINDS: Mapping[str, Mapping[str, type[Kind]]] = {"bots": BOT_KINDS, "relays": RELAY_KINDS}
-VARIABLES = {**MINECRAFT_VARIABLES, **RELAY_VARIABLES, **BOT_VARIABLES}
+VARIABLES = {**MINECRAFT_VARIABLES, **RELAY_VARIABLES, **BOT_VARIABLES, **PLUGIN_VARIABLES}
 
 
 class StackSettings(Section):
     minecraft: MinecraftSettings = Field(MinecraftSettings(), description="The server.")
     backups: BackupSettings = Field(BackupSettings(), description="Archives of the world and the bots' memory.")
     schedules: Schedules = Field({}, description="Timed backups, restarts and console commands, by name.")
+    plugins: PluginSettings = Field(PluginSettings(), description="Plugins and mods from Modrinth.")
     relays: dict[str, RelaySettings] = Field({}, max_length=50, description="Ways into the server, by name.")
     bots: dict[str, BotSettings] = Field({}, max_length=200, description="Bots, by name.")
     services: dict[str, ServiceSettings] = Field({}, max_length=1000, description="Other programs, by name.")

@@ -4,7 +4,21 @@ import gradio as gr
 
 from panel.access import Mode
 from panel.deck import Deck
-from panel.tabs import accounts, bots, brain, header, history, logs, overview, server, settings, states_only
+from panel.tabs import (
+    accounts,
+    bots,
+    brain,
+    files,
+    header,
+    history,
+    logs,
+    overview,
+    plugins,
+    programs,
+    server,
+    settings,
+    states_only,
+)
 from panel.tabs.page import Page
 
 TABS = {
@@ -14,6 +28,9 @@ TABS = {
     "Brain": brain.build,
     "Logs and probes": logs.build,
     "History": history.build,
+    "Plugins": plugins.build,
+    "Files": files.build,
+    "Programs": programs.build,
     "Settings": settings.build,
     "Accounts": accounts.build,
 }

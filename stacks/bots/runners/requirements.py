@@ -22,13 +22,16 @@ def installation(path: Path | None, program: str, entry: str) -> Path:
     """The operator's folder, which holds the file `entry` and its Node packages."""
     variable = f"{program.upper()}_PATH"
     if path is None:
-        raise Blocked(f"{program} has no releases to download. Install it, and set {variable} to its folder.")
+        raise Blocked(
+            f"{program} is not installed. Install it in the Programs tab, which needs the variable PANEL_INSTALLS=1, "
+            f"or set {variable} to its folder."
+        )
     folder = path.expanduser().absolute()
     if not (folder / entry).is_file():
         raise Blocked(f"{folder} holds no {entry}, so it is not {program}. Correct {variable}, or its `setup` command.")
     packages = (folder / entry).with_name("node_modules")
     if not packages.is_dir():
-        raise Blocked(f"{program}'s Node packages are missing. Run `npm install` in {packages.parent}.")
+        raise Blocked(f"{program}'s Node packages are missing. Its setup must run `npm install` in {packages.parent}.")
     return folder
 
 

@@ -1,0 +1,42 @@
+"""Read and change files in the server's folder."""
+
+from collections.abc import Iterable
+
+from common.errors import Refused
+from panel.actions import action
+from panel.callers import Caller, Role
+from panel.deck import Deck
+from stacks.minecraft.files import ServerFiles
+from stacks.minecraft.live import SERVER
+
+
+@action(Role.OWNER)
+def browse(deck: Deck, caller: Caller) -> ServerFiles:
+    server = deck.stacks.minecraft
+    if not server.backups.available:
+        raise Refused("This panel does not run the server, so it has no server's folder.")
+    running = server.live.running() is not None
+    return ServerFiles(server.folder, running, deck.settings.panel.installs, deck.stacks.plugins.paths())
+
+
+@action(Role.OWNER)
+def upload(deck: Deck, caller: Caller, path: str, chunks: Iterable[bytes], size: int) -> None:
+    """Add or replace a file. `size` is 0 if it is not known in advance."""
+    files = browse(deck, caller)
+    with files.receiving(path, size) as upload, upload.open("wb") as file:
+        for chunk in chunks:
+            files.require_room(file.tell() + len(chunk), file.tell())
+            file.write(chunk)
+    deck.supervisor.record(SERVER, f"The file {path} was uploaded.", actor=caller.name)
+
+
+@action(Role.OWNER)
+def save_text(deck: Deck, caller: Caller, path: str, text: str, digest: str | None) -> None:
+    browse(deck, caller).write_text(path, text, digest)
+    deck.supervisor.record(SERVER, f"The file {path} was saved.", actor=caller.name)
+
+
+@action(Role.OWNER)
+def delete(deck: Deck, caller: Caller, path: str) -> None:
+    browse(deck, caller).delete(path)
+    deck.supervisor.record(SERVER, f"{path} was deleted.", actor=caller.name)

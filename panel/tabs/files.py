@@ -1,0 +1,114 @@
+"""The Files tab: browse the server's folder, edit text, upload, download and delete."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from common.errors import Refused
+from common.units import MB
+from panel.actions import files
+from panel.deck import Deck
+from panel.tabs.page import Page
+from panel.tabs.render import render
+from stacks.minecraft.files import MAX_FILE_BYTES, MAX_PATH, MAX_TEXT_BYTES
+
+ROWS_SHOWN = 500
+
+
+def build(deck: Deck, page: Page) -> None:
+    # What this browser is looking at. The digest is empty for a new file.
+    folder, opened, digest = (gr.Textbox(visible=False) for _ in range(3))
+
+    with gr.Column() as browser:
+        listing = page.board(elem_id="files")
+        with gr.Row(equal_height=True):
+            name = gr.Textbox(
+                label="New text file here", placeholder="notes.txt", max_length=MAX_PATH, submit_btn="Create", scale=2
+            )
+            with gr.Column(min_width=240):
+                upload = gr.UploadButton("Upload files here", file_count="multiple")
+                replace = gr.Checkbox(label="Replace files that have the same name", container=False)
+    with gr.Column(visible=False) as editor:
+        text = gr.Textbox(lines=20, max_lines=20, elem_id="files-editor", autoscroll=False)
+        with gr.Row():
+            save, close = gr.Button("Save", variant="primary"), gr.Button("Close without saving")
+    page.live(partial(_listing, deck, page), [listing], [folder])
+    editing = [browser, editor, text, opened, digest]
+
+    def edit(path: str, content: str, read_as: str) -> tuple[Any, ...]:
+        return gr.update(visible=False), gr.update(visible=True), gr.update(label=path, value=content), path, read_as
+
+    def click(button: Mapping[str, str]) -> Any:
+        path = button["path"]
+        if button["action"] == "edit":
+            found = files.browse(deck, page.caller).read_text(path)
+            return gr.skip(), *edit(path, found.text, found.digest)
+        if button["action"] == "delete":
+            files.delete(deck, page.caller, path)
+            return gr.skip()
+        return path, *(gr.skip() for _ in editing)
+
+    def create(where: str | None, typed: str | None) -> tuple[Any, ...]:
+        if not (typed := (typed or "").strip()):
+            raise Refused("Type a name for the new file, such as notes.txt.")
+        path = _join(where, typed)
+        if files.browse(deck, page.caller).exists(path):
+            raise Refused(f"{path} exists already. Open it, or choose another name.")
+        return "", *edit(path, "", "")
+
+    def leave() -> tuple[Any, Any]:
+        return gr.update(visible=True), gr.update(visible=False)
+
+    def write(path: str, content: str | None, read_as: str | None) -> tuple[Any, Any]:
+        files.save_text(deck, page.caller, path, content or "", read_as or None)
+        return leave()
+
+    def take_in(where: str | None, uploads: list[str], may_replace: bool) -> str:
+        refusals = []
+        for file in map(Path, uploads):
+            try:
+                path = _join(where, file.name)
+                if not may_replace and files.browse(deck, page.caller).exists(path):
+                    raise Refused(f"{path} exists already. Tick the box to replace it.")
+                with file.open("rb") as source:
+                    files.upload(deck, page.caller, path, iter(partial(source.read, MB), b""), file.stat().st_size)
+            except Refused as refusal:
+                refusals.append(str(refusal))
+            finally:
+                file.unlink(missing_ok=True)
+        done = f"Uploaded {len(uploads) - len(refusals)} of {len(uploads)}."
+        if refusals:
+            raise Refused(" ".join([*refusals[:3], done]))
+        return done
+
+    page.on(listing.click, click, outputs=[folder, *editing], with_click=True)
+    page.on(name.submit, create, [folder, name], [name, *editing])
+    page.on(save.click, write, [opened, text, digest], [browser, editor])
+    page.on(close.click, leave, outputs=[browser, editor])
+    page.on(upload.upload, take_in, [folder, upload, replace])
+
+
+def _join(folder: str | None, name: str) -> str:
+    return f"{folder or ''}/{name}".strip("/")
+
+
+def _listing(deck: Deck, page: Page, folder: str | None) -> str:
+    parts = [part for part in (folder or "").split("/") if part]
+    try:
+        entries, total = files.browse(deck, page.caller).listing(folder or "", ROWS_SHOWN)
+        problem = None
+    except Refused as refusal:
+        entries, total, problem = [], 0, str(refusal)
+    return render(
+        "files.html",
+        parts=parts,
+        entries=entries,
+        total=total,
+        problem=problem,
+        installs=deck.settings.panel.installs,
+        text_mb=MAX_TEXT_BYTES // MB,
+        file_mb=MAX_FILE_BYTES // MB,
+    )

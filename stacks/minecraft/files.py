@@ -1,0 +1,236 @@
+"""The owner's view of the server's folder. No path or link leads out of it."""
+
+import contextlib
+import errno
+import hashlib
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from common.errors import Refused
+from common.units import MB
+from stacks.minecraft import properties
+from stacks.minecraft.folder import MANAGED, ServerFolder
+from stacks.minecraft.properties import PropertiesError
+from stacks.minecraft.runnable import why_it_could_run
+
+MAX_FILE_BYTES = 512 * MB
+MAX_TEXT_BYTES = 1 * MB
+MAX_LISTED = 5_000
+MAX_PATH = 1_000
+SPARE_BYTES = 256 * MB  # an upload leaves this much of the disk for the world
+_OUR_FILES = ("craftdeck", ".craftdeck")
+
+
+class BadRequest(Refused):
+    status = 400
+
+
+class Forbidden(Refused):
+    status = 403
+
+
+class NoSuchFile(Refused):
+    status = 404
+
+
+class TooLarge(Refused):
+    status = 413
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    type: Literal["folder", "file", "other"]  # a link has the type of its target, or `other` if it leads out
+    size: int
+    modified: float
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    digest: str  # of the file as it was read
+
+
+@dataclass(frozen=True)
+class ServerFiles:
+    """Paths are relative to the folder, with slashes. Each method raises Refused with the cause."""
+
+    folder: ServerFolder
+    running: bool
+    may_run: bool  # whether files that could run may be written
+    locked: Collection[str] = ()  # the paths that the Plugins tab looks after
+
+    def find(self, path: str) -> Path:
+        """An existing file or folder."""
+        real = self._resolve(path)
+        with _explained(path):
+            if real != self._root and not (stat.S_ISREG(mode := real.stat().st_mode) or stat.S_ISDIR(mode)):
+                raise Forbidden(f"{path} is neither a file nor a folder.")
+        return real
+
+    def exists(self, path: str) -> bool:
+        with _explained(path):
+            return self._resolve(path).exists()
+
+    def is_folder(self, path: str) -> bool:
+        return (real := self.find(path)) == self._root or real.is_dir()
+
+    def listing(self, path: str, most: int = MAX_LISTED) -> tuple[list[Entry], int]:
+        """The first entries, folders first, and how many there are in all."""
+        real = self.find(path)
+        with _explained(path):
+            found = list(os.scandir(real)) if real.exists() else []  # before its first start, the server has no folder
+        found.sort(key=lambda entry: (not entry.is_dir(follow_symlinks=False), entry.name.casefold()))
+        return [self._entry(Path(entry.path)) for entry in found[:most]], len(found)
+
+    def read_text(self, path: str) -> Text:
+        with _explained(path), self.find(path).open("rb") as file:
+            data = file.read(MAX_TEXT_BYTES + 1)
+        if len(data) > MAX_TEXT_BYTES:
+            raise TooLarge(f"{path} has more than {MAX_TEXT_BYTES // MB} MB, so it cannot be edited here. Download it.")
+        with contextlib.suppress(UnicodeDecodeError):
+            if b"\0" not in data:
+                return Text(data.decode(), hashlib.sha256(data).hexdigest())
+        raise Refused(f"{path} is not UTF-8 text, so it cannot be edited here. Download it.")
+
+    def write_text(self, path: str, text: str, digest: str | None) -> None:
+        """`digest` is from `read_text`, or None for a new file. The file keeps its style of line ends."""
+        before = self.read_text(path) if self.exists(path) else None
+        if before and digest != before.digest:
+            why = "has changed since it was opened" if digest else "exists already"
+            raise Refused(f"{path} {why}, so it was not saved. Copy your text, and open the file again.")
+        line_end = "\r\n" if before and "\r\n" in before.text else "\n"
+        data = text.replace("\r\n", "\n").replace("\n", line_end).encode(errors="replace")
+        with self.receiving(path, len(data)) as upload:
+            upload.write_bytes(data)
+
+    @contextlib.contextmanager
+    def receiving(self, path: str, size: int) -> Iterator[Path]:
+        """Gives a file to fill, which takes the place of `path` if it passes the checks. `size` may be 0 if unknown."""
+        real = self._changeable(self._resolve(path))
+        with _explained(path):
+            if real.is_dir():
+                raise Refused(f"{path} is a folder. Add a file's name to it.")
+            self._root.mkdir(parents=True, exist_ok=True)
+            self.require_room(size)
+            descriptor, name = tempfile.mkstemp(dir=self._root, prefix=".craftdeck-upload-", suffix=".tmp")
+            upload = Path(name)
+            try:
+                yield upload
+                self._check(real, upload)
+                os.fchmod(descriptor, stat.S_IMODE(real.stat().st_mode) if real.exists() else 0o644)
+                os.fsync(descriptor)
+                real.parent.mkdir(parents=True, exist_ok=True)
+                upload.replace(real)
+            finally:
+                os.close(descriptor)
+                upload.unlink(missing_ok=True)
+
+    def require_room(self, size: int, written: int = 0) -> None:
+        """For an upload of `size` bytes, of which `written` are on the disk already."""
+        if size > MAX_FILE_BYTES:
+            raise TooLarge(f"A file may have up to {MAX_FILE_BYTES // MB} MB. Import a world under Backups.")
+        if size > MAX_TEXT_BYTES and shutil.disk_usage(self._root).free < size - written + SPARE_BYTES:
+            raise TooLarge("That file would leave too little of the disk for the world. Delete something first.")
+
+    def delete(self, path: str) -> None:
+        """A folder goes with all that it holds. A link goes, and its target stays."""
+        *parents, name = _parts(path) or [""]
+        entry = self._changeable(self._resolve("/".join(parents)) / name)
+        if entry in self._worlds():
+            raise Refused(f"{path} is the world. Use New world under Backups, which takes a safety copy first.")
+        with _explained(path):
+            if entry.is_dir() and not entry.is_symlink():
+                shutil.rmtree(entry)
+            else:
+                entry.unlink()
+
+    @property
+    def _root(self) -> Path:
+        return self.folder.path.resolve()
+
+    def _resolve(self, path: str) -> Path:
+        real = Path(os.path.realpath(self._root.joinpath(*_parts(path))))
+        if not real.is_relative_to(self._root):
+            raise Forbidden(f"{path} is a link that leads out of the server's folder.")
+        return real
+
+    def _entry(self, path: Path) -> Entry:
+        name = os.fsencode(path.name).decode(errors="replace")
+        with contextlib.suppress(OSError):
+            if Path(os.path.realpath(path)).is_relative_to(self._root):
+                found = path.stat()
+                if stat.S_ISDIR(found.st_mode):
+                    return Entry(name, "folder", 0, found.st_mtime)
+                if stat.S_ISREG(found.st_mode):
+                    return Entry(name, "file", found.st_size, found.st_mtime)
+        return Entry(name, "other", 0, 0)
+
+    def _worlds(self) -> list[Path]:
+        try:
+            return [world.resolve() for world in self.folder.world_folders().values()]
+        except PropertiesError:  # which the owner must be able to mend here
+            return [level.parent for level in self._root.glob("*/level.dat")]
+
+    def _changeable(self, real: Path) -> Path:
+        path = real.relative_to(self._root)
+        if real == self._root:
+            raise BadRequest("Name a file or folder inside the server's folder.")
+        if real.name.lower().startswith(_OUR_FILES):
+            raise Forbidden(f"{path} is Craftdeck's own record, and cannot be changed here.")
+        if any(Path(locked).is_relative_to(path) for locked in self.locked):
+            raise Refused(f"{path} is or holds a locked plugin, which would come back. Use the Plugins tab.")
+        in_world = any(real.is_relative_to(world) for world in self._worlds())
+        if self.running and in_world and path.parts[1:2] != ("datapacks",):
+            raise Refused(f"{path} is part of the world, which the server has open. Stop the server first.")
+        return real
+
+    def _check(self, real: Path, upload: Path) -> None:
+        path = PurePosixPath(real.relative_to(self._root))
+        if not self.may_run and (why := why_it_could_run(path, upload, real)):
+            raise Forbidden(f"{path} could run on the server: {why}. To allow that, set the variable PANEL_INSTALLS=1.")
+        if real == self.folder.properties_file.resolve():
+            self._check_properties(upload)
+
+    def _check_properties(self, upload: Path) -> None:
+        """The same rules as in the Properties form. Each start writes the MANAGED keys anew."""
+        old = {}
+        with contextlib.suppress(PropertiesError):  # a damaged file must be replaceable
+            old = self.folder.properties()
+        try:
+            new = properties.read(upload)
+            changes = {key: value for key, value in new.items() if value != old.get(key) and key not in MANAGED}
+            with tempfile.TemporaryDirectory() as folder:
+                scratch = replace(self.folder, path=Path(folder))
+                scratch.edit_properties(changes)
+                corrected = [f"{key}={value}" for key, value in scratch.properties().items() if value != new.get(key)]
+        except PropertiesError as error:
+            raise BadRequest(str(error).replace(str(upload), "server.properties")) from None
+        if corrected:
+            raise BadRequest(f"The server would not understand that. Write {', '.join(corrected)}.")
+        if any(new.get(key) != old[key] for key in ("level-name", "online-mode") if key in old):
+            raise Refused("level-name and online-mode cannot be changed here. Use the Server and Settings tabs.")
+
+
+def _parts(path: str) -> list[str]:
+    parts = [part for part in path.split("/") if part not in ("", ".")]
+    if len(path) > MAX_PATH or ".." in parts or not path.isprintable():
+        raise BadRequest(f"A path has up to {MAX_PATH} printable characters, and no `..`.")
+    return parts
+
+
+@contextlib.contextmanager
+def _explained(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError):
+        raise NoSuchFile(f"There is no {path} in the server's folder.") from None
+    except OSError as error:
+        refusal = BadRequest if error.errno in (errno.ENAMETOOLONG, errno.ELOOP) else Refused
+        raise refusal(f"Cannot use {path}: {error.strerror}.") from None

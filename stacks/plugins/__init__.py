@@ -1,0 +1,1 @@
+"""Plugins, mods and data packs for the server, from Modrinth or uploaded."""

@@ -1,0 +1,107 @@
+"""A loopback copy of the part of Modrinth's API that Craftdeck uses, after its documentation."""
+
+import hashlib
+import io
+import json
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+
+def jar_of(name, version="1.0", description="plugin.yml", **more):
+    text = json.dumps({"id" if description.endswith(".json") else "name": name, "version": version, **more})
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as jar:
+        jar.writestr(zipfile.ZipInfo(description), text)
+    return data.getvalue()
+
+
+class Modrinth(ThreadingHTTPServer):
+    def __init__(self, game_version):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.game_version = game_version
+        self.projects, self.versions, self.files, self.requests = {}, [], {}, []
+        self.down = False
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def publish(self, title, number="1.0", *, file=None, content=None, needs=(), breaks=(), **fields):
+        """The project's slug is `title` in lower case, and its id is `id-` and the slug."""
+        key, file, content = f"id-{title.lower()}", file or f"{title}-{number}.jar", content or jar_of(title, number)
+        self.projects[key] = {"id": key, "slug": title.lower(), "title": title}
+        path = f"/data/{len(self.versions)}"
+        self.files[path] = content
+        related = [("required", needs), ("incompatible", breaks)]
+        version = {
+            "id": f"v{len(self.versions)}",
+            "project_id": key,
+            "version_number": number,
+            "version_type": "release",
+            "loaders": ["paper"],
+            "game_versions": [self.game_version],
+            "files": [
+                {"url": self.url + "/sources", "filename": "sources.jar", "primary": False, "hashes": {}},
+                {
+                    "url": self.url + path,
+                    "filename": file,
+                    "primary": True,
+                    "hashes": {"sha512": hashlib.sha512(content).hexdigest()},
+                },
+            ],
+            "dependencies": [
+                {"project_id": f"id-{slug}", "version_id": None, "dependency_type": how}
+                for how, slugs in related
+                for slug in slugs
+            ],
+            **fields,
+        }
+        self.versions.insert(0, version)
+        return path
+
+    def answer(self, parts, query):
+        match parts:
+            case ["search"]:
+                loaders, games = ([facet.split(":")[1] for facet in group] for group in json.loads(query["facets"]))
+                keys = {version["project_id"] for version in self._matching(loaders, games)}
+                found = [each for key, each in self.projects.items() if key in keys]
+                about = {"author": "someone", "downloads": 12345, "description": "<b>Does</b> things."}
+                words = query.get("query", "").lower()
+                return {
+                    "hits": [{**each, **about, "project_id": each["id"]} for each in found if words in each["slug"]]
+                }
+            case ["project", name]:
+                return self.projects.get(name) or self.projects.get(f"id-{name.lower()}")
+            case ["project", key, "version"]:
+                filters = (json.loads(query.get(name, "null")) for name in ("loaders", "game_versions"))
+                return [version for version in self._matching(*filters) if version["project_id"] == key]
+            case ["version", key]:
+                return next((version for version in self.versions if version["id"] == key), None)
+
+    def _matching(self, loaders, games):
+        fitting = (each for each in self.versions if set(loaders) & set(each["loaders"]))
+        return [each for each in fitting if not games or set(games) & set(each["game_versions"])]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        address, host = urlsplit(self.path), self.server
+        host.requests.append(address.path)
+        body = host.files.get(address.path)
+        if address.path.startswith("/v2/"):
+            answer = host.answer(address.path.split("/")[2:], dict(parse_qsl(address.query)))
+            body = None if answer is None else json.dumps(answer).encode()
+        if host.down or body is None:
+            self.send_error(503 if host.down else 404)
+            return
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
