@@ -1,18 +1,15 @@
 """Checking each route of a configuration, with no panel running and no token spent."""
 
-import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-
-import aiohttp
 
 from brain.errors import BrainError
 from brain.local.settings import HubFile, LocalModel
+from brain.providers import list_models
 from brain.routing.negotiation import chat_models
 from brain.routing.route import Route
-from brain.routing.upstream import RouteClient, new_session
 from brain.settings import LOCAL_PREFIX, MAIN, BrainSettings
 
-_TIMEOUT = 10
 _NAMES_SHOWN = 20
 
 
@@ -25,21 +22,16 @@ class RouteCheck:
 
 def check_routes(settings: BrainSettings) -> list[RouteCheck]:
     """Empty when no brain is configured. Blocks for as long as the slowest route takes to list its models."""
-    return [*asyncio.run(_check_remotes(settings)), *map(_check_local, settings.local_models())]
-
-
-async def _check_remotes(settings: BrainSettings) -> list[RouteCheck]:
     routes = [Route(name, "remote", each) for name, each in settings.remote_routes().items()]
-    async with new_session() as session:
-        return await asyncio.gather(*(_check_remote(session, route) for route in routes))
+    with ThreadPoolExecutor() as pool:
+        return [*pool.map(_check_remote, routes), *map(_check_local, settings.local_models())]
 
 
-async def _check_remote(session: aiohttp.ClientSession, route: Route) -> RouteCheck:
+def _check_remote(route: Route) -> RouteCheck:
     try:
-        listed = await RouteClient(session, route, {}, _TIMEOUT).models()
+        offered = list_models(route.name, route.settings)
     except BrainError as error:
         return RouteCheck(route.name, False, f"{route.url}: {error.message}")
-    offered = [entry["id"].removeprefix("models/") for entry in listed]  # Gemini lists its names with this prefix
     shown = ", ".join(offered[:_NAMES_SHOWN]) + (", ..." if len(offered) > _NAMES_SHOWN else "") or "nothing"
     own = route.settings
     missing = [name for name in (own.model, own.embed_model) if name and name.removeprefix("models/") not in offered]

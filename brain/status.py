@@ -53,7 +53,7 @@ def _route(route: Route, table: Table) -> Json:
         "last_success_seconds_ago": _rounded(breaker.success_age),
         "last_failure_seconds_ago": _rounded(breaker.failure_age),
         "last_failure": breaker.last_failure,
-        "learnt": list(dict.fromkeys(note for quirks in route.quirks.values() for note in quirks.notes())),
+        "learnt": route.learnt,
         "retry_in_seconds": None if route.link else round(breaker.retry_in, 1) or None,
         "active": route.queue.active,
         "waiting": route.queue.waiting,

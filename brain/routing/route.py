@@ -52,6 +52,10 @@ class Route:
         return bool(model and model.state == "loaded")
 
     @property
+    def learnt(self) -> list[str]:
+        return list(dict.fromkeys(note for quirks in self.quirks.values() for note in quirks.notes()))
+
+    @property
     def key(self) -> str | None:
         return self.settings.api_key.get_secret_value() if self.settings.api_key else None
 

@@ -13,8 +13,8 @@ from brain.settings import LOCAL_PREFIX, MAIN, BrainSettings, RouteSettings
 
 ADA = "text-embedding-ada-002"
 NO_BRAIN = (
-    "No brain is configured. Set BRAIN_BASE_URL (with BRAIN_API_KEY and BRAIN_MODEL) to use a remote model, "
-    "or MINECRAFT_SERVER_ONLY=0 to run one here."
+    "No brain is configured. Set one up on the Brain tab, or set BRAIN_BASE_URL (with BRAIN_API_KEY and BRAIN_MODEL) "
+    "to use a remote model, or MINECRAFT_SERVER_ONLY=0 to run one here."
 )
 
 _NO_EMBEDDING = (

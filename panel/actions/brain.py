@@ -1,12 +1,20 @@
 """Change what the brain serves."""
 
+import re
 from typing import Literal
+from urllib.parse import urlsplit
 
+from brain import providers
+from brain.hub_search import GgufFile
 from brain.routing.joined import Registration
-from panel.actions import action
+from brain.settings import RouteSettings
+from common.errors import Refused
+from panel.actions import action, settings
 from panel.callers import Caller, Role
 from panel.deck import Deck
 from stacks.brain import NAME
+
+_FALLBACK_RANK = 20
 
 
 @action(Role.OPERATOR)
@@ -27,3 +35,71 @@ async def join(deck: Deck, caller: Caller, name: str, registration: Registration
 async def leave(deck: Deck, caller: Caller, name: str) -> None:
     await deck.brain.leave(name)
     deck.supervisor.record(NAME, f"The route {name} left.", actor=caller.name)
+
+
+@action(Role.OWNER)
+def list_models(deck: Deck, caller: Caller, endpoint: RouteSettings) -> list[str]:
+    return providers.list_models(_name_for(endpoint), _with_known_key(deck, endpoint))
+
+
+@action(Role.OWNER)
+def try_endpoint(deck: Deck, caller: Caller, endpoint: RouteSettings) -> providers.Trial:
+    return providers.try_route(_name_for(endpoint), _with_known_key(deck, endpoint))
+
+
+@action(Role.OWNER)
+def use_endpoint(deck: Deck, caller: Caller, endpoint: RouteSettings, *, as_fallback: bool) -> str:
+    """Returns the name of its route."""
+    name = _name_for(endpoint) if as_fallback else "remote"
+    endpoint, current = _with_known_key(deck, endpoint), deck.settings.brain.remote_routes().get(name, RouteSettings())
+    wanted = {key: getattr(endpoint, key) for key in ("url", "model", "embed_model", "api_key")}
+    changes = {key: value for key, value in wanted.items() if value != getattr(current, key)}
+    if current.address != endpoint.address:
+        changes |= {"api_key": endpoint.api_key, "preset": None}  # no earlier key may follow to the new address
+    if as_fallback and not current.address:
+        changes["rank"] = _FALLBACK_RANK
+    settings.change_many(deck, caller, {(*_section(name), key): value for key, value in changes.items()})
+    return name
+
+
+@action(Role.OWNER)
+def remove_route(deck: Deck, caller: Caller, name: str) -> None:
+    if name not in deck.settings.brain.remote_routes():
+        raise Refused("That route has already been removed.")
+    deciding = (*_section(name), "api_key" if name == "gemini" else "url")
+    if variable := deck.configuration.variables.get(deciding):
+        raise Refused(f"This route comes from the variable {variable}. Remove that instead.")
+    settings.change_many(deck, caller, {_section(name): None})
+
+
+@action(Role.OWNER)
+def use_hub_model(deck: Deck, caller: Caller, file: GgufFile) -> None:
+    """Make it the local model `main`, which the worker then downloads."""
+    wanted = {"repo": file.repo, "file": file.name, "revision": file.revision, "path": None}
+    changes: dict[str, object] = {f"brain.main.{key}": value for key, value in wanted.items()}
+    if deck.settings.brain.server_only:
+        if variable := deck.configuration.variables.get(("brain", "server_only")):
+            raise Refused(f"{variable} forbids local models. Set it to 0, or remove it, to run one here.")
+        changes["brain.server_only"] = False
+    settings.change_many(deck, caller, changes)
+
+
+@action(Role.OWNER)
+def stop_using_local_models(deck: Deck, caller: Caller) -> None:
+    settings.change_many(deck, caller, {"brain.server_only": True})
+
+
+def _with_known_key(deck: Deck, endpoint: RouteSettings) -> RouteSettings:
+    """With no key typed, the one that a route already has for this very address is used."""
+    routes = deck.settings.brain.remote_routes().values()
+    known = (route.api_key for route in routes if route.address == endpoint.address and route.api_key)
+    return endpoint.model_copy(update={"api_key": endpoint.api_key or next(known, None)})
+
+
+def _name_for(endpoint: RouteSettings) -> str:
+    host = re.sub(r"[^a-z0-9]+", "-", urlsplit(endpoint.address or "").netloc.lower()).strip("-")
+    return f"at-{host}"[:64]
+
+
+def _section(route: str) -> tuple[str, ...]:
+    return ("brain", route) if route in ("remote", "gemini") else ("brain", "routes", route)

@@ -2,14 +2,19 @@
 
 import contextlib
 import hashlib
+import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs
+
+REPO = "maker/tiny-GGUF"
 
 
 class FakeHub(ThreadingHTTPServer):
     def __init__(self, files):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.files = files
+        self.only_listed = {}  # name -> size, for files too large to serve
         self.offsets = []  # where each download began
         self.flowing = threading.Event()  # while clear, a download pauses part of the way
         self.flowing.set()
@@ -28,7 +33,9 @@ class _Handler(BaseHTTPRequestHandler):
         self._begin()
 
     def do_GET(self):
-        if body := self._begin():
+        if self.path.startswith("/api/models"):
+            self._describe()
+        elif body := self._begin():
             self.server.offsets.append(self._offset())
             if self.server.garble:
                 self.server.garble -= 1
@@ -37,6 +44,20 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(body[: len(body) * 3 // 4])
                 self.server.flowing.wait()
                 self.wfile.write(body[len(body) * 3 // 4 :])
+
+    def _describe(self):
+        path, _, query = self.path.partition("?")
+        sizes = {name: len(content) for name, content in self.server.files.items()} | self.server.only_listed
+        siblings = [
+            {"rfilename": name, **({"size": size} if query == "blobs=true" else {})} for name, size in sizes.items()
+        ]
+        found = [{"id": REPO}] if parse_qs(query).get("search", [""])[0] in REPO else []
+        answer = {"/api/models": found, f"/api/models/{REPO}": {"id": REPO, "sha": "c" * 40, "siblings": siblings}}
+        self.send_response(
+            200 if path in answer else 401
+        )  # the hub does not tell a missing repository from a private one
+        self.end_headers()
+        self.wfile.write(json.dumps(answer.get(path)).encode())
 
     def _offset(self):
         return int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").partition("-")[0])

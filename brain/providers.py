@@ -1,0 +1,88 @@
+"""Well-known providers, and trying an endpoint before it becomes a route. These functions block."""
+
+import asyncio
+import json
+import time
+from dataclasses import dataclass
+
+from brain.errors import BrainError
+from brain.protocol.bodies import Json
+from brain.routing import negotiation
+from brain.routing.route import Route
+from brain.routing.upstream import RouteClient, new_session
+from brain.settings import MAIN, PRESET_URLS, RouteSettings
+from brain.usage import Meter
+
+PROVIDERS = {
+    "Anthropic": "https://api.anthropic.com/v1",
+    "DeepSeek": "https://api.deepseek.com/v1",
+    "Gemini": PRESET_URLS["gemini"],
+    "Groq": "https://api.groq.com/openai/v1",
+    "Hugging Face": "https://router.huggingface.co/v1",
+    "Mistral": "https://api.mistral.ai/v1",
+    "OpenAI": PRESET_URLS["openai"],
+    "OpenRouter": "https://openrouter.ai/api/v1",
+}
+
+_LIST_SECONDS = 10
+_TRIAL_SECONDS = 60
+_SCHEMA = {
+    "type": "object",
+    "properties": {"count": {"type": "integer", "minimum": 1, "maximum": 64}},
+    "required": ["count"],
+    "additionalProperties": False,
+}
+# It has the form of a bot's question, so it meets the refusals that a bot would.
+_QUESTION: Json = {
+    "messages": [
+        {"role": "system", "content": "You play Minecraft. Answer in JSON."},
+        {"role": "user", "content": 'How many planks does one log give? Answer as {"count": ...}'},
+    ],
+    "response_format": {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": _SCHEMA}},
+    "max_tokens": 256,
+}
+
+
+@dataclass(frozen=True)
+class Trial:
+    model: str
+    seconds: float
+    answer: str
+    learnt: list[str]
+    dimensions: int | None  # of the embedding model's vectors, if one is set
+
+    @property
+    def is_decision(self) -> bool:
+        try:
+            return type(json.loads(self.answer)["count"]) is int
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return False
+
+
+def list_models(name: str, settings: RouteSettings) -> list[str]:
+    async def listed() -> list[Json]:
+        async with new_session() as session:
+            return await RouteClient(session, Route(name, "remote", settings), {}, _LIST_SECONDS).models()
+
+    return [entry["id"].removeprefix("models/") for entry in asyncio.run(listed())]  # Gemini's have this prefix
+
+
+def try_route(name: str, settings: RouteSettings) -> Trial:
+    """Asks one question, and for one embedding. Raises BrainError."""
+    route, started = Route(name, "remote", settings), time.monotonic()
+
+    async def ask() -> Trial:
+        async with new_session() as session:
+            client = RouteClient(session, route, {}, _TRIAL_SECONDS, deadline=started + _TRIAL_SECONDS)
+            [completion] = [item async for item in negotiation.chat(client, _QUESTION, settings.model or MAIN, Meter())]
+            seconds, dimensions = time.monotonic() - started, None
+            if settings.embed_model:
+                try:
+                    [vectors] = [item async for item in client.embed(["oak log"], settings.embed_model, Meter())]
+                except BrainError as error:
+                    raise BrainError(error.status, f"It chats, but made no embedding. {error.message}") from None
+                dimensions = len(vectors.rows[0])
+        answer = completion["choices"][0]["message"]["content"] or ""
+        return Trial(settings.model or route.chosen_model or MAIN, seconds, answer, route.learnt, dimensions)
+
+    return asyncio.run(ask())

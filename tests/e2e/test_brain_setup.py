@@ -1,0 +1,127 @@
+"""The owner gives a new panel a brain with clicks alone."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.brain import quirky
+from tests.brain.local.fake_hub import FakeHub
+from tests.brain.provider import Provider, replying
+from tests.brain.served import HELLO
+from tests.support.browser import open_tab
+from tests.support.models import chat_model
+from tests.support.panel import NO_GAME, Panel
+
+pytestmark = pytest.mark.slow
+
+KEY = "sk-typed-into-the-page"
+
+
+@pytest.fixture(scope="module")
+def hub():
+    with FakeHub({"tiny.gguf": chat_model().read_bytes()}) as hub:
+        hub.only_listed = {"huge.gguf": 1 << 42}
+        yield hub
+
+
+@pytest.fixture(scope="module")
+def panel(tmp_path_factory, hub):
+    folder = tmp_path_factory.mktemp("setup")
+    env = {"PANEL_PASSWORD": "a-long-password", "HF_HOME": folder / "hub", **hub.env}
+    with Panel(folder, {**NO_GAME, "brain": {"embed": {"enabled": False}, "context": 512}}, env=env) as panel:
+        yield panel
+
+
+@pytest.fixture
+def tab(page, panel):
+    page.on("dialog", lambda dialog: dialog.accept())
+    return open_tab(page, panel, "Brain")
+
+
+@pytest.fixture
+def endpoints():
+    keyed, other = Provider("keyed"), Provider("other")
+    keyed.models.append("text-embedding-3-small")
+
+    async def behave(request):
+        if request.headers.get("Authorization") != f"Bearer {KEY}":
+            return await replying(401)(request)
+        chats = request.path.endswith("/completions")
+        return await (quirky.provider_that(quirky.groq) if chats else keyed.answer)(request)
+
+    keyed.behave = behave
+    yield keyed, other
+    keyed.close()
+    other.close()
+
+
+def click(tab, name):
+    tab.get_by_role("button", name=name).click()
+
+
+def test_a_keyed_endpoint_is_listed_tested_and_used_and_its_key_goes_nowhere_else(tab, panel, endpoints):
+    keyed, other = endpoints
+    address, key, outcome = (
+        tab.get_by_label("Address", exact=True),
+        tab.get_by_label("API key", exact=True),
+        tab.locator(".brain-trial"),
+    )
+    click(tab, "Use a provider")
+    tab.get_by_label("Provider", exact=True).click()
+    tab.get_by_role("option", name="Groq").click()
+    expect(address).to_have_value("https://api.groq.com/openai/v1")
+    address.fill("box:8080")
+    expect(tab.get_by_label("Provider", exact=True)).to_have_value("Another")
+    click(tab, "Test it")
+    expect(tab.locator(".deck-toast .deck-notice")).to_contain_text("write a full address")
+    address.fill(keyed.url)
+    click(tab, "List its models")
+    expect(outcome).to_contain_text("refused its API key")
+    key.fill(f" {KEY} ")
+    click(tab, "List its models")
+    expect(outcome).to_contain_text("It lists 3 models")
+    tab.get_by_label("Chat model", exact=True).click()
+    tab.get_by_role("option", name="keyed-small").click()
+    click(tab, "Test it")
+    expect(outcome).to_contain_text("with the JSON that a bot needs")
+    click(tab, "Use it as the brain")
+    expect(tab.locator("[data-route=remote]")).to_contain_text("keyed-small")
+    expect(key).to_have_value("")
+    assert panel.post("/v1/chat/completions", json={"messages": HELLO}).ok
+    click(tab, "Test it")  # with the stored key
+    expect(outcome).to_contain_text("with the JSON that a bot needs")
+    assert KEY not in tab.content() + panel.get("/status").text + panel.output()
+    assert not [file for file in panel.data.rglob("*") if file.is_file() and KEY.encode() in file.read_bytes()]
+
+    key.fill(KEY)
+    address.fill(other.url)
+    expect(key).to_have_value("")
+    click(tab, "Test it")
+    expect(outcome).to_contain_text("not with the JSON")
+    click(tab, "Add it as a fallback")
+    fallback = tab.locator("[data-route^=at-]")
+    expect(fallback).to_contain_text(other.url)
+    click(tab, "Use it as the brain")
+    expect(tab.locator("[data-route=remote]")).to_contain_text(other.url)
+    assert panel.post("/v1/chat/completions", json={"messages": HELLO}).ok
+    assert len(other.posts) == 2 and not any("Authorization" in post.headers for post in other.posts)
+
+    click(tab, "Remove remote")
+    fallback.get_by_role("button").click()
+    expect(tab.locator("[data-route]")).to_have_count(0)
+
+
+def test_a_gguf_is_picked_on_the_hub_and_downloads_in_sight(tab, panel, hub):
+    click(tab, "Run a model from the Hub")
+    tab.get_by_label("Search the Hub").fill("tiny")
+    click(tab, "Find GGUF files")
+    expect(tab.locator("[data-file='huge.gguf']")).to_contain_text("too large")
+    expect(tab.get_by_role("button", name="Use huge.gguf")).to_be_disabled()
+    hub.flowing.clear()
+    click(tab, "Use tiny.gguf")
+    download = tab.locator(".brain-download")
+    expect(download).to_contain_text("75%")
+    hub.flowing.set()
+    expect(download).to_contain_text("loaded")
+    assert panel.post("/v1/chat/completions", json={"messages": HELLO, "max_tokens": 2}).ok
+    click(tab, "Stop using local models")
+    expect(tab.locator("[data-model]")).to_have_count(0)
