@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -21,7 +21,7 @@ from brain.routing.balance import Balancer
 from brain.routing.checks import RouteChecks
 from brain.routing.dispatch import Dispatcher
 from brain.routing.joined import JoinedRoutes, Registration
-from brain.routing.route import Route
+from brain.routing.route import Device, Route
 from brain.routing.table import Table, configured_routes
 from brain.routing.upstream import new_session
 from brain.routing.worker import Worker, WorkerLink
@@ -31,7 +31,7 @@ from brain.status import describe
 from brain.usage import Usage
 from brain.vision import Descriptions
 
-__all__ = ["Call", "Gateway", "Worker"]
+__all__ = ["Call", "Device", "Gateway", "Worker"]
 
 _UPKEEP_SECONDS = 1.0
 _CLOSE_SECONDS = 2
@@ -62,7 +62,9 @@ class Gateway:
         self._upkeep = threading.Thread(target=self._keep_up, name="brain-upkeep", daemon=True)
         self._upkeep.start()
 
-    def configure(self, settings: BrainSettings, worker: Worker | None) -> None:
+    def configure(
+        self, settings: BrainSettings, worker: Worker | None, devices: Mapping[str, Device] | None = None
+    ) -> None:
         """Requests in progress finish under the old settings."""
         with self._lock:
             if worker is None or settings.server_only:
@@ -72,7 +74,7 @@ class Gateway:
             else:
                 self._link = WorkerLink(worker)
             self.settings = settings
-            self._configured = configured_routes(settings, self._link, self._configured)
+            self._configured = configured_routes(settings, self._link, self._configured, devices)
             self._rebuild_table()
 
     def status(self, *, addresses: bool = False) -> Json:
@@ -112,7 +114,7 @@ class Gateway:
 
     async def join(self, name: str, registration: Registration) -> bool:
         """Add a machine's route, which must be within reach from here, or take its heartbeat. True if it is new."""
-        if self.settings.is_reserved(name) or name in self.settings.routes:
+        if self.settings.is_reserved(name) or any(route.name == name for route in self._configured):
             raise BrainError(400, f"The name {name} is reserved or belongs to a configured route. Choose another.")
         if is_new := not self._joined.holds(name, registration):
             await self.serve(Call("operator")).models_of(Route(name, "joined", registration))

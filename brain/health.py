@@ -16,6 +16,8 @@ _LOCAL_HEALTH = {"ready": "healthy", "loading": "loading", "down": "failing"}
 
 
 def health_of(route: Route, breaker: Breaker) -> str:
+    if route.device and route.absence():
+        return "loading" if route.device.state()[0] in ("installing", "starting") else "failing"
     if not route.link or (route.has_loaded_model and breaker.last_error):
         return breaker.health
     return _LOCAL_HEALTH[route.link.standing(route.local_name)]
@@ -27,7 +29,7 @@ def error_of(route: Route) -> str | None:
     if route.name == "gemini" and not route.settings.model:
         return "Set GEMINI_MODEL."
     embedding = route.embed_breaker.last_error
-    return route.chat_breaker.last_error or (embedding and f"Embeddings: {embedding}")
+    return route.absence() or route.chat_breaker.last_error or (embedding and f"Embeddings: {embedding}")
 
 
 def readiness(table: Table) -> tuple[bool, str]:
@@ -47,12 +49,11 @@ def readiness(table: Table) -> tuple[bool, str]:
 
 
 def troubles(table: Table) -> list[str]:
-    """A sentence for each route that is down. A stopped or blocked worker is left out, since its own card says so."""
+    """A sentence for each route that is down. One that is switched off is left out."""
     down = [
         route
         for route in table.routes
-        if health_of(route, route.chat_breaker) in ("failing", "rate-limited")
-        and not (route.link and route.link.absence())
+        if health_of(route, route.chat_breaker) in ("failing", "rate-limited") and not route.is_switched_off
     ]
     serving_main = table.chat(MAIN) if MAIN in table.chat_names() else []
     errors = [error_of(route) or "" for route in down if any(target.route is route for target in serving_main)]

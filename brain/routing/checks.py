@@ -42,8 +42,10 @@ class RouteChecks:
 
 
 def _is_free(route: Route) -> bool:
-    """A check must not make the worker load a model, or compete with a bot for the CPU."""
-    return not route.link or (route.has_loaded_model and not route.queue.active)
+    """A check must not make the worker load a model, or compete with a bot for a CPU that we run."""
+    if route.link or route.device:
+        return not route.queue.active and (route.has_loaded_model if route.link else not route.absence())
+    return True
 
 
 def _timeout(route: Route) -> float:

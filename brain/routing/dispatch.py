@@ -101,6 +101,8 @@ class Dispatcher:
         self, job: RoutedRequest[Any, Item], target: Target, has_fallback: bool
     ) -> AsyncGenerator[Item, None]:
         route, breaker = target.route, target.breaker
+        if absence := route.absence():
+            raise RouteFailure(503, absence, code="brain_down")
         if breaker.asked_wait and not route.link:
             message = f"{breaker.last_error} It asked for a wait, of which {breaker.asked_wait:.0f} s are left."
             raise RouteFailure(429, message, code="rate_limit_exceeded", retry_after=breaker.asked_wait, transient=True)

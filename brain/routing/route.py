@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import urllib.request
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
@@ -15,7 +15,15 @@ from brain.routing.worker import Standing, WorkerLink
 from brain.settings import RouteSettings
 from common.network import is_loopback
 
-Origin = Literal["remote", "joined", "local"]
+Origin = Literal["remote", "joined", "local", "device"]
+
+
+@dataclass(frozen=True)
+class Device:
+    """An endpoint that runs as a supervised component, such as a phone."""
+
+    settings: RouteSettings
+    state: Callable[[], tuple[str, str]]  # its supervised state and the reason for it; must not block
 
 
 class Route:
@@ -26,6 +34,7 @@ class Route:
         self.origin = origin
         self.settings = settings
         self.link = link
+        self.device: Device | None = None
         self.addresses = settings.addresses()[: 1 if link else None]  # the first that answers a chat is kept alone
         self.dialect = settings.dialect
         self.proxy = _proxy_for(self.url)
@@ -54,6 +63,17 @@ class Route:
     @property
     def learnt(self) -> list[str]:
         return list(dict.fromkeys(note for quirks in self.quirks.values() for note in quirks.notes()))
+
+    def absence(self) -> str | None:
+        """Why a device cannot be asked now, if it cannot."""
+        state, detail = self.device.state() if self.device else ("running", "")
+        return None if state == "running" else f"The route {self.name} is not running. {detail}".strip()
+
+    @property
+    def is_switched_off(self) -> bool:
+        """Its component is stopped or blocked, which that component's own card says."""
+        supervised = self.link.worker if self.link else self.device
+        return supervised is not None and supervised.state()[0] in ("stopped", "blocked")
 
     @property
     def key(self) -> str | None:
@@ -94,7 +114,7 @@ class Target:
     def standing(self) -> Standing:
         if self.route.link:
             return self.route.link.standing(self.model)
-        return "down" if self.breaker.retry_in or self.route.is_lost else "ready"
+        return "down" if self.breaker.retry_in or self.route.is_lost or self.route.absence() else "ready"
 
 
 def _proxy_for(url: str) -> str | None:

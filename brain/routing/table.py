@@ -1,13 +1,13 @@
 """Which routes a model's name stands for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from pydantic import SecretStr
 
 from brain.errors import BrainError
 from brain.local.settings import LocalModel
 from brain.predecessor_names import alias_advice
-from brain.routing.route import Origin, Route, Target
+from brain.routing.route import Device, Origin, Route, Target
 from brain.routing.worker import WorkerLink
 from brain.settings import LOCAL_PREFIX, MAIN, BrainSettings, RouteSettings
 
@@ -25,7 +25,12 @@ _NO_GEMINI = "The route gemini needs GEMINI_API_KEY and GEMINI_MODEL."
 _LOCAL_ANSWER_SECONDS = 3600  # the supervisor replaces a stalled worker long before this
 
 
-def configured_routes(settings: BrainSettings, link: WorkerLink | None, earlier: Iterable[Route]) -> list[Route]:
+def configured_routes(
+    settings: BrainSettings,
+    link: WorkerLink | None,
+    earlier: Iterable[Route],
+    devices: Mapping[str, Device] | None = None,
+) -> list[Route]:
     """A route that has not changed is kept, with its queue and health."""
     kept = {route.name: route for route in earlier}
 
@@ -34,6 +39,9 @@ def configured_routes(settings: BrainSettings, link: WorkerLink | None, earlier:
         return old if old and old.settings == wanted and old.link is link else Route(name, origin, wanted, link)
 
     routes = [route(name, "remote", each) for name, each in settings.remote_routes().items()]
+    for name, device in (devices or {}).items():
+        routes.append(route(name, "device", device.settings))
+        routes[-1].device = device
     if link:
         routes += [
             route(LOCAL_PREFIX + model.name, "local", _as_route(model, settings, link), link)
