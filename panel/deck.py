@@ -7,8 +7,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from brain.gateway import Gateway, Worker
+from pydantic import SecretStr
+
+from brain.gateway import Device, Gateway, Worker
 from brain.machine import memory_limit
+from brain.routing.dispatch import TIMEOUT_ALONE
+from brain.settings import RouteSettings
 from panel.access import Access, local_url
 from panel.history_series import Series
 from panel.history_store import StoredHistory
@@ -22,10 +26,12 @@ from panel.startup import after_listening
 from stacks.assembly import STACKS, LocalBrain, Stacks
 from stacks.brain import brain_component
 from stacks.context import Context, Notice
+from stacks.phone.settings import PhoneSettings
 from stacks.plan import Plan
 from storage.service import Storage
 from supervisor.core import SELF, Supervisor, UnknownComponent
 from supervisor.ports import stable_port
+from supervisor.status import State
 from supervisor.unit import Alert
 
 ACTIONS = ("start", "stop", "restart", "kill")
@@ -247,7 +253,7 @@ class Deck:
     def _apply(self, configuration: Configuration) -> None:
         """`plan` must have accepted it."""
         settings = configuration.settings
-        for secret in (*secrets_of(configuration), self._worker_token):
+        for secret in (*secrets_of(configuration), self._worker_token, self.stacks.phone_key):
             self.supervisor.mask(secret)
         components = self.stacks.configure(settings, self._local_brain(settings), settings.brain.reserved_memory())
         self.configuration = configuration
@@ -258,7 +264,9 @@ class Deck:
         if self._listening:
             components = [after_listening(self._listening, spec) for spec in components]
         self.supervisor.apply(components)
-        self.brain.configure(settings.brain, None if settings.brain.server_only else self._worker())
+        worker = Worker(f"http://127.0.0.1:{self._worker_port}", self._worker_token, partial(self._state_of, "brain"))
+        phones = {name: self._device(name, phone) for name, phone in settings.phones.items()}
+        self.brain.configure(settings.brain, worker, phones)
 
     def _local_brain(self, settings: Settings) -> LocalBrain:
         if settings.brain.server_only:
@@ -266,12 +274,24 @@ class Deck:
         config, port = settings.brain.worker_config(), self._worker_port
         return brain_component(self.context, config=config, port=port, token=self._worker_token), settings.brain
 
-    def _worker(self) -> Worker:
-        def state() -> tuple[str, str]:
-            status = self.supervisor.status("brain")
-            return status.state, status.detail
+    def _device(self, name: str, phone: PhoneSettings) -> Device:
+        route = RouteSettings(
+            url=f"http://127.0.0.1:{phone.port}",
+            api_key=SecretStr(self.stacks.phone_key),
+            model=phone.model.stem,
+            rank=phone.rank,
+            images=False,
+            concurrency=1,
+            timeout=TIMEOUT_ALONE,  # a phone is slow, and the supervisor notices one that hangs
+        )
+        return Device(route, partial(self._state_of, name))
 
-        return Worker(f"http://127.0.0.1:{self._worker_port}", self._worker_token, state)
+    def _state_of(self, name: str) -> tuple[str, str]:
+        try:
+            status = self.supervisor.status(name)
+        except UnknownComponent:  # a request may outlast its component
+            return State.STOPPED, ""
+        return status.state, status.detail
 
     def _bot_token(self, name: str) -> str:
         token = self.access.bot_token(name)

@@ -161,7 +161,7 @@ def _memory(settings: Settings) -> Finding:
 
 def _brain(settings: Settings) -> Iterator[Finding]:
     checks = check_routes(settings.brain)
-    if not checks:
+    if not checks and not settings.phones:
         yield Finding(
             Level.OK, "brain", "none; bots play without one. BRAIN_BASE_URL or MINECRAFT_SERVER_ONLY=0 adds one"
         )

@@ -1,5 +1,6 @@
 """Gathers every stack's components, and applies the settings that all components share."""
 
+import secrets
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,6 +15,7 @@ from stacks.kinds import Demands
 from stacks.minecraft.plan import ServerPlan
 from stacks.minecraft.stack import MinecraftStack
 from stacks.options import ComponentSettings, RestartSettings
+from stacks.phone.component import phone_component
 from stacks.plan import Plan, Snapshot, plan_change
 from stacks.plugins.stack import Plugins
 from stacks.programs import Installer, Programs
@@ -38,6 +40,7 @@ class Stacks:
         self.bots = BotStack(context)
         self.plugins = Plugins(context, self.minecraft, home)
         self.programs = Programs(context, self._announce_restore)
+        self.phone_key = secrets.token_urlsafe(32)
         self._context = context
         self._home = home
         self._applied = Snapshot(StackSettings(), {})
@@ -116,18 +119,19 @@ class Stacks:
         server: ServerPlan,
         installers: Mapping[str, Installer],
     ) -> Snapshot:
-        """Add the brain and the services, and apply the settings that every component has."""
+        """Add the brain, the services and the phones, and apply the settings that every component has."""
         options: dict[str, ComponentSettings] = {"minecraft": settings.minecraft}
-        options |= {**settings.relays, **settings.bots, **settings.services}
+        options |= {**settings.relays, **settings.bots, **settings.services, **settings.phones}
         if brain:
             components = [*components, brain[0]]
             options[brain[0].name] = brain[1]
         services = [service_component(name, service, self._home) for name, service in settings.services.items()]
+        phones = [phone_component(name, phone, self.phone_key) for name, phone in settings.phones.items()]
         # `needs: [brain]` must not stop the mode from being switched by its flag alone.
         absent = () if brain else ("brain",)
         specs = [
             self._with_options(spec, options[spec.name], settings.restart, absent, installers.get(spec.name))
-            for spec in components + services
+            for spec in components + services + phones
         ]
         return Snapshot(settings, {spec.name: spec for spec in specs}, list(self._problems(settings, server)))
 

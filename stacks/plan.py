@@ -8,7 +8,7 @@ from stacks.settings import StackSettings
 from supervisor.graph import dependency_order
 from supervisor.spec import Component
 
-_COMPONENT_SECTIONS = ("relays", "bots", "services")
+_COMPONENT_SECTIONS = ("relays", "bots", "services", "phones")
 
 
 @dataclass(frozen=True)

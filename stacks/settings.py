@@ -12,6 +12,7 @@ from stacks.kinds import Kind
 from stacks.minecraft.settings import VARIABLES as MINECRAFT_VARIABLES
 from stacks.minecraft.settings import BackupSettings, MinecraftSettings, Schedules
 from stacks.options import RestartSettings
+from stacks.phone.settings import PhoneSettings
 from stacks.plugins.settings import VARIABLES as PLUGIN_VARIABLES
 from stacks.plugins.settings import PluginSettings
 from stacks.relays.settings import VARIABLES as RELAY_VARIABLES
@@ -31,6 +32,7 @@ class StackSettings(Section):
     relays: dict[str, RelaySettings] = Field({}, max_length=50, description="Ways into the server, by name.")
     bots: dict[str, BotSettings] = Field({}, max_length=200, description="Bots, by name.")
     services: dict[str, ServiceSettings] = Field({}, max_length=1000, description="Other programs, by name.")
+    phones: dict[str, PhoneSettings] = Field({}, max_length=20, description="Phones that run a model, by name.")
     restart: RestartSettings = Field(RestartSettings(), description="The backoff of every component.")
 
     @field_validator("bots")

@@ -9,7 +9,7 @@ from common.units import GB
 from panel.actions import action, require_installs
 from panel.callers import Caller, Role
 from panel.deck import Deck
-from panel.settings.model import NAME_PATTERN, ROUTE_NAMES
+from panel.settings.model import NAME_PATTERN, NAMED_SECTIONS, ROUTE_NAMES
 from stacks.bots.runners import voyager_checkpoint
 from stacks.programs import MAX_SETUP_CHARACTERS, RUNNERS, Program, split_address, split_command
 from supervisor.core import SELF
@@ -69,7 +69,7 @@ def import_checkpoint(deck: Deck, caller: Caller, bot: str, archive: Path) -> st
 
 def _check_name(deck: Deck, name: str) -> None:
     settings = deck.settings
-    taken = {*ROUTE_NAMES, SELF, "minecraft", "brain", *settings.bots, *settings.relays, *settings.services}
+    taken = {*ROUTE_NAMES, SELF, "minecraft", "brain"}.union(*(getattr(settings, key) for key in NAMED_SECTIONS))
     if name in RUNNERS:
         own = [bot for bot in settings.bots.values() if bot.kind == name]
         if own and all(getattr(bot, "path", None) for bot in own):

@@ -61,7 +61,7 @@ class Input:
 
 
 def parts(settings: Settings) -> dict[str, Part]:
-    """By title. The section `panel` and new services have no form, since only the file or a variable may set them."""
+    """By title. `panel`, new services and new phones have no form, since only the file or a variable may set them."""
     found = [part for part in _parts(settings, ()) if part.path[0] != "panel"]
     return {part.title: part for part in sorted(found, key=lambda part: part.is_new)}
 
@@ -130,7 +130,7 @@ def _parts(owner: BaseModel, path: KeyPath) -> Iterator[Part]:
             yield from _parts(value, here)
         elif models := _entry_models(field):
             yield from (Part((*here, name), type(entry), is_entry=True) for name, entry in value.items())
-            yield from (Part((*here, NEW), model) for model in models if key not in ("services", "models"))
+            yield from (Part((*here, NEW), model) for model in models if key not in ("services", "models", "phones"))
 
 
 def _has_own_form(path: KeyPath) -> bool:

@@ -1,9 +1,9 @@
 """The whole configuration as one validated object."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, field_validator
+from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 
 from brain.settings import VARIABLES as BRAIN_VARIABLES
 from brain.settings import BrainSettings
@@ -54,7 +54,7 @@ OPTIONAL_COMPONENTS: dict[str, tuple[str, Document]] = {
     },
 }
 
-NAMED_SECTIONS = ("relays", "bots", "services")
+NAMED_SECTIONS = ("relays", "bots", "services", "phones")
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 # The first words of our other routes and of Gradio's, which /<name>/status would hide.
 ROUTE_NAMES = (
@@ -115,6 +115,16 @@ class Settings(StackSettings):
     panel: PanelSettings = Field(PanelSettings(), description="The panel itself.", json_schema_extra=FILE_ONLY)
     alerts: AlertSettings = Field(AlertSettings(), description="Messages about crashes and recoveries.")
     brain: BrainSection = Field(BrainSection(), description="Models and routes.")
+
+    @model_validator(mode="after")
+    def _check_phones(self) -> Self:
+        for name in self.phones:
+            if self.brain.is_reserved(name) or name in self.brain.routes:
+                raise ValueError(f"the phone {name} would be a route, and the brain has one of that name; rename it")
+        for key in ("port", "serial") if len(self.phones) > 1 else ():
+            if len({getattr(phone, key) for phone in self.phones.values()} - {None}) < len(self.phones):
+                raise ValueError(f"each of several phones needs a {key} of its own")
+        return self
 
     @property
     def mode(self) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 from panel.settings.model import KeyPath
 
-_ENTRIES = {"bots": "Bot", "relays": "Relay", "services": "Service", "schedules": "Schedule"}
+_ENTRIES = {"bots": "Bot", "relays": "Relay", "services": "Service", "phones": "Phone", "schedules": "Schedule"}
 _INNER_ENTRIES = {"routes": "Route", "models": "Model", "budgets": "Budget of", "env": "Variable"}
 _KEYS = {"minecraft": "Server", "url": "Address", "urls": "Addresses", "env": "Variables", "cwd": "Working folder"}
 _WORDS = {"mb": "(MB)", "gb": "(GB)", **{word: word.upper() for word in ("api", "eula", "http", "tcp", "kv", "tps")}}

@@ -1,0 +1,1 @@
+"""An Android phone that runs llama-server, reached through adb."""
