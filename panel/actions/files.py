@@ -1,12 +1,13 @@
 """Read and change files in the server's folder."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from common.errors import Refused
 from panel.actions import action
 from panel.callers import Caller, Role
 from panel.deck import Deck
-from stacks.minecraft.files import ServerFiles
+from stacks.minecraft.files import Forbidden, ServerFiles
 from stacks.minecraft.live import SERVER
 
 
@@ -15,6 +16,13 @@ def browse(deck: Deck, caller: Caller) -> ServerFiles:
     server = deck.stacks.minecraft
     if not server.backups.available:
         raise Refused("This panel does not run the server, so it has no server's folder.")
+    root, configuration = server.folder.path.resolve(), deck.configuration
+    for ours in (configuration.sources.home, configuration.data, configuration.cache, deck.settings.backups.folder):
+        if isinstance(ours, Path) and ours.resolve().is_relative_to(root):
+            raise Forbidden(
+                f"The server's folder holds {ours}, where the panel keeps its own settings and keys, so it is closed. "
+                "Give the server a folder of its own."
+            )
     running = server.live.running() is not None
     return ServerFiles(server.folder, running, deck.settings.panel.installs, deck.stacks.plugins.paths())
 

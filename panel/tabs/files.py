@@ -42,7 +42,7 @@ def build(deck: Deck, page: Page) -> None:
         return gr.update(visible=False), gr.update(visible=True), gr.update(label=path, value=content), path, read_as
 
     def click(button: Mapping[str, str]) -> Any:
-        path = button["path"]
+        path = button["at"]  # Gradio takes anything with a `path` for an upload
         if button["action"] == "edit":
             found = files.browse(deck, page.caller).read_text(path)
             return gr.skip(), *edit(path, found.text, found.digest)

@@ -14,7 +14,7 @@ from common.errors import InstallFailed
 from stacks.blobs import Blobs
 from stacks.plugins import jars, lock
 from stacks.plugins.lock import Lock, Origin, Plugin, PluginError
-from stacks.plugins.settings import DATA_PACK, MAX_PLUGINS, PluginSettings, Request
+from stacks.plugins.settings import DATA_PACK, MAX_PLUGINS, PAGE, PluginSettings, Request
 
 RESULTS = 20
 _CHANNELS = ("release", "beta", "alpha")
@@ -47,6 +47,9 @@ class Modrinth:
 
     def search(self, words: str) -> list[Hit]:
         facets = [[f"categories:{loader}" for loader in self.loaders], [f"versions:{self.game_version}"]]
+        facets.append(["project_type:plugin", "project_type:mod"])  # and no modpacks
+        if page := PAGE.fullmatch(words):
+            words = page[2]
         order = "relevance" if words else "downloads"
         with _understood():
             hits = self._get("search", query=words, facets=json.dumps(facets), limit=RESULTS, index=order)["hits"]

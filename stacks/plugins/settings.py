@@ -25,7 +25,7 @@ _ENTRY = re.compile(
     r"(?:\s*:\s*(?P<version>[^\s:?]{1,64}))?\??",
     re.IGNORECASE,
 )
-_PAGE = re.compile(r"(?:https?://)?(?:www\.)?modrinth\.com/(\w+)/([^/?#]+)(?:/version/([^/?#]+))?.*")
+PAGE = re.compile(r"(?:https?://)?(?:www\.)?modrinth\.com/(\w+)/([^/?#]+)(?:/version/([^/?#]+))?.*")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Request:
     @classmethod
     def parse(cls, text: str) -> "Request":
         """Also takes the address of a project's page. Raises ValueError."""
-        if page := _PAGE.fullmatch(text.strip()):
+        if page := PAGE.fullmatch(text.strip()):
             return cls(page[2], page[3], DATA_PACK if page[1] == DATA_PACK else None)
         if not (found := _ENTRY.fullmatch(text.strip())):
             raise ValueError(

@@ -30,10 +30,10 @@ class Modrinth(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def publish(self, title, number="1.0", *, file=None, content=None, needs=(), breaks=(), **fields):
+    def publish(self, title, number="1.0", *, file=None, content=None, needs=(), breaks=(), kind="mod", **fields):
         """The project's slug is `title` in lower case, and its id is `id-` and the slug."""
         key, file, content = f"id-{title.lower()}", file or f"{title}-{number}.jar", content or jar_of(title, number)
-        self.projects[key] = {"id": key, "slug": title.lower(), "title": title}
+        self.projects[key] = {"id": key, "slug": title.lower(), "title": title, "project_type": kind}
         path = f"/data/{len(self.versions)}"
         self.files[path] = content
         related = [("required", needs), ("incompatible", breaks)]
@@ -66,9 +66,10 @@ class Modrinth(ThreadingHTTPServer):
     def answer(self, parts, query):
         match parts:
             case ["search"]:
-                loaders, games = ([facet.split(":")[1] for facet in group] for group in json.loads(query["facets"]))
+                facets = json.loads(query["facets"])
+                loaders, games, types = ([facet.split(":")[1] for facet in group] for group in facets)
                 keys = {version["project_id"] for version in self._matching(loaders, games)}
-                found = [each for key, each in self.projects.items() if key in keys]
+                found = [each for key, each in self.projects.items() if key in keys and each["project_type"] in types]
                 about = {"author": "someone", "downloads": 12345, "description": "<b>Does</b> things."}
                 words = query.get("query", "").lower()
                 return {

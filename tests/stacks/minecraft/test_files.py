@@ -6,9 +6,12 @@ import zipfile
 import pytest
 
 from common.errors import Refused
+from panel.actions.files import browse
+from panel.callers import ADMIN
 from stacks.minecraft.files import MAX_FILE_BYTES, MAX_TEXT_BYTES, ServerFiles
 from stacks.minecraft.folder import ServerFolder
 from tests.stacks.minecraft.rig import tree, write
+from tests.support.deck import Host
 
 
 def zipped(*names):
@@ -138,3 +141,10 @@ def test_the_world_and_the_panels_records_are_guarded(files):
     put(running, "world/datapacks/a.zip", zipped("pack.mcmeta"))
     put(running, "server.properties", b"level-name=world\nmotd=Hello\n")
     assert files.folder.properties()["motd"] == "Hello"
+
+
+def test_a_folder_that_holds_the_panels_own_files_is_closed(tmp_path):
+    server = {"flavour": "jar", "folder": ".", "autostart": False}
+    config = {"minecraft": server, "bots": {}, "relays": {}}
+    with Host(tmp_path, config) as host, pytest.raises(Refused, match="a folder of its own"):
+        browse(host.start(), ADMIN)

@@ -63,7 +63,9 @@ def test_search_lists_only_what_suits_the_server(site, client):
     site.publish("Map", loaders=["spigot"])
     site.publish("MapMod", loaders=["fabric"])
     site.publish("MapOld", game_versions=["1.8"])
-    assert [hit.title for hit in client.search("map")] == ["Map"]
+    site.publish("MapPack", kind="modpack")
+    for typed in ("map", "https://modrinth.com/plugin/map/versions"):
+        assert [hit.title for hit in client.search(typed)] == ["Map"]
 
 
 def test_the_most_stable_version_is_chosen_unless_another_is_named(site, client):

@@ -88,6 +88,11 @@ def test_locked_versions_come_back_after_a_wipe_with_no_network_and_no_checkpoin
     host.restart("minecraft")
     assert jars(host) == ["Bank-1.0.jar", "Shop-1.0.jar"]
 
+    switch_off = deck.stacks.minecraft.remedies.switch_off  # behind the button of a plugin that does not load
+    assert not switch_off("ByHand.jar") and switch_off("Bank-1.0.jar")
+    host.restart("minecraft")
+    assert jars(host) == []
+
 
 def test_one_button_goes_back_when_the_server_then_fails(host, site, monkeypatch):
     monkeypatch.setattr("stacks.plugins.trial.PROVEN_SECONDS", 0.2)
