@@ -16,9 +16,10 @@ def slow_the_queue(blocks: gr.Blocks) -> None:
     blocks._queue.sleep_when_free = blocks._queue.progress_update_sleep_when_free = _QUEUE_POLL_SECONDS
 
 
-def event_data(event: gr.EventData) -> dict[str, Any]:
-    """All that the browser sent with an event."""
-    return event._data if isinstance(event._data, dict) else {}
+def event_data(event: gr.EventData) -> dict[str, str]:
+    """The texts that a board sent with an event. They come as pairs: Gradio takes a mapping with `path` for a file."""
+    pairs = event._data if isinstance(event._data, list) else []
+    return {pair[0]: pair[1] for pair in pairs if isinstance(pair, list) and list(map(type, pair)) == [str, str]}
 
 
 def current_caller() -> Caller:

@@ -1,9 +1,6 @@
 """What is left to do on a new panel, each step with its button."""
 
 from collections.abc import Mapping
-from typing import Any
-
-import gradio as gr
 
 from common.files import load_json, save_json
 from panel.actions import alerts
@@ -24,25 +21,22 @@ def build(deck: Deck, page: Page) -> None:
             return ""
         return render("first_steps.html", done=done, space=deck.configuration.sources.environment.get("SPACE_ID"))
 
-    def press(click: Mapping[str, str]) -> Any:
-        if click.get("action") == "open":
-            return gr.update(selected=click["tab"])
+    def press(click: Mapping[str, str]) -> None:
         if click.get("action") == "alerts":
             alerts.send_to(deck, page.caller, click["address"])
         elif click.get("action") == "hide":
             save_json(file, FORMAT, {"hidden": True})
-        return gr.skip()
 
-    board = page.board()
+    board = page.board(press, refusals=(OSError,))
     page.live(read, [board])
-    page.on(board.click, press, outputs=[page.tabs], with_click=True, refusals=(OSError,))
+    page.follow_links_of(board)
 
 
 def steps_done(deck: Deck) -> dict[str, bool]:
     """Leaves out the steps that this panel has no use for."""
-    settings = deck.settings
+    settings, safety = deck.settings, deck.stacks.minecraft.backups.safety()
     steps = {
-        "storage": settings.backups.folder is not None or not deck.context.in_space,
+        "storage": not deck.context.in_space or (safety.lasting if safety else bool(settings.backups.folder)),
         "server": settings.minecraft.flavour != "sandbox",
         "brain": not settings.brain.server_only or bool(settings.brain.remote_routes()),
         "bot": any(getattr(bot, "goal", True) or getattr(bot, "default_goal", None) for bot in settings.bots.values()),

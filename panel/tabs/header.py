@@ -1,4 +1,4 @@
-"""What stands above every tab: the verdict in a line, and whatever needs the operator."""
+"""What stands above every tab: whether all is well and the world is safe, and whatever needs the operator."""
 
 from collections.abc import Mapping
 
@@ -19,24 +19,29 @@ def build(deck: Deck, page: Page) -> None:
         else:
             components.press_notice(deck, page.caller, button["name"], button["label"])
 
-    def read() -> str:
+    def read() -> tuple[str, ...]:
         statuses, notices = list(deck.supervisor.statuses().values()), deck.notices()
         explained = {notice.component for notice in notices if notice.button}
-        return render(
+        troubles = render(
             "header.html",
-            statuses=statuses,
-            mode=deck.settings.mode,
-            who=page.caller,
-            can_log_out=deck.access.mode is Mode.PASSWORD,
             blocked=[status for status in statuses if status.state is State.BLOCKED and status.name not in explained],
             looping=[status for status in statuses if _is_in_crash_loop(status)],
             notices=notices,
         )
+        summary = render(
+            "summary.html",
+            statuses=statuses,
+            notices=notices,
+            safety=deck.stacks.minecraft.backups.safety(),
+            in_space=deck.context.in_space,
+            has_world=deck.settings.minecraft.enabled,
+            who=page.caller,
+            can_log_out=deck.access.mode is Mode.PASSWORD,
+        )
+        return summary, troubles
 
-    page.live(read, [page.board(act, role=Role.OPERATOR, refusals=(ValueError, OSError))], role=Role.VIEWER)
-    # On a board of its own, since it changes each second, and a button that is redrawn can lose a click.
-    backups = deck.stacks.minecraft.backups
-    page.live(lambda: render("safety.html", safety=backups.safety()), [page.board(elem_id="safety")], role=Role.VIEWER)
+    boards = [page.board(), page.board(act, role=Role.OPERATOR, refusals=(ValueError, OSError))]
+    page.live(read, boards, role=Role.VIEWER)
 
 
 def _is_in_crash_loop(status: Status) -> bool:

@@ -19,12 +19,8 @@ INCIDENTS_SHOWN = 10
 EVENTS_SHOWN = 100
 ALL = "(all)"
 
-# An alert links to /#incident=ID. This opens the tab, and the id becomes the search.
-_FOLLOW_LINK = """(typed) => {
-  const id = new URLSearchParams(location.hash.slice(1)).get('incident');
-  if (id) [...document.querySelectorAll('button')].findLast((tab) => tab.textContent.trim() === 'History')?.click();
-  return id ?? typed;
-}"""
+# An alert links to /#incident=ID. The id becomes the search.
+_FOLLOW_LINK = "() => new URLSearchParams(location.hash.slice(1)).get('incident') ?? ''"
 # A refresh replaces the list, which must not close what the reader has opened.
 _KEEP_OPEN = """
 const opened = new Set();
@@ -60,7 +56,7 @@ def build(deck: Deck, page: Page) -> None:
         find = gr.Textbox(label="Search the history", placeholder="Words of a cause", max_length=1000, scale=2)
         component = page.chooser("About", lambda: [ALL, *deck.supervisor.statuses(), SELF], role=Role.VIEWER)
         since, until = (gr.DateTime(label=label, type="string", min_width=260) for label in ("From", "To"))
-    page.in_browser_on_load(_FOLLOW_LINK, find)
+    page.in_browser_on_load(_FOLLOW_LINK, find, opens="History")
     filters = [find, component, since, until]
     changes = [find.change, component.input, since.change, until.change]
 

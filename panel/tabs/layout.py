@@ -1,6 +1,7 @@
 """Puts the header and the tabs together."""
 
-import gradio as gr
+import contextlib
+import itertools
 
 from panel.access import Mode
 from panel.deck import Deck
@@ -23,16 +24,22 @@ from panel.tabs.page import Page
 
 TABS = {
     "Overview": overview.build,
-    "Server": server.build,
+    "Console": server.build,
+    "Plugins": plugins.build,
+    "Files": files.build,
     "Bots": bots.build,
     "Brain": brain.build,
     "Logs and probes": logs.build,
     "History": history.build,
-    "Plugins": plugins.build,
-    "Files": files.build,
+    "Configuration": settings.build,
     "Programs": programs.build,
-    "Settings": settings.build,
     "Accounts": accounts.build,
+}
+# Six entries at the top are as many as a phone shows. Tabs that follow each other above may share one.
+GROUPS = {
+    **dict.fromkeys(("Console", "Backups", "Plugins", "Files", "Options"), "Server"),
+    **dict.fromkeys(("Logs and probes", "History"), "Logs"),
+    **dict.fromkeys(("Configuration", "Programs", "Accounts"), "Settings"),
 }
 
 
@@ -41,8 +48,10 @@ def build(deck: Deck, page: Page) -> None:
         states_only.build(deck, page)
     else:
         header.build(deck, page)
-        with gr.Tabs() as page.tabs:
-            for title, build_tab in TABS.items():
-                with page.tab(title):
-                    build_tab(deck, page)
+        with page.navigation.bar():
+            for group, titles in itertools.groupby(TABS, GROUPS.get):
+                with page.navigation.group(group) if group else contextlib.nullcontext():
+                    for title in titles:
+                        with page.tab(title):
+                            TABS[title](deck, page)
     page.finish()

@@ -10,7 +10,7 @@ from panel.tabs import first_steps
 from panel.tabs.page import Page
 from panel.tabs.render import render
 
-EVENTS_SHOWN = 150
+EVENTS_SHOWN = 50
 
 
 def build(deck: Deck, page: Page) -> None:

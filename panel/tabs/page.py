@@ -19,7 +19,10 @@ from gradio.components import Component
 from panel.callers import Caller, NotAllowed, Role, open_to
 from panel.gradio_internals import current_caller, event_data, source_of
 from panel.refusals import REFUSALS
+from panel.tabs.navigation import Navigation, run_while_shown
 from panel.tabs.render import render, set_reader_zone
+
+Listeners = Callable[..., Any] | Sequence["Listeners"]
 
 REFRESH_SECONDS = 1
 QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
@@ -32,7 +35,7 @@ element.addEventListener('click', (event) => {
   event.preventDefault();
   if (button.form && !button.formNoValidate && !button.form.reportValidity()) return;
   if (button.dataset.confirm && !confirm(button.dataset.confirm)) return;
-  trigger('click', {...(button.form ? Object.fromEntries(new FormData(button.form)) : {}), ...button.dataset});
+  trigger('click', [...(button.form ? new FormData(button.form) : []), ...Object.entries(button.dataset)]);
 });
 // Gradio updates a board in place, which leaves what was typed. A form with a new data-version is cleared of that.
 new MutationObserver((changes) => changes.forEach((change) => change.target.reset?.()))
@@ -59,15 +62,16 @@ class _Region:
 
     timer: gr.Timer
     tab: gr.Tab | None = None
+    openings: list[Any] = field(default_factory=list)
     views: list[_View] = field(default_factory=list)
     refresh_after: list[Any] = field(default_factory=list)  # events and listeners that refresh it at once
 
 
 class Page:
-    tabs: gr.Tabs  # an output, for an event that opens another tab
-
     def __init__(self, blocks: gr.Blocks) -> None:
         self._blocks = blocks
+        self.navigation = Navigation()
+        self._links: list[tuple[Any, Callable[..., str], list[Component]]] = []  # what opens a tab, and which
         self._regions = [_Region(gr.Timer(REFRESH_SECONDS))]
         self._region = self._regions[0]
         self._roles: dict[Any, Role] = {}  # the least role that has a use for each component
@@ -84,8 +88,8 @@ class Page:
     @contextlib.contextmanager
     def tab(self, title: str) -> Iterator[None]:
         is_first = len(self._regions) == 1
-        with gr.Tab(title, id=title) as tab:
-            self._region = _Region(gr.Timer(REFRESH_SECONDS, active=is_first), tab)
+        with self.navigation.tab(title) as tab:
+            self._region = _Region(gr.Timer(REFRESH_SECONDS, active=is_first), tab, self.navigation.openings())
             self._regions.append(self._region)
             yield
         self._region = self._regions[0]
@@ -106,17 +110,26 @@ class Page:
         self._note_use([*outputs, *inputs], role)
         self._region.views.append(_View(read, outputs, inputs, role))
 
-    def in_browser_on_load(self, script: str, field: Component) -> None:
-        """When the page loads, give `field` what a JavaScript function makes of its value."""
-        self._blocks.load(None, [field], [field], js=script, **QUIET)
+    def in_browser_on_load(self, script: str, field: Component, *, opens: str | None = None) -> None:
+        """When the page loads, give `field` what a JavaScript function makes of its value.
 
-    def refresh_on(self, *listeners: Callable[..., Any]) -> None:
+        If that is not empty, the tab `opens` is opened.
+        """
+        loaded = self._blocks.load(None, [field], [field], js=script, **QUIET)
+        if opens:
+            self._links.append((loaded.then, lambda _, value: opens if value else "", [field]))
+
+    def follow_links_of(self, board: gr.HTML) -> None:
+        """A `button[data-action][data-tab]` of this board opens the tab of that title."""
+        self._links.append((board.click, lambda click: click.get("tab", ""), []))
+
+    def refresh_on(self, *listeners: Listeners) -> None:
         """Refresh the tab at once on such events as `dropdown.input`."""
-        self._region.refresh_after += listeners
+        self._region.refresh_after += _flat(listeners)
 
     def on(
         self,
-        listeners: Callable[..., Any] | Sequence[Callable[..., Any]],
+        listeners: Listeners,
         act: Callable[..., Any],
         inputs: Sequence[Component] = (),
         outputs: Sequence[Any] = (),
@@ -131,7 +144,7 @@ class Page:
         The usual refusals, and those in `refusals`, are shown to the operator as text. So is a text that it returns
         when it has no outputs. `with_click` gives it first what a click on a board reports.
         """
-        triggers = list(listeners) if isinstance(listeners, Sequence) else [listeners]
+        triggers = _flat(listeners)
         sources = [source_of(trigger) for trigger in triggers]
         self._note_use([*(block for block, _ in sources), *inputs, *outputs], role)
         is_asked_for = any(name in ("click", "submit", "upload") for _, name in sources)
@@ -140,7 +153,7 @@ class Page:
         def handler(event: gr.EventData, *values: Any) -> Any:
             try:
                 self.caller.require(role)
-                result = act(*([_texts(event_data(event))] if with_click else []), *values)
+                result = act(*([event_data(event)] if with_click else []), *values)
             except Exception as error:
                 is_silent = isinstance(error, NotAllowed) and not is_asked_for  # as when a tab is merely opened
                 toast, results = gr.skip() if is_silent else _refusal(error, refusals), [gr.skip() for _ in outputs]
@@ -196,10 +209,9 @@ class Page:
         return dropdown
 
     @property
-    def opened(self) -> Callable[..., Any]:
-        """The event of this tab being selected."""
-        assert self._region.tab
-        return self._region.tab.select
+    def opened(self) -> Listeners:
+        """The events of this tab, or its group, being selected."""
+        return self._region.openings
 
     def _note_use(self, blocks: Sequence[Any], role: Role) -> None:
         for block in blocks:
@@ -217,23 +229,29 @@ class Page:
 
     def finish(self) -> None:
         self._hide_unusable(self._blocks)
-        tabs = self._regions[1:]
-        if closed := [region.tab for region in tabs if region.tab and self._roles[region.tab] > Role.VIEWER]:
+        if closed := [tab for tab in self.navigation.tabs if self._roles[tab] > Role.VIEWER]:
 
             @open_to(Role.VIEWER)
             def hide_tabs() -> dict[Any, Any]:
                 return {tab: gr.update(visible=self.caller.role >= self._roles[tab]) for tab in closed}
 
             self._blocks.load(hide_tabs, outputs=closed, **QUIET)
-        timers = [region.timer for region in tabs]
         for region in self._regions:
-            opening = [region.tab.select] if region.tab else []
-            opening += [self._blocks.load] if region in self._regions[:2] else []
-            _connect(region, opening, self._zone)
-            if region.tab:
-                states = [gr.update(active=other is region) for other in tabs]
-                switch = open_to(Role.VIEWER)(lambda states=states: [dict(state) for state in states])
-                region.tab.select(switch, outputs=timers, **QUIET)
+            _connect(
+                region, [*region.openings, *([self._blocks.load] if region in self._regions[:2] else [])], self._zone
+            )
+        if timers := {region.tab: region.timer for region in self._regions if region.tab}:
+            selections = [tab.select for tab in self.navigation.tabs]
+            gr.on(selections, None, outputs=list(timers.values()), js=run_while_shown(list(timers)), **QUIET)
+        for listener, title_of, inputs in self._links:
+            listener(self._opener(title_of), inputs, self.navigation.bars, **QUIET)
+
+    def _opener(self, title_of: Callable[..., str]) -> Callable[..., Any]:
+        @open_to(Role.VIEWER)
+        def open_tab(event: gr.EventData, *values: Any) -> list[Any]:
+            return self.navigation.opening(title_of(event_data(event), *values))
+
+        return open_tab
 
 
 def _connect(region: _Region, opening: list[Callable[..., Any]], zone: Component) -> None:
@@ -264,8 +282,8 @@ def _connect(region: _Region, opening: list[Callable[..., Any]], zone: Component
         listener(refresh, [shown, *inputs], [shown, *outputs], preprocess=False, trigger_mode="always_last", **QUIET)
 
 
-def _texts(click: Mapping[str, Any]) -> dict[str, str]:
-    return {key: value for key, value in click.items() if isinstance(value, str)}
+def _flat(listeners: Listeners) -> list[Callable[..., Any]]:
+    return [one for inner in listeners for one in _flat(inner)] if isinstance(listeners, Sequence) else [listeners]
 
 
 def _one_for_each(outputs: Sequence[Component], result: Any) -> list[Any]:

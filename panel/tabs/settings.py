@@ -30,13 +30,13 @@ def build(deck: Deck, page: Page) -> None:
     with gr.Accordion("Changes made in the panel"):
         changes = page.board()
         page.live(lambda: _changes(deck), [changes])
-    with gr.Accordion("As YAML"):
+    with gr.Accordion("As YAML", open=False):
         editor = gr.Code(language="yaml", label="Configuration", lines=12, max_lines=30, interactive=True, buttons=[])
         with gr.Row():
             check = gr.Button("Check and apply", variant="primary")
             discard = gr.Button("Discard my edits")
             reload = gr.Button("Read the file again")
-    with gr.Accordion("Every value, and where it comes from"):
+    with gr.Accordion("Every value, and where it comes from", open=False):
         _build_table(deck, page)
     sheet = page.board(elem_id="settings-outcome")
     original = gr.Textbox(visible=False)  # the editor's text before any typing
@@ -47,7 +47,7 @@ def build(deck: Deck, page: Page) -> None:
         return text, text
 
     def fresh_unless_edited(before: str | None, after: str | None) -> tuple[Any, Any]:
-        return fresh() if (before or "") == (after or "") else (gr.skip(), gr.skip())
+        return (gr.skip(), gr.skip()) if _is_edited(before, after) else fresh()
 
     def proposing(propose: Callable[[Configuration], Configuration], **options: Any) -> Proposal:
         return Proposal(
@@ -64,7 +64,7 @@ def build(deck: Deck, page: Page) -> None:
         return review(proposing(lambda current: current.with_edit(before or "", after or ""), replaces_editor=True))
 
     def review_file(before: str | None, after: str | None) -> str:
-        warning = "What you have typed in the editor will be discarded." if (before or "") != (after or "") else None
+        warning = "What you have typed in the editor will be discarded." if _is_edited(before, after) else None
         return review(Proposal(deck.reread, lambda: settings.reload(deck, page.caller), True, warning))
 
     def press(click: Mapping[str, str], before: str | None, after: str | None) -> tuple[Any, Any, str]:
@@ -79,13 +79,18 @@ def build(deck: Deck, page: Page) -> None:
                 shown = reviews.show(proposing(_change_asked_for(deck, click)))
         except SettingsError as error:
             shown = refusal(deck, error)
-        return *(fresh() if replaces_editor else fresh_unless_edited(before, after)), shown
+        before, after = fresh() if replaces_editor else fresh_unless_edited(before, after)
+        return before, after, shown
 
     page.on([form.click, changes.click, sheet.click], press, texts, [*texts, sheet], with_click=True)
     page.on(check.click, review_edit, texts, [sheet])
     page.on(reload.click, review_file, texts, [sheet])
     page.on(discard.click, lambda: (*fresh(), outcome()), outputs=[*texts, sheet])
     page.on(page.opened, fresh_unless_edited, texts, texts)
+
+
+def _is_edited(before: str | None, after: str | None) -> bool:
+    return (before or "").strip() != (after or "").strip()  # gr.Code strips what it is given
 
 
 def _change_asked_for(deck: Deck, click: Mapping[str, str]) -> Callable[[Configuration], Configuration]:
@@ -144,4 +149,4 @@ def _build_table(deck: Deck, page: Page) -> None:
         return render("settings.html", rows=rows[:MAX_ROWS], more=max(0, len(rows) - MAX_ROWS))
 
     page.live(table, [page.board()], [find, with_defaults])
-    page.refresh_on(find.input, with_defaults.input)
+    page.refresh_on(find.change, with_defaults.input)

@@ -30,12 +30,12 @@ def send_event(caller):
     async def as_caller(scope, receive, send):
         await app({**scope, "user": caller}, receive, send)
 
-    body = {"fn_index": 0, "data": [], "event_data": {"action": "stop"}}
+    body = {"fn_index": 0, "data": [], "event_data": [["path", "/stop"], ["file", {}], 3]}
     return TestClient(as_caller).post("/gradio_api/run/predict", json=body).json()
 
 
 def test_a_handler_learns_its_caller_and_its_events_data():
-    expected = [repr((ADMIN, {"action": "stop"}))]
+    expected = [repr((ADMIN, {"path": "/stop"}))]
     assert send_event(ADMIN).get("data") == expected, MOVED % "LocalContext.request or EventData._data"
     assert gradio_internals.current_caller() == VISITOR
 

@@ -18,7 +18,7 @@ from common.units import DAY
 from supervisor.core import Supervisor
 from tests.panel.services import ECHO, MARKUP
 from tests.supervisor.children import NEVER_AGAIN, child, reach
-from tests.support.browser import card, log_in, open_tab
+from tests.support.browser import card, log_in, open_tab, select_tab
 from tests.support.panel import NO_GAME, Panel
 from tests.support.waiting import wait_for
 
@@ -97,7 +97,7 @@ def test_an_old_incident_is_found_by_search_after_a_wipe_and_its_cause_is_read(b
 
 def test_an_alert_s_link_opens_its_incident_after_the_login(page, panel):
     (old,) = incidents(panel, component="shop")
-    page.set_viewport_size({"width": 390, "height": 800})  # a phone, where the tab is in a menu
+    page.set_viewport_size({"width": 390, "height": 800})  # an alert is read on a phone
     page.goto(f"{panel.url}/?login#incident={old['id']}")
     log_in(page, panel)
     expect(page.locator(f"#incident-{old['id']} pre")).to_be_visible()
@@ -111,7 +111,7 @@ def test_a_stopped_crash_loop_keeps_its_lines_and_an_old_probe_is_marked(page, p
     expect(card(page, "flaky")).to_have_attribute("data-state", "stopped")
     expect(card(page, "flaky").locator("pre")).to_have_text("no licence")
 
-    page.get_by_role("tab", name="Logs and probes").click()
+    select_tab(page, "Logs and probes")
     page.get_by_role("button", name="Probe", exact=True).click()
     expect(page.locator(".deck-probe")).to_contain_text("history is idle")
     os.kill(panel.status("history")["pid"], signal.SIGKILL)

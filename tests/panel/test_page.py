@@ -10,7 +10,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.panel.services import MARKUP
-from tests.support.browser import await_refreshes, card, chromium_path, log_in, open_tab
+from tests.support.browser import await_refreshes, card, chromium_path, log_in, open_tab, select_tab
+
+pytestmark = pytest.mark.slow
 
 
 def write_in_editor(page, old, new):
@@ -68,7 +70,7 @@ def test_the_probe_gives_its_verdict_beside_the_history(page, guarded):
     expect(page.locator(".deck-probe")).to_contain_text("follower is frozen")
     expect(page.locator(".deck-probe")).to_contain_text(str(pid))
     os.kill(pid, signal.SIGCONT)
-    page.get_by_role("tab", name="History").click()
+    select_tab(page, "History")
     page.get_by_label("24 hours").check()
     expect(page.locator(".deck-timeline .deck-running").last).to_be_attached()
     expect(page.get_by_role("img", name="Memory over time").locator("polyline").last).to_be_attached()
@@ -77,6 +79,8 @@ def test_the_probe_gives_its_verdict_beside_the_history(page, guarded):
 def test_the_editor_refuses_mistakes_and_restarts_only_what_changed(page, guarded):
     echo, follower = guarded.status("echo")["pid"], guarded.status("follower")["pid"]
     open_tab(page, guarded, "Settings")
+    for section in ("As YAML", "Every value"):
+        page.get_by_role("button", name=section).click()
     outcome = page.locator(".deck-outcome")
     for line, message in [
         ("autostrat: no", "Did you mean `autostart`"),
@@ -90,6 +94,9 @@ def test_the_editor_refuses_mistakes_and_restarts_only_what_changed(page, guarde
     assert guarded.status("follower")["pid"] == follower
 
     write_in_editor(page, "  follower:\n", "  follower:\n    stop: {timeout: 7}\n")
+    expect(outcome).to_contain_text("Restarts follower.")
+    assert guarded.status("follower")["pid"] == follower
+    page.get_by_role("button", name="Apply", exact=True).click()
     expect(outcome).to_contain_text("Applied")
     guarded.wait_for_state("follower", "running", other_than_pid=follower)
     assert guarded.status("echo")["pid"] == echo
@@ -100,6 +107,7 @@ def test_the_editor_refuses_mistakes_and_restarts_only_what_changed(page, guarde
 
 def test_scrolling_and_typing_survive_refreshes_and_unchanged_outputs_are_skipped(page, guarded):
     open_tab(page, guarded, "Settings")
+    page.get_by_role("button", name="Every value").click()
     page.get_by_label("Find a setting").fill("r")
     table = page.locator(".deck-settings")
     expect(table.get_by_role("row").nth(40)).to_be_attached()
@@ -108,7 +116,7 @@ def test_scrolling_and_typing_survive_refreshes_and_unchanged_outputs_are_skippe
     assert not any("deck-table" in answer.text() for answer in await_refreshes(page))
     assert (table.evaluate("table => table.scrollTop"), page.get_by_label("Find a setting").input_value()) == (300, "r")
 
-    page.get_by_role("tab", name="Overview").click()
+    select_tab(page, "Overview")
     events = page.get_by_role("log", name="Supervisor log")
     for _ in range(5):
         guarded.post("/echo/restart")
@@ -127,7 +135,12 @@ def test_nothing_overflows_a_phone(browser, guarded, scheme):
         expect(card(page, "echo")).to_contain_text("running")
         for button in page.locator(".deck-card button").all():
             box = button.bounding_box()
-            assert box["x"] + box["width"] <= 360
+            assert (box["x"] + box["width"] <= 360, min(box["width"], box["height"]) >= 44) == (True, True)
+        page.once("dialog", lambda dialog: dialog.dismiss())
+        with page.expect_event("dialog"):
+            page.get_by_role("button", name="Stop all of services").click()
+        await_refreshes(page, 2)
+        assert guarded.status("echo")["wanted"]
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 

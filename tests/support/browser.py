@@ -5,6 +5,12 @@ from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=60_000)
 
+GROUPS = {
+    "Server": ("Console", "Backups", "Plugins", "Files", "Options"),
+    "Logs": ("Logs and probes", "History"),
+    "Settings": ("Configuration", "Programs", "Accounts"),
+}
+
 
 def chromium_path():
     """The system's Chromium, or None for the one that Playwright installs."""
@@ -41,12 +47,17 @@ def await_refreshes(page, count=4):
     return answers
 
 
+def select_tab(page, title):
+    """Selects its group first, if it has one."""
+    for name in [*(group for group, titles in GROUPS.items() if title in titles), title]:
+        page.get_by_role("tab", name=name, exact=True).click()
+    return page
+
+
 def open_tab(page, panel, title=None):
     """Load the panel, logging in if it has a password, and select a tab."""
     page.goto(panel.url, wait_until="domcontentloaded")
     if "PANEL_PASSWORD" in panel.env and not page.context.cookies(panel.url):
         log_in(page, panel)
     expect(page.locator(".deck-summary")).to_be_visible()
-    if title:
-        page.get_by_role("tab", name=title).click()
-    return page
+    return select_tab(page, title) if title else page
