@@ -1,5 +1,6 @@
 // What a broken block drops.
 const { registry } = require('../data')
+const { RIPE } = require('../world/crops')
 const { nameOf, stackOf } = require('./stack')
 
 const between = (least, most) => least + Math.floor(Math.random() * (most - least + 1))
@@ -15,6 +16,8 @@ const SPECIAL_LOOT = [
   [/^(tall_)?grass$|fern$/, () => ({ wheat_seeds: chance(1 / 8) })],
   [/^gravel$/, () => chance(1 / 10) ? { flint: 1 } : { gravel: 1 }],
   [/^dead_bush$/, () => ({ stick: between(0, 2) })],
+  [/^wheat$/, ({ metadata: age }) => age === RIPE ? { wheat: 1, wheat_seeds: between(1, 4) } : { wheat_seeds: 1 }],
+  [/_bed$/, block => ({ [block.name]: block.getProperties().part === 'head' ? 1 : 0 })],
   [/^melon$/, () => ({ melon_slice: between(3, 7) })],
   [/^sweet_berry_bush$/, block => ({ sweet_berries: [0, 0, between(1, 2), between(2, 3)][block.getProperties().age] })],
   [/copper_ore$/, () => ({ raw_copper: between(2, 5) })],

@@ -13,6 +13,7 @@ const MAX_CHAT_LENGTH = 256
 const SPAM_PER_MESSAGE = 20
 const MAX_SPAM = 200
 const [DROP_STACK, DROP_ONE, RELEASE, SWAP_HANDS] = [3, 4, 5, 6]
+const ATTACK = 1
 const POSTURES = {
   start_sneaking: { sneaking: true },
   stop_sneaking: { sneaking: false },
@@ -49,7 +50,8 @@ function selectSlot (player, { slotId }) {
   player.vitals.stopEating()
 }
 
-function changePosture ({ movement, avatar }, { actionId }) {
+function changePosture ({ movement, avatar, sleep }, { actionId }) {
+  if (actionId === 'stop_sleeping') return sleep.end()
   Object.assign(movement, POSTURES[actionId])
   const flags = { key: 0, type: 0, value: (movement.sneaking ? 0x02 : 0) | (movement.sprinting ? 0x08 : 0) }
   const pose = { key: 6, type: 18, value: movement.sneaking ? 5 : 0 }
@@ -77,6 +79,7 @@ const WHILE_ALIVE = {
   arm_animation: player => player.avatar.act('arm_animation'),
   block_dig: handAction,
   block_place: useOnBlock,
+  use_entity: (player, { target, mouse }) => mouse === ATTACK && player.game.mobs.hit(player, target),
   use_item: (player, { hand }) => player.vitals.startEating(player.hand(hand)),
   window_click: (player, packet) => player.screen.click(packet),
   close_window ({ screen }) {

@@ -8,7 +8,9 @@ const { inHeight } = require('../world/chunk')
 const REACH = 8
 const FACES = Object.keys(DIRECTIONS)
 const COMPASS = ['south', 'west', 'north', 'east']
-const BLOCK_OF_ITEM = { sweet_berries: 'sweet_berry_bush', redstone: 'redstone_wire', wheat: 'no block' }
+const BLOCK_OF_ITEM = {
+  sweet_berries: 'sweet_berry_bush', redstone: 'redstone_wire', wheat_seeds: 'wheat', wheat: 'no block'
+}
 const HINGED = /^(?!iron_).*_(door|trapdoor|fence_gate)$/
 const HALF_WIDTH = 0.3 - 1e-6
 const HEIGHT = 1.8
@@ -28,7 +30,11 @@ function useOnBlock (player, { hand, location, direction, cursorY }) {
   if (player.position.distanceTo(clicked.offset(0.5, 0.5, 0.5)) < REACH) {
     const bypasses = player.movement.sneaking && slot.stack
     if (!bypasses && player.screen.open(clicked)) return
-    if (!bypasses && HINGED.test(world.blockAt(clicked).name)) swing(world, clicked)
+    const { name } = world.blockAt(clicked)
+    const tills = /_hoe$/.test(nameOf(slot.stack)) && world.blockAt(clicked.plus(DIRECTIONS.up)).name === 'air'
+    if (!bypasses && HINGED.test(name)) swing(world, clicked)
+    else if (!bypasses && name.endsWith('_bed')) player.sleep.begin()
+    else if (tills && ['dirt', 'grass_block'].includes(name)) world.setState(clicked, stateOf('farmland'))
     else place(player, slot, { clicked, face, high: face === 'down' || (face !== 'up' && cursorY > 0.5) })
   } else {
     player.refuse('placement', clicked, 'out of reach')
@@ -62,6 +68,10 @@ function place (player, slot, click) {
   const state = oriented(kind.name, click, player.yaw)
   const parts = [[position, state]]
   if (kind.name.endsWith('_door')) parts.push([position.plus(DIRECTIONS.up), withProperties(state, { half: 'upper' })])
+  if (kind.name.endsWith('_bed')) {
+    const head = position.plus(DIRECTIONS[blockOf(state).getProperties().facing])
+    parts.push([head, withProperties(state, { part: 'head' })])
+  }
   if (!isSupported(game.world, position, blockOf(state)) || !parts.every(part => fits(game, ...part))) {
     return player.refuse('placement', position, `${kind.name} has no room or no support`)
   }
@@ -75,7 +85,7 @@ function oriented (name, { face, high }, yaw) {
   const onWall = COMPASS.includes(face)
   if (onWall && /^(redstone_)?torch$/.test(name)) return stateOf(name.replace('torch', 'wall_torch'), { facing: face })
   const quarter = Math.round(yaw / 90)
-  const facesAway = /_(stairs|door|fence_gate)$/.test(name)
+  const facesAway = /_(stairs|door|fence_gate|bed)$/.test(name)
   const half = high ? 'top' : 'bottom'
   return stateOf(name, {
     facing: onWall && /ladder|trapdoor|button|lever/.test(name) ? face : COMPASS[(quarter + (facesAway ? 0 : 2)) & 3],

@@ -11,6 +11,7 @@ const { Digging } = require('./digging')
 const { Movement } = require('./movement')
 const { restorePlayer } = require('./record')
 const { Screen } = require('./screen')
+const { Sleep } = require('./sleep')
 const { View } = require('./view')
 const { Vitals } = require('./vitals')
 
@@ -45,6 +46,7 @@ class Player {
     this.movement = new Movement(this)
     this.digging = new Digging(this)
     this.screen = new Screen(this)
+    this.sleep = new Sleep(this)
     this.view = new View(this)
     const loose = this.#restore()
     // mineflayer never spawns if it joins dead.
@@ -165,6 +167,7 @@ class Player {
     if (this.vitals.dead) return
     this.digging.tick()
     this.screen.tick()
+    this.sleep.tick()
     this.#showHeldItem()
     this.vitals.tick()
   }

@@ -44,6 +44,7 @@ class Vitals {
    */
   hurt (damage, fate) {
     if (this.dead) return
+    this.player.sleep.end()
     this.health = Math.max(0, this.health - damage)
     this.#showStatus(this.dead ? STATUS.dead : STATUS.hurt)
     if (this.dead) this.player.die(`${this.player.name} ${fate}`)
@@ -66,6 +67,8 @@ class Vitals {
     this.#eat()
     this.#digest()
     this.#breathe()
+    const inLava = this.player.game.world.blockAt(this.player.position).name === 'lava'
+    if (inLava && this.#ticks % 10 === 0) this.hurt(4, 'tried to swim in lava')
     if (this.player.position.y < MIN_Y - 64) this.hurt(Infinity, 'fell out of the world')
     this.sync()
   }

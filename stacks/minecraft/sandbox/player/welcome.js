@@ -1,6 +1,8 @@
 // What a client is sent when it joins.
 const { registry } = require('../data')
 
+const BRAND = Buffer.from('craftdeck-sandbox')
+
 const blocksWhere = test => registry.blocksArray.filter(test).map(block => block.id)
 
 function minedWith (tool) {
@@ -37,6 +39,7 @@ function welcome (player) {
   const { maxPlayers, viewDistance, difficulty } = settings
   const world = { hashedSeed: [0, 0], maxPlayers, viewDistance, simulationDistance: viewDistance }
   player.send('login', { ...registry.loginPacket, ...world, entityId: player.id })
+  player.send('custom_payload', { channel: 'minecraft:brand', data: Buffer.from([BRAND.length, ...BRAND]) })
   player.send('difficulty', { difficulty, difficultyLocked: true })
   player.send('tags', { tags: TAGS })
   player.send('spawn_position', { location: level.spawn, angle: 0 })

@@ -2,9 +2,12 @@
 const { stackOf } = require('../items/stack')
 const { Refusal } = require('../log')
 const { inHeight } = require('../world/chunk')
+const { KINDS } = require('../world/mobs')
 const parse = require('./arguments')
 
 const MAX_STACKS_GIVEN = 100
+const MAX_FILLED = 32768
+const TIMES = { day: 1000, noon: 6000, night: 13000, midnight: 18000 }
 
 function destination (call, words, player) {
   if (words.length === 1) return parse.players(call, words[0])[0].position
@@ -24,6 +27,29 @@ module.exports = {
         const count = inventory.empty().reduce((sum, stack) => sum + stack.count, 0)
         call.source.confirm(`Removed ${count} items from player ${name}`)
       }
+    }
+  },
+  fill: {
+    usage: '<x> <y> <z> <x> <y> <z> <block>',
+    form: /^(\S+ +\S+ +\S+) +(\S+ +\S+ +\S+) +(\S+)$/,
+    run ({ game, source }, from, to, block) {
+      const origin = source.player?.position ?? game.level.spawn
+      const [a, b] = [from, to].map(words => parse.position(words.split(/ +/), origin).floored())
+      const [low, size, state] = [a.min(b), a.minus(b).abs().offset(1, 1, 1), parse.blockState(block)]
+      if (size.volume() > MAX_FILLED) throw new Refusal(`Too many blocks in the specified area (maximum ${MAX_FILLED})`)
+      for (let index = 0; index < size.volume(); index++) {
+        const position = low.offset(index % size.x, index / size.x / size.z, index / size.x % size.z).floored()
+        if (game.world.stateAt(position) !== state) game.world.setState(position, state)
+      }
+      source.confirm(`Successfully filled ${size.volume()} blocks`)
+    }
+  },
+  gamerule: {
+    usage: 'randomTickSpeed <0 to 999>',
+    form: /^randomTickSpeed +(\d{1,3})$/,
+    run ({ game, source }, speed) {
+      game.randomTickSpeed = Number(speed)
+      source.confirm(`Gamerule randomTickSpeed is now set to: ${speed}`)
     }
   },
   give: {
@@ -46,6 +72,7 @@ module.exports = {
     usage: '[player]',
     form: /^(\S+)?$/,
     run (call, target) {
+      if (target === '@e[type=!player]') return call.source.confirm(`Killed ${call.game.mobs.clear()} entities`)
       for (const player of parse.players(call, target)) {
         player.vitals.hurt(Infinity, 'fell out of the world')
         call.source.confirm(`Killed ${player.name}`)
@@ -62,6 +89,22 @@ module.exports = {
       if (game.world.stateAt(position) === state) throw new Refusal('Could not set the block')
       game.world.setState(position, state)
       source.confirm(`Changed the block at ${position.toArray().join(', ')}`)
+    }
+  },
+  summon: {
+    usage: `(${Object.keys(KINDS).join(' | ')}) <x> <y> <z>`,
+    form: new RegExp(`^(?:minecraft:)?(${Object.keys(KINDS).join('|')}) +(\\S+ +\\S+ +\\S+)$`),
+    run (call, name, where) {
+      call.game.mobs.add(name, destination(call, where.split(/ +/), { position: call.game.level.spawn }))
+      call.source.confirm(`Summoned new ${name}`)
+    }
+  },
+  time: {
+    usage: 'set (day | noon | night | midnight | <ticks>)',
+    form: /^set +(day|noon|night|midnight|\d{1,9})$/,
+    run ({ game, source }, time) {
+      game.squid.setTime((TIMES[time] ?? Number(time)) % 24000)
+      source.confirm(`Set the time to ${game.squid.time}`)
     }
   },
   tp: {

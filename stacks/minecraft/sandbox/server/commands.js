@@ -74,6 +74,14 @@ const COMMANDS = {
     }
   },
   seed: { ...NOTHING, run: ({ game, source }) => source.answer(`Seed: [${game.level.seed}]`) },
+  tick: {
+    usage: 'query',
+    form: /^query$/,
+    run ({ game, source }) {
+      source.answer('Target tick rate: 20.0 per second.')
+      source.answer(`Average time per tick: ${game.millisecondsPerTick.toFixed(1)}ms (Target: 50.0ms)`)
+    }
+  },
   'save-all': {
     usage: '[flush]',
     form: /^(?:flush)?$/,

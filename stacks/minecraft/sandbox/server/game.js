@@ -5,7 +5,9 @@ const { Refusal, log } = require('../log')
 const { Player } = require('../player/player')
 const { listen } = require('../player/packets')
 const { welcome } = require('../player/welcome')
+const { growCrops } = require('../world/crops')
 const { Drops } = require('../world/drops')
+const { Mobs } = require('../world/mobs')
 const { World } = require('../world/world')
 const { Access } = require('./access')
 const { addressOf, admit, guard } = require('./connections')
@@ -22,6 +24,9 @@ class Game {
   /** @type {Set<Player>} */
   players = new Set()
   stopping = false
+  randomTickSpeed = 3
+  /** A moving average over about 100 ticks. */
+  millisecondsPerTick = 0
 
   /**
    * @param {import('./settings').Settings} settings
@@ -33,6 +38,7 @@ class Game {
     this.access = new Access(settings)
     this.world = new World(level, this.players)
     this.drops = new Drops(this)
+    this.mobs = new Mobs(this)
     this.saver = new Saver(this)
   }
 
@@ -153,15 +159,19 @@ class Game {
   }
 
   #tick (count) {
+    const started = performance.now()
     this.level.time = this.squid.time
     this.world.tick()
     this.drops.tick(count)
+    this.mobs.tick(count)
+    growCrops(this)
     for (const player of this.players) player.guarded(() => player.tick())
     this.#sendChunks()
     if (count % AUTOSAVE_TICKS === 0) {
       this.saver.autosave()
       this.world.unloadIdle()
     }
+    this.millisecondsPerTick += (performance.now() - started - this.millisecondsPerTick) / 100
   }
 
   /** Players take turns, and the rest waits for the next tick, so that a crowd joining stalls nobody. */

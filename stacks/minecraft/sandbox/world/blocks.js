@@ -50,6 +50,7 @@ function isSupported (world, position, block) {
   const { name } = block
   const below = world.blockAt(position.plus(DIRECTIONS.down))
   if (ROOTED.test(name)) return SOIL.test(below.name)
+  if (name === 'wheat') return below.name === 'farmland'
   if (STANDING.test(name)) return isSolid(below)
   if (HANGING.test(name)) return isSolid(world.blockAt(position.minus(DIRECTIONS[block.getProperties().facing])))
   if (name === 'sugar_cane') return SOIL.test(below.name) || ['sand', name].includes(below.name)
