@@ -2,18 +2,21 @@
 'use strict'
 
 const { Vec3 } = require('vec3')
-const { breakBlock, carried, inReach, until } = require('./hands')
+const building = require('./building')
+const { protect } = require('./buildings')
+const farming = require('./farming')
+const { breakBlock, inReach, until } = require('./hands')
 const { knowledge } = require('./knowledge')
 const { isLog, mayDig } = require('./nature')
+const safety = require('./safety')
 const { creatureKind, surface, survey } = require('./senses')
-const { craft, place, smelt, store, unload } = require('./stations')
-const { feet, inWater, walk, within } = require('./walking')
+const sharing = require('./sharing')
+const { craft, place, smelt, store, unload, withdraw } = require('./stations')
+const { chase, feet, inWater, walk, within } = require('./walking')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 /** @typedef {[number, number, number]} Position */
 
-const MOST_DROPS = 40
-const PICKUP_MS = 900
 const SWING_MS = 650
 const STRIKING_RANGE = 3
 const WEAPONS = ['netherite', 'diamond', 'iron', 'stone', 'wooden'].flatMap(tier => [`${tier}_sword`, `${tier}_axe`])
@@ -37,52 +40,16 @@ async function dig (bot, { at }, signal) {
   await breakBlock(bot, target, signal)
 }
 
-/** The item that a dropped entity is, where the server says so.
- * @param {import('prismarine-entity').Entity} entity */
-function droppedName (entity) {
-  try {
-    return entity.getDroppedItem()?.name
-  } catch {
-    return undefined
-  }
-}
-
-/** Picks up the drops nearby: all of them, or only those of one item.
- * @param {Bot} bot @param {{item?: string, radius: number}} request @param {AbortSignal} signal */
-async function collect (bot, { item, radius }, signal) {
-  const origin = bot.entity.position.clone()
-  const tried = new Set()
-  const nextDrop = () => bot.nearestEntity(entity =>
-    /^item(_stack)?$/i.test(entity.name ?? '') && !tried.has(entity) && entity.position.distanceTo(origin) < radius &&
-    (!item || (droppedName(entity) ?? item) === item))
-  await until(nextDrop, 400, signal)
-  for (let drop = nextDrop(); drop && tried.size < MOST_DROPS; drop = nextDrop()) {
-    const entity = drop
-    const gone = () => !entity.isValid
-    tried.add(entity)
-    if (await until(gone, tried.size === 1 ? PICKUP_MS : 0, signal)) continue
-    try {
-      await walk(bot, beside(entity.position.offset(0, 0.2, 0).floored(), 1), signal)
-      if (await until(gone, 300, signal)) continue
-      await walk(bot, beside(entity.position.offset(0, 0.2, 0).floored(), 0), signal)
-      await until(gone, PICKUP_MS, signal)
-    } catch {
-      signal.throwIfAborted() // one drop out of reach is no reason to leave the others
-    }
-  }
-}
-
-/** @param {Vec3} near @param {number} range @returns {import('./routes').Destination} */
-function beside (near, range) {
-  return {
-    near,
-    arrived: ({ x, y, z }) => Math.abs(near.x - x) + Math.abs(near.z - z) <= range && near.y - y >= 0 && near.y - y <= 1
-  }
-}
-
 /** @param {Bot} bot @param {{to: Position, range: number}} request @param {AbortSignal} signal */
 async function go (bot, { to, range }, signal) {
   await walk(bot, within(new Vec3(...to).floored(), range), signal)
+}
+
+/** @param {Bot} bot @param {{player: string, range: number}} request @param {AbortSignal} signal */
+async function approach (bot, { player, range }, signal) {
+  const target = bot.players[player]?.entity
+  if (!target) throw new Error(`${player} is out of sight`)
+  await chase(bot, target, range, signal)
 }
 
 /** Goes to dry land about `distance` away, as near to `heading` (radians) as there is any.
@@ -96,8 +63,7 @@ async function roam (bot, { heading, distance, run = false }, signal) {
       const z = here.z + Math.round(Math.sin(heading + turn) * far)
       const ground = surface(bot, x, z)
       if (!ground?.dry) continue
-      bot.setControlState('sprint', run)
-      await walk(bot, within(new Vec3(x, ground.y + 1, z), Math.min(3, far / 4)), signal)
+      await walk(bot, { ...within(new Vec3(x, ground.y + 1, z), Math.min(3, far / 4)), run }, signal)
       return heading + turn
     }
   }
@@ -109,12 +75,6 @@ async function roam (bot, { heading, distance, run = false }, signal) {
   return heading
 }
 
-/** @param {Bot} bot @param {{item: string}} request */
-async function eat (bot, { item }) {
-  await bot.equip(carried(bot, item), 'hand')
-  await bot.consume()
-}
-
 /** Attacks one hostile mob or animal until it is gone.
  * @param {Bot} bot @param {{id: number}} request @param {AbortSignal} signal */
 async function attack (bot, { id }, signal) {
@@ -124,39 +84,25 @@ async function attack (bot, { id }, signal) {
   const weapon = WEAPONS.map(name => bot.inventory.items().find(item => item.name === name)).find(Boolean)
   if (weapon) await bot.equip(weapon, 'hand')
   while (creatureKind(target)) {
-    if (target.position.distanceTo(bot.entity.position) > STRIKING_RANGE) {
-      await walk(bot, within(target.position.floored(), 1.5), signal)
-    }
+    await chase(bot, target, STRIKING_RANGE - 0.2, signal)
     if (creatureKind(target) && target.position.distanceTo(bot.entity.position) <= STRIKING_RANGE) {
       await bot.lookAt(target.position.offset(0, target.height / 2, 0), true)
       bot.attack(target)
-    }
-    await until(() => !creatureKind(target), SWING_MS, signal)
+      await until(() => !creatureKind(target), SWING_MS, signal)
+    } else await until(() => false, 100, signal)
   }
-}
-
-/** @param {Bot} bot @param {{items: Record<string, number>}} request */
-async function discard (bot, { items }) {
-  for (const [name, count] of Object.entries(items)) await bot.toss(carried(bot, name).type, null, count)
 }
 
 /** @type {Record<string, (bot: Bot, request: any, signal: AbortSignal) => unknown>} */
 const actions = {
   knowledge: bot => knowledge(bot.registry),
   settle: bot => bot.waitForChunksToLoad(),
-  survey,
-  go,
-  roam,
-  dig,
-  collect,
-  place,
-  craft,
-  smelt,
-  unload,
-  store,
-  discard,
-  eat,
-  attack
+  ...{ survey, protect, go, approach, roam, dig, attack },
+  ...{ place, craft, smelt, unload, store, withdraw },
+  ...building,
+  ...farming,
+  ...safety,
+  ...sharing
 }
 
 module.exports = { actions }

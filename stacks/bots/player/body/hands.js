@@ -10,6 +10,11 @@ const { isNatural } = require('./nature')
 
 const TICK_MS = 50
 const REACH = 4.5
+const [ANSWER_MS, SILENCE_MS] = [3000, 300]
+
+/** Whether the server tells a digger what became of the block, which flying-squid does not. Unknown at first.
+ * @type {boolean | undefined} */
+let serverAnswers
 
 /** Whether `condition` came true in time.
  * @param {() => unknown} condition @param {number} milliseconds @param {AbortSignal} signal */
@@ -52,39 +57,70 @@ async function takeToolFor (bot, block) {
   if (item) await bot.equip(item, 'hand')
 }
 
+/** Faces a direction, and waits for the server to have been told.
+ * @param {Bot} bot @param {number} yaw @param {AbortSignal} signal @param {number} [pitch] */
+async function turn (bot, yaw, signal, pitch = 0) {
+  await bot.look(yaw, pitch, true)
+  await bot.waitForTicks(2)
+  signal.throwIfAborted()
+}
+
+/** mineflayer erases a block when its own dig timer ends, so after a refusal the bot would walk into the block.
+ * This ends the dig without erasing it, and leaves the change to the server's word.
+ * @param {Bot} bot */
+function awaitDigResults (bot) {
+  const anyBot = /** @type {any} */ (bot)
+  anyBot._updateBlockState = (/** @type {Vec3} */ position) => anyBot.emit(`blockUpdate:${position}`, null, { type: 0 })
+}
+
 /** Every dig passes through here.
- * @param {Bot} bot @param {Vec3} position @param {AbortSignal} signal */
-async function breakBlock (bot, position, signal) {
+ * @param {Bot} bot @param {Vec3} position @param {AbortSignal} signal @param {(name: string) => boolean} [allowed] */
+async function breakBlock (bot, position, signal, allowed = isNatural) {
+  if (bot.blockAt(position, false)?.name.endsWith('air')) return
   // Digging in mid-air takes five times as long.
   await until(() => bot.entity.onGround, 700, signal)
   const block = bot.blockAt(position)
   if (!block || block.name.endsWith('air')) return
-  if (!isNatural(block.name)) throw new Error(`${block.name} is not a natural block`)
+  if (!allowed(block.name)) throw new Error(`${block.name} is not a natural block`)
   if (!inReach(bot, position)) throw new Error(`the ${block.name} is out of reach`)
   await takeToolFor(bot, block)
   signal.throwIfAborted()
   const stop = () => bot.stopDigging()
+  let gone = false
+  /** @param {Block | null} _ @param {Block} now */
+  const onUpdate = (_, now) => {
+    if (!now.position.equals(position)) return
+    serverAnswers = true
+    gone ||= now.type !== block.type
+  }
   signal.addEventListener('abort', stop)
+  bot.on('blockUpdate', onUpdate)
   try {
     await bot.dig(block, true)
+    await until(() => gone, serverAnswers === false ? SILENCE_MS : ANSWER_MS, signal)
   } finally {
+    bot.off('blockUpdate', onUpdate)
     signal.removeEventListener('abort', stop)
   }
+  serverAnswers ??= false
+  if (!serverAnswers) bot.world.setBlockStateId(position, 0)
+  else if (!gone) throw new Error(`the server did not let it dig the ${block.name}`)
 }
 
 /** Puts the held block against a face of the one at `support`.
- * @param {Bot} bot @param {Vec3} support @param {Vec3} face */
-async function placeHeld (bot, support, face) {
+ * @param {Bot} bot @param {Vec3} support @param {Vec3} face @param {boolean} [keepFacing] */
+async function placeHeld (bot, support, face, keepFacing = false) {
   const block = bot.blockAt(support)
   if (!block) throw new Error('that place is not loaded')
   // Only sneaking places a block against a table or a door instead of using it.
   bot.setControlState('sneak', !isNatural(block.name))
   try {
     // The public placeBlock turns the head slowly, which outlasts a jump.
-    await /** @type {any} */ (bot)._placeBlockWithOptions(block, face, { swingArm: 'right', forceLook: true })
+    const options = { swingArm: 'right', forceLook: keepFacing ? 'ignore' : true }
+    await /** @type {any} */ (bot)._placeBlockWithOptions(block, face, options)
   } finally {
     bot.setControlState('sneak', false)
   }
 }
 
-module.exports = { TICK_MS, bestTool, breakBlock, carried, inReach, placeHeld, until }
+module.exports = { REACH, TICK_MS, awaitDigResults, bestTool, breakBlock, carried, inReach, placeHeld, turn, until }

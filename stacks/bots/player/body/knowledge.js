@@ -47,6 +47,7 @@ function knowledge (registry) {
   const recipes = Object.values(registry.recipes).flat().map(recipe => describeRecipe(registry, recipe))
   return {
     stack_sizes: Object.fromEntries(registry.itemsArray.map(({ name, stackSize }) => [name, stackSize])),
+    solid: registry.blocksArray.filter(({ boundingBox }) => boundingBox === 'block').map(({ name }) => name),
     recipes: recipes.filter(({ item }) => item),
     blocks: registry.blocksArray.filter(({ name }) => isNatural(name)).map(block => ({
       name: block.name,

@@ -9,8 +9,11 @@ const readline = require('node:readline')
 const mineflayer = require('mineflayer')
 const { pathfinder } = require('mineflayer-pathfinder')
 const { actions } = require('./actions')
+const { watchBuilders } = require('./buildings')
 const { listen, say } = require('./chat')
+const { awaitDigResults } = require('./hands')
 const { adapt, boundWaits } = require('./joining')
+const { isNatural } = require('./nature')
 const { dead, mapAround, senses } = require('./senses')
 const { prepareToWalk } = require('./walking')
 
@@ -103,7 +106,10 @@ function join () {
   bot.once('spawn', () => {
     bot.loadPlugin(pathfinder)
     prepareToWalk(bot)
+    awaitDigResults(bot)
+    watchBuilders(bot, isNatural, built => send({ built }))
     reportOnTicks(bot)
+    require('./watch').offer(bot)
     bot.once('physicsTick', () => boundWaits(bot, () => send({ senses: senses(bot) }), leave))
   })
   return bot

@@ -3,12 +3,16 @@
 
 const { setImmediate: breathe } = require('node:timers/promises')
 const { Movements } = require('mineflayer-pathfinder')
-const { isLog, isNatural } = require('./nature')
+const { isBuilt, isLog, isNatural } = require('./nature')
 const { otherPlayers, overlaps } = require('./senses')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 /** @typedef {{x: number, y: number, z: number}} Point */
-/** @typedef {{near: Point, arrived: (feet: Point) => boolean}} Destination */
+/** @typedef {object} Destination
+ * @property {Point} near
+ * @property {(feet: Point) => boolean} arrived
+ * @property {boolean} [run]
+ * @property {() => boolean} [stop] ends the walk early */
 
 // Blocks to climb and bridge with, and how many of each to keep for crafting.
 const SCAFFOLDING = {
@@ -22,6 +26,7 @@ const COST_UP = 8
 const COST_DOWN = 5
 // The search drops a move that costs more than 100.
 const IMPOSSIBLE = 101
+const DOOR = /^(?!iron_)(\w+_door|(\w+_)?fence_gate)$/
 
 class Rules extends Movements {
   /** @param {Bot} bot */
@@ -36,6 +41,16 @@ class Rules extends Movements {
     this.infiniteLiquidDropdownDistance = false
     this.liquidCost = 6
     this.placeCost = 2
+    this.doors = new Set(blocks.filter(({ name }) => DOOR.test(name)).map(({ id }) => id))
+    this.exclusionAreasBreak = [({ position, name }) => position && isBuilt(bot, position, name) ? IMPOSSIBLE : 0]
+  }
+
+  /** A door is no obstacle, since the bot opens it on the way.
+   * @param {any} node @param {number} x @param {number} y @param {number} z */
+  getBlock (node, x, y, z) {
+    const block = super.getBlock(node, x, y, z)
+    if (this.doors.has(block.type)) Object.assign(block, { safe: true, physical: false, height: block.position.y })
+    return block
   }
 
   /** Each kind of block that can be spared, with the number to spare. */
@@ -56,8 +71,9 @@ class Rules extends Movements {
   getMoveDiagonal (node, direction, neighbours) {
     const { x, z } = direction
     /** @param {number} dx @param {number} dz */
-    const open = (dx, dz) => this.getBlock(node, dx, 0, dz).safe && this.getBlock(node, dx, 1, dz).safe
-    if (open(x, 0) && open(0, z) && open(x, z) && this.getBlock(node, x, -1, z).physical) {
+    const open = (dx, dz) => [0, 1].map(y => this.getBlock(node, dx, y, dz))
+      .every(({ safe, type }) => safe && !this.doors.has(type))
+    if (open(0, 0) && open(x, 0) && open(0, z) && open(x, z) && this.getBlock(node, x, -1, z).physical) {
       super.getMoveDiagonal(node, direction, neighbours)
     }
   }
@@ -88,4 +104,4 @@ async function findRoute (bot, { near, arrived }, signal) {
   return []
 }
 
-module.exports = { Rules, findRoute }
+module.exports = { DOOR, Rules, findRoute }

@@ -2,8 +2,9 @@
 'use strict'
 
 const { Vec3 } = require('vec3')
+const { nameAt } = require('./buildings')
 const { ANIMALS } = require('./knowledge')
-const { LIQUID, isLeaves, isLog, isNatural, mayDig } = require('./nature')
+const { LIQUID, SIDES, isLeaves, isLog, isNatural, mayDig } = require('./nature')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 /** @typedef {import('prismarine-entity').Entity} Entity */
@@ -13,6 +14,8 @@ const MOST_CREATURES = 24
 // A block that is this near another player, and nearer to them than to the bot, is left to them if there is a choice.
 const ELBOW_ROOM = 10
 const COURTESY_SECONDS = 10
+const TORCH_RANGE = 6
+const ARMOUR_SLOTS = [5, 6, 7, 8]
 const MAP_RADIUS = 24
 const MAP_DEPTH = 32
 // These leave a player alone unless provoked.
@@ -46,6 +49,45 @@ function overlaps (feet, site) {
   return across < 0.82 && Math.abs(feet.y + 0.4 - site.y) < 1.4
 }
 
+/** @param {Bot} bot @param {Vec3} position */
+function isSolid (bot, position) {
+  return bot.registry.blocksByName[nameAt(bot, position)]?.boundingBox === 'block'
+}
+
+/** @param {Bot} bot @param {Entity} entity */
+function canSee (bot, entity) {
+  const eyes = bot.entity.position.offset(0, 1.62, 0)
+  const line = entity.position.offset(0, (entity.height || 1) * 0.8, 0).minus(eyes)
+  const hit = bot.world.raycast(eyes, line.unit(), line.norm())
+  return !hit || hit.intersect.distanceTo(eyes) >= line.norm()
+}
+
+/** @param {Bot} bot @param {Vec3} here */
+function isTorchNear (bot, here) {
+  return columnsByDistance(TORCH_RANGE).some(([x, z]) => {
+    const blockAt = column(bot, here.x + x, here.z + z)
+    return [0, 1, -1, 2, -2, 3, -3, 4, -4].some(y => blockAt?.(here.y + y)?.name.endsWith('torch'))
+  })
+}
+
+/** What matters to staying alive. Light is judged by torches, since mineflayer's light levels go stale.
+ * @param {Bot} bot */
+function surroundings (bot) {
+  const here = bot.entity.position.offset(0, 0.2, 0).floored()
+  const head = bot.blockAt(bot.entity.position.offset(0, 1.62, 0), false)
+  const underground = (surface(bot, here.x, here.z)?.y ?? -Infinity) > here.y + 3
+  const walls = [here.offset(0, 2, 0), ...SIDES.flatMap(([x, z]) => [here.offset(x, 0, z), here.offset(x, 1, z)])]
+  const { dimension, difficulty, serverBrand } = bot.game
+  return {
+    time: bot.time.doDaylightCycle && dimension === 'overworld' ? bot.time.timeOfDay : null,
+    mobs_spawn: difficulty !== 'peaceful' && serverBrand !== 'craftdeck-sandbox',
+    burning: [here, here.offset(0, 1, 0)].some(at => /lava|^(soul_)?fire$/.test(nameAt(bot, at))),
+    buried: head?.boundingBox === 'block' && !head.transparent && String(head.shapes) === '0,0,0,1,1,1',
+    sheltered: walls.every(at => isSolid(bot, at)),
+    dark: underground && !isTorchNear(bot, here)
+  }
+}
+
 /** @param {Vec3} position */
 const rounded = position => position.toArray().map(value => Math.round(value * 10) / 10)
 
@@ -53,16 +95,17 @@ const rounded = position => position.toArray().map(value => Math.round(value * 1
 function creatures (bot) {
   return Object.values(bot.entities)
     .filter(entity => entity !== bot.entity && creatureKind(entity))
+    .filter(entity => creatureKind(entity) === 'player' || entity.position.distanceTo(bot.entity.position) < SIGHT)
     .map(entity => ({
       id: entity.id,
       kind: creatureKind(entity),
       name: entity.username ?? entity.name?.toLowerCase(),
       position: rounded(entity.position),
-      distance: entity.position.distanceTo(bot.entity.position)
+      distance: entity.position.distanceTo(bot.entity.position),
+      visible: creatureKind(entity) !== 'hostile' || canSee(bot, entity)
     }))
-    .filter(({ kind, distance }) => kind === 'player' || distance < SIGHT)
     .sort((a, b) => a.distance - b.distance)
-    .slice(0, MOST_CREATURES)
+    .filter(({ kind }, index) => kind === 'player' || index < MOST_CREATURES)
 }
 
 /** @param {Bot} bot */
@@ -81,7 +124,9 @@ function senses (bot) {
     free_slots: bot.inventory.emptySlotCount(),
     swimming: liquidAt(0),
     submerged: liquidAt(1.6),
-    creatures: creatures(bot)
+    creatures: creatures(bot),
+    worn: ARMOUR_SLOTS.flatMap(slot => bot.inventory.slots[slot]?.name ?? []),
+    ...surroundings(bot)
   }
 }
 
@@ -183,4 +228,6 @@ function mapAround (bot) {
   return { centre: origin.toArray(), radius: MAP_RADIUS, underground, palette: [...palette.keys()], cells, heights }
 }
 
-module.exports = { creatureKind, dead, mapAround, otherPlayers, overlaps, senses, surface, survey }
+module.exports = {
+  columnsByDistance, creatureKind, dead, isSolid, mapAround, otherPlayers, overlaps, senses, surface, survey
+}

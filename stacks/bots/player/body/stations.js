@@ -1,8 +1,9 @@
-// Placing and using crafting tables, furnaces and chests.
+// Placing and using crafting tables, furnaces, chests and beds.
 'use strict'
 
 const { Vec3 } = require('vec3')
-const { breakBlock, carried, placeHeld, until } = require('./hands')
+const { isRemembered } = require('./buildings')
+const { breakBlock, carried, placeHeld, turn, until } = require('./hands')
 const { SIDES, mayDig } = require('./nature')
 const { otherPlayers, overlaps } = require('./senses')
 const { feet, walk, within } = require('./walking')
@@ -25,30 +26,49 @@ function siteFor (bot) {
   const sites = [0, 1, -1]
     .flatMap(y => around.map(([x, z]) => here.offset(x, y, z)))
     .filter(site => bot.blockAt(site.minus(UP))?.boundingBox === 'block')
-    .filter(site => !players.some(player => overlaps(player, site)))
+    .filter(site => !isRemembered(site) && !players.some(player => overlaps(player, site)))
     .filter(site => !/table|furnace|chest/.test(bot.blockAt(site.minus(UP))?.name ?? ''))
   const site = sites.find(site => bot.blockAt(site)?.name.endsWith('air')) ?? sites.find(site => mayDig(bot, site))
   if (!site) throw new Error('there is no room here')
   return site
 }
 
+/** A bed takes two blocks, in the direction that the player faces. This clears them and turns that way.
+ * @param {Bot} bot @param {AbortSignal} signal */
+async function siteForBed (bot, signal) {
+  /** @param {Vec3} at */
+  const fits = at => bot.blockAt(at.minus(UP))?.boundingBox === 'block' &&
+    (bot.blockAt(at)?.name.endsWith('air') || mayDig(bot, at))
+  /** @param {number[]} side */
+  const parts = ([x, z]) => [1, 2].map(far => feet(bot).offset(far * x, 0, far * z))
+  const side = SIDES.find(side => parts(side).every(fits) && !overlaps(bot.entity.position, parts(side)[0]))
+  if (!side) throw new Error('there is no room here')
+  for (const at of parts(side).flatMap(part => [part.plus(UP), part])) {
+    if (mayDig(bot, at)) await breakBlock(bot, at, signal)
+  }
+  await turn(bot, Math.atan2(-side[0], -side[1]), signal)
+  return parts(side)[0]
+}
+
 /** @param {Bot} bot @param {{item: string}} request @param {AbortSignal} signal */
 async function place (bot, { item }, signal) {
   await until(() => bot.entity.onGround, 1000, signal)
-  const site = siteFor(bot)
+  const isBed = /(^|_)bed$/.test(item)
+  const site = isBed ? await siteForBed(bot, signal) : siteFor(bot)
   await breakBlock(bot, site, signal)
   // A chest does not open under a solid block.
   if (item === 'chest' && mayDig(bot, site.plus(UP))) await breakBlock(bot, site.plus(UP), signal)
   await bot.equip(carried(bot, item), 'hand')
-  await placeHeld(bot, site.minus(UP), UP)
+  await placeHeld(bot, site.minus(UP), UP, isBed)
   if (bot.blockAt(site)?.name !== item) throw new Error(`the server did not let it place the ${item}`)
   return site.toArray()
 }
 
-/** @param {Bot} bot @param {Position} position @param {string} name @param {AbortSignal} signal */
-async function visit (bot, position, name, signal) {
+/** @param {Bot} bot @param {Position} position @param {string} name @param {AbortSignal} signal
+ * @param {number} [range] */
+async function visit (bot, position, name, signal, range = 3) {
   const site = new Vec3(...position)
-  await walk(bot, within(site, 3), signal)
+  await walk(bot, within(site, range), signal)
   const block = bot.blockAt(site)
   if (!block?.name.endsWith(name)) throw new Error(`the ${name} is gone`)
   await bot.lookAt(site.offset(0.5, 0.5, 0.5), true)
@@ -110,4 +130,19 @@ async function store (bot, { items, at }, signal) {
   }
 }
 
-module.exports = { craft, place, smelt, store, unload }
+/** Takes up to `count` of the items named.
+ * @param {Bot} bot @param {{items: string[], count: number, at: Position}} request @param {AbortSignal} signal */
+async function withdraw (bot, { items, count, at }, signal) {
+  const chest = await bot.openContainer(await visit(bot, at, 'chest', signal))
+  try {
+    for (const name of items) {
+      const taken = Math.min(count, chest.containerCount(idOf(bot, name), null))
+      if (taken > 0) await chest.withdraw(idOf(bot, name), null, taken)
+      count -= taken
+    }
+  } finally {
+    chest.close()
+  }
+}
+
+module.exports = { craft, place, smelt, store, unload, visit, withdraw }

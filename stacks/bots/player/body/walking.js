@@ -2,8 +2,9 @@
 'use strict'
 
 const { Vec3 } = require('vec3')
+const { nameAt } = require('./buildings')
 const { bestTool, breakBlock, carried, placeHeld, until } = require('./hands')
-const { Rules, findRoute } = require('./routes')
+const { DOOR, Rules, findRoute } = require('./routes')
 const { otherPlayers, overlaps } = require('./senses')
 
 /** @typedef {import('mineflayer').Bot} Bot */
@@ -12,6 +13,10 @@ const { otherPlayers, overlaps } = require('./senses')
 const MOVE_MS = 2500
 const MOST_LEGS = 12
 const MOST_STUMBLES = 4
+const MOST_CHASES = 20
+// As the pathfinder counts them, from the feet to the floor block. The second costs 4 points of health.
+const [SAFE_DROP, PAINFUL_DROP] = [4, 8]
+const FIT_TO_JUMP = 14
 
 /** @param {Bot} bot */
 const inWater = bot => Boolean(/** @type {any} */ (bot.entity).isInWater)
@@ -27,10 +32,30 @@ function prepareToWalk (bot) {
   })
 }
 
+/** @param {Bot} bot */
+const inLava = bot => Boolean(/** @type {any} */ (bot.entity).isInLava)
+
 /** The block that the feet count as being in: on a slab or a path, the one above it.
  * @param {Bot} bot */
 function feet (bot) {
   return bot.entity.position.offset(0, bot.entity.onGround ? 0.6 : 0, 0).floored()
+}
+
+/** An open door leaves a body only a finger's width, unless it keeps to the other side.
+ * @param {Bot} bot @param {Vec3} block */
+function middleOf (bot, block) {
+  const [leaf] = DOOR.test(nameAt(bot, block)) ? bot.blockAt(block).shapes : []
+  return leaf ? [0, 2].map(axis => 0.5 + (1 - leaf[axis] - leaf[axis + 3]) * 0.115) : [0.5, 0.5]
+}
+
+/** @param {Bot} bot @param {Vec3} position @param {boolean} open @param {AbortSignal} signal */
+async function swing (bot, position, open, signal) {
+  const isOpen = () => String(bot.blockAt(position)?.getProperties().open) === 'true'
+  if (!DOOR.test(nameAt(bot, position)) || isOpen() === open) return
+  bot.clearControlStates()
+  await bot.lookAt(position.offset(0.5, 0.5, 0.5), true)
+  await bot.activateBlock(bot.blockAt(position))
+  await until(() => isOpen() === open, 1500, signal)
 }
 
 /** Sets the controls for one tick towards the middle of a block, and says whether the bot is there.
@@ -38,12 +63,13 @@ function feet (bot) {
 function steer (bot, block, halt) {
   const { position, velocity, onGround } = bot.entity
   const slide = halt ? (onGround ? 2.2 : 4) : 0
-  const [x, z] = [block.x + 0.5 - position.x, block.z + 0.5 - position.z]
+  const [middleX, middleZ] = middleOf(bot, block)
+  const [x, z] = [block.x + middleX - position.x, block.z + middleZ - position.z]
   const [aimX, aimZ] = [x - velocity.x * slide, z - velocity.z * slide]
   const rise = block.y - position.y
   bot.look(Math.atan2(-aimX, -aimZ), 0, true)
   bot.setControlState('forward', Math.hypot(aimX, aimZ) > 0.12)
-  bot.setControlState('jump', inWater(bot) || (rise > 0.6 && Math.hypot(x, z) < 1.3))
+  bot.setControlState('jump', inWater(bot) || inLava(bot) || (rise > 0.6 && Math.hypot(x, z) < 1.3))
   if (inWater(bot)) return Math.hypot(x, z) < 0.4 && rise < 1
   const level = onGround ? Math.abs(rise) < 0.6 : !halt && rise <= 0 && rise > -0.6
   return level && Math.hypot(x, z) < (halt ? 0.2 : 0.4)
@@ -60,6 +86,9 @@ async function stepTo (bot, block, halt, signal) {
 async function build (bot, place, signal) {
   const [spare] = /** @type {Rules} */ (bot.pathfinder.movements).spareBlocks()
   if (!spare) throw new Error('it has no blocks to build with')
+  const [support, face] = [new Vec3(place.x, place.y, place.z), new Vec3(place.dx, place.dy, place.dz)]
+  const site = support.plus(face)
+  if (nameAt(bot, site) === 'torch') await breakBlock(bot, site, signal, () => true)
   await bot.equip(carried(bot, spare.name), 'hand')
   if (place.jump) {
     bot.setControlState('jump', true)
@@ -67,26 +96,42 @@ async function build (bot, place, signal) {
     bot.setControlState('jump', false)
     if (!clear) throw new Error('it has no room to jump')
   }
-  const [support, face] = [new Vec3(place.x, place.y, place.z), new Vec3(place.dx, place.dy, place.dz)]
-  const site = support.plus(face)
   if (bot.blockAt(site)?.boundingBox === 'block' || otherPlayers(bot).some(other => overlaps(other, site))) {
     throw new Error('someone is in its way')
   }
   await placeHeld(bot, support, face)
 }
 
-/** @param {Bot} bot @param {Move[]} route @param {AbortSignal} signal */
-async function follow (bot, route, signal) {
+/** @param {Bot} bot @param {Move[]} route @param {import('./routes').Destination} destination
+ * @param {AbortSignal} signal */
+async function follow (bot, route, { run = false, stop }, signal) {
   /** @param {Move} move */
-  const hasWork = move => move.toBreak.length + move.toPlace.length > 0
+  const hasWork = move => move.toBreak.length + move.toPlace.length > 0 || DOOR.test(nameAt(bot, move))
+  let last = feet(bot)
   if (route[0].toPlace.length > 0) await stepTo(bot, feet(bot), true, signal)
   for (const [index, move] of route.entries()) {
     for (const { x, y, z } of move.toBreak) await breakBlock(bot, new Vec3(x, y, z), signal)
     for (const place of move.toPlace) await build(bot, place, signal)
-    const [last, next] = [route[index - 1] ?? feet(bot), route[index + 1]]
-    const halt = !next || hasWork(next) || move.y < last.y
-    await stepTo(bot, new Vec3(move.x, move.y, move.z), halt, signal)
+    const [block, next] = [new Vec3(move.x, move.y, move.z), route[index + 1]]
+    await swing(bot, block, true, signal)
+    const halt = !next || hasWork(next) || move.y < last.y || DOOR.test(nameAt(bot, last))
+    bot.setControlState('sprint', run && !halt)
+    await stepTo(bot, block, halt, signal)
+    await swing(bot, last, false, signal)
+    if (stop?.()) return bot.clearControlStates()
+    last = block
   }
+}
+
+/** From a roof or a treetop with no harmless way down, a bot in good health takes a fall.
+ * @param {Bot} bot @param {import('./routes').Destination} destination @param {AbortSignal} signal */
+async function routeOrJump (bot, destination, signal) {
+  const { movements } = bot.pathfinder
+  movements.maxDropDown = SAFE_DROP
+  const route = await findRoute(bot, destination, signal)
+  if (route.length > 0 || bot.health < FIT_TO_JUMP || destination.near.y >= feet(bot).y) return route
+  movements.maxDropDown = PAINFUL_DROP
+  return findRoute(bot, destination, signal)
 }
 
 /** @param {Bot} bot @param {import('./routes').Destination} destination @param {AbortSignal} signal */
@@ -94,11 +139,11 @@ async function walk (bot, destination, signal) {
   let stumbles = 0
   for (let leg = 0; leg < MOST_LEGS; leg++) {
     await until(() => bot.entity.onGround || inWater(bot), 2000, signal)
-    if (destination.arrived(feet(bot))) return
-    const route = await findRoute(bot, destination, signal)
+    if (destination.arrived(feet(bot)) || destination.stop?.()) return
+    const route = await routeOrJump(bot, destination, signal)
     if (route.length === 0) break
     try {
-      await follow(bot, route, signal)
+      await follow(bot, route, destination, signal)
     } catch (error) {
       if (signal.aborted || ++stumbles === MOST_STUMBLES) throw error
     }
@@ -111,4 +156,16 @@ function within (near, range) {
   return { near, arrived: ({ x, y, z }) => Math.hypot(x - near.x, y - near.y, z - near.z) <= range }
 }
 
-module.exports = { feet, inWater, prepareToWalk, walk, within }
+/** Walks until a creature is within `range`, with a new route whenever it has moved on.
+ * @param {Bot} bot @param {import('prismarine-entity').Entity} target @param {number} range
+ * @param {AbortSignal} signal */
+async function chase (bot, target, range, signal) {
+  const isClose = () => !target.isValid || target.position.distanceTo(bot.entity.position) <= range
+  for (let tries = 0; tries < MOST_CHASES && !isClose(); tries++) {
+    const seen = target.position.clone()
+    const stop = () => isClose() || target.position.distanceTo(seen) > 3
+    await walk(bot, { ...within(seen.floored(), Math.max(1, range - 1.3)), run: bot.food > 6, stop }, signal)
+  }
+}
+
+module.exports = { chase, feet, inWater, prepareToWalk, steer, stepTo, walk, within }

@@ -1,0 +1,99 @@
+// Keeping alive: eating, armour, light, shelter, sleep, and getting out of lava and walls.
+'use strict'
+
+const { Vec3 } = require('vec3')
+const { nameAt } = require('./buildings')
+const { TICK_MS, breakBlock, carried, placeHeld, until } = require('./hands')
+const { LIQUID, SIDES, isNatural, mayDig } = require('./nature')
+const { columnsByDistance, isSolid, otherPlayers } = require('./senses')
+const { visit } = require('./stations')
+const { feet, steer, stepTo, walk, within } = require('./walking')
+
+/** @typedef {import('mineflayer').Bot} Bot */
+
+const UP = new Vec3(0, 1, 0)
+const BURROW_DEPTH = 3
+const BURROW_RADIUS = 10
+const LIDS = ['dirt', 'netherrack', 'andesite', 'diorite', 'granite', 'tuff', 'cobblestone', 'cobbled_deepslate']
+const LONGEST_NIGHT_MS = 12_000 * TICK_MS
+
+/** @param {Bot} bot @param {{item: string}} request */
+async function eat (bot, { item }) {
+  await bot.equip(carried(bot, item), 'hand')
+  await bot.consume()
+}
+
+/** @param {Bot} bot @param {{item: string, slot: import('mineflayer').EquipmentDestination}} request */
+async function wear (bot, { item, slot }) {
+  await bot.equip(carried(bot, item), slot)
+}
+
+/** Stands a torch on the floor, at its feet or beside them.
+ * @param {Bot} bot */
+async function torch (bot) {
+  const site = [...SIDES, [0, 0]].map(([x, z]) => feet(bot).offset(x, 0, z))
+    .find(at => nameAt(bot, at).endsWith('air') && isSolid(bot, at.minus(UP)))
+  if (!site) throw new Error('there is no room for a torch here')
+  await bot.equip(carried(bot, 'torch'), 'hand')
+  await placeHeld(bot, site.minus(UP), UP)
+  return site.toArray()
+}
+
+/** Digs itself out of a block that fell on it, or that the server did not let it break.
+ * @param {Bot} bot @param {object} _ @param {AbortSignal} signal */
+async function unbury (bot, _, signal) {
+  for (const height of [1.62, 0.2]) await breakBlock(bot, bot.entity.position.offset(0, height, 0).floored(), signal)
+}
+
+/** Heads straight for the nearest safe footing, since no route leads through lava.
+ * @param {Bot} bot @param {object} _ @param {AbortSignal} signal */
+async function escape (bot, _, signal) {
+  /** @param {Vec3} at */
+  const isClear = at => !isSolid(bot, at) && !/lava|fire/.test(nameAt(bot, at))
+  const safe = columnsByDistance(6).flatMap(([x, z]) => [0, 1].map(y => feet(bot).offset(x, y, z)))
+    .find(at => isSolid(bot, at.minus(UP)) && isClear(at) && isClear(at.plus(UP)))
+  if (!safe || !await until(() => steer(bot, safe, false), 8000, signal)) throw new Error('it found no way out')
+}
+
+/** Whether a shaft under a player standing at `top` would have solid walls and a floor.
+ * @param {Bot} bot @param {Vec3} top */
+function suitsBurrow (bot, top) {
+  const shaft = Array.from({ length: BURROW_DEPTH }, (_, depth) => top.offset(0, -1 - depth, 0))
+  return [top, top.plus(UP)].every(at => !isSolid(bot, at) && !LIQUID.test(nameAt(bot, at))) &&
+    isSolid(bot, top.offset(0, -1 - BURROW_DEPTH, 0)) &&
+    shaft.every(at => [[0, 0], ...SIDES].every(([x, z]) => isSolid(bot, at.offset(x, 0, z))) && mayDig(bot, at)) &&
+    !otherPlayers(bot).some(other => Math.hypot(other.x - top.x - 0.5, other.z - top.z - 0.5) < 2.5)
+}
+
+/** Digs a shaft and closes it over its head.
+ * @param {Bot} bot @param {object} _ @param {AbortSignal} signal */
+async function burrow (bot, _, signal) {
+  const sites = columnsByDistance(BURROW_RADIUS).flatMap(([x, z]) => [0, 1, -1, 2].map(y => feet(bot).offset(x, y, z)))
+  const fits = (/** @type {Vec3} */ at) => suitsBurrow(bot, at)
+  // Soil is quick to dig, and drops the lid with no tool.
+  const top = sites.find(at => /dirt|grass/.test(nameAt(bot, at.minus(UP))) && fits(at)) ?? sites.find(fits)
+  if (!top) throw new Error('there is no ground to dig into')
+  await walk(bot, within(top, 0), signal)
+  await stepTo(bot, top, true, signal)
+  for (let depth = 1; depth <= BURROW_DEPTH; depth++) {
+    await breakBlock(bot, top.offset(0, -depth, 0), signal, isNatural)
+    await stepTo(bot, top.offset(0, -depth, 0), true, signal)
+  }
+  const findLid = () => LIDS.map(name => bot.inventory.items().find(item => item.name === name)).find(Boolean)
+  if (!await until(findLid, 2000, signal)) throw new Error('it has no block to close the shaft with')
+  await bot.equip(findLid(), 'hand')
+  await placeHeld(bot, top.offset(-1, -1, 0), new Vec3(1, 0, 0))
+}
+
+/** Returns once it is woken.
+ * @param {Bot} bot @param {{at: [number, number, number]}} request @param {AbortSignal} signal */
+async function sleep (bot, { at }, signal) {
+  await bot.sleep(await visit(bot, at, 'bed', signal, 2))
+  try {
+    await until(() => !bot.isSleeping, LONGEST_NIGHT_MS, signal)
+  } finally {
+    if (bot.isSleeping) await bot.wake()
+  }
+}
+
+module.exports = { burrow, eat, escape, sleep, torch, unbury, wear }
