@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from stacks.bots.player import skills
-from stacks.bots.player.aims import Agenda
+from stacks.bots.player.agenda import Agenda
 from stacks.bots.player.executor import Executor
 from stacks.bots.player.journal import Journal
 from stacks.bots.player.knowledge import Knowledge

@@ -25,7 +25,7 @@ _CHAT_SCHEMA = {
 
 
 class Adviser:
-    """Answers arrive through `deliver`, as `advice` and `reply` messages."""
+    """Answers arrive through `deliver`, as `advice`, `plan` and `reply` messages."""
 
     def __init__(
         self, client: BrainClient, memory: Memory, brief: LiveSettings, deliver: Callable[[dict[str, Any]], None]
@@ -60,6 +60,15 @@ class Adviser:
             self._deliver({"reply": fallback})
         else:
             self._in_background("reply", lambda: self._converse(prompt, fallback))
+
+    def ask_for_plan(self, system: str, prompt: str, schema: dict[str, Any]) -> None:
+        def work() -> dict[str, Any]:
+            try:
+                return {"plan": True, "answer": self._client.ask(self.live_settings.model, system, prompt, schema)}
+            except BrainUnavailable as error:
+                return {"no_plan": str(error)}
+
+        self._in_background("plan", work)
 
     def _is_asking(self, what: str) -> bool:
         return what in self._asking and self._asking[what].is_alive()

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from stacks.bots.player.aims import Agenda, Aim
+from stacks.bots.player.agenda import Agenda
+from stacks.bots.player.aims import Aim
 from stacks.bots.player.journal import one_line
 from stacks.bots.player.knowledge import Knowledge
 from stacks.bots.player.planner import Planner

@@ -1,7 +1,11 @@
 """The built-in player as the panel sees it: a component, and what its process has reported."""
 
 import contextlib
+import json
 import math
+import queue
+import threading
+import time
 from collections import deque
 from functools import partial
 from pathlib import Path
@@ -9,11 +13,14 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from common.errors import Refused
 from common.settings import Seconds
-from stacks.bots.kind import STACK, Bot, Model
+from stacks.bots.kind import STACK, Bot, Model, game_name
 from stacks.bots.player.live_settings import SETTINGS_PREFIX, SETTINGS_VARIABLE, TOKEN_VARIABLE, LiveSettings
+from stacks.bots.player.team import TEAM_PREFIX, notes_for
 from stacks.context import Context, python_module
 from stacks.kinds import KindSettings, Server
+from stacks.minecraft.flavours import flavour_of
 from stacks.node import mineflayer_versions, node_script
 from stacks.options import GoalText
 from stacks.versions import VersionSupport
@@ -27,15 +34,19 @@ TRAIL_KEPT = 120
 LONGEST_STRIDE = 12
 MAX_SILENCE = 15
 JOIN_TIMEOUT = 120  # for each stage of the login
+ANSWER_SECONDS = 5
+TEAM_NOTES_EVERY = 0.5
+# What the status keeps of a bot that is not running.
+_LAST_KNOWN = ("inventory", "worn", "goal_state", "goal_detail", "milestones", "buildings")
 
 
 class PlayerSettings(KindSettings):
     kind: Literal["player"] = Field("player", description="The built-in player.")
     goal: GoalText | None = Field(
-        None, description="An item's name with an optional count, such as `8 torch`, or free text for the brain."
+        None, description="What it should do, in plain words, such as `get 8 torches` or `build a small house`."
     )
     default_goal: GoalText | None = Field(None, description="The goal to use when `goal` is not set.")
-    model: Model = Field("main", description="The model that chooses its aims.")
+    model: Model = Field("main", description="The model that plans for free text and chooses its aims.")
     embedding_model: Model = Field("text-embedding-ada-002", description="The model that recalls past outcomes.")
     think_every: Seconds = Field(20, description="The fewest seconds between two requests for an aim.")
     obeys: list[Annotated[str, Field(pattern=r"^[.*]?[A-Za-z0-9_]{1,16}$")]] = Field(
@@ -49,7 +60,7 @@ class Player(Bot[PlayerSettings]):
     settings_model = PlayerSettings
     variables: ClassVar = {"MINECRAFT_GAME_GOAL": "default_goal"}
     made_by_variable = False
-    brief: LiveSettings
+    live_settings: LiveSettings
 
     def __init__(self, name: str, context: Context) -> None:
         super().__init__(name, context)
@@ -58,7 +69,12 @@ class Player(Bot[PlayerSettings]):
         self.trail: list[tuple[float, float]] = []
         self.history: list[dict[str, Any]] = []
         # Changed in place, since the supervisor may keep an earlier description of an unchanged component.
-        self._absent: dict[str, Any] = {"position": None, "health": None, "inventory": {}, "goal": None, "task": None}
+        self._absent: dict[str, Any] = dict.fromkeys(
+            ("position", "health", "goal", "task", "goal_state", "goal_detail")
+        )
+        self._absent["inventory"] = {}
+        self.answers: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+        self._ordering = threading.Lock()
 
     def configure(self, settings: PlayerSettings, server: Server) -> Component:
         self.live_settings = LiveSettings(
@@ -68,7 +84,9 @@ class Player(Bot[PlayerSettings]):
             think_every=settings.think_every,
             obeys=settings.obeys,
         )
-        self._absent["goal"] = self.live_settings.goal or None
+        if (goal := self.live_settings.goal or None) != self._absent["goal"]:
+            detail = "The bot is not running, so it has not read this goal."
+            self._absent.update(goal=goal, goal_state=goal and "working", goal_detail=goal and detail)
         if run := self.context.supervisor.run_of(self.name):
             self.send_settings(run)
         return super().configure(settings, server)
@@ -98,6 +116,25 @@ class Player(Bot[PlayerSettings]):
         with contextlib.suppress(ConsoleError):  # a process that cannot hear it gets it when it next joins
             run.send(SETTINGS_PREFIX + self.live_settings.encode())
 
+    def order(self, text: str) -> str:
+        """The bot's answer. Raises Refused with its refusal, or ConsoleError."""
+        if not text.strip():
+            raise Refused("Type an order first, such as: get 4 oak logs.")
+        with self._ordering:
+            self.answers = queue.SimpleQueue()
+            self.context.supervisor.console(self.name, text)
+            try:
+                step = self.answers.get(timeout=ANSWER_SECONDS)
+            except queue.Empty:
+                return f"{self.name} has not answered yet, and may be asking its brain. Its answer will be in its log."
+        if not step["ok"]:
+            raise Refused(step["result"])
+        return str(step["result"])
+
+    def remember(self, status: dict[str, Any]) -> None:
+        if (status["goal_state"] and status["goal"]) == self._absent["goal"]:
+            self._absent.update({key: status[key] for key in _LAST_KNOWN})
+
     def moved_to(self, x: float, z: float) -> None:
         stride = math.dist(self.trail[-1], (x, z)) if self.trail else math.inf
         if stride > LONGEST_STRIDE:
@@ -114,7 +151,7 @@ class Player(Bot[PlayerSettings]):
             )
         access = server.access
         # Knowing the version saves a ping, but an external server may change it at any time.
-        version = "" if access.flavour == "external" else server.version() or ""
+        version = "" if flavour_of(access.flavour).external else server.version() or ""
         arguments = (access.host, str(access.port), self.game_name, version)
         body = node_script(BODY, *arguments, cache=self.context.cache, preparation=preparation)
         return python_module(
@@ -125,6 +162,8 @@ class Player(Bot[PlayerSettings]):
             *body.command,
             env={
                 **body.env,
+                "CRAFTDECK_MAP_FOLDER": str(self.context.bot_memory / self.name / "map"),
+                "CRAFTDECK_FEED_FOLDER": str(self.context.workdir(self.name)),
                 SETTINGS_VARIABLE: self.live_settings.encode(),
                 TOKEN_VARIABLE: self.context.brain_token(self.name),
             },
@@ -136,6 +175,7 @@ class _Reports(Watcher):
         super().__init__(run)
         self._player = player
         self._joined = False
+        self._team_notes, self._next_team_notes = "{}", 0.0
 
     def report(self, message: dict[str, Any]) -> None:
         match message:
@@ -145,11 +185,15 @@ class _Reports(Watcher):
                 self.run.extend_start(stage)
             case {"step": step}:
                 self._player.steps.append(step)
+                if step["source"] == "order" and step["action"] in ("answer", "refuse"):
+                    self._player.answers.put(step)
+            case {"stuck": None}:
+                self.run.ready()
             case {"map": view}:
                 self._player.map = view
             case {"history": history}:
                 self._player.history = history
-            case {"left": why}:
+            case {"left": why} | {"stuck": why}:
                 self.run.degraded(why)
             case {"failed": why}:
                 self.run.fail(why)
@@ -159,8 +203,22 @@ class _Reports(Watcher):
     def _tick(self, status: dict[str, Any]) -> None:
         self.run.publish("player", status)
         self.run.beat()
+        self._player.remember(status)
+        self._pass_team_notes(status)
         self._player.moved_to(status["position"]["x"], status["position"]["z"])
         if not self._joined:
             self._joined = True
             self.run.ready()
             self._player.send_settings(self.run)
+
+    def _pass_team_notes(self, status: dict[str, Any]) -> None:
+        if time.monotonic() < self._next_team_notes:
+            return
+        self._next_team_notes = time.monotonic() + TEAM_NOTES_EVERY
+        statuses = self._player.context.supervisor.statuses()
+        players = {game_name(name): other.published.get("player", {}) for name, other in statuses.items()}
+        notes = json.dumps(notes_for(self._player.game_name, players | {self._player.game_name: status}))
+        if notes != self._team_notes:
+            with contextlib.suppress(ConsoleError):  # the next report tries again
+                self.run.send(TEAM_PREFIX + notes)
+                self._team_notes = notes

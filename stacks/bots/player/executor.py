@@ -1,8 +1,9 @@
 """Takes the steps that skills ask for, notices when that keeps failing, and tries another way."""
 
+import contextlib
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from stacks.bots.player import inventory
@@ -11,12 +12,15 @@ from stacks.bots.player.body_link import ActionFailed, Interrupted
 from stacks.bots.player.journal import Journal
 from stacks.bots.player.knowledge import Knowledge
 from stacks.bots.player.planner import Plan, Planner, Situation, Step
-from stacks.bots.player.senses import Senses
+from stacks.bots.player.senses import Creature, Senses
 from stacks.bots.player.steps import Steps
+from stacks.bots.player.stuck import StuckWatch
+from stacks.bots.player.team import Team
 
 FAILURES_OF_A_WAY = 3
 FAILURES_OF_AN_AIM = 8
 MOST_SEARCHES = 12
+KINDS_COMPARED = 4
 SECONDS_FOR = {"brain": 180, "survival": 300, "curriculum": 600}
 
 
@@ -40,7 +44,9 @@ class Executor:
         self.knowledge = knowledge
         self.steps = steps
         self.journal = journal
-        self.goal = ""
+        self.team = Team()
+        self.watch = StuckWatch()
+        self.is_resting = False
         self._avoided = Pauses()
         self._failures: Counter[str] = Counter()
 
@@ -48,11 +54,52 @@ class Executor:
     def senses(self) -> Senses:
         return self.steps.senses()
 
-    def look(self) -> Outlook:
+    def held(self, item: str) -> int:
+        return sum(map(self.senses.count, self.knowledge.kinds_of(item)))
+
+    def player(self, aim: Aim, name: str = "") -> Creature:
+        if not (player := self.senses.nearest("player", name or aim.player)):
+            raise GaveUp(f"{name or aim.player} is out of sight")
+        return player
+
+    def look(self, *, sparing: bool = False) -> Outlook:
+        """With `sparing`, plans leave alone the materials that the bot was asked to get."""
         seconds_to = self.steps.look_around()
         senses = self.senses
-        situation = Situation(senses.inventory, seconds_to, self._avoided.active())
+        spare = Counter(senses.inventory)
+        for item, count in self.steps.memory.progress.reserved.items() if sparing else ():
+            kinds = self.knowledge.kinds_of(item)
+            spare -= Counter({kind: count for kind in kinds if self.knowledge.stack_sizes.get(kind) != 1})
+        situation = Situation(dict(spare), seconds_to, self._avoided.active())
         return Outlook(senses, seconds_to, Planner(self.knowledge, situation))
+
+    @contextlib.contextmanager
+    def resting(self) -> Iterator[None]:
+        """Standing still in this block does not count as being stuck."""
+        self.is_resting = True
+        try:
+            yield
+        finally:
+            self.is_resting = False
+
+    def idle(
+        self, task: str, until: Callable[[], object] = lambda: False, *, seconds: float = 5, excused: bool = True
+    ) -> bool:
+        """Stands still for a while. Returns False, for a skill to pass on as "not reached". Raises Interrupted."""
+        self.journal.task, body = task, self.steps.body
+        with self.resting() if excused else contextlib.nullcontext():
+            body.wait(seconds, until=lambda: until() or body.interruption())
+        if why := body.interruption():
+            raise Interrupted(why)
+        return False
+
+    def meet_team(self, aim: Aim, **facts: object) -> None:
+        """Announces a step that can be shared, and gives the other bots time to do the same."""
+        team = self.team
+        team.tell(aim, **facts)
+        if aim.source == "operator":
+            self.idle("looking for teammates", seconds=2)
+            self.idle("waiting for its teammates", lambda: len(team.mates(aim)) == len(team.notes), seconds=10)
 
     def attempt(self, source: str, decision: str, action: str, work: Callable[[], object]) -> bool:
         """Does one thing and records it as a step. Returns whether it worked."""
@@ -79,18 +126,29 @@ class Executor:
         return ok
 
     def obtain(self, aim: Aim, outlook: Outlook, item: str, count: int) -> bool:
-        """Takes one step towards holding `count` of `item`, and returns whether it holds them."""
-        if outlook.senses.count(item) < count:
-            self._work_towards(aim, outlook, item, count)
-        return self.senses.count(item) >= count
-
-    def _work_towards(self, aim: Aim, outlook: Outlook, item: str, count: int) -> None:
+        """Takes one step towards holding `count` of an item or a kind of item, and returns whether it holds them."""
+        if (lacking := count - self.held(item)) <= 0:
+            return True
         if self.steps.has_loaded_furnace():
             self.try_step(aim, "empty its furnace", self.steps.unload_furnace)
-            return
-        plan = outlook.planner.plan(item, count)
-        if plan is None:
+            return False
+        planner, kinds = outlook.planner, self.knowledge.kinds_of(item)
+        likely = sorted(planner.costs.keys() & kinds, key=lambda kind: (planner.costs[kind], kind))[:KINDS_COMPARED]
+        plans = [plan for kind in likely if (plan := planner.plan(kind, planner.spare(kind) + lacking))]
+        if not plans:
             raise GaveUp("it knows no way to get that")
+        self._follow(aim, min(plans, key=lambda plan: plan.seconds), outlook)
+        return self.held(item) >= count
+
+    def has_station(self, aim: Aim, outlook: Outlook, station: str) -> bool:
+        """If it has none near enough, it takes one step towards making one."""
+        if not (plan := outlook.planner.plan_station(station)):
+            raise GaveUp(f"it knows no way to make a {station}")
+        if plan.steps:
+            self._take(aim, plan.first_step(), outlook)
+        return not plan.steps
+
+    def _follow(self, aim: Aim, plan: Plan, outlook: Outlook) -> None:
         if outlook.senses.free_slots < inventory.FEWEST_FREE_SLOTS and self._make_room(aim, plan, outlook):
             return
         step = plan.first_step()
@@ -98,12 +156,12 @@ class Executor:
         self._take(aim, stock if stock and stock.way.key not in self._avoided.active() else step, outlook)
 
     def _take(self, aim: Aim, step: Step, outlook: Outlook) -> None:
-        way = step.way
+        way, before = step.way, self.senses.count(step.way.item)
         if way.source and way.source not in outlook.seconds_to:
             self._search(aim, way.source)
         elif self.try_step(aim, str(step), lambda: self.steps.perform(step)):
             del self._failures[way.key]
-            if way.item == aim.item:
+            if self.senses.count(way.item) > before and (way.item == aim.item or aim.tool != "obtain"):
                 aim.failures = aim.searches = 0
         else:
             self._failures[way.key] += 1
@@ -121,7 +179,9 @@ class Executor:
 
     def _make_room(self, aim: Aim, plan: Plan, outlook: Outlook) -> bool:
         """Puts things in a chest, or drops them if that cannot be done. Returns whether there was anything."""
-        surplus = inventory.surplus(self.knowledge, plan.spare, self.goal)
+        progress = self.steps.memory.progress
+        asked_for = [kind for item in (aim.item, *progress.reserved) for kind in self.knowledge.kinds_of(item)]
+        surplus = inventory.surplus(self.knowledge, plan.spare, ", ".join([progress.goal or "", *asked_for]))
         if not surplus:
             return False
         chest = outlook.planner.plan_station("chest")

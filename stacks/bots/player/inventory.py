@@ -1,6 +1,6 @@
 """Which items the bot keeps, puts away or stocks up on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from stacks.bots.player.knowledge import TIERS, Knowledge, Way
 from stacks.bots.player.planner import Step
@@ -9,7 +9,21 @@ FEWEST_FREE_SLOTS = 4
 FEWEST_PLANKS = 8
 LOGS_TO_STOCK = 3
 NEAR_SECONDS = 6
-_STAPLES = frozenset({"cobblestone", "dirt", "coal", "stick", "raw_iron", "iron_ingot", "diamond"})
+_STAPLES = frozenset({"cobblestone", "dirt", "coal", "stick", "raw_iron", "iron_ingot", "diamond", "torch"})
+# In the order in which the pieces are worth making.
+ARMOUR_SLOTS = {"chestplate": "torso", "leggings": "legs", "helmet": "head", "boots": "feet"}
+_ARMOUR_RANKS = ("leather", "golden", "copper", "chainmail", "turtle", "iron", "diamond", "netherite")
+
+
+def armour_slot(item: str) -> str | None:
+    material, _, piece = item.partition("_")
+    return ARMOUR_SLOTS.get(piece) if material in _ARMOUR_RANKS else None
+
+
+def best_armour(items: Iterable[str]) -> list[str]:
+    """The best of `items` for each part of the body."""
+    ranked = sorted(filter(armour_slot, items), key=lambda item: _ARMOUR_RANKS.index(item.partition("_")[0]))
+    return list({armour_slot(item): item for item in ranked}.values())
 
 
 def surplus(knowledge: Knowledge, spare: Mapping[str, int], goal: str) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """Tells the panel and the log what the bot does, and keeps its memory on disk."""
 
+import re
 import time
 from collections.abc import Mapping
 from statistics import fmean
@@ -12,6 +13,7 @@ from supervisor.reporting import report
 
 SAMPLE_EVERY = 10
 MOST_TEXT = 300
+_NOTABLE = re.compile(r"\w+_(pickaxe|sword|chestplate|bed)|(iron|gold)_ingot|diamond|emerald|bread")
 
 
 def one_line(text: str) -> str:
@@ -29,6 +31,8 @@ class Journal:
         self._observation = ""
         self._cannot_save = False
         self.task = "looking around"
+        self.last_failure = ""
+        self.prefix = ""  # names the larger work that the task is part of
 
     def tick(self, senses: Senses, aims: Mapping[str, Any]) -> None:
         """Publishes the status, which is also the heartbeat."""
@@ -38,6 +42,8 @@ class Journal:
         self._observation = senses.describe()
         new_items = [item for item in senses.inventory if item not in progress.items]
         progress.items |= dict.fromkeys(new_items, round(progress.seconds_played, 1))
+        for item in filter(_NOTABLE.fullmatch, new_items):
+            self._memory.add_milestone(f"Got its first {item.replace('_', ' ')}")
         report({"player": {**self._status(senses), **aims}})
         if new_items or now >= self._next_sample:
             self._next_sample = now + SAMPLE_EVERY
@@ -52,10 +58,13 @@ class Journal:
             "health": senses.health,
             "food": senses.food,
             "inventory": senses.inventory,
-            "task": self.task,
+            "worn": senses.worn,
+            "task": self.prefix + self.task,
             "nearby": [{"kind": near.kind, "name": near.name, "position": near.position} for near in senses.creatures],
             "unique_items": len(progress.items),
             "tool_tier": tool_tier(progress.items),
+            "milestones": progress.milestones,
+            "buildings": progress.finished,
             "deaths": progress.deaths,
             "brain_calls": progress.brain_calls,
             "brain_tokens": progress.brain_tokens,
@@ -85,6 +94,8 @@ class Journal:
         """`source` says who decided. `seen` is what the bot observed beforehand, if that was not just now."""
         texts = {"observation": seen or self._observation, "decision": decision, "action": action, "result": result}
         step = {key: one_line(text) for key, text in texts.items()}
+        if not ok and action != "end the aim":
+            self.last_failure = f"{step['action']} ({step['result']})"
         report({"step": {"time": time.time(), "source": source, "ok": ok, **step}})
         print(
             f"[{source}] {step['decision']} | {step['action']} | {step['result']} | {step['observation']}", flush=True

@@ -5,7 +5,7 @@ That data has no smelting recipes and no usable drop chances, so the tables here
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -44,6 +44,13 @@ _CHANCE_DROPS: dict[str, dict[str, float]] = {
 _HARMFUL_FOOD = re.compile(r"rotten_flesh|spider_eye|poisonous_potato|pufferfish|chicken|chorus_fruit|suspicious_stew")
 _LOG = re.compile(r"(?!stripped_)(\w+_)?log2?")
 _PLANKS = re.compile(r"(?!crimson|warped)(\w+_)?planks")
+# Words that stand for any of several items, such as `door` for oak_door.
+_KINDS = (
+    "log planks sapling door fence fence_gate boat sign bed wool pickaxe axe shovel hoe sword "
+    "helmet chestplate leggings boots"
+)
+_NOT_OF_A_KIND = re.compile(r"stripped_|iron_door|nether_brick|.*_(chest_boat|hanging_sign)")
+_OTHER_WORLDS = re.compile(r"nether|soul_|basalt|blackstone|end_stone")
 
 
 @dataclass(frozen=True)
@@ -81,6 +88,44 @@ class Knowledge:
             if way.item in self.items and self.items.issuperset(way.inputs):
                 self.ways[way.item].append(way)
         self.ways = dict(self.ways)
+        self.natural = frozenset(block["name"] for block in data["blocks"])
+        self.solid = frozenset(data.get("solid", ()))
+        usable = sorted(item for item in self.items if not _NOT_OF_A_KIND.match(item))
+        self._kinds = {kind: [item for item in usable if f"_{item}".endswith(f"_{kind}")] for kind in _KINDS.split()}
+        self._kinds["food"] = sorted(self.foods.keys() & self.items)
+
+    def kinds_of(self, item: str) -> list[str]:
+        """The items that a word such as `log` stands for, or else the item itself."""
+        return self._kinds.get(item) or [item]
+
+    def find_kind(self, words: str) -> str | None:
+        name = words.replace(" ", "_")
+        return next((kind for kind in (name, name.removesuffix("s"), f"{name}s") if self._kinds.get(kind)), None)
+
+    def drop_of(self, block: str) -> str | None:
+        """What mining a block always gives, where that is another item."""
+        ways = (way for ways in self.ways.values() for way in ways if way.source == block and way.yields >= 1)
+        return next((way.item for way in ways if way.kind == "mine" and way.item != block), None)
+
+    def why_unobtainable(self, item: str, held: Collection[str]) -> str | None:
+        """A sentence, if no chain of ways leads to the item from what is held and what the Overworld has."""
+        known = set(held)
+        ways = [way for ways in self.ways.values() for way in ways if not _OTHER_WORLDS.match(way.source)]
+        while new := {way.item for way in ways if way.item not in known and known.issuperset(way.inputs)}:
+            known |= new
+        if not known.isdisjoint(self.kinds_of(item)):
+            return None
+        chain = [self.kinds_of(item)[0]]
+        while lacking := [name for way in self.ways.get(chain[-1], ()) for name in way.inputs if name not in known]:
+            if not (fresh := [name for name in lacking if name not in chain and not name.endswith("_block")]):
+                break
+            chain.append(fresh[0])
+        root = chain[-1]
+        elsewhere = any(way.source for way in self.ways.get(root, ()))
+        why = (
+            "is found only in the Nether or the End" if elsewhere else "is nothing that the bot can mine, hunt or make"
+        )
+        return f"{item} {why}." if root == chain[0] else f"{item} needs {root}, which {why}."
 
     def _smelting(self) -> Iterator[Way]:
         for item, sources in {**_SMELTING, "charcoal": sorted(self.logs)}.items():

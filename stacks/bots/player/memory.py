@@ -3,6 +3,7 @@
 import base64
 import math
 import struct
+import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -14,6 +15,13 @@ FORMAT = 1
 OUTCOMES_KEPT = 200
 STATIONS_KEPT = 30
 SAMPLES_KEPT = 360
+PLACES_KEPT = 100
+MILESTONES_KEPT = 30
+BUILDINGS_KEPT = 200
+PLAYERS_BLOCKS_KEPT = 4000
+# Beside the bots' own folders. No bot's name begins with an underscore.
+SCHEMATICS_FOLDER = "_schematics"
+SCHEMATIC_FORMAT = 1
 
 
 @dataclass
@@ -45,6 +53,15 @@ class Progress:
     loaded_furnace: list[float] | None = None  # where a smelt was cut short
     reached_goal: str | None = None
     order: dict[str, Any] | None = None  # the order that it is carrying out
+    goal: str | None = None  # as it was last set
+    plans: dict[str, dict[str, Any]] = field(default_factory=dict)  # of the goal and the order, by source
+    reserved: dict[str, int] = field(default_factory=dict)  # what it was asked for, and so does not use up
+    places: dict[str, list[float]] = field(default_factory=dict)
+    buildings: list[list[list[int]]] = field(default_factory=list)  # two corners of each of its own
+    players_blocks: list[str] = field(default_factory=list)  # natural blocks that it saw a player place
+    met_monsters: bool = False
+    milestones: list[dict[str, Any]] = field(default_factory=list)  # each with `time` and `text`
+    finished: list[dict[str, Any]] = field(default_factory=list)  # its finished buildings, with `name` and `position`
     brain_calls: int = 0
     brain_tokens: int = 0
     refused_choices: int = 0
@@ -56,6 +73,7 @@ class Memory:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self.schematics = folder.parent / SCHEMATICS_FOLDER
         stored = load_json(folder / "progress.json", FORMAT)
         self.progress = Progress(**{key: stored[key] for key in stored.keys() & vars(Progress()).keys()})
         self.outcomes = [Outcome(**entry) for entry in load_json(folder / "outcomes.json", FORMAT).get("outcomes", [])]
@@ -66,7 +84,26 @@ class Memory:
         self.outcomes = [*others, Outcome(text)][-OUTCOMES_KEPT:]
 
     def add_station(self, name: str, position: list[float]) -> None:
-        self.progress.stations = [*self.progress.stations, {"name": name, "position": position}][-STATIONS_KEPT:]
+        """Past the limit it forgets the oldest, but a chest only if all are chests."""
+        stations = self.progress.stations
+        if len(stations) >= STATIONS_KEPT:
+            stations.remove(min(stations, key=lambda station: station["name"] == "chest"))
+        stations.append({"name": name, "position": position})
+
+    def add_place(self, name: str, position: list[float]) -> None:
+        others = [place for place in self.progress.places.items() if place[0] != name]
+        self.progress.places = dict([*others, (name, position)][-PLACES_KEPT:])
+
+    def add_milestone(self, text: str) -> None:
+        """Visitors may read these, so they hold nothing that a player or a model wrote."""
+        self.progress.milestones = [*self.progress.milestones, {"time": time.time(), "text": text}][-MILESTONES_KEPT:]
+
+    def add_finished(self, name: str, position: list[int]) -> None:
+        self.progress.finished = [*self.progress.finished, {"name": name, "position": position}][-MILESTONES_KEPT:]
+        self.add_milestone(f"Built a {name}")
+
+    def add_players_block(self, key: str) -> None:
+        self.progress.players_blocks = [*self.progress.players_blocks, key][-PLAYERS_BLOCKS_KEPT:]
 
     def add_sample(self, sample: dict[str, Any]) -> None:
         history = self.progress.history

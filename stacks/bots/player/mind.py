@@ -1,12 +1,14 @@
 """The loop of play: react, look, choose an aim, take a step."""
 
 import contextlib
+import json
 import math
 import time
 
 from stacks.bots.player import choices, skills
 from stacks.bots.player.adviser import Adviser
-from stacks.bots.player.aims import Agenda, Aim
+from stacks.bots.player.agenda import Agenda
+from stacks.bots.player.aims import Aim
 from stacks.bots.player.body_link import ActionFailed, Body, Interrupted, Message
 from stacks.bots.player.brain_client import BrainClient
 from stacks.bots.player.executor import Executor, GaveUp, Outlook
@@ -18,11 +20,14 @@ from stacks.bots.player.senses import Position, Senses
 from stacks.bots.player.steps import Steps
 from stacks.bots.player.survival import Instincts, Reflex
 from stacks.bots.player.talk import Talk
+from stacks.bots.player.team import TEAM_PREFIX
 from supervisor.reporting import report
 
 REFLEX_SECONDS = 20
 # Keeps a bot whose every step fails at once from spinning.
 SHORTEST_TURN = 0.2
+ESCAPE_EVERY = 40
+_DIED = "it died"
 
 
 class Mind:
@@ -34,12 +39,16 @@ class Mind:
         self._memory = memory
         self.journal = Journal(memory)
         early = self._await_world()
+        self.senses = Senses.parse(next(message["senses"] for message in early if "senses" in message))
         self._knowledge = knowledge = Knowledge(body.do("knowledge", 60))
         self._agenda = Agenda(knowledge, memory)
         self._agenda.set_goal(brief.goal)
         self._adviser = Adviser(brain, memory, brief, body.inbox.put)
         self._talk = Talk(name, knowledge, self._agenda, self._adviser, self.journal, body.say)
         self._executor = Executor(knowledge, Steps(body, memory, lambda: self.senses), self.journal)
+        self._executor.team.name = name
+        self._stuck = ""
+        self._next_escape = 0.0
         self._instincts = Instincts(knowledge.foods)
         self._reflex: Reflex | None = None
         self._aim: Aim | None = None
@@ -59,8 +68,9 @@ class Mind:
 
     def play(self) -> None:
         """Ends only with Disconnected."""
-        with contextlib.suppress(ActionFailed, Interrupted):
-            self._body.do("settle", 15)
+        for prepare in (self._executor.steps.protect, lambda: self._body.do("settle", 15)):
+            with contextlib.suppress(ActionFailed, Interrupted):
+                prepare()
         while True:
             started = time.monotonic()
             self._change = None
@@ -76,12 +86,22 @@ class Mind:
         if reflex := self._instincts.reflex(self.senses):
             self._react(reflex)
             return
-        if (aim := self._agenda.current) and aim.tool == "wait":
-            self.journal.task = "waiting for `resume`"
+        if self._stuck and time.monotonic() >= self._next_escape:
+            self._next_escape = time.monotonic() + ESCAPE_EVERY
+            self._executor.attempt("survival", "it is stuck", "free itself", self._executor.steps.get_free)
+        aim = self._agenda.current
+        asked = aim is not None and aim.source in ("order", "operator")
+        if aim and aim.tool == "wait":  # which needs no look around
+            self._executor.idle("waiting for `resume`")
             return
-        outlook = self._executor.look()
+        director = self._talk.director
+        if director.is_waiting and not asked and not self._agenda.has("survival"):
+            self._executor.idle("waiting for the brain's plan", lambda: not director.is_waiting)
+            return
+        outlook = self._executor.look(sparing=not asked)
         self._aim = aim = self._agenda.choose(outlook.senses, outlook.planner)
-        self._executor.goal = self._agenda.goal
+        if self._change != _DIED:
+            self._change = None  # this aim was chosen after the change
         if aim.source == "curriculum" and self._adviser.is_due():
             self._consult(outlook)
         try:
@@ -117,22 +137,33 @@ class Mind:
         # A reflex gives way only to another kind, as a fight does to flight.
         if reflex and reflex.urgent and not (self._reflex and self._reflex.action == reflex.action):
             return reflex.why
+        if self._reflex and self._reflex.urgent and self._change != _DIED:
+            return None
+        if self._aim and self._aim.tool != "shelter" and self._agenda.must_shelter(self.senses):
+            return "night is falling"
         return self._change
 
     def _handle(self, message: Message) -> None:
         if answer := message.get("answer"):
             self.journal.brain_answered(answer.tokens, answer.seconds)
-        order = self._memory.progress.order
+        asked_for = self._asked_for()
         match message:
             case {"senses": senses}:
-                self.senses = Senses.parse(senses)
-                self.journal.tick(self.senses, {**self._agenda.status(), "brain_trouble": self._brain_trouble})
+                self._sense(Senses.parse(senses))
             case {"map": _}:
                 report(message)
             case {"died": place}:
                 self._died(place)
             case {"console": line} if line.startswith(SETTINGS_PREFIX):
                 self._take_settings(line.removeprefix(SETTINGS_PREFIX))
+            case {"console": line} if line.startswith(TEAM_PREFIX + "{"):
+                with contextlib.suppress(ValueError):
+                    self._executor.team.notes = json.loads(line.removeprefix(TEAM_PREFIX))
+            case {"built": key}:
+                self._memory.add_players_block(key)
+            case {"plan": _} | {"no_plan": _}:
+                trouble = message.get("no_plan")
+                self._talk.director.take(answer and answer.content, trouble and one_line(trouble), self.senses)
             case {"console": line}:
                 self._talk.console(line, self.senses)
             case {"chat": {"player": player, "text": text}}:
@@ -143,12 +174,51 @@ class Mind:
                 self._take_advice(question, message["answer"].content)
             case {"no_advice": why}:
                 self._do_without_advice(one_line(why))
-        if self._memory.progress.order is not order:
-            self._change = "a new order"
+        self._talk.director.consult(self.senses)
+        if any(now is not before for now, before in zip(self._asked_for(), asked_for, strict=True)):
+            self._change = self._change or "a new order"
+
+    def _asked_for(self) -> list[Aim | None]:
+        plans = self._agenda.assignments
+        return [plans[source].aim if source in plans else None for source in ("order", "operator")]
+
+    def _sense(self, senses: Senses) -> None:
+        self.senses, agenda, progress = senses, self._agenda, self._memory.progress
+        aim = agenda.current
+        progress.met_monsters |= senses.nearest("hostile") is not None
+        wanted = [*progress.reserved, *([aim.item] if aim and aim.source in ("order", "operator") else [])]
+        self._instincts.reserved = [kind for item in wanted for kind in self._knowledge.kinds_of(item)]
+        agenda.read_goal(senses)
+        agenda.store()
+        self._watch_progress()
+        # While an order or the night keeps it from the goal, its teammates do not count on it.
+        note = self._executor.team.note if aim and aim.source == "operator" else None
+        extras = {"brain_trouble": self._brain_trouble, "team_note": note}
+        self.journal.prefix = "build: " if aim and aim.tool == "build" else ""
+        self.journal.tick(senses, agenda.status() | extras)
+
+    def _watch_progress(self) -> None:
+        watch = self._executor.watch
+        watch.observe(self.senses)
+        if self._executor.is_resting:
+            watch.excuse()
+        if watch.stuck and not self._stuck:
+            place = "{:.0f} {:.0f} {:.0f}".format(*self.senses.position)
+            self._stuck = (
+                f"It is stuck at {place}, and gets nowhere with: {self.journal.last_failure or self.journal.task}."
+            )
+            self._change = "it is stuck"
+            report({"stuck": f"{self._stuck} It is trying to free itself."})
+        elif self._stuck and not watch.stuck:
+            self._stuck = ""
+            report({"stuck": None})
+        elif watch.hopeless:
+            report({"failed": f"{self._stuck} It could not free itself."})
 
     def _died(self, place: Position) -> None:
-        self._change = "it died"
+        self._change = _DIED
         self._memory.progress.deaths += 1
+        self._memory.add_milestone("Died")
         self._memory.add_outcome(f"died during: {self.journal.task}")
         self.journal.step("survival", "it died", "respawn", f"{self._memory.progress.deaths} deaths so far", ok=False)
         self.journal.save()
@@ -170,7 +240,8 @@ class Mind:
             self._adviser.hurry()
         if brief.goal != self._agenda.goal:
             self._agenda.set_goal(brief.goal)
-            self._agenda.drop("order")
+            self._agenda.read_goal(self.senses)
+            self._talk.director.withdraw()
             self._change = "a new goal"
             self.journal.step("operator", brief.goal or "no goal", "take the new goal", "taken")
 

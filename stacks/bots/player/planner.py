@@ -95,6 +95,10 @@ class Planner:
         self._attempts = 0
         return self._take(Plan(self._situation.inventory), item, count, frozenset())
 
+    def spare(self, item: str) -> int:
+        """How many of the item its plans may use."""
+        return self._situation.inventory.get(item, 0)
+
     def plan_station(self, station: str) -> Plan | None:
         """The steps after which the bot has that station to use."""
         self._attempts = 0

@@ -1,6 +1,6 @@
 """What the body last reported about itself and the creatures near it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Position = list[float]
@@ -13,6 +13,7 @@ class Creature:
     name: str
     position: Position
     distance: float
+    visible: bool = True
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,13 @@ class Senses:
     swimming: bool
     submerged: bool
     creatures: list[Creature]  # nearest first
+    worn: list[str] = field(default_factory=list)
+    time: int | None = None  # ticks since dawn, or None where the sun does not move
+    mobs_spawn: bool = False
+    burning: bool = False
+    buried: bool = False
+    sheltered: bool = False
+    dark: bool = False
 
     @classmethod
     def parse(cls, message: dict[str, Any]) -> "Senses":
@@ -33,6 +41,10 @@ class Senses:
 
     def count(self, item: str) -> int:
         return self.inventory.get(item, 0)
+
+    @property
+    def armed(self) -> bool:
+        return any(item.endswith(("_sword", "_axe")) for item in self.inventory)
 
     def nearest(self, kind: str, name: str | None = None) -> Creature | None:
         of_kind = (creature for creature in self.creatures if creature.kind == kind)

@@ -5,12 +5,12 @@ import math
 import random
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from stacks.bots.player.body_link import ActionFailed, Body
 from stacks.bots.player.knowledge import SMELT_SECONDS
-from stacks.bots.player.memory import Memory
+from stacks.bots.player.memory import BUILDINGS_KEPT, Memory
 from stacks.bots.player.planner import Step
 from stacks.bots.player.senses import Position, Senses
 
@@ -20,6 +20,7 @@ CLOSE = 6
 MOST_DIGS = 12
 MOST_CRAFTS = 8
 WALK_SECONDS = 90
+NIGHT_SECONDS = 600
 
 _DEEP = re.compile(r"deepslate|diamond|redstone|gold|lapis")
 
@@ -39,7 +40,8 @@ class Steps:
             if creature.kind == "animal":
                 seconds[creature.name] = creature.distance / 3
         for station in sorted(self.memory.progress.stations, key=self._seconds_to, reverse=True):
-            seconds[station["name"]] = self._seconds_to(station)
+            if not station.get("full"):
+                seconds[station["name"]] = self._seconds_to(station)
         return seconds
 
     def _survey(self, radius: int) -> dict[str, Any]:
@@ -70,7 +72,7 @@ class Steps:
         for dug in range(min(step.times, MOST_DIGS)):
             block = self._survey(CLOSE).get(way.source)
             if dug and (not block or block["seconds"] > 2):
-                self._collect(way.item)
+                self.collect(way.item)
             block = block or self._survey(SIGHT).get(way.source)
             has_tool = not way.tools or any(map(self.senses().count, way.tools))
             if not block or not has_tool or self.senses().count(way.item) >= wanted:
@@ -83,18 +85,18 @@ class Steps:
                     raise
                 break
         if self.senses().count(way.item) < wanted:
-            self._collect(way.item)
+            self.collect(way.item)
 
-    def _collect(self, item: str) -> None:
+    def collect(self, item: str | None, radius: float = 7) -> None:
         with contextlib.suppress(ActionFailed):  # the inventory tells whether enough was picked up
-            self.body.do("collect", 25, item=item, radius=7)
+            self.body.do("collect", 25, item=item, radius=radius)
 
     def _hunt(self, step: Step) -> None:
         animal = self.senses().nearest("animal", step.way.source)
         if animal is None:
             raise ActionFailed(f"the {step.way.source} is gone")
         self.body.do("attack", 45, id=animal.id)
-        self._collect(step.way.item)
+        self.collect(step.way.item)
 
     def _craft(self, step: Step) -> None:
         way = step.way
@@ -131,19 +133,24 @@ class Steps:
         return f"{self.senses().free_slots} slots are free"
 
     def discard(self, items: Mapping[str, int]) -> str:
-        self.body.do("discard", 30, items=items)
-        self.explore(8)  # or it would pick them up again
+        self._heading = (self.body.do("discard", 60, items=items) or 0) + math.pi
+        with contextlib.suppress(ActionFailed):  # away from the heap, so that its next step does not cross it
+            self.explore(8)
         return f"{self.senses().free_slots} slots are free"
 
     @contextlib.contextmanager
     def _station(self, name: str) -> Iterator[Position]:
-        """The nearest of its own. One that fails it is forgotten, so that the next plan makes another."""
+        """The nearest of its own. One that is full or fails it is passed over, so that the next plan makes another."""
         stations = self.memory.progress.stations
-        station = min((entry for entry in stations if entry["name"] == name), key=self._seconds_to)
+        usable = (entry for entry in stations if entry["name"] == name and not entry.get("full"))
+        station = min(usable, key=self._seconds_to)
         try:
             yield station["position"]
-        except ActionFailed:
-            stations.remove(station)
+        except ActionFailed as failure:
+            if name == "chest" and "is gone" not in str(failure):
+                station["full"] = True  # it may still hold something to fetch
+            else:
+                stations.remove(station)
             raise
 
     def explore(self, distance: float = 40) -> str:
@@ -164,9 +171,43 @@ class Steps:
         self._heading += random.uniform(-0.5, 0.5)
         return self.go([x + across * math.cos(self._heading), min(y, level), z + across * math.sin(self._heading)])
 
-    def go(self, place: Position) -> str:
-        self.body.do("go", WALK_SECONDS + math.dist(place, self.senses().position), to=place, range=2.5)
+    def go(self, place: Position, within: float = 2.5) -> str:
+        self.body.do("go", WALK_SECONDS + math.dist(place, self.senses().position), to=place, range=within)
         return "arrived"
+
+    def get_free(self) -> str:
+        """Forgets the blocks that it shunned, and tries a new direction and then straight up."""
+        self._shunned.clear()
+        self._heading = random.uniform(0, math.tau)
+        try:
+            return self.explore(16)
+        except ActionFailed:
+            x, y, z = self.senses().position
+            return self.go([x, y + 8, z])
+
+    def roam(self, heading: float, distance: float) -> str:
+        self.body.do("roam", WALK_SECONDS, heading=heading, distance=distance)
+        return "arrived"
+
+    def approach(self, player: str) -> str:
+        self.body.do("approach", WALK_SECONDS, player=player, range=3)
+        return "arrived"
+
+    def sleep(self, bed: str) -> str:
+        with self._station(bed) as position:
+            self.body.do("sleep", NIGHT_SECONDS + WALK_SECONDS, at=position)
+        return "woke up"
+
+    def blocks(self, positions: Sequence[Sequence[float]]) -> list[str | None]:
+        """The name of the block at each position, or None where the land is not loaded."""
+        return list(self.body.do("blocks", 30, at=positions))
+
+    def protect(self, box: list[list[int]] | None = None, instead_of: list[list[int]] | None = None) -> None:
+        """Tells the body what it must not dig, with one more building if `box` is given."""
+        progress = self.memory.progress
+        others = [other for other in progress.buildings if other not in (box, instead_of)]
+        progress.buildings = [*others, *filter(None, [box])][-BUILDINGS_KEPT:]
+        self.body.do("protect", 30, boxes=progress.buildings, blocks=progress.players_blocks)
 
     def recover(self, place: Position) -> str:
         self.go(place)

@@ -7,20 +7,20 @@ from collections.abc import Callable
 
 from stacks.bots.player import skills
 from stacks.bots.player.adviser import Adviser
-from stacks.bots.player.aims import Agenda
+from stacks.bots.player.agenda import Agenda
+from stacks.bots.player.director import Director
 from stacks.bots.player.journal import Journal, one_line
 from stacks.bots.player.knowledge import Knowledge
+from stacks.bots.player.plans import Assignment
 from stacks.bots.player.senses import Senses
-from stacks.bots.player.skills.skill import NotUnderstood, Request
+from stacks.bots.player.words import NotUnderstood, Refusal, plain
 
-HELP = (
-    f"Orders: {', '.join(skill.usage for skill in skills.SKILLS.values() if skill.usage)}, resume. "
-    "Questions: status, inventory."
-)
+HELP = f"Orders: {', '.join(skills.VERBS)}, resume, again. Questions: status, inventory."
 # Servers kick a player who talks too fast, and two bots could answer each other for ever.
 MOST_ANSWERS, ANSWER_WINDOW = 8, 30
 
-_ORDER = re.compile("|".join(["resume", *filter(None, (skill.pattern for skill in skills.SKILLS.values()))]), re.I)
+_RESUME = re.compile(r"resume|continue|carry on|(go )?back to work|stop (following|guarding)( \S+)?", re.IGNORECASE)
+_AGAIN = re.compile(r"(do it |try )?again", re.IGNORECASE)
 
 
 class Talk:
@@ -40,39 +40,51 @@ class Talk:
         self._journal = journal
         self._say = say
         self._answered: deque[float] = deque(maxlen=MOST_ANSWERS)
+        self.director = Director(agenda, adviser, journal, self._say_if_allowed)
 
     def console(self, line: str, senses: Senses) -> None:
         text = one_line(line)
+
+        def answer(sentence: str, taken: bool) -> None:
+            sentence = sentence or f"That is not an order. {HELP}"
+            self._journal.step("order", f"the panel: {text}", "answer" if taken else "refuse", sentence, ok=taken)
+
         if text.lower().startswith("say "):
             self._say(text[4:])
-            answer = "said"
-        elif _ORDER.fullmatch(text):
-            answer = self._obey(text, "the panel", senses)
+            answer("said", True)
+        elif fact := self._fact(text, senses):
+            answer(fact, True)
         else:
-            answer = self._fact(text, senses) or f"That is not an order. {HELP} To chat: say TEXT."
-        self._journal.step("order", f"the panel: {text}", "answer", answer)
+            self._obey(Assignment(text, "order"), senses, answer)
 
     def chat(self, player: str, line: str, senses: Senses) -> None:
         if not self._name.search(line):
             return
         text = one_line(self._name.sub("", line)).strip(" .!?,")
-        listed = player.lower() in map(str.lower, self._adviser.live_settings.obeys)
-        answer = self._obey(text, player, senses) if listed and _ORDER.fullmatch(text) else None
-        if not self._may_answer():
-            return
-        if _ORDER.fullmatch(text) and not listed:
-            answer = "I take orders only from the panel and the players listed there."
-        if answer := answer or self._fact(text, senses):
-            self._say(answer)
-            self._journal.step("chat", f"{player}: {text}", "answer", answer)
-            return
-        self._journal.step("chat", f"{player}: {text}", "listen", "thinking of an answer")
-        status = self._status(senses)
-        self._adviser.ask_for_reply(f"Your state: {status}\n{player} says: {text or 'hello'}", fallback=status)
+
+        def answer(sentence: str, taken: bool = True) -> None:
+            if self._say_if_allowed(sentence := sentence or self._status(senses)):
+                self._journal.step("chat", f"{player}: {text}", "answer", sentence, ok=taken)
+
+        if fact := self._fact(text, senses):
+            answer(fact)
+        elif player.lower() in map(str.lower, self._adviser.live_settings.obeys):
+            self._obey(Assignment(text or "hello", "order", player), senses, answer)
+        elif skills.is_order(words := plain(text)) or _RESUME.fullmatch(words) or _AGAIN.fullmatch(words):
+            answer("I take orders only from the panel and the players listed there.")
+        elif self._may_answer():
+            self._journal.step("chat", f"{player}: {text}", "listen", "thinking of an answer")
+            status = self._status(senses)
+            self._adviser.ask_for_reply(f"Your state: {status}\n{player} says: {text or 'hello'}", fallback=status)
 
     def reply(self, text: str) -> None:
         self._say(one_line(text))
         self._journal.step("chat", "answer a player", "say", text)
+
+    def _say_if_allowed(self, text: str) -> bool:
+        if allowed := self._may_answer():
+            self._say(text)
+        return allowed
 
     def _may_answer(self) -> bool:
         now = time.monotonic()
@@ -86,15 +98,30 @@ class Talk:
 
     def _fact(self, text: str, senses: Senses) -> str | None:
         facts = {"status": self._status(senses), "inventory": f"I carry {senses.describe_inventory()}.", "help": HELP}
-        return facts.get(text.lower())
+        return facts.get(plain(text).lower())
 
-    def _obey(self, text: str, giver: str, senses: Senses) -> str:
-        try:
-            aim = skills.read(text, Request(self._knowledge, senses, "order", f"an order from {giver}", giver))
-        except NotUnderstood as why:
-            return str(why)
-        if aim is None:
-            self._agenda.drop("order")
-            return "Back to my own work."
-        self._agenda.adopt(aim)
-        return f"I will work on: {aim}."
+    def _obey(self, order: Assignment, senses: Senses, answer: Callable[[str, bool], None]) -> None:
+        agenda, words = self._agenda, plain(order.text)
+        self.director.withdraw()
+        if _RESUME.fullmatch(words):
+            agenda.drop("order")
+            answer("Back to my own work.", True)
+        elif _AGAIN.fullmatch(words):
+            agenda.set_goal(agenda.goal, again=bool(agenda.goal))
+            agenda.read_goal(senses)
+            goal = agenda.assignments.get("operator")
+            answer(
+                goal.detail() if goal else "There is no goal to start again.", bool(goal and goal.state == "working")
+            )
+        else:
+            try:
+                order.aims = skills.read(order.text, agenda.request(order, senses))
+            except NotUnderstood as why:
+                order.thinking, order.why = True, str(why)
+                hint = str(why) if skills.is_order(words) else ""
+                self.director.propose(order, lambda sentence, taken: answer(sentence or hint, taken))
+            except Refusal as why:
+                answer(str(why), False)
+            else:
+                agenda.assign(order)
+                answer(f"I will {order.summary}.", True)

@@ -107,8 +107,19 @@ class StandInBody:
         self.state["inventory"][item] -= 1
         self.state["food"] = 20
 
+    def _wear(self, item, slot):
+        self.state["inventory"][item] -= 1
+        self.state["worn"] = [item]
+
     def _roam(self, heading, **_):
         return heading
+
+
+def body_with(**state):
+    body = StandInBody()
+    body.state["inventory"].update(state.pop("inventory", {}))
+    body.state.update(state)
+    return body
 
 
 class StandInBrain(ThreadingHTTPServer):

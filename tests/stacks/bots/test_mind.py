@@ -1,69 +1,16 @@
 """The real mind, with a stand-in body and brain."""
 
-import contextlib
 import json
 import math
 import threading
-from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
-from stacks.bots.player import mind as mind_module
 from stacks.bots.player import survival
-from stacks.bots.player.body_link import Body, Disconnected
-from stacks.bots.player.brain_client import BrainClient
-from stacks.bots.player.live_settings import SETTINGS_PREFIX, LiveSettings
 from stacks.bots.player.memory import Memory
 from tests.stacks.bots.game_data import creature
-from tests.stacks.bots.stand_ins import StandInBody, StandInBrain
-from tests.support.waiting import free_port, wait_for
-
-SETTINGS = LiveSettings(goal="", model="main", embedding_model="embed", think_every=20, obeys=["Alex"])
-
-
-@pytest.fixture
-def start(tmp_path, monkeypatch):
-    monkeypatch.setattr(mind_module, "SHORTEST_TURN", 0.01)
-    with contextlib.ExitStack() as cleanup:
-
-        def start(body=None, answer=None, **brief):
-            body, memory = body or StandInBody(), Memory(tmp_path)
-            brain = cleanup.enter_context(StandInBrain(answer)) if answer else None
-            link = Body(body)
-            client = BrainClient(brain.url if brain else f"http://127.0.0.1:{free_port()}/v1", "its-token")
-
-            def play():
-                mind = mind_module.Mind("scout", link, memory, client, replace(SETTINGS, **brief))
-                with contextlib.suppress(Disconnected):
-                    mind.play()
-                mind.journal.save()
-
-            def stop():
-                body.close()
-                thread.join(30)
-
-            thread = threading.Thread(target=play)
-            thread.start()
-            cleanup.callback(stop)
-            return SimpleNamespace(
-                body=body,
-                memory=memory,
-                brain=brain,
-                stop=stop,
-                console=lambda line: link.inbox.put({"console": line}),
-                chat=lambda player, text: body.send({"chat": {"player": player, "text": text}}),
-                has_had=lambda item: wait_for(lambda: item in memory.progress.items, 60, lambda: body.actions[-9:]),
-            )
-
-        yield start
-
-
-def body_with(**state):
-    body = StandInBody()
-    body.state["inventory"].update(state.pop("inventory", {}))
-    body.state.update(state)
-    return body
+from tests.stacks.bots.stand_ins import StandInBody, body_with
+from tests.support.waiting import wait_for
 
 
 def choice(**changes):
@@ -86,19 +33,15 @@ def test_the_operators_item_comes_first_and_costs_no_brain_call(start):
     assert all("3 ladder" in chat["messages"][1]["content"].split("Inventory:")[1] for chat in bot.brain.chats)
 
 
-def test_an_impossible_goal_is_given_up_with_its_reason(start):
-    bot = start(goal="bedrock")
-    bot.has_had("wooden_pickaxe")
-    assert "obtain bedrock: failed, it knows no way to get that" in [outcome.text for outcome in bot.memory.outcomes]
+def test_with_nothing_to_do_it_carries_out_the_brains_choice(start):
+    def last_offer(chat):
+        return chat["response_format"]["json_schema"]["schema"]["properties"]["item"]["enum"][-1]
 
-
-def test_free_text_reaches_the_brain_whose_choice_is_carried_out(start):
-    bot = start(goal="furnish a boat house", answer=lambda _: choice(item="birch_boat"), model="clever")
-    bot.has_had("birch_boat")
-    chat = bot.brain.chats[0]
+    bot = start(answer=lambda chat: choice(item=last_offer(chat)), model="clever")
+    chat = wait_for(lambda: bot.brain.chats)[0]
+    bot.has_had(last_offer(chat))
     assert (chat["model"], chat["authorization"]) == ("clever", "Bearer its-token")
-    assert "furnish a boat house" in chat["messages"][1]["content"]
-    assert "birch_boat" in chat["response_format"]["json_schema"]["schema"]["properties"]["item"]["enum"]
+    wait_for(lambda: any(step["source"] == "brain" and step["result"] == "reached" for step in bot.reported("step")))
     assert bot.memory.progress.brain_tokens >= 9
 
 
@@ -144,8 +87,8 @@ def test_outcomes_are_recalled_by_meaning_and_embedded_again_by_a_new_model(star
         memory.add_outcome(f"obtain {number} dirt: succeeded")
     memory.save()
     bot = start(goal="work with iron", answer=lambda _: choice(tool="explore"), think_every=0.05)
-    wait_for(lambda: bot.brain.chats)
-    assert "Past outcomes: obtain iron_door: failed" in bot.brain.chats[0]["messages"][1]["content"]
+    prompts = wait_for(lambda: [text for chat in bot.brain.chats if "Past" in (text := chat["messages"][1]["content"])])
+    assert "Past outcomes: obtain iron_door: failed" in prompts[0]
     bot.brain.embedder = "embedder-2"
     wait_for(lambda: bot.memory.outcomes[0].model == "embedder-2", 60)
 
@@ -255,5 +198,5 @@ def test_an_order_to_stop_outlives_a_restart_and_a_new_goal_ends_it(start):
     wait_for(lambda: second.body.said)
     assert "oak_log" in second.memory.progress.items
     assert second.memory.progress.order["tool"] == "wait"
-    second.console(SETTINGS_PREFIX + replace(SETTINGS, goal="birch_sign").encode())
+    second.set_goal("birch_sign")
     second.has_had("birch_sign")

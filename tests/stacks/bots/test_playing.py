@@ -218,10 +218,15 @@ def test_a_frozen_half_is_replaced_and_its_memory_kept(game, server, frozen, mon
     assert (bot["aim"], bot["inventory"]) == ("wait", {"bread": 1})
 
 
-def test_a_ban_blocks_it_with_the_fix(game, bot, server):
+def test_a_ban_blocks_it_with_the_fix_and_its_last_goal_and_inventory_stay(game, bot, server):
+    bot.give(bread=1)
+    bot.configure(goal="elytra")
+    bot.wait_for(lambda: bot["goal_state"] == "impossible")
+    bot.order("wait")
     server.command(f"ban {bot.game_name}", "Banned")
     assert "Pardon that name" in game.wait_for_state(bot.name, "blocked").detail
-    assert game.player(bot.name) == {"position": None, "health": None, "inventory": {}, "goal": None, "task": None}
+    assert (bot["position"], bot["task"], bot["inventory"]) == (None, None, {"bread": 1})
+    assert (bot["goal"], bot["goal_state"]) == ("elytra", "impossible")
 
 
 def test_bots_come_back_after_the_server_is_killed(tmp_path):

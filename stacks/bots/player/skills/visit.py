@@ -3,20 +3,23 @@
 import re
 
 from stacks.bots.player.aims import Aim
-from stacks.bots.player.executor import Executor, GaveUp, Outlook
-from stacks.bots.player.skills.skill import NotUnderstood, Request, Skill
+from stacks.bots.player.executor import Executor, Outlook
+from stacks.bots.player.skills.skill import PLAYER, Request, Skill
+
+NEAR = 4
 
 
-def read(match: re.Match[str], request: Request) -> Aim:
-    if not (player := request.senses.nearest("player", match[1] or request.speaker)):
-        raise NotUnderstood("I cannot see that player.")
-    return request.aim("visit", player=player.name)
+def read(match: re.Match[str], request: Request) -> list[Aim]:
+    player = request.player(match[1])
+    return [request.aim("visit", f"come to {player}", player=player)]
 
 
-def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
-    if not (player := outlook.senses.nearest("player", aim.player)):
-        raise GaveUp(f"{aim.player} is out of sight")
-    return bot.try_step(aim, f"walk to {player.name}", lambda: bot.steps.go(player.position))
+def advance(bot: Executor, aim: Aim, _: Outlook) -> bool:
+    name = bot.player(aim).name
+    bot.try_step(aim, f"walk to {name}", lambda: bot.steps.approach(name))
+    return bot.player(aim).distance <= NEAR
 
 
-SKILL = Skill(advance, "come [PLAYER]", r"come(?: here| (\S+))?", read)
+SKILL = Skill(
+    advance, "come PLAYER", "walk to a player", rf"come(?: over| back)?(?: here)?(?:(?: to)? ({PLAYER}))?", read
+)

@@ -2,4 +2,10 @@
 
 from stacks.bots.player.skills.skill import Skill
 
-SKILL = Skill(lambda *_: False, "wait", "wait|stop")
+SKILL = Skill(
+    lambda bot, *_: bot.idle("waiting for `resume`"),
+    "wait",
+    "stand still",
+    r"(wait|stop|stay|halt|stand still|stay put)( here| there)?",
+    at_night=True,
+)

@@ -1,0 +1,207 @@
+"""Which aim comes next: an order's, survival's, the goal's, the brain's or the curriculum's."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from stacks.bots.player import needs, skills
+from stacks.bots.player.aims import LONGEST_PAUSE, LONGEST_TIER_PLAN, PRIORITY, Aim, Pauses, Source
+from stacks.bots.player.knowledge import TIERS, Knowledge, tool_tier
+from stacks.bots.player.memory import Memory
+from stacks.bots.player.planner import Planner
+from stacks.bots.player.plans import Assignment
+from stacks.bots.player.senses import Senses
+from stacks.bots.player.skills.skill import Request
+from stacks.bots.player.words import NotUnderstood, Refusal
+
+MOST_TRIES = 3
+_SHORTLIST = 30
+_GOAL = "the goal"  # its key among the pauses, which are otherwise items
+
+
+class Agenda:
+    """Holds at most one aim from each source. The curriculum always has one, so the bot is never idle."""
+
+    def __init__(self, knowledge: Knowledge, memory: Memory) -> None:
+        self._knowledge = knowledge
+        self._memory = memory
+        self._progress = progress = memory.progress
+        self._aims: dict[Source, Aim] = {}
+        self._given_up = Pauses()
+        self.goal = ""
+        self.on_end: Callable[[Assignment], None] = lambda assignment: None
+        self.assignments: dict[Source, Assignment] = {
+            source: Assignment.restore(source, progress.plans[source])
+            for source in PRIORITY
+            if source in progress.plans
+        }
+        if progress.order and "order" not in self.assignments:
+            self.adopt(Aim(source="order", **progress.order))
+
+    def _aim_of(self, source: Source) -> Aim | None:
+        if source == "operator" and _GOAL in self._given_up.active():
+            return None
+        return self.assignments[source].aim if source in self.assignments else self._aims.get(source)
+
+    @property
+    def current(self) -> Aim | None:
+        return next(filter(None, map(self._aim_of, PRIORITY)), None)
+
+    def has(self, source: Source) -> bool:
+        return self._aim_of(source) is not None
+
+    def adopt(self, aim: Aim) -> None:
+        if aim.source in ("order", "operator"):
+            self.assign(Assignment(self.goal if aim.source == "operator" else aim.call, aim.source, aims=[aim]))
+        else:
+            self._aims[aim.source] = aim
+
+    def assign(self, assignment: Assignment) -> None:
+        self.assignments[assignment.source] = assignment
+        self.store()
+
+    def drop(self, source: Source) -> None:
+        self._aims.pop(source, None)
+        self.assignments.pop(source, None)
+        self.store()
+
+    def store(self) -> None:
+        """Copies the plans to the memory. One that the brain has yet to make is asked for again after a restart."""
+        plans = {source: plan for source, plan in self.assignments.items() if plan.aims and not plan.thinking}
+        self._progress.plans = {source: plan.stored() for source, plan in plans.items() if plan.state != "impossible"}
+        order = self._aim_of("order")
+        keys = ("tool", "reason", "item", "count", "player")
+        self._progress.order = {key: vars(order)[key] for key in keys} if order else None
+
+    def request(self, assignment: Assignment, senses: Senses) -> Request:
+        return Request(self._knowledge, senses, assignment.source, assignment.reason, assignment.speaker, self._memory)
+
+    def set_goal(self, goal: str, *, again: bool = False) -> None:
+        """A goal that differs from the remembered one, or is set `again`, starts afresh and ends any order."""
+        progress, self.goal, self._given_up = self._progress, goal, Pauses()
+        if again or progress.goal not in (None, goal):
+            progress.reached_goal, progress.reserved = None, {}
+            for source in ("order", *PRIORITY[PRIORITY.index("operator") :]):
+                self.drop(source)
+        if progress.reached_goal != goal:
+            progress.reached_goal = None
+        progress.goal = goal
+
+    def read_goal(self, senses: Senses) -> None:
+        if not self.goal or "operator" in self.assignments:
+            return
+        goal = Assignment(self.goal, "operator")
+        if self._progress.reached_goal:
+            goal.state, goal.why = "reached", "It was reached before the bot last started."
+        else:
+            try:
+                goal.aims = skills.read(self.goal, self.request(goal, senses))
+            except NotUnderstood as why:
+                goal.thinking, goal.why = True, str(why)
+            except Refusal as why:
+                goal.state, goal.why = why.state, str(why)
+        self.assign(goal)
+
+    def end(self, aim: Aim, failure: str | None) -> None:
+        assignment = self.assignments.get(aim.source)
+        if assignment and assignment.aim is aim:
+            self._advance(assignment, aim, failure)
+        elif self._aims.get(aim.source) is aim:
+            self.drop(aim.source)
+        if failure:
+            self._given_up.pause(aim.item or aim.tool, longest=LONGEST_PAUSE if aim.item else 10)
+        else:
+            self._given_up.forgive(aim.item or aim.tool)
+        text = f"obtain {aim}" if aim.tool == "obtain" else str(aim)
+        self._memory.add_outcome(f"{text}: failed, {failure}" if failure else f"{text}: succeeded")
+
+    def _advance(self, assignment: Assignment, aim: Aim, failure: str | None) -> None:
+        assignment.results.append(f"{aim.call}: {f'failed, {failure}' if failure else 'done'}")
+        if failure:
+            self._fail(assignment, aim, failure)
+        else:
+            assignment.done, assignment.why = assignment.done + 1, aim.notes.get("remark", "")
+            if assignment.done == len(assignment.aims):
+                assignment.state = "reached"
+                got = {aim.item: aim.count for aim in assignment.aims if aim.tool in ("obtain", "fetch", "farm")}
+                self._progress.reserved |= got
+                if assignment.source == "operator":
+                    self._progress.reached_goal = self.goal
+        self.store()
+        if assignment.state != "working":
+            self.on_end(assignment)
+
+    def _fail(self, assignment: Assignment, aim: Aim, failure: str) -> None:
+        assignment.failures += 1
+        assignment.why = f"It could not {aim.call}: {failure}."
+        if assignment.failures >= MOST_TRIES or (assignment.source == "order" and not assignment.by_brain):
+            assignment.state = "impossible"
+        elif assignment.by_brain:
+            assignment.thinking = True
+        else:
+            assignment.why += " It will try again."
+            aim.failures, aim.searches, aim.started = 0, 0, time.monotonic()
+            self._given_up.pause(_GOAL, longest=120)
+
+    def must_shelter(self, senses: Senses) -> bool:
+        """An order comes first, and so does a goal that is meant for the night."""
+        goal, survival = self._aim_of("operator"), self._aims.get("survival")
+        busy = (
+            self.has("order")
+            or (goal and skills.SKILLS[goal.tool].at_night)
+            or (survival and survival.tool == "shelter")
+        )
+        return not busy and needs.shelter(senses, self._progress) and "shelter" not in self._given_up.active()
+
+    def choose(self, senses: Senses, planner: Planner) -> Aim:
+        self.read_goal(senses)
+        paused = self._given_up.active()
+        if self.must_shelter(senses):
+            self.adopt(Aim("shelter", "survival", "night is falling"))
+        elif not self.has("survival") and (
+            need := needs.supply(self._knowledge, self._progress, senses, planner, paused)
+        ):
+            self.adopt(need)
+        if aim := self.current:
+            return aim
+        self.adopt(lesson := self._next_lesson(senses, planner, paused))
+        return lesson
+
+    def _next_lesson(self, senses: Senses, planner: Planner, paused: set[str]) -> Aim:
+        if (pickaxe := self.next_pickaxe(senses, planner)) and pickaxe not in paused:
+            return Aim("obtain", "curriculum", "the next tool tier", pickaxe)
+        if (piece := needs.armour(self._progress, senses, planner)) and piece not in paused:
+            return Aim("obtain", "curriculum", "it has no such armour", piece)
+        if new := self.new_items(planner):
+            return Aim("obtain", "curriculum", "the nearest new item", new[0])
+        return Aim("explore", "curriculum", "nothing new is in reach")
+
+    def next_pickaxe(self, senses: Senses, planner: Planner) -> str | None:
+        tier = tool_tier(senses.inventory)
+        for better in TIERS[TIERS.index(tier) + 1 if tier else 0 :][:1]:
+            plan = planner.plan(f"{better}_pickaxe", 1)
+            if plan and plan.seconds < LONGEST_TIER_PLAN:
+                return f"{better}_pickaxe"
+        return None
+
+    def new_items(self, planner: Planner) -> list[str]:
+        """Items that it has never held and can plan for, the quickest first."""
+        unseen = planner.costs.keys() - self._progress.items.keys() - self._given_up.active()
+        shortlist = sorted(unseen, key=lambda item: (planner.costs[item], item))[:_SHORTLIST]
+        seconds = {item: plan.seconds for item in shortlist if (plan := planner.plan(item, 1))}
+        return sorted(seconds, key=seconds.__getitem__)
+
+    def status(self) -> dict[str, Any]:
+        aim, goal = self.current, self.assignments.get("operator")
+        plans = [self.assignments[source].status() for source in PRIORITY if source in self.assignments]
+        return {
+            "goal": self.goal or (aim and str(aim)),
+            "goal_reached": bool(self._progress.reached_goal),
+            "goal_state": goal and goal.state,
+            "goal_detail": goal and goal.detail(),
+            "plans": plans,
+            "plan": next((plan["steps"] for plan in plans if plan["state"] == "working"), []),
+            "aim": aim and str(aim),
+            "aim_source": aim and aim.source,
+            "aim_reason": aim and aim.reason,
+        }

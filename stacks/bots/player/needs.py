@@ -1,0 +1,70 @@
+"""What the bot should get or do ahead of danger: food, a weapon, torches, armour and shelter. It only decides."""
+
+from stacks.bots.player.aims import STARVING, Aim
+from stacks.bots.player.inventory import ARMOUR_SLOTS
+from stacks.bots.player.knowledge import Knowledge
+from stacks.bots.player.memory import Progress
+from stacks.bots.player.planner import Planner
+from stacks.bots.player.senses import Senses
+from stacks.bots.player.survival import HEALING_FOOD
+
+# Ticks of the day. Monsters appear at about 13,200.
+AFTERNOON, DUSK = 7000, 12300
+WEAPON_SECONDS, TORCH_SECONDS, ARMOUR_SECONDS = 90, 8, 240
+
+
+def is_night(senses: Senses) -> bool:
+    return senses.time is not None and senses.time >= DUSK
+
+
+def _expects_monsters(senses: Senses, progress: Progress) -> bool:
+    return senses.mobs_spawn or progress.met_monsters
+
+
+def shelter(senses: Senses, progress: Progress) -> bool:
+    return is_night(senses) and _expects_monsters(senses, progress)
+
+
+def supply(knowledge: Knowledge, progress: Progress, senses: Senses, planner: Planner, paused: set[str]) -> Aim | None:
+    if meal := _meal(knowledge, senses, planner, paused):
+        return meal
+    danger = senses.nearest("hostile") or (senses.time or 0) >= AFTERNOON
+    if danger and _expects_monsters(senses, progress) and (sword := weapon(senses, planner)) and sword not in paused:
+        return Aim("obtain", "survival", "it has no weapon", sword)
+    if senses.dark and _expects_monsters(senses, progress) and not senses.count("torch") and "torch" not in paused:
+        plan = planner.plan("torch", 4)
+        if plan and plan.seconds < TORCH_SECONDS:
+            return Aim("obtain", "survival", "it is dark here", "torch", 4)
+    return None
+
+
+def weapon(senses: Senses, planner: Planner) -> str | None:
+    """The best sword that is soon made, if it has none."""
+    for sword, seconds in (("stone_sword", WEAPON_SECONDS / 3), ("wooden_sword", WEAPON_SECONDS)):
+        if not senses.armed and (plan := planner.plan(sword, 1)) and plan.seconds < seconds:
+            return sword
+    return None
+
+
+def armour(progress: Progress, senses: Senses, planner: Planner) -> str | None:
+    if not _expects_monsters(senses, progress) or not senses.count("iron_pickaxe"):
+        return None
+    for piece in ARMOUR_SLOTS:
+        owned = any(item.endswith(piece) for item in (*senses.worn, *senses.inventory))
+        if not owned and (plan := planner.plan(f"iron_{piece}", 1)) and plan.seconds < ARMOUR_SECONDS:
+            return f"iron_{piece}"
+    return None
+
+
+def _meal(knowledge: Knowledge, senses: Senses, planner: Planner, paused: set[str]) -> Aim | None:
+    foods = knowledge.foods
+    known = [food for food in foods if food in planner.costs and food not in paused]
+    food = min(known, key=lambda food: planner.costs[food] / foods[food], default=None)
+    if food is None or not foods.keys().isdisjoint(senses.inventory):
+        return None
+    handy = planner.costs[food] < 30
+    # Below HEALING_FOOD a wound does not heal, so food that is at hand is worth having before it is needed.
+    if senses.food > STARVING and (senses.food >= HEALING_FOOD or not (handy or senses.health <= 10)):
+        return None
+    count = min(knowledge.stack_sizes[food], round(16 / foods[food]))
+    return Aim("obtain", "survival", "it is hungry", food, count if handy else 1)

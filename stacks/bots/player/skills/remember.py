@@ -1,0 +1,33 @@
+"""Give a name to the place where it stands."""
+
+import re
+
+from stacks.bots.player.aims import Aim
+from stacks.bots.player.executor import Executor, Outlook
+from stacks.bots.player.skills.go import place_name
+from stacks.bots.player.skills.skill import Request, Skill
+from stacks.bots.player.words import NotUnderstood
+
+_HERE = r"(?:here|this(?: place| spot| location| position)?|where you are)"
+
+
+def read(match: re.Match[str], request: Request) -> list[Aim]:
+    if not re.fullmatch(r"(?!to |that )\w{1,20}( \w{1,20})?", name := place_name(match[1])):
+        raise NotUnderstood("Name the place in one or two words, as in: remember this place as home.")
+    return [request.aim("remember", f"remember this place as {name}", notes={"name": name})]
+
+
+def advance(bot: Executor, aim: Aim, _: Outlook) -> bool:
+    bot.steps.memory.add_place(aim.notes["name"], bot.senses.position)
+    aim.notes["remark"] = "It is at {:.0f} {:.0f} {:.0f}.".format(*bot.senses.position)
+    bot.journal.save()
+    return True
+
+
+SKILL = Skill(
+    advance,
+    "remember NAME",
+    "name the place where it stands",
+    rf"(?:remember(?: {_HERE})?|(?:mark|call|name|save) {_HERE})(?: as| is)? (.+)",
+    read,
+)

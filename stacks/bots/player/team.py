@@ -1,0 +1,44 @@
+"""Bots that work on one goal. Each publishes a note on its step, and the panel passes the notes round."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from stacks.bots.player.aims import Aim
+
+# A console line with this prefix carries the teammates' notes.
+TEAM_PREFIX = "team-notes "
+
+
+@dataclass
+class Team:
+    name: str = ""  # its own, in the game
+    note: dict[str, Any] | None = None
+    notes: dict[str, dict[str, Any]] = field(default_factory=dict)  # by teammate
+
+    def mates(self, aim: Aim) -> dict[str, dict[str, Any]]:
+        """The notes of those who are on the same step of the same goal."""
+        return {
+            name: note for name, note in self.notes.items() if aim.source == "operator" and note["step"] == aim.call
+        }
+
+    def leader(self, aim: Aim) -> str:
+        return min([self.name, *self.mates(aim)])
+
+    def tell(self, aim: Aim, **facts: Any) -> None:
+        if aim.source == "operator":
+            self.note = {"step": aim.call, **facts}
+
+
+def notes_for(name: str, players: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
+    """From the statuses of all players, by their names in the game, the notes of the teammates of `name`."""
+
+    def goal_of(player: Mapping[str, Any]) -> list[str] | None:
+        return player["goal"].casefold().split() if player.get("goal_state") == "working" else None
+
+    goal = goal_of(players[name])
+    return {
+        other: {**player["team_note"], "position": [round(player["position"][axis]) for axis in "xyz"]}
+        for other, player in players.items()
+        if other != name and goal and player.get("team_note") and goal_of(player) == goal
+    }
