@@ -2,10 +2,14 @@
 
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
+from panel.actions import bots as actions
+from panel.actions import components, settings
+from panel.callers import Caller, Role, open_to
 from panel.deck import Deck
 from panel.gradio_internals import event_data
 from panel.settings.model import SettingsError
@@ -14,7 +18,7 @@ from panel.tabs.page import QUIET, Page
 from panel.tabs.plots import plot
 from panel.tabs.render import render
 from stacks.bots.player.component import Player
-from stacks.bots.runners.mindcraft import Mindcraft
+from stacks.bots.player.memory import SCHEMATICS_FOLDER
 from stacks.bots.settings import check_names
 from stacks.bots.stack import KINDS
 from supervisor.core import UnknownComponent
@@ -24,11 +28,11 @@ _RUNNER_PLOT_SECONDS = 3600
 
 
 def build(deck: Deck, page: Page) -> None:
-    roster = page.board(lambda click: _press(deck, click))
+    roster = page.board(lambda click: _press(deck, page.caller, click), role=Role.OPERATOR)
     with gr.Row(equal_height=True, elem_classes="bot-directions"):
-        bot = page.chooser("Bot", lambda: list(deck.settings.bots))
+        bot = page.chooser("Bot", lambda: list(deck.settings.bots), role=Role.VIEWER)
         _directions(deck, page, bot)
-    page.live(lambda name: _roster(deck, name), [roster], [bot])
+    page.live(lambda name: _roster(deck, name), [roster], [bot], role=Role.VIEWER)
     page.refresh_on(roster.click(_clicked_name, outputs=bot, trigger_mode="multiple", **QUIET).then)
     with gr.Row():
         with gr.Column(scale=2, min_width=300):
@@ -36,7 +40,8 @@ def build(deck: Deck, page: Page) -> None:
         with gr.Column(scale=3, min_width=300):
             summary, inventory, charts = page.board(), page.board(), page.board()
     steps = page.board()
-    page.live(lambda name: _watch(deck, name), [view, summary, inventory, charts, steps], [bot])
+    page.live(lambda name: _watch(deck, name), [view, summary, inventory, charts, steps], [bot], role=Role.VIEWER)
+    _schematics(deck, page)
     _adding(deck, page, bot)
 
 
@@ -52,27 +57,35 @@ def _directions(deck: Deck, page: Page, bot: gr.Dropdown) -> None:
             min_width=280,
         )
 
-    goal = box("Goal", "iron_pickaxe, 8 torch, or free text", 500, "Set goal")
-    order = box("Order", "get 4 oak_log, wait, resume", 300, "Send order")
+    goal = box("Goal", "build a small house, get 8 torches", 500, "Set goal")
+    order = box("Order", "follow Alex, wait, resume", 300, "Send order")
 
     def stored_goal(name: str | None) -> str:
         return getattr(deck.settings.bots.get(name or ""), "goal", None) or ""
 
     def set_goal(name: str | None, text: str) -> str:
-        if not hasattr(deck.settings.bots[_known(deck, name)], "goal"):
-            raise SettingsError(f"{name} is of a kind that takes no goal. See its settings in the Settings tab.")
-        deck.change(f"bots.{name}.goal", text.strip() or None)
-        return f"{name} has a new goal." if text.strip() else f"{name} has no goal of its own now."
+        return actions.set_goal(deck, page.caller, name or "", text)
 
     def send_order(name: str | None, text: str) -> str:
-        if not isinstance(deck.stacks.bots.bots.get(name := _known(deck, name)), Player | Mindcraft):
-            raise SettingsError(f"Only built-in players and Mindcraft take orders, and {name} is neither.")
-        deck.supervisor.console(name, text)
-        return ""
+        return actions.order(deck, page.caller, name or "", text)
 
-    page.on([page.opened, bot.change], stored_goal, [bot], [goal])
-    page.on(goal.submit, set_goal, [bot, goal])
-    page.on(order.submit, send_order, [bot, order], [order])
+    page.on([page.opened, bot.change], stored_goal, [bot], [goal], role=Role.VIEWER)
+    page.on(goal.submit, set_goal, [bot, goal], role=Role.OPERATOR)
+    page.on(order.submit, send_order, [bot, order], role=Role.OPERATOR)
+
+
+def _schematics(deck: Deck, page: Page) -> None:
+    def listing() -> str:
+        folder = deck.context.bot_memory / SCHEMATICS_FOLDER
+        return render("bots_schematics.html", names=sorted(path.stem for path in folder.glob("*.json")))
+
+    with gr.Accordion("Schematics", open=False):
+        board = page.board(lambda click: actions.delete_schematic(deck, page.caller, click.get("name", "")))
+        upload = gr.UploadButton("Upload a schematic")
+    page.live(listing, [board], role=Role.VIEWER)
+    page.on(
+        upload.upload, lambda path: actions.add_schematic(deck, page.caller, Path(path)), [upload], role=Role.OPERATOR
+    )
 
 
 def _adding(deck: Deck, page: Page, bot: gr.Dropdown) -> None:
@@ -91,7 +104,7 @@ def _adding(deck: Deck, page: Page, bot: gr.Dropdown) -> None:
             raise SettingsError(f"There is already a component named {name}. Choose another name.")
         check_names({**deck.settings.bots, name: None})
         entry = {"kind": kind, "goal": goal.strip(), "model": model.strip(), "obeys": obeys.replace(",", " ").split()}
-        deck.change(f"bots.{name}", {key: value for key, value in entry.items() if value})
+        settings.change(deck, page.caller, f"bots.{name}", {key: value for key, value in entry.items() if value})
         return gr.update(choices=list(deck.settings.bots), value=name), ""
 
     page.on(button.click, add, [name, kind, goal, model, obeys], [bot, name], refusals=(ValueError,))
@@ -103,18 +116,19 @@ def _known(deck: Deck, name: str | None) -> str:
     return name
 
 
-def _press(deck: Deck, click: Mapping[str, str]) -> None:
+def _press(deck: Deck, caller: Caller, click: Mapping[str, str]) -> None:
     name, action = _known(deck, click.get("name")), click.get("action")
     if action in ("start", "stop"):
-        deck.act(action, name)
+        components.control(deck, caller, action, name)
     elif action == "remove":
-        deck.change(f"bots.{name}", None)
+        settings.change(deck, caller, f"bots.{name}", None)
         if name in deck.settings.bots:
             raise SettingsError(
                 f"A variable such as {name.upper().replace('-', '_')}_AUTOSTART creates {name}. Unset it."
             )
 
 
+@open_to(Role.VIEWER)
 def _clicked_name(event: gr.EventData) -> Any:
     click = event_data(event)
     return click.get("name") if click.get("action") == "watch" else gr.skip()
@@ -122,7 +136,7 @@ def _clicked_name(event: gr.EventData) -> Any:
 
 def _roster(deck: Deck, watched: str | None) -> str:
     statuses = deck.supervisor.statuses()
-    bots = [(statuses[name], settings.kind) for name, settings in deck.settings.bots.items() if name in statuses]
+    bots = [(statuses[name], entry.kind) for name, entry in deck.settings.bots.items() if name in statuses]
     return render("bots_roster.html", bots=bots, watched=watched)
 
 
@@ -130,9 +144,11 @@ def _watch(deck: Deck, name: str | None) -> tuple[str, ...]:
     status, bot = deck.supervisor.statuses().get(name or ""), deck.stacks.bots.bots.get(name or "")
     if status is None or bot is None:
         return ("",) * 5
-    player = status.published.get("player", {})
-    player = player if player.get("position") else None
-    summary = render("bots_summary.html", status=status, player=player, usage=deck.brain.usage_of(bot.name))
+    known = status.published.get("player", {})  # of a stopped bot, its last goal and inventory
+    player = known if known.get("position") else None
+    summary = render(
+        "bots_summary.html", status=status, player=player, known=known, usage=deck.brain.usage_of(bot.name)
+    )
     if not isinstance(bot, Player):
         return (
             render("bots_log.html", lines=deck.supervisor.log(bot.name, 100)),
@@ -144,7 +160,7 @@ def _watch(deck: Deck, name: str | None) -> tuple[str, ...]:
     return (
         render("bots_map.html", bot=bot, map=bot.map and draw(bot.map), player=player, colour_of=colour_of),
         summary,
-        render("bots_inventory.html", inventory=player["inventory"], colour_of=colour_of) if player else "",
+        render("bots_inventory.html", known=known, colour_of=colour_of) if "worn" in known else "",
         _progress(bot.history),
         render("bots_steps.html", steps=list(bot.steps)[::-1][:STEPS_SHOWN]),
     )

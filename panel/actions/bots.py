@@ -1,0 +1,54 @@
+"""Direct the bots, and keep their schematics."""
+
+from pathlib import Path
+
+from common.errors import Refused
+from panel.actions import action
+from panel.callers import Caller, Role
+from panel.deck import Deck
+from stacks.bots.player import schematics
+from stacks.bots.player.component import Player
+from stacks.bots.player.memory import SCHEMATICS_FOLDER
+from stacks.bots.runners.mindcraft import Mindcraft
+from supervisor.core import UnknownComponent
+
+
+@action(Role.OPERATOR)
+def set_goal(deck: Deck, caller: Caller, name: str, goal: str) -> str:
+    """Setting the goal that a player already has starts it again."""
+    if name not in deck.settings.bots:
+        raise UnknownComponent("Choose a bot first.")
+    if not hasattr(deck.settings.bots[name], "goal"):
+        raise Refused(f"{name} is of a kind that takes no goal. See its settings in the Settings tab.")
+    bot, goal = deck.stacks.bots.bots[name], goal.strip()
+    if goal and isinstance(bot, Player) and goal == bot.live_settings.goal:
+        return f"{name} starts that goal again. {order(deck, caller, name, 'again')}"
+    deck.change(f"bots.{name}.goal", goal or None, actor=caller.name)
+    return f"{name} has a new goal." if goal else f"{name} has no goal of its own now."
+
+
+@action(Role.OPERATOR)
+def order(deck: Deck, caller: Caller, name: str, text: str) -> str:
+    """Returns the bot's answer, and raises its refusal."""
+    if isinstance(bot := deck.stacks.bots.bots.get(name), Player):
+        answer = bot.order(text)
+    elif isinstance(bot, Mindcraft):
+        deck.supervisor.console(name, text)
+        answer = f"The order was sent. {name}'s answer will be in its log."
+    else:
+        raise Refused("Choose a built-in player or a Mindcraft bot first. Other kinds take no orders.")
+    deck.supervisor.record(name, f"Order: {text.strip()[:100]}", actor=caller.name)
+    return answer
+
+
+@action(Role.OPERATOR)
+def add_schematic(deck: Deck, caller: Caller, upload: Path) -> str:
+    name, blocks = schematics.add(deck.context.bot_memory / SCHEMATICS_FOLDER, upload, upload.name)
+    deck.supervisor.record("panel", f"The schematic {name} was uploaded.", actor=caller.name)
+    return f"It has {blocks} blocks. Give a bot the goal: build {name}"
+
+
+@action(Role.OWNER)
+def delete_schematic(deck: Deck, caller: Caller, name: str) -> None:
+    (deck.context.bot_memory / SCHEMATICS_FOLDER / f"{schematics.name_for(name)}.json").unlink(missing_ok=True)
+    deck.supervisor.record("panel", f"The schematic {name} was deleted.", actor=caller.name)
