@@ -2,6 +2,7 @@
 
 MOVED: dict[str, str] = {
     "panel.deck:Deck.edit": "panel.retired.deck:edit",
+    "panel.tabs.bots_map": "panel.retired.bots_map",
     "panel.tabs.history": "panel.tabs.plots",
     "panel.tabs.history:MAX_SPANS": "panel.retired.history:MAX_SPANS",
     "panel.tabs.history:Span": "panel.retired.history:Span",

@@ -13,10 +13,10 @@ from panel.callers import Caller, Role, open_to
 from panel.deck import Deck
 from panel.gradio_internals import event_data
 from panel.settings.model import SettingsError
-from panel.tabs.bots_map import colour_of, draw
 from panel.tabs.page import QUIET, Page
 from panel.tabs.plots import plot
 from panel.tabs.render import render
+from panel.watch.colours import colour_of
 from stacks.bots.player.component import Player
 from stacks.bots.player.memory import SCHEMATICS_FOLDER
 from stacks.bots.settings import check_names
@@ -35,7 +35,7 @@ def build(deck: Deck, page: Page) -> None:
     page.live(lambda name: _roster(deck, name), [roster], [bot], role=Role.VIEWER)
     page.refresh_on(roster.click(_clicked_name, outputs=bot, trigger_mode="multiple", **QUIET).then)
     with gr.Row():
-        with gr.Column(scale=2, min_width=300):
+        with gr.Column(scale=3, min_width=300):
             view = page.board()
         with gr.Column(scale=3, min_width=300):
             summary, inventory, charts = page.board(), page.board(), page.board()
@@ -158,7 +158,7 @@ def _watch(deck: Deck, name: str | None) -> tuple[str, ...]:
             "",
         )
     return (
-        render("bots_map.html", bot=bot, map=bot.map and draw(bot.map), player=player, colour_of=colour_of),
+        render("bots_view.html", name=bot.name),
         summary,
         render("bots_inventory.html", known=known, colour_of=colour_of) if "worn" in known else "",
         _progress(bot.history),

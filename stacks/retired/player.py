@@ -1,6 +1,8 @@
 """Old calls into `stacks.bots.player`."""
 
+import math
 from collections.abc import Callable
+from typing import Any
 
 from stacks.bots.player import skills
 from stacks.bots.player.agenda import Agenda
@@ -9,6 +11,9 @@ from stacks.bots.player.journal import Journal
 from stacks.bots.player.knowledge import Knowledge
 from stacks.bots.player.senses import Senses
 from stacks.bots.player.steps import Steps
+
+TRAIL_KEPT = 120
+LONGEST_STRIDE = 12
 
 
 class Pursuit(Executor):
@@ -21,3 +26,10 @@ class Pursuit(Executor):
 
 
 brief = property(lambda owner: owner.live_settings)
+
+
+def moved_to(self: Any, x: float, z: float) -> None:
+    trail = getattr(self, "trail", [])
+    stride = math.dist(trail[-1], (x, z)) if trail else math.inf
+    if stride >= 1:
+        self.trail = [(x, z)] if stride > LONGEST_STRIDE else [*trail, (x, z)][-TRAIL_KEPT:]

@@ -40,7 +40,7 @@ def test_the_bots_goal_comes_from_the_local_model(panel):
 def test_watching_and_directing_a_bot(panel, page):
     pid = panel.status("scout")["pid"]
     open_tab(page, panel, "Bots")
-    expect(page.get_by_role("img", name="Map around scout")).to_be_visible()
+    expect(page.get_by_title("scout, live")).to_be_visible()
     expect(page.get_by_role("img", name="Unique items over time")).to_be_visible()
 
     page.get_by_label(GOAL).fill("2 dirt")
@@ -75,13 +75,13 @@ def test_adding_and_removing_a_bot(panel, page):
     page.get_by_label("Name", exact=True).fill("miner")
     page.get_by_label("First goal").fill("64 cobblestone")
     page.get_by_role("button", name="Add bot").click()
-    expect(page.get_by_role("img", name="Map around miner")).to_be_visible()
+    expect(page.get_by_title("miner, live")).to_be_visible()
     expect(page.get_by_label(GOAL)).to_have_value("64 cobblestone")
     assert player(panel, "miner")["goal"] == "64 cobblestone"
     assert panel.status("scout")["state"] == "running"
 
     page.get_by_role("button", name="Watch scout").click()
-    expect(page.get_by_role("img", name="Map around scout")).to_be_visible()
+    expect(page.get_by_title("scout, live")).to_be_visible()
 
     page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Remove miner").click()

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import math
 import queue
 import threading
 import time
@@ -29,9 +28,6 @@ from supervisor.spec import Blocked, Component, ConsoleError, Health, Launch, Pr
 
 BODY = Path(__file__).parent / "body" / "main.js"
 STEPS_KEPT = 100
-TRAIL_KEPT = 120
-# Further than this between two reports is a respawn or a teleport, which starts a new trail.
-LONGEST_STRIDE = 12
 MAX_SILENCE = 15
 JOIN_TIMEOUT = 120  # for each stage of the login
 ANSWER_SECONDS = 5
@@ -55,7 +51,7 @@ class PlayerSettings(KindSettings):
 
 
 class Player(Bot[PlayerSettings]):
-    """`steps`, `map`, `trail` and `history` outlast the process, so that a page shows them while the bot is down."""
+    """`steps` and `history` outlast the process, so that a page shows them while the bot is down."""
 
     settings_model = PlayerSettings
     variables: ClassVar = {"MINECRAFT_GAME_GOAL": "default_goal"}
@@ -65,8 +61,6 @@ class Player(Bot[PlayerSettings]):
     def __init__(self, name: str, context: Context) -> None:
         super().__init__(name, context)
         self.steps: deque[dict[str, Any]] = deque(maxlen=STEPS_KEPT)
-        self.map: dict[str, Any] | None = None
-        self.trail: list[tuple[float, float]] = []
         self.history: list[dict[str, Any]] = []
         # Changed in place, since the supervisor may keep an earlier description of an unchanged component.
         self._absent: dict[str, Any] = dict.fromkeys(
@@ -135,13 +129,6 @@ class Player(Bot[PlayerSettings]):
         if (status["goal_state"] and status["goal"]) == self._absent["goal"]:
             self._absent.update({key: status[key] for key in _LAST_KNOWN})
 
-    def moved_to(self, x: float, z: float) -> None:
-        stride = math.dist(self.trail[-1], (x, z)) if self.trail else math.inf
-        if stride > LONGEST_STRIDE:
-            self.trail = [(x, z)]
-        elif stride >= 1:
-            self.trail = [*self.trail, (x, z)][-TRAIL_KEPT:]
-
     def _launch(self, preparation: Preparation) -> Launch:
         server = self.server
         if server.online_mode():
@@ -189,8 +176,6 @@ class _Reports(Watcher):
                     self._player.answers.put(step)
             case {"stuck": None}:
                 self.run.ready()
-            case {"map": view}:
-                self._player.map = view
             case {"history": history}:
                 self._player.history = history
             case {"left": why} | {"stuck": why}:
@@ -205,7 +190,6 @@ class _Reports(Watcher):
         self.run.beat()
         self._player.remember(status)
         self._pass_team_notes(status)
-        self._player.moved_to(status["position"]["x"], status["position"]["z"])
         if not self._joined:
             self._joined = True
             self.run.ready()

@@ -150,8 +150,6 @@ class Mind:
         match message:
             case {"senses": senses}:
                 self._sense(Senses.parse(senses))
-            case {"map": _}:
-                report(message)
             case {"died": place}:
                 self._died(place)
             case {"console": line} if line.startswith(SETTINGS_PREFIX):

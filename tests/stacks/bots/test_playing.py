@@ -97,9 +97,6 @@ def test_from_empty_hands_it_makes_a_pickaxe_and_reports_each_step(game, bot):
     assert re.fullmatch(r"\+\d \w+_log", mined["result"])
     assert mined["decision"].startswith("wooden_pickaxe")
     assert "health 20" in mined["observation"]
-    view = game.stack.bots[bot.name].map
-    assert len(view["cells"]) == (2 * view["radius"] + 1) ** 2
-    assert "grass_block" in view["palette"]
 
 
 def test_it_smelts_for_a_new_goal_without_reconnecting(game, bot):

@@ -14,11 +14,10 @@ const { listen, say } = require('./chat')
 const { awaitDigResults } = require('./hands')
 const { adapt, boundWaits } = require('./joining')
 const { isNatural } = require('./nature')
-const { dead, mapAround, senses } = require('./senses')
+const { dead, senses } = require('./senses')
 const { prepareToWalk } = require('./walking')
 
 const SENSE_EVERY_MS = 400
-const MAP_EVERY_MS = 2000
 const VIEW_CHUNKS = 4
 // Longer than a server's own watchdog allows it to stall. mineflayer's 30 s would give up on a slow login.
 const SERVER_SILENCE_MS = 90_000
@@ -58,16 +57,11 @@ async function act (bot, request) {
 /** @param {import('mineflayer').Bot} bot */
 function reportOnTicks (bot) {
   let sensed = -Infinity
-  let mapped = performance.now() - MAP_EVERY_MS / 2
   bot.on('physicsTick', () => {
     const now = performance.now()
     if (now - sensed > SENSE_EVERY_MS) {
       sensed = now
       send({ senses: senses(bot) })
-    }
-    if (now - mapped > MAP_EVERY_MS) {
-      mapped = now
-      send({ map: mapAround(bot) })
     }
   })
 }

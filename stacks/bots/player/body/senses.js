@@ -1,4 +1,4 @@
-// What the body can tell: its own state, the creatures and blocks nearby, and the view from above.
+// What the body can tell: its own state, and the creatures and blocks nearby.
 'use strict'
 
 const { Vec3 } = require('vec3')
@@ -16,8 +16,6 @@ const ELBOW_ROOM = 10
 const COURTESY_SECONDS = 10
 const TORCH_RANGE = 6
 const ARMOUR_SLOTS = [5, 6, 7, 8]
-const MAP_RADIUS = 24
-const MAP_DEPTH = 32
 // These leave a player alone unless provoked.
 const NEUTRAL = new Set(['enderman', 'zombified_piglin', 'zombie_pigman', 'pigzombie', 'piglin'])
 
@@ -205,29 +203,4 @@ function surface (bot, x, z) {
   return null
 }
 
-/** The top block of each column, row by row from the north-west. Underground it is cut at the bot's own level.
- * @param {Bot} bot */
-function mapAround (bot) {
-  const origin = bot.entity.position.floored()
-  const underground = (surface(bot, origin.x, origin.z)?.y ?? -Infinity) > origin.y
-  const top = underground ? 0 : MAP_DEPTH / 2
-  const palette = new Map([['', 0]])
-  const cells = []
-  const heights = []
-  for (let z = -MAP_RADIUS; z <= MAP_RADIUS; z++) {
-    for (let x = -MAP_RADIUS; x <= MAP_RADIUS; x++) {
-      const blockAt = column(bot, origin.x + x, origin.z + z)
-      let up = top
-      while (blockAt && up > -MAP_DEPTH && (blockAt(origin.y + up)?.name ?? 'air').endsWith('air')) up--
-      const name = (up > -MAP_DEPTH && blockAt?.(origin.y + up)?.name) || ''
-      if (!palette.has(name)) palette.set(name, palette.size)
-      cells.push(palette.get(name))
-      heights.push(up)
-    }
-  }
-  return { centre: origin.toArray(), radius: MAP_RADIUS, underground, palette: [...palette.keys()], cells, heights }
-}
-
-module.exports = {
-  columnsByDistance, creatureKind, dead, isSolid, mapAround, otherPlayers, overlaps, senses, surface, survey
-}
+module.exports = { columnsByDistance, creatureKind, dead, isSolid, otherPlayers, overlaps, senses, surface, survey }
