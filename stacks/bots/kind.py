@@ -8,7 +8,7 @@ from pydantic import Field
 from stacks.context import Context
 from stacks.kinds import Kind, KindSettings, Server
 from stacks.versions import VersionSupport
-from supervisor.spec import Component
+from supervisor.spec import Component, Launch, Preparation
 
 STACK = "bots"
 # In a bot's memory, so that it is backed up and restored together with the server's list of operators.
@@ -37,9 +37,14 @@ class Bot(Kind, ABC, Generic[SettingsT]):
         self.game_name = game_name(name)
         self.memory = context.bot_memory.absolute() / name
 
-    @abstractmethod
     def describe(self, settings: SettingsT, server: Server) -> Component:
-        """Runs for every plan and every change of settings, so it must be quick and change nothing."""
+        """A kind adds its checks. It runs for every plan, so it must be quick and change nothing."""
+        access = server.access
+        return Component(self.name, STACK, self.launch, (access.component,), fingerprint=(settings, access))
+
+    @abstractmethod
+    def launch(self, preparation: Preparation) -> Launch:
+        """Install and configure it, on a thread of its own."""
 
     def configure(self, settings: SettingsT, server: Server) -> Component:
         """Put the settings in force. A kind extends this to pass a change to its running process."""

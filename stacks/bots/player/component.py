@@ -6,6 +6,7 @@ import queue
 import threading
 import time
 from collections import deque
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
@@ -14,7 +15,7 @@ from pydantic import Field
 
 from common.errors import Refused
 from common.settings import Seconds
-from stacks.bots.kind import STACK, Bot, Model, game_name
+from stacks.bots.kind import Bot, Model, game_name
 from stacks.bots.player.live_settings import SETTINGS_PREFIX, SETTINGS_VARIABLE, TOKEN_VARIABLE, LiveSettings
 from stacks.bots.player.team import TEAM_PREFIX, notes_for
 from stacks.context import Context, python_module
@@ -86,11 +87,8 @@ class Player(Bot[PlayerSettings]):
         return super().configure(settings, server)
 
     def describe(self, settings: PlayerSettings, server: Server) -> Component:
-        return Component(
-            name=self.name,
-            stack=STACK,
-            launch=self._launch,
-            needs=(server.access.component,),
+        return replace(
+            super().describe(settings, server),
             ready="watcher",
             start_timeout=JOIN_TIMEOUT,
             health=(Health(checks.heartbeat(MAX_SILENCE), every=2, failures=2, while_degraded=True),),
@@ -129,7 +127,7 @@ class Player(Bot[PlayerSettings]):
         if (status["goal_state"] and status["goal"]) == self._absent["goal"]:
             self._absent.update({key: status[key] for key in _LAST_KNOWN})
 
-    def _launch(self, preparation: Preparation) -> Launch:
+    def launch(self, preparation: Preparation) -> Launch:
         server = self.server
         if server.online_mode():
             raise Blocked(

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,7 +12,7 @@ from pydantic import Field
 
 from common.files import write_atomically
 from common.settings import FILE_ONLY
-from stacks.bots.kind import STACK, Bot, PlayerName
+from stacks.bots.kind import Bot, PlayerName
 from stacks.bots.runners import requirements
 from stacks.bots.runners.altoclef_console import DIAGNOSES, AltoClefConsole, Plan
 from stacks.context import Notice
@@ -47,11 +48,8 @@ class AltoClef(Bot[AltoClefSettings]):
     _plan: Plan
 
     def describe(self, settings: AltoClefSettings, server: Server) -> Component:
-        return Component(
-            name=self.name,
-            stack=STACK,
-            launch=self._launch,
-            needs=(server.access.component,),
+        return replace(
+            super().describe(settings, server),
             ready=lambda run, timeout: self._live_console().lead_into_world(timeout),
             start_timeout=1800,  # the first start downloads the game
             health=(Health(lambda run, timeout: self._live_console().check(timeout), every=20),),
@@ -89,7 +87,7 @@ class AltoClef(Bot[AltoClefSettings]):
         assert self._console is not None
         return self._console
 
-    def _launch(self, preparation: Preparation) -> Launch:
+    def launch(self, preparation: Preparation) -> Launch:
         settings, server = self.settings, self.server
         version = requirements.release_of(server)
         if version not in JAVA_FOR:

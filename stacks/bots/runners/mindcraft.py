@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -12,7 +13,7 @@ from pydantic import AfterValidator, Field
 from common.errors import InstallFailed
 from common.files import write_atomically
 from common.settings import FILE_ONLY, Seconds
-from stacks.bots.kind import STACK, Bot, Model, PlayerName
+from stacks.bots.kind import Bot, Model, PlayerName
 from stacks.bots.runners import requirements
 from stacks.kinds import KindSettings, Server
 from stacks.minecraft.flavours import flavour_of
@@ -90,17 +91,13 @@ class Mindcraft(Bot[MindcraftSettings]):
             if not flavour_of(server.access.flavour).external and self.game_name not in self.server.players():
                 raise RuntimeError("it is no longer in the world")
 
-        return Component(
-            name=self.name,
-            stack=STACK,
-            launch=self._launch,
-            needs=(server.access.component,),
+        return replace(
+            super().describe(settings, server),
             ready="watcher",
             start_timeout=600,  # it embeds all its examples first
             health=(Health(is_not_wedged, every=min(30, settings.stall_after), failures=1), Health(is_in_world)),
             watcher=watch,
             diagnoses=_DIAGNOSES,
-            fingerprint=(settings, server.access),
         )
 
     def versions(self, settings: MindcraftSettings) -> VersionSupport:
@@ -121,7 +118,7 @@ class Mindcraft(Bot[MindcraftSettings]):
     def warnings(self) -> list[str]:
         return [_CODE_WARNING] if self.settings.allow_code else []
 
-    def _launch(self, preparation: Preparation) -> Launch:
+    def launch(self, preparation: Preparation) -> Launch:
         settings, server = self.settings, self.server
         folder = requirements.installation(settings.path, "Mindcraft", "main.js")
         requirements.require_offline_mode(server, "Mindcraft")

@@ -5,13 +5,14 @@ import json
 import os
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from common.settings import Seconds
-from stacks.bots.kind import OPERATOR_MARK, STACK, Bot, Model
+from stacks.bots.kind import OPERATOR_MARK, Bot, Model
 from stacks.bots.runners import requirements
 from stacks.kinds import KindSettings, Server
 from stacks.node import find_node
@@ -92,17 +93,13 @@ class Voyager(Bot[VoyagerSettings]):
     variables: ClassVar = {"VOYAGER_PATH": "path", "VOYAGER_PYTHON": "python"}
 
     def describe(self, settings: VoyagerSettings, server: Server) -> Component:
-        return Component(
-            name=self.name,
-            stack=STACK,
-            launch=self._launch,
-            needs=(server.access.component,),
+        return replace(
+            super().describe(settings, server),
             ready="watcher",
             start_timeout=900,  # it may have to embed all its skills again
             health=(Health(checks.heartbeat(settings.stall_after), every=min(30, settings.stall_after), failures=1),),
             watcher=_VoyagerWatcher,
             diagnoses=_DIAGNOSES,
-            fingerprint=(settings, server.access),
         )
 
     def configure(self, settings: VoyagerSettings, server: Server) -> Component:
@@ -122,7 +119,7 @@ class Voyager(Bot[VoyagerSettings]):
     def warnings(self) -> list[str]:
         return [_WARNING]
 
-    def _launch(self, preparation: Preparation) -> Launch:
+    def launch(self, preparation: Preparation) -> Launch:
         settings, server = self.settings, self.server
         folder = requirements.installation(settings.path, "Voyager", "voyager/env/mineflayer/index.js")
         python = _interpreter(settings.python, folder)
