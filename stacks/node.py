@@ -18,8 +18,7 @@ OLDEST_MAJOR = 20
 RELEASES = "https://nodejs.org/dist/latest-v24.x"
 
 _MANIFESTS = Path(__file__).with_name("node_packages")
-_SYSTEMS = {"Linux": "linux", "Darwin": "darwin"}
-_PROCESSORS = {"x86_64": "x64", "aarch64": "arm64", "arm64": "arm64"}
+_PROCESSORS = {"x86_64": "x64", "aarch64": "arm64"}
 _INSTALL_IT = f"Install Node.js {OLDEST_MAJOR} or newer, with npm, and put it on PATH."
 # mineflayer's own list leaves out releases that share a protocol with a listed one, such as 26.1.2.
 _ASK_VERSIONS = """
@@ -90,10 +89,9 @@ def node_version(node: Path) -> int:
 
 
 def _build_name() -> str:
-    system, processor = platform.system(), platform.machine()
-    if system not in _SYSTEMS or processor not in _PROCESSORS:
-        raise Blocked(f"Craftdeck cannot download Node.js for {system} on {processor}. {_INSTALL_IT}")
-    return f"{_SYSTEMS[system]}-{_PROCESSORS[processor]}"
+    if (processor := platform.machine()) not in _PROCESSORS:
+        raise Blocked(f"Craftdeck cannot download Node.js for the processor {processor}. {_INSTALL_IT}")
+    return f"linux-{_PROCESSORS[processor]}"
 
 
 def _install_node(home: Path, releases: str, build: str, preparation: Preparation) -> None:
