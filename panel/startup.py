@@ -2,8 +2,10 @@
 
 import contextlib
 import logging
+import os
 import queue
 import sys
+import tempfile
 import threading
 from dataclasses import replace
 
@@ -56,6 +58,14 @@ def log_to_console() -> None:
 def protect_secrets() -> None:
     """Keep children, which run as the same user, from reading our environment and memory through /proc."""
     tree.prctl(tree.PR_SET_DUMPABLE, 0)
+
+
+def settle_temporary_folder() -> None:
+    """Python finds it by writing a file, and Gradio asks for it on import. A full disk must not keep the page down."""
+    try:
+        tempfile.gettempdir()
+    except FileNotFoundError:
+        tempfile.tempdir = os.environ.get("TMPDIR") or "/tmp"
 
 
 def require_free_port(settings: Settings) -> None:
