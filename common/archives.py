@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import IO
 
 from common.errors import InstallFailed
+from common.units import GB
 
-MAX_UNPACKED_BYTES = 8 << 30
+MAX_UNPACKED_BYTES = 8 * GB
 MAX_ENTRIES = 500_000
 
 
@@ -27,7 +28,7 @@ def extract(archive: Path, folder: Path, shown: str = "") -> None:
         for count, (entry, content) in enumerate(entries, 1):
             size += entry.size
             if size > MAX_UNPACKED_BYTES or count > MAX_ENTRIES:
-                raise ValueError(f"it holds more than {MAX_UNPACKED_BYTES >> 30} GB or {MAX_ENTRIES} files")
+                raise ValueError(f"it holds more than {MAX_UNPACKED_BYTES // GB} GB or {MAX_ENTRIES} files")
             _extract(entry, content, root)
         # Last, since a later entry can change where an earlier link leads.
         for link in filter(Path.is_symlink, root.rglob("*")):

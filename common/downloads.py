@@ -1,7 +1,6 @@
 """Fetch other people's releases: resumed, checked against their published hashes, and cached."""
 
 import contextlib
-import hashlib
 import json
 import re
 import time
@@ -15,12 +14,14 @@ import filelock
 import requests
 
 from common.errors import InstallFailed
+from common.files import hash_of
+from common.units import GB, MB
 
 # PaperMC refuses the generic agent of an HTTP library.
 USER_AGENT = "craftdeck/0.1 (Minecraft server control panel)"
 TIMEOUT_SECONDS = 30
-MAX_DOCUMENT_BYTES = 32 << 20
-MAX_DOWNLOAD_BYTES = 2 << 30
+MAX_DOCUMENT_BYTES = 32 * MB
+MAX_DOWNLOAD_BYTES = 2 * GB
 PROGRESS_EVERY_SECONDS = 0.5
 _CHUNK = 1 << 16
 
@@ -46,7 +47,7 @@ def fetch_text(url: str) -> str:
         for chunk in response.iter_content(_CHUNK):
             body += chunk
             if len(body) > MAX_DOCUMENT_BYTES:
-                raise InstallFailed(f"{_shown(url)} sent more than {MAX_DOCUMENT_BYTES >> 20} MB in place of a list.")
+                raise InstallFailed(f"{_shown(url)} sent more than {MAX_DOCUMENT_BYTES // MB} MB in place of a list.")
     return body.decode(errors="replace")
 
 
@@ -90,10 +91,7 @@ def download(url: str, target: Path, *, digest: Digest | None, progress: Progres
 
 
 def matches(path: Path, digest: Digest | None) -> bool:
-    if digest is None:
-        return True
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, digest[0]).hexdigest() == digest[1].lower()
+    return digest is None or hash_of(path, digest[0]) == digest[1].lower()
 
 
 @contextlib.contextmanager
@@ -130,11 +128,11 @@ def _transfer(url: str, partial: Path, name: str, progress: Progress) -> None:
                 done += file.write(chunk)
                 if max(done, total or 0) > MAX_DOWNLOAD_BYTES:
                     partial.unlink()
-                    raise InstallFailed(f"{name} is larger than the limit of {MAX_DOWNLOAD_BYTES >> 30} GB.")
+                    raise InstallFailed(f"{name} is larger than the limit of {MAX_DOWNLOAD_BYTES // GB} GB.")
                 if time.monotonic() - reported >= PROGRESS_EVERY_SECONDS:
                     reported = time.monotonic()
-                    of_total = f" of {total / 1e6:.1f}" if total else ""
-                    progress(f"Downloading {name}: {done / 1e6:.1f}{of_total} MB")
+                    of_total = f" of {total / MB:.1f}" if total else ""
+                    progress(f"Downloading {name}: {done / MB:.1f}{of_total} MB")
 
 
 @contextlib.contextmanager

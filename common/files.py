@@ -1,5 +1,6 @@
 """Small files that must survive a crash whole."""
 
+import hashlib
 import json
 import os
 import tempfile
@@ -25,6 +26,11 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
     except BaseException:
         Path(temporary).unlink(missing_ok=True)
         raise
+
+
+def hash_of(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
 
 
 def save_json(path: Path, version: int, content: Mapping[str, Any]) -> None:

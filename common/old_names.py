@@ -6,8 +6,8 @@ A whole module serves each name that has no row of its own. An attribute is list
 
 import sys
 from collections.abc import Mapping, Sequence
-from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
@@ -50,9 +50,9 @@ class _Loader(SourceFileLoader):
 
     def _look_up(self, name: str) -> Any:
         if name in self._moved:
-            return _resolve(self._moved[name])
+            return resolve_name(self._moved[name])
         if "" in self._moved and not name.startswith("__"):
-            return getattr(_resolve(self._moved[""]), name)
+            return getattr(resolve_name(self._moved[""]), name)
         raise AttributeError(f"module {self.name!r} has no attribute {name!r}")
 
 
@@ -61,13 +61,5 @@ class _MovedAttribute:
         self._new = new
 
     def __get__(self, instance: object, owner: type) -> Any:
-        value = _resolve(self._new)
+        value = resolve_name(self._new)
         return value.__get__(instance, owner) if hasattr(value, "__get__") else value
-
-
-def _resolve(name: str) -> Any:
-    module, _, attributes = name.partition(":")
-    found: Any = import_module(module)
-    for attribute in filter(None, attributes.split(".")):
-        found = getattr(found, attribute)
-    return found

@@ -7,6 +7,7 @@ from pathlib import Path
 import gradio as gr
 from starlette.middleware import Middleware
 
+from common.units import GB
 from panel import routes
 from panel.access import local_url
 from panel.deck import Deck
@@ -39,7 +40,7 @@ def launch(deck: Deck) -> None:
             "openapi_url": None,
         },
         blocked_paths=[str(deck.context.data / "state"), str(deck.context.data / "work")],
-        max_file_size=int(deck.settings.backups.max_size_gb * 2**30),
+        max_file_size=int(deck.settings.backups.max_size_gb * GB),
         state_session_capacity=MAX_SESSIONS,
         theme=_theme(),
         css_paths=_STYLES,

@@ -1,23 +1,18 @@
 """Files that are named by their SHA-512, and kept both on the disk and in the store, so that they outlive a wipe."""
 
 import contextlib
-import hashlib
 import shutil
 import threading
 from collections.abc import Iterable
 from pathlib import Path
 
 from common.downloads import Progress, download, matches
+from common.files import hash_of
 from stacks.context import Context
 from storage.errors import BackupError
 from supervisor.core import SELF
 
 SHA512 = r"^[0-9a-f]{128}$"
-
-
-def sha512_of(file: Path) -> str:
-    with file.open("rb") as opened:
-        return hashlib.file_digest(opened, "sha512").hexdigest()
 
 
 class Blobs:
@@ -26,7 +21,7 @@ class Blobs:
         self._purpose = purpose
 
     def add(self, file: Path) -> str:
-        sha512 = sha512_of(file)
+        sha512 = hash_of(file, "sha512")
         if not self._is_whole(sha512):
             self._path(sha512).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, self._path(sha512))

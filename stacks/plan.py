@@ -32,11 +32,6 @@ class Plan:
     live: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()  # sentences that name each bot or relay that could no longer run, and why
 
-    @property
-    def interrupts(self) -> bool:
-        """Whether the operator should be asked first."""
-        return bool(self.removed or self.stopped or self.restarted or self.problems)
-
     def sentences(self) -> list[str]:
         parts = {
             "Adds {}.": self.added,

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from common.downloads import Asset, NotPublished, download, github_asset, matches
 from common.errors import InstallFailed
-from common.files import load_json, save_json
+from common.files import hash_of, load_json, save_json
 from supervisor.spec import Blocked, Preparation
 
 GITHUB_API = "https://api.github.com"
@@ -68,7 +68,5 @@ def _fetch(folder: Path, look_up: Callable[[], Asset], preparation: Preparation)
         preparation.log(f"{asset.name} has no published hash, so only its origin vouches for it.")
         target.unlink(missing_ok=True)  # a damaged copy would pass for a whole one
     download(asset.url, target, digest=asset.digest, progress=preparation.progress)
-    with target.open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    save_json(folder / "release.json", _FORMAT, {"name": target.name, "sha256": sha256})
+    save_json(folder / "release.json", _FORMAT, {"name": target.name, "sha256": hash_of(target)})
     return target

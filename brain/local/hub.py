@@ -4,7 +4,6 @@ huggingface_hub starts again from nothing after a restart, so the bytes are fetc
 the finished file in its cache and does the bookkeeping.
 """
 
-import hashlib
 import re
 import shutil
 from pathlib import Path
@@ -17,6 +16,7 @@ from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from brain.local.backend import Progress, Refused
 from brain.local.settings import HubFile
+from common.files import hash_of
 from common.units import MB
 
 TIMEOUT = 60
@@ -106,7 +106,7 @@ class Download:
                 self._resume(self._url(name), partial, received)
             if partial.stat().st_size < file.size:
                 raise OSError("the connection ended early")
-            if partial.stat().st_size > file.size or (len(file.etag) == 64 and _sha256(partial) != file.etag):
+            if partial.stat().st_size > file.size or (len(file.etag) == 64 and hash_of(partial) != file.etag):
                 partial.unlink()
                 raise OSError("what arrived does not match the published hash")
             partial.replace(blob)
@@ -119,8 +119,3 @@ class Download:
                 for block in response.iter_content(MB // 4):
                     output.write(block)
                     received(output.tell())
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import json
 import re
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from brain.local.prefixes import Tokens, shared_length
 from brain.local.request import ChatRequest
 from brain.local.templates import ChatTemplate
 from brain.protocol.request import Message, Tool
+from brain.protocol.tool_calls import short_call_id
 
 MAX_CHARACTERS_A_TOKEN = 64  # a prompt longer than this allows is refused without being tokenized
 
@@ -105,12 +105,12 @@ class Prompter:
 def _for_template(message: Message) -> Json:
     rendered = message.model_dump(exclude_none=True, include={"name", "reasoning_content"})
     if message.tool_call_id is not None:
-        rendered["tool_call_id"] = _short_id(message.tool_call_id)
+        rendered["tool_call_id"] = short_call_id(message.tool_call_id)
     rendered |= {"role": _ROLES.get(message.role, message.role), "content": message.text}
     for call in message.tool_calls or ():
         function = {"name": call.function.name, "arguments": _as_object(call.function.arguments)}
         rendered.setdefault("tool_calls", []).append(
-            {"id": _short_id(call.id), "type": "function", "function": function}
+            {"id": short_call_id(call.id), "type": "function", "function": function}
         )
     return rendered
 
@@ -127,8 +127,3 @@ def _as_object(arguments: str) -> Json:
         if isinstance(parsed := json.loads(arguments or "{}"), dict):
             return parsed
     return {"arguments": arguments}
-
-
-def _short_id(call_id: str) -> str:
-    """Mistral's templates take only ids of nine letters and digits, and other templates take any."""
-    return call_id if re.fullmatch(r"[a-zA-Z0-9]{9}", call_id) else hashlib.sha256(call_id.encode()).hexdigest()[:9]

@@ -1,6 +1,8 @@
 """Tool calls in a stream, numbered and named as OpenAI's clients expect, however the provider cuts them up."""
 
+import hashlib
 import json
+import re
 import secrets
 from dataclasses import dataclass, field
 
@@ -10,6 +12,11 @@ from brain.protocol.bodies import Json
 def new_call_id() -> str:
     """Nine letters and digits, because Mistral's service and its models' templates take no other form."""
     return secrets.token_hex(5)[:9]
+
+
+def short_call_id(call_id: str) -> str:
+    """An id from elsewhere, in the form of `new_call_id`."""
+    return call_id if re.fullmatch(r"[A-Za-z0-9]{9}", call_id) else hashlib.sha256(call_id.encode()).hexdigest()[:9]
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """What a provider will not take, learnt from the words of its refusals, and the request rewritten to suit it."""
 
-import hashlib
 import json
 import re
 from dataclasses import dataclass, replace
@@ -8,6 +7,7 @@ from typing import Any
 
 from brain.errors import BrainError
 from brain.protocol.bodies import Json
+from brain.protocol.tool_calls import short_call_id
 
 REASONING_LIMITS = (4096, 16_384)
 
@@ -142,9 +142,9 @@ class Quirks:
     def _message(self, message: Json) -> Json:
         message = {key: value for key, value in message.items() if key not in self.refused_message_fields}
         if self.short_call_ids and "tool_call_id" in message:
-            message["tool_call_id"] = _short_id(message["tool_call_id"])
+            message["tool_call_id"] = short_call_id(message["tool_call_id"])
         if self.short_call_ids and "tool_calls" in message:
-            message["tool_calls"] = [{**call, "id": _short_id(call["id"])} for call in message["tool_calls"]]
+            message["tool_calls"] = [{**call, "id": short_call_id(call["id"])} for call in message["tool_calls"]]
         return message
 
 
@@ -154,10 +154,6 @@ def token_limit(body: Json) -> int | None:
 
 def _format_of(body: Json) -> str:
     return str(body.get("response_format", {}).get("type", "text"))
-
-
-def _short_id(call_id: str) -> str:
-    return call_id if re.fullmatch(r"[A-Za-z0-9]{9}", call_id) else hashlib.sha256(call_id.encode()).hexdigest()[:9]
 
 
 def _instructed(messages: list[Json], instruction: str) -> list[Json]:

@@ -3,7 +3,10 @@
 from typing import Any
 
 from panel.deck import Deck
+from supervisor.loop import View
+from supervisor.spec import Component, Launch
 from supervisor.status import State, Status
+from supervisor.unit import Unit
 
 # The predecessor always had these bots, so they answer here even when they are not set up.
 BOTS = {"voyager": "voyager", "gemini-bot": "gemini-bot", "altoclef": "altoclef", "opencode-bot": "altoclef"}
@@ -19,21 +22,7 @@ def absent_bot(deck: Deck, name: str) -> Status | None:
     if name not in BOTS or name in deck.supervisor.statuses():
         return None
     detail = f"It is not set up here. {name.upper().replace('-', '_')}_AUTOSTART=1 adds it."
-    return Status(
-        name=name,
-        stack="bots",
-        state=State.STOPPED,
-        detail=detail,
-        wanted=False,
-        pid=None,
-        restarts=0,
-        failures_in_a_row=0,
-        retry_in_seconds=None,
-        uptime_seconds=None,
-        needs=(),
-        last_failure=None,
-        published={},
-    )
+    return View(Unit(Component(name, "bots", Launch(())), wanted=False, detail=detail), None, None).status()
 
 
 def status_fields(deck: Deck, status: Status) -> dict[str, Any]:

@@ -1,11 +1,11 @@
 """A phone as a component: its process is the adb shell in which llama-server runs."""
 
-import hashlib
 import re
 import shlex
 from pathlib import Path
 
 from common.errors import InstallFailed
+from common.files import hash_of
 from common.units import MB
 from stacks.phone.adb import Adb
 from stacks.phone.settings import PhoneSettings
@@ -126,7 +126,7 @@ def _push_changed(adb: Adb, files: dict[str, Path], preparation: Preparation) ->
     preparation.progress("Comparing its files with the phone's")
     listing = adb.run("shell", f"cd {FOLDER} && sha256sum *", timeout=_HASH_SECONDS)
     there = {name: digest for digest, _, name in (line.partition("  ") for line in listing.splitlines())}
-    changed = {name: path for name, path in files.items() if there.get(name) != _sha256(path)}
+    changed = {name: path for name, path in files.items() if there.get(name) != hash_of(path)}
     # llama.cpp loads each back-end library that it finds, so those of an earlier build must go.
     if stale := there.keys() - (files.keys() - changed.keys()) - {"key", "pid"}:
         adb.run("shell", f"cd {FOLDER} && rm -f -- {shlex.join(sorted(stale))}")
@@ -137,8 +137,3 @@ def _push_changed(adb: Adb, files: dict[str, Path], preparation: Preparation) ->
     for name, path in changed.items():
         preparation.progress(f"Sending {path.name} to the phone ({path.stat().st_size / MB:.1f} MB)")
         preparation.run(adb.launch("push", str(path), f"{FOLDER}/{name}"))
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

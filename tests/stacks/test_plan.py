@@ -56,7 +56,7 @@ def test_a_plan_names_what_a_change_would_do_and_does_none_of_it(deck):
     assert plan(deck, "relays.spare.autostart", True) == Plan(started=("spare",))
     assert plan(deck, "services.map.autostart", False) == Plan(stopped=("map", "tiles"))
     moved = plan(deck, "relays.relay.port", port)
-    assert moved.interrupts and moved.sentences() == ["Restarts relay, map, tiles."]
+    assert moved.sentences() == ["Restarts relay, map, tiles."]
     assert pids(deck) == before and not deck.context.overlay_file.exists()
 
     deck.change("relays.relay.port", port)
