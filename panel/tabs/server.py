@@ -1,9 +1,11 @@
-"""The Server tab: the console, and below it the players, backups, schedules and properties."""
+"""The Server tab: the flavour and version, the console, players, backups, schedules and properties."""
 
 import gradio as gr
 
+from panel.actions import components
+from panel.callers import Role
 from panel.deck import Deck
-from panel.tabs import server_backups, server_players, server_properties, server_schedules
+from panel.tabs import server_backups, server_picker, server_players, server_properties, server_schedules
 from panel.tabs.page import Page
 from panel.tabs.render import render
 from stacks.minecraft.live import SERVER
@@ -13,6 +15,7 @@ LINES_SHOWN = 200
 
 
 def build(deck: Deck, page: Page) -> None:
+    server_picker.build(deck, page)
     with gr.Row():
         with gr.Column(scale=3):
             _console(deck, page)
@@ -27,14 +30,14 @@ def build(deck: Deck, page: Page) -> None:
 
 
 def _console(deck: Deck, page: Page) -> None:
-    supervisor = deck.supervisor
+    supervisor, stack = deck.supervisor, deck.stacks.minecraft
 
     def read() -> tuple[str, str]:
         status = supervisor.statuses().get(SERVER)
-        heading = render("server.html", status=status, version=deck.stacks.minecraft.version())
+        heading = render("server.html", status=status, version=stack.version(), why=stack.why_this_version())
         return heading, render("server_console.html", lines=supervisor.log(SERVER, LINES_SHOWN) if status else "")
 
-    page.live(read, [page.board(), page.board(elem_id="server-console")])
+    page.live(read, [page.board(), page.board(elem_id="server-console")], role=Role.OPERATOR)
     line = gr.Textbox(
         label="Console command",
         placeholder="say Hello",
@@ -45,7 +48,7 @@ def _console(deck: Deck, page: Page) -> None:
 
     def send(typed: str | None) -> str:
         if command := (typed or "").strip().removeprefix("/"):
-            supervisor.console(SERVER, command)
+            components.console(deck, page.caller, SERVER, command)
         return ""
 
-    page.on(line.submit, send, [line], [line])
+    page.on(line.submit, send, [line], [line], role=Role.OPERATOR)

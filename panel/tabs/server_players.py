@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 import gradio as gr
 
+from panel.actions import server
+from panel.callers import Role
 from panel.deck import Deck
 from panel.tabs.page import Page
 from panel.tabs.render import render
 from stacks.minecraft import players
-from stacks.relays.listeners import GateSettings
 
 _BAN_ADDRESS = "ban-address"
 _CHOICES = [
@@ -29,20 +30,22 @@ def build(deck: Deck, page: Page) -> None:
             "server_players.html",
             online=stack.players(),
             lists=players.listed(stack.folder.path),
-            allowlist_on=_allowlist_is_on(deck),
-            addresses=sorted({address for banned in _address_bans(deck).values() for address in banned}),
+            allowlist_on=stack.allowlist_is_on(),
+            turned_away=stack.turned_away(),
+            addresses=sorted({address for banned in server.address_bans(deck).values() for address in banned}),
             managed=stack.backups.available,
         )
 
     def click(button: Mapping[str, str]) -> None:
         if button["action"] == "allowlist":
-            stack.use_allowlist(button["name"] == "on")
+            server.use_allowlist(deck, page.caller, button["name"] == "on")
         elif button["action"] == "pardon-address":
-            _set_ban(deck, button["name"], banned=False)
+            server.ban_address(deck, page.caller, button["name"], banned=False)
         else:
-            stack.manage_player(button["action"], button["name"])
+            server.manage_player(deck, page.caller, button["action"], button["name"])
 
-    page.live(read, [page.board(click, refusals=_REFUSALS, elem_id="server-players")])
+    board = page.board(click, role=Role.OPERATOR, refusals=_REFUSALS, elem_id="server-players")
+    page.live(read, [board], role=Role.OPERATOR)
     with gr.Row():
         name = gr.Textbox(label="Player or address", max_lines=1, max_length=100)
         action = gr.Dropdown(_CHOICES, label="What to do", filterable=False, min_width=220)
@@ -50,33 +53,10 @@ def build(deck: Deck, page: Page) -> None:
 
     def apply(typed: str | None, chosen: str, why: str | None) -> tuple[str, str]:
         if chosen == _BAN_ADDRESS:
-            _set_ban(deck, (typed or "").strip(), banned=True)
+            server.ban_address(deck, page.caller, (typed or "").strip(), banned=True)
         else:
-            stack.manage_player(chosen, (typed or "").strip(), (why or "").strip())
+            server.manage_player(deck, page.caller, chosen, (typed or "").strip(), (why or "").strip())
         return "", ""
 
-    page.on(gr.Button("Apply").click, apply, [name, action, reason], [name, reason], refusals=_REFUSALS)
-
-
-def _allowlist_is_on(deck: Deck) -> bool:
-    try:
-        return deck.stacks.minecraft.folder.properties().get("white-list", "").lower() == "true"
-    except _REFUSALS:  # the Properties section says why
-        return False
-
-
-def _address_bans(deck: Deck) -> dict[str, list[str]]:
-    relays = deck.settings.relays.items()
-    return {name: list(relay.banned_addresses) for name, relay in relays if isinstance(relay, GateSettings)}
-
-
-def _set_ban(deck: Deck, address: str, *, banned: bool) -> None:
-    """The server sees every player come from loopback, so addresses are the gates' to ban."""
-    gates = _address_bans(deck)
-    if not gates:
-        raise ValueError("Only a gate can ban an address, and this panel has none.")
-    if not address:
-        raise ValueError("Give an address, such as 203.0.113.7, or a range, such as 203.0.113.0/24.")
-    for name, addresses in gates.items():
-        others = [each for each in addresses if each != address]
-        deck.change(f"relays.{name}.banned_addresses", [*others, address] if banned else others)
+    button = gr.Button("Apply")
+    page.on(button.click, apply, [name, action, reason], [name, reason], role=Role.OPERATOR, refusals=_REFUSALS)

@@ -2,10 +2,12 @@
 
 import contextlib
 import itertools
+import threading
+from functools import partial
 
 from stacks.minecraft.backups.archive import BackupError
 from stacks.minecraft.backups.jobs import Backups
-from stacks.minecraft.live import SERVER
+from stacks.minecraft.live import SERVER, LiveServer
 from stacks.minecraft.settings import Schedule
 from supervisor.core import Supervisor
 from supervisor.spec import ConsoleError
@@ -13,36 +15,44 @@ from supervisor.spec import ConsoleError
 _WARNINGS = (1800, 600, 300, 60, 30, 10, 5, 4, 3, 2, 1)
 
 
-def perform(supervisor: Supervisor, backups: Backups, name: str, schedule: Schedule) -> None:
+def perform(
+    supervisor: Supervisor, backups: Backups, name: str, schedule: Schedule, withdrawn: threading.Event | None = None
+) -> None:
+    """`withdrawn` calls off a restart that is counting down."""
+    record = partial(supervisor.record, SERVER, actor=f"schedule {name}")
     if schedule.action == "backup":
         if backups.live.played:
             with contextlib.suppress(BackupError):  # a failed job reports itself
                 backups.back_up("scheduled").result()
     elif not supervisor.status(SERVER).state.is_up:
-        supervisor.record(SERVER, f"The schedule {name} was passed over, since the server is not running.")
+        record(f"The schedule {name} was passed over, since the server is not running.")
     else:
         try:
             if schedule.line:
                 supervisor.console(SERVER, schedule.line.removeprefix("/"))
+            elif _restart(supervisor, backups.live, schedule.countdown, withdrawn or backups.live.closing):
+                record(f"Restarting on the schedule {name}.")
             else:
-                _restart(supervisor, backups, name, schedule.countdown)
+                record(f"The restart on the schedule {name} was called off.")
         except ConsoleError as error:
-            supervisor.record(SERVER, f"The schedule {name} failed: {error}")
+            record(f"The schedule {name} failed: {error}")
 
 
-def _restart(supervisor: Supervisor, backups: Backups, name: str, countdown: int) -> None:
-    life = backups.live.watcher
+def _restart(supervisor: Supervisor, live: LiveServer, countdown: int, withdrawn: threading.Event) -> bool:
+    watcher = live.running()
     marks = [countdown, *(mark for mark in _WARNINGS if mark < countdown), 0] if countdown else []
     for left, then in itertools.pairwise(marks):
-        if not life or not life.alive:
-            return
-        life.run.send(f"say The server restarts in {_spoken(left)}.")
-        if backups.live.closing.wait(left - then):
-            return
-    with backups.live.world_lock:  # lets a backup finish its copy
-        if life and life.alive and supervisor.status(SERVER).wanted:  # the operator may have stopped it meanwhile
-            supervisor.record(SERVER, f"Restarting on the schedule {name}.")
-            supervisor.restart(SERVER)
+        if watcher and watcher.alive and not withdrawn.is_set():
+            watcher.run.send(f"say The server restarts in {_spoken(left)}.")
+            withdrawn.wait(left - then)
+    with live.world_lock:  # lets a backup finish its copy
+        if not (watcher and watcher.alive and supervisor.status(SERVER).wanted):  # it was stopped meanwhile
+            return False
+        if withdrawn.is_set():
+            watcher.run.send("say The restart is called off.")
+            return False
+        supervisor.restart(SERVER)
+        return True
 
 
 def _spoken(seconds: int) -> str:

@@ -91,7 +91,9 @@ _ANNOUNCED = {
     # Vanilla's `tick query`. The last is also the second line of its complaint at that command, if it lacks it.
     Kind.TICK_TARGET: rf"Target tick rate: {_NUMBER} per second\.",
     Kind.TICK_DETAIL: r"The game is (?:running|frozen|sprinting).*|Percentiles: P50.*|(?:tick query|tps)<--\[HERE\]",
-    Kind.ALLOWLIST: r"(?:Whitelist is (?:now|already) turned|Turned) (?P<text>on|off)(?: the whitelist)?",
+    # In the game: [Steve: Whitelist is now turned on]. What `say` prints has its bracket straight after the name.
+    Kind.ALLOWLIST: rf"(?:\[{PLAYER_NAME}: )?(?:Whitelist is (?:now|already) turned|Turned) (?P<text>on|off)"
+    r"(?: the whitelist)?\]?",
 }
 _SYSTEM_PATTERNS = [(kind, re.compile(pattern)) for kind, pattern in _ANNOUNCED.items()]
 _ALL_PATTERNS = [(kind, re.compile(pattern)) for kind, pattern in _LOGGED.items()] + _SYSTEM_PATTERNS

@@ -30,6 +30,12 @@ def diagnoses(port: int, folder: Path | None = None) -> tuple[Diagnosis, ...]:
             blocks=True,
         ),
         _when(
+            # The sandbox: max-players in server.properties is "ten". Set it to a whole number from 0 to 20.
+            r'([\w-]+) in server\.properties (is ".{0,100}"\. Set it to .{1,100})',
+            lambda found: f"The property {found[1]} {found[2]}",
+            blocks=True,
+        ),
+        _when(
             # Not after "Caused by", which is how a server that runs on reports a plugin that is too new.
             r'(?:Exception in thread "[^"]*" )?java\.lang\.UnsupportedClassVersionError: '
             r".*?(?:class file|major\.minor) version (\d+)\.",

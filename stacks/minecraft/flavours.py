@@ -10,6 +10,7 @@ from stacks.minecraft.sandbox import SANDBOX_VERSION
 class Flavour:
     name: str
     title: str
+    summary: str
     built_in: bool = False  # the sandbox, which runs on Node
     external: bool = False  # it runs elsewhere, and is only pinged
     maker: makers.Maker | None = None  # the site that it is downloaded from
@@ -29,19 +30,42 @@ class Flavour:
 
 
 _ALL = (
-    Flavour("sandbox", "Sandbox", built_in=True, fixed_version=SANDBOX_VERSION, start_timeout=120, health=(2.0, 3)),
-    Flavour("vanilla", "Vanilla", maker=makers.Mojang()),
+    Flavour(
+        "sandbox",
+        "Sandbox",
+        f"A small built-in server of Minecraft {SANDBOX_VERSION}, which needs no Java and no download.",
+        built_in=True,
+        fixed_version=SANDBOX_VERSION,
+        start_timeout=120,
+        health=(2.0, 3),
+    ),
+    Flavour("vanilla", "Vanilla", "Mojang's own server.", maker=makers.Mojang()),
     Flavour(
         "paper",
         "Paper",
+        "The real game on a faster server, which takes plugins.",
         maker=makers.Paper(),
         tick_commands=("tps",),
         mod_folder="plugins",
         mod_loaders=("paper", "spigot", "bukkit"),
     ),
-    Flavour("fabric", "Fabric", maker=makers.Fabric(), mod_folder="mods", mod_loaders=("fabric",)),
-    Flavour("jar", "Your own jar", tick_commands=("tick query", "tps")),
-    Flavour("external", "A server elsewhere", external=True, start_timeout=None, health=(5.0, 3)),
+    Flavour(
+        "fabric",
+        "Fabric",
+        "Mojang's server with a loader for mods.",
+        maker=makers.Fabric(),
+        mod_folder="mods",
+        mod_loaders=("fabric",),
+    ),
+    Flavour("jar", "Your own jar", "Runs server.jar in the server's folder.", tick_commands=("tick query", "tps")),
+    Flavour(
+        "external",
+        "A server elsewhere",
+        "Bots and relays join a server that you run in another place. It has no console or backups here.",
+        external=True,
+        start_timeout=None,
+        health=(5.0, 3),
+    ),
 )
 FLAVOURS = {flavour.name: flavour for flavour in _ALL}
 

@@ -1,12 +1,13 @@
 """One flavour's server folder, and what the panel remembers about it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from common.files import load_json, save_json, write_atomically
-from stacks.minecraft import properties, world
+from stacks.minecraft import properties, property_rules, world
 from stacks.minecraft.diagnoses import EULA_URL
 from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.properties import PropertiesError
@@ -41,19 +42,24 @@ class ServerFolder:
     def properties(self) -> dict[str, str]:
         return properties.read(self.properties_file)
 
-    def edit_properties(self, changes: Mapping[str, str]) -> None:
-        """The operator's changes, which may not undo the gate's guard or name a path."""
+    def edit_properties(self, changes: Mapping[str, str | None]) -> dict[str, str | None]:
+        """The operator's changes, which may not undo the gate's guard or name a path. None deletes a key.
+
+        Returns them as they were written, with their spelling corrected.
+        """
         for key, value in changes.items():
-            if not key.strip() or max(len(key), len(value)) > _MAX_VALUE:
+            if not key.strip() or max(len(key), len(value or "")) > _MAX_VALUE:
                 raise PropertiesError(f"A property needs a name, and may have up to {_MAX_VALUE} characters.")
             if key in MANAGED:
                 raise PropertiesError(f"{key} cannot be changed here: {MANAGED[key]}.")
-            if key == "level-name" and (not value.strip() or value[0] == "." or set(value) & set("/\\\0")):
+            if key == "level-name" and value is not None and not re.fullmatch(r"(?!\.|\s*$)[^/\\\0]+", value):
                 raise PropertiesError("level-name must be a folder's name, with no slash and no dot in front.")
         before = self.world
-        properties.update(self.properties_file, changes)
+        written = {key: text if text is None else property_rules.corrected(key, text) for key, text in changes.items()}
+        properties.update(self.properties_file, written)
         if self.world != before and not self.has_world():
             self.allow_new_world()
+        return written
 
     @property
     def world(self) -> Path:

@@ -41,7 +41,8 @@ class Remedies:
             shown = [problem for problem in problems if problem.fatal]
         else:
             shown = [each for each in problems if watcher.alive and not each.fatal and each not in self._hidden]
-        notices, rest = [], []
+        notices: list[Notice] = []
+        rest = []
         for problem in shown:
             if len(notices) < NOTICES_SHOWN and (button := self._button(problem, watcher.folder)):
                 label, action, question = button

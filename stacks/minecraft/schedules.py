@@ -24,6 +24,7 @@ class Scheduler:
         self._run = run
         self._schedules: dict[str, Schedule] = {}
         self._interval_began: dict[str, float] = {}  # on the monotonic clock
+        self._withdrawn: dict[str, threading.Event] = {}
         self._changing = threading.Lock()
         self._closed = threading.Event()
         # However many runs were missed, and however long ago, one is made up.
@@ -37,8 +38,10 @@ class Scheduler:
                 self._jobs.start()
                 threading.Thread(target=self._follow_clock, name="schedule clock", daemon=True).start()
             for name, schedule in self._schedules.items():
-                if wanted.get(name) != schedule and self._jobs.get_job(name):
-                    self._jobs.remove_job(name)
+                if wanted.get(name) != schedule:
+                    self._withdrawn.pop(name).set()
+                    if self._jobs.get_job(name):
+                        self._jobs.remove_job(name)
             for name, schedule in wanted.items():
                 if self._schedules.get(name) != schedule:
                     self._add(name, schedule)
@@ -48,8 +51,18 @@ class Scheduler:
         job = self._jobs.get_job(name)
         return job.next_run_time if job else None
 
+    def withdrawn(self, name: str, schedule: Schedule) -> threading.Event:
+        """Set once this schedule is paused, changed or removed, which ends its countdown."""
+        with self._changing:
+            if self._schedules.get(name) == schedule:
+                return self._withdrawn[name]
+        already = threading.Event()
+        already.set()
+        return already
+
     def close(self) -> None:
         self._closed.set()
+        self.configure({})
         if self._jobs.running:
             self._jobs.shutdown(wait=False)
 
@@ -59,6 +72,7 @@ class Scheduler:
         else:
             trigger = timing.cron_trigger(schedule.cron or "", schedule.timezone)
         self._interval_began[name] = time.monotonic()
+        self._withdrawn[name] = threading.Event()
         self._jobs.add_job(self._fire, trigger, (name, schedule), id=name)
 
     def _fire(self, name: str, schedule: Schedule) -> None:

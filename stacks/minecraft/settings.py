@@ -16,6 +16,7 @@ from stacks.options import ComponentSettings
 
 DEFAULT_PORT = 25565
 VERSION_PATTERN = r"^[0-9A-Za-z][0-9A-Za-z._+ -]{0,39}$"
+SCHEDULE_NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$"
 
 VARIABLES = {
     "MINECRAFT_FLAVOUR": "minecraft.flavour",
@@ -154,7 +155,5 @@ class Schedule(Section):
         return self
 
 
-Schedules = Annotated[
-    dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")], Schedule], Field(max_length=100)
-]
+Schedules = Annotated[dict[Annotated[str, Field(pattern=SCHEDULE_NAME)], Schedule], Field(max_length=100)]
 DEFAULT_SCHEDULES = {"backup": {"action": "backup", "every": "1h"}}

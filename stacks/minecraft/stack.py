@@ -3,13 +3,13 @@
 import contextlib
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 
 from common.files import NewerFormat
 from stacks.context import Context, Notice, ServerAccess
 from stacks.minecraft import actions, players
 from stacks.minecraft.backups.jobs import Backups
 from stacks.minecraft.backups.restoring import Restorer
+from stacks.minecraft.choices import FlavourChoices
 from stacks.minecraft.compatibility import Compatibility
 from stacks.minecraft.diagnoses import diagnoses
 from stacks.minecraft.flavours import Flavour
@@ -45,7 +45,7 @@ class MinecraftStack:
         self.before_start: list[Callable[[Preparation, str], None]] = []
         self.live = LiveServer(context)
         self.backups = Backups(context, self._announce_restore, self.live)
-        self.scheduler = Scheduler(partial(actions.perform, context.supervisor, self.backups))
+        self.scheduler = Scheduler(self._run_schedule)
         self.remedies = Remedies(self.backups)
         self._context = context
         self._port = stable_port(context.workdir(SERVER) / "port")
@@ -92,7 +92,7 @@ class MinecraftStack:
             external = known if known and (known.host, known.port) == (host, port) else ExternalServer(host, port)
         plan = ServerPlan(self.live, start, backups, schedules, ServerAccess(host, port, minecraft.flavour), external)
         if minecraft.enabled:
-            plan.components.append(self._watched(external) if external else self._own(plan))
+            plan.components.append(self._watched(external, start.flavour) if external else self._own(plan))
         return plan
 
     def apply(self, plan: ServerPlan) -> None:
@@ -129,6 +129,12 @@ class MinecraftStack:
 
     def version(self) -> str | None:
         return self._plan.version()
+
+    def why_this_version(self) -> str:
+        """Empty unless the panel chose the version, and not the newest."""
+        with contextlib.suppress(OSError, NewerFormat):
+            return "" if self._plan.start.settings.version else self.folder.why_pinned()
+        return ""
 
     def online_mode(self) -> bool:
         return self._plan.online_mode()
@@ -172,10 +178,23 @@ class MinecraftStack:
         return [name for name in watcher.turned_away if name not in allowed] if watcher else []
 
     def use_allowlist(self, on: bool) -> None:
-        self._require_console()
-        self._context.supervisor.console(SERVER, f"whitelist {'on' if on else 'off'}")
-        if self.flavour.built_in:  # a Java server writes this itself
-            self.folder.edit_properties({"white-list": str(on).lower()})
+        self.edit_properties({"white-list": str(on).lower()})
+
+    def edit_properties(self, changes: Mapping[str, str | None]) -> None:
+        """None deletes a key. A running server follows the allowlist's switch at once, and the rest at its restart."""
+        if not self.backups.available:
+            raise PropertiesError("This panel does not run the server, so it has no server.properties.")
+        before = self.folder.properties()
+        written = self.folder.edit_properties(changes)
+        if running := self.live.running(self.folder):
+            switch = written.pop("white-list") if written.get("white-list") else None
+            running.edited = running.edited | {key: text for key, text in written.items() if text != before.get(key)}
+            if switch:
+                self._context.supervisor.console(SERVER, f"whitelist {'on' if switch == 'true' else 'off'}")
+
+    def choices(self, flavour: Flavour) -> FlavourChoices:
+        start = self._plan.start
+        return FlavourChoices.of(flavour, start.settings, self._context.data, start.compatibility)
 
     def notices(self) -> list[Notice]:
         if not self._plan.start.settings.enabled:
@@ -198,6 +217,11 @@ class MinecraftStack:
         self.scheduler.close()
         self.backups.close()
 
+    def _run_schedule(self, name: str, schedule: Schedule) -> None:
+        actions.perform(
+            self._context.supervisor, self.backups, name, schedule, self.scheduler.withdrawn(name, schedule)
+        )
+
     def _own(self, plan: ServerPlan) -> Component:
         settings = plan.start.settings
         return Component(
@@ -215,7 +239,7 @@ class MinecraftStack:
             fingerprint=settings.model_dump(exclude=_NO_RESTART_FOR),
         )
 
-    def _watched(self, server: ExternalServer) -> Component:
+    def _watched(self, server: ExternalServer, flavour: Flavour) -> Component:
         return Component(
             SERVER,
             SERVER,
@@ -223,7 +247,7 @@ class MinecraftStack:
             ready=server.ready,
             start_timeout=None,
             health=(server.health(),),
-            idle_status={"players": [], "version": None, "flavour": "external"},
+            idle_status={"players": [], "version": None, "flavour": flavour.name},
             fingerprint=(server.host, server.port),
         )
 

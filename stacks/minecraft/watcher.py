@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Container, Iterator
 
+from stacks.minecraft import properties
 from stacks.minecraft.console import Event, Kind, kind_of, parse
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.log_problems import LogProblems
@@ -26,6 +27,7 @@ class ServerWatcher(Watcher):
         self.ready = False
         self.ended_at: float | None = None  # on the wall clock
         self.allowlist: bool | None = None  # None until the console has switched it
+        self.edited: dict[str, str | None] = {}  # properties changed since it started; replaced, never changed
         self.turned_away: list[str] = []
         self.damage: str | None = None  # the first line that reported a damaged chunk, region or level.dat
         self.save_failure: str | None = None  # the last line that reported a failed write, until a save succeeds
@@ -147,7 +149,10 @@ class ServerWatcher(Watcher):
             self.run.publish("tick_rate", round(rate, 1))
 
     def _switched_allowlist(self, event: Event) -> None:
+        """A Java server has just written back the properties that it started with. The sandbox writes nothing."""
         self.allowlist = event.text == "on"
+        with contextlib.suppress(OSError, properties.PropertiesError):  # the Properties section says why
+            properties.update(self.folder.properties_file, {**self.edited, "white-list": str(self.allowlist).lower()})
 
     def _turned_away(self, event: Event) -> None:
         others = [name for name in self.turned_away if name != event.player]

@@ -1,5 +1,6 @@
 """The backup routes and commands, the Server tab, and a wiped disk, on a real panel."""
 
+import contextlib
 import io
 import json
 import shutil
@@ -8,14 +9,18 @@ import sys
 import zipfile
 
 import pytest
+import yaml
 from playwright.sync_api import expect
 
+from tests.stacks.minecraft.conftest import QUICK_JAVA
+from tests.stacks.minecraft.mirror import Mirror
 from tests.stacks.minecraft.rig import level_dat, write, write_zip
 from tests.support.browser import open_tab
 from tests.support.panel import ROOT, Panel
 from tests.support.sandbox import Client
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
 CONFIG = {"bots": {}, "backups": {"max_size_gb": 0.05}}
 MARKUP = "<img src=x onerror=document.title='broken'>"
 
@@ -32,6 +37,13 @@ def panel(tmp_path_factory):
 def running(panel):
     panel.wait_for_state("relay", "running")
     panel.wait_for_state("minecraft", "running")
+
+
+@pytest.fixture
+def mirror():
+    with contextlib.closing(Mirror()) as mirror:
+        mirror.serve_releases()
+        yield mirror
 
 
 def world(panel):
@@ -111,10 +123,13 @@ def test_console_and_players_in_a_browser(panel, page):
     expect(page.get_by_text("is no player's name")).to_be_visible()
     apply("Sam")
     expect(people.get_by_role("button", name="Disallow Sam")).to_be_visible()
-    people.get_by_role("button", name="Turn it on").click()
+    page.get_by_label("Console command").fill("whitelist on")
+    page.get_by_label("Console command").press("Enter")
     expect(people).to_contain_text("The allowlist is on")
     with Client(panel.game_port, "Sam"), Client(panel.game_port, "Eve", spawn=False) as eve:
         eve.wait_for_event("kicked")
+    people.get_by_role("button", name="Allow Eve", exact=True).click()
+    expect(people.get_by_role("button", name="Disallow Eve")).to_be_visible()
     people.get_by_role("button", name="Turn it off").click()
     expect(people).to_contain_text("The allowlist is off")
 
@@ -168,19 +183,81 @@ def test_schedules_and_properties_in_a_browser(panel, page):
     page.get_by_role("button", name="Save schedule").click()
     weekly = schedules.get_by_role("row", name="weekly")
     expect(weekly).to_contain_text("Sun")
+
+    page.get_by_label("Schedule name").fill("weekly")
+    page.get_by_label("Action", exact=True).click()
+    page.get_by_role("option", name="restart").click()
+    page.get_by_label("Countdown of a restart").fill("5m")
+    page.get_by_label("Interval or cron").fill("6")
+    page.get_by_role("button", name="Save schedule").click()
+    expect(page.get_by_text("Give the interval a unit")).to_be_visible()
+    page.get_by_label("Interval or cron").fill("6h")
+    page.get_by_role("button", name="Save schedule").click()
+    question = page.get_by_role("alertdialog")
+    expect(question).to_contain_text("There is a schedule named weekly already")
+    expect(weekly).to_contain_text("Sun")
+    question.get_by_role("button", name="Apply").click()
+    expect(weekly).to_contain_text("countdown of 300 s")
     weekly.get_by_role("button", name="Pause").click()
     expect(weekly).to_contain_text("paused")
     weekly.get_by_role("button", name="Remove").click()
     expect(weekly).to_have_count(0)
     expect(schedules).to_contain_text("every 1h")
 
-    page.get_by_label("Property", exact=True).click()
-    page.get_by_role("option", name="motd").click()
-    page.get_by_label("New value").fill("<b>🔥")
-    page.get_by_role("button", name="Save property").click()
-    expect(page.locator("#server-properties")).to_contain_text("<b>🔥")
-    assert file.read_text() == before + "motd=<b>\\ud83d\\udd25\n"
+    def save(key, value):
+        page.get_by_label("Property", exact=True).fill(key)
+        with page.expect_response(lambda answer: '"info"' in answer.text() if "/run/" in answer.url else False):
+            page.get_by_role("option", name=key, exact=True).click()
+        page.get_by_label("New value").fill(value)
+        page.get_by_role("button", name="Save property").click()
+
+    table = page.locator("#server-properties")
+    save("motd", r"<b>🔥\n\u00A7a")
+    expect(table).to_contain_text(r"<b>🔥\n§a")
+    assert file.read_text() == before + "motd=<b>\\ud83d\\udd25\\n\\u00a7a\n"
     assert "hunter2" not in page.content()
+    save("max-players", "ten")
+    expect(page.get_by_text("max-players takes a whole number")).to_be_visible()
+    save("difficulty", "Hard")
+    expect(table.get_by_role("row", name="difficulty")).to_contain_text("hard")
+    table.get_by_role("button", name="Delete motd").click()
+    expect(table).not_to_contain_text("motd")
+
+    pid, restart = panel.status("minecraft")["pid"], page.locator("#server-restart")
+    expect(restart).to_contain_text("your change of motd, difficulty")
+    restart.get_by_role("button").click()
+    panel.wait_for_state("minecraft", "running", other_than_pid=pid)
+    expect(restart).not_to_contain_text("your change")
+
+
+def test_picking_a_server_in_a_browser(start_panel, page, mirror):
+    server = {"sources": mirror.sources, **QUICK_JAVA}
+    panel = start_panel({"minecraft": server, "bots": {"scout": {"kind": "player"}}, "relays": {}})
+    panel.wait_for_state("scout", "running")
+    open_tab(page, panel, "Server")
+    form, review = page.locator("#server-picker"), page.locator("#server-picker-review")
+
+    def pick(flavour):
+        page.locator("#server-flavours").get_by_role("button", name=flavour).click()
+        expect(form).to_contain_text(f"{flavour}.")
+
+    del mirror.files["/v2/versions/game"]
+    pick("Fabric")
+    expect(form).to_contain_text("The list of versions cannot be shown")
+    pick("Paper")
+    expect(form.get_by_role("option", name="26.3")).to_contain_text("not for scout")
+    form.get_by_label("Version").select_option(label="1.20.4 (suits every bot and relay)")
+    form.get_by_label("I accept").check()
+    form.get_by_role("button", name="Use this server").click()
+    expect(review).to_contain_text("Restarts minecraft, scout")
+    review.get_by_role("button", name="Apply").click()
+    expect(page.locator("#server-console")).to_contain_text("Starting minecraft server version 1.20.4")
+
+    pick("Sandbox")
+    form.get_by_role("button", name="Use this server").click()
+    review.get_by_role("button", name="Apply").click()
+    wait_for(lambda: panel.status("minecraft")["version"] == "1.18.2")
+    assert yaml.safe_load((panel.data / "overlay.yaml").read_text())["changes"] == {"minecraft": {"flavour": "sandbox"}}
 
 
 def test_the_world_and_the_panel_s_changes_outlive_a_wiped_disk(panel):

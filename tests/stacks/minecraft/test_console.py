@@ -40,6 +40,7 @@ MESSAGES = {
     "There are 1 of a max of 20 players online: Steve": Event(Kind.PLAYER_COUNT),
     "There are 0/20 players online:": Event(Kind.PLAYER_COUNT),
     "Whitelist is now turned on": Event(Kind.ALLOWLIST, text="on"),
+    "[Al: Whitelist is now turned off]": Event(Kind.ALLOWLIST, text="off"),
     "Turned off the whitelist": Event(Kind.ALLOWLIST, text="off"),
     "Disconnecting Al (/127.0.0.1:5): You are not white-listed on this server!": Event(Kind.TURNED_AWAY, "Al"),
     "Al (/127.0.0.1:5) lost connection: You are not whitelisted on this server!": Event(Kind.TURNED_AWAY, "Al"),

@@ -178,3 +178,15 @@ def test_a_stopped_server_is_neither_started_nor_backed_up_again(rig):
     for action in ("restart", "backup", "backup"):
         actions.perform(rig.supervisor, rig.backups, "each", Schedule(action=action, every="1d", countdown=0))
     assert (rig.status.wanted, len(rig.backups.listing())) == (False, 1)
+
+
+@pytest.mark.slow
+def test_pausing_changing_or_removing_a_schedule_ends_its_countdown(rig):
+    restart = {"action": "restart", "every": "1s", "countdown": 3600}
+    pid = rig.start().status.pid
+    for count, after in enumerate(({**restart, "enabled": False}, {**restart, "every": "1d"}, None), 1):
+        rig.configure(schedules={f"nightly{count}": restart})
+        wait_for(lambda count=count: rig.log().count("restarts in 60 minutes.") == count, what=rig.log)
+        rig.configure(schedules=after and {f"nightly{count}": after})
+        wait_for(lambda count=count: rig.log().count("The restart is called off.") == count, what=rig.log)
+    assert (rig.status.state, rig.status.pid) == ("running", pid)

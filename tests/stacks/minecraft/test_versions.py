@@ -7,6 +7,7 @@ import pytest
 
 from common.errors import InstallFailed
 from stacks.minecraft.compatibility import Compatibility
+from stacks.minecraft.flavours import FLAVOURS
 from stacks.minecraft.settings import MinecraftSettings
 from stacks.minecraft.world import level_version
 from stacks.versions import GameVersions, identifier
@@ -146,3 +147,16 @@ def test_the_allowlist_is_on_by_default_in_new_versions(java_rig, version, on):
     assert stack.allowlist_is_on() == on
     stack.folder.edit_properties({"white-list": str(not on).lower()})
     assert stack.allowlist_is_on() != on
+
+
+def test_the_makers_versions_are_marked_by_the_bots_and_the_world(java_rig):
+    write(java_rig.configure(flavour="paper", run=False).world, {"level.dat": level_dat(NEWEST)})
+    support = {"via": GameVersions(newest=NEWEST), "new": lambda preparation: preparation.progress("Installing")}
+    choices = java_rig.configure(flavour="vanilla", run=False, support=support).stack.choices(FLAVOURS["paper"])
+    assert choices.versions() == [
+        ("26.3", "not for via"),
+        (NEWEST, "suits every bot and relay; the world's version"),
+        (OLD, "suits every bot and relay; older than the world"),
+    ]
+    assert choices.unasked == ["new"]
+    assert [len(choices.warnings(version)) for version in (None, NEWEST, OLD, "26.3")] == [0, 0, 1, 2]

@@ -1,0 +1,49 @@
+"""Manage the server's players and server.properties."""
+
+from panel.actions import action
+from panel.callers import Caller, Role
+from panel.deck import Deck
+from stacks.minecraft import players
+from stacks.minecraft.live import SERVER
+from stacks.relays.listeners import GateSettings
+
+
+@action(Role.OPERATOR)
+def manage_player(deck: Deck, caller: Caller, verb: str, name: str, reason: str = "") -> None:
+    """`verb` is a key of `players.COMMANDS`. Raises ValueError or ConsoleError."""
+    deck.stacks.minecraft.manage_player(verb, name, reason)
+    deck.supervisor.record(SERVER, f"Asked for: {players.command(verb, name)}", actor=caller.name)
+
+
+@action(Role.OPERATOR)
+def use_allowlist(deck: Deck, caller: Caller, on: bool) -> None:
+    deck.stacks.minecraft.use_allowlist(on)
+    deck.supervisor.record(SERVER, f"Turned the allowlist {'on' if on else 'off'}.", actor=caller.name)
+
+
+@action(Role.OWNER)
+def ban_address(deck: Deck, caller: Caller, address: str, *, banned: bool) -> None:
+    """The server sees every player come from loopback, so addresses are the gates' to ban."""
+    gates = address_bans(deck)
+    if not gates:
+        raise ValueError("Only a gate can ban an address, and this panel has none.")
+    if not address:
+        raise ValueError("Give an address, such as 203.0.113.7, or a range, such as 203.0.113.0/24.")
+    changes = {
+        f"relays.{name}.banned_addresses": [each for each in addresses if each != address] + [address] * banned
+        for name, addresses in gates.items()
+    }
+    deck.adopt(lambda current: current.with_changes(changes), actor=caller.name)
+
+
+@action(Role.OWNER)
+def set_property(deck: Deck, caller: Caller, key: str, value: str | None) -> None:
+    """None deletes the key. Raises PropertiesError or OSError."""
+    deck.stacks.minecraft.edit_properties({key: value})
+    text = f"{'Deleted' if value is None else 'Changed'} {key} in server.properties."
+    deck.supervisor.record(SERVER, text, actor=caller.name, kind="settings")
+
+
+def address_bans(deck: Deck) -> dict[str, list[str]]:
+    relays = deck.settings.relays.items()
+    return {name: list(relay.banned_addresses) for name, relay in relays if isinstance(relay, GateSettings)}
