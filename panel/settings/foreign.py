@@ -15,8 +15,8 @@ _OUR_PREFIXES = (
 # Kubernetes sets such names for each service, and Xfce's panel sets one.
 _SET_BY_HOSTS = re.compile(r".*_SERVICE_(HOST|PORT.*)|.*_PORT_\d+_(TCP|UDP).*|PANEL_GDK_.*")
 
-_PROPERTY = "Set that under Properties on the Server tab."
-_PLAYERS = "Use the players' lists on the Server tab."
+_PROPERTY = "Set that under Properties on the server's Options tab."
+_PLAYERS = "Use the players' lists on the server's Console tab."
 _JAVA_OPTIONS = "Give Java's options as `java_arguments` under `minecraft` in the YAML file."
 # The names of itzg/docker-minecraft-server and others, by our variable for the same thing or by advice.
 _MEANINGS = {
@@ -41,7 +41,7 @@ _MEANINGS = {
     _PLAYERS: "OPS OPS_FILE WHITELIST WHITELIST_FILE ENABLE_WHITELIST ENFORCE_WHITELIST OVERRIDE_WHITELIST",
     _JAVA_OPTIONS: "JVM_OPTS JVM_XX_OPTS JVM_DD_OPTS USE_AIKAR_FLAGS USE_MEOWICE_FLAGS USE_SIMD_FLAGS ENABLE_JMX",
     "Set “Online mode” for the server on the Settings tab.": "ONLINE_MODE",
-    "Import the world under Backups on the Server tab.": "WORLD FORCE_WORLD_COPY",
+    "Import the world on the server's Backups tab.": "WORLD FORCE_WORLD_COPY",
     "Use the flavour jar, with `jar` under `minecraft` in the YAML file.": """CUSTOM_SERVER PAPER_DOWNLOAD_URL
         FORGE_VERSION NEOFORGE_VERSION PURPUR_BUILD QUILT_LOADER_VERSION""",
     "Craftdeck has no such setting, so remove it.": """PAPER_BUILD PAPER_CHANNEL FABRIC_LOADER_VERSION ICON

@@ -37,7 +37,7 @@ def steps_done(deck: Deck) -> dict[str, bool]:
     settings, safety = deck.settings, deck.stacks.minecraft.backups.safety()
     steps = {
         "storage": not deck.context.in_space or (safety.lasting if safety else bool(settings.backups.folder)),
-        "server": settings.minecraft.flavour != "sandbox",
+        "server": not deck.stacks.minecraft.flavour.built_in,
         "brain": not settings.brain.server_only or bool(settings.brain.remote_routes()),
         "bot": any(getattr(bot, "goal", True) or getattr(bot, "default_goal", None) for bot in settings.bots.values()),
         "alerts": bool(settings.alerts.urls),

@@ -17,6 +17,8 @@ from panel.tabs import (
     plugins,
     programs,
     server,
+    server_backups,
+    server_options,
     settings,
     states_only,
 )
@@ -25,8 +27,10 @@ from panel.tabs.page import Page
 TABS = {
     "Overview": overview.build,
     "Console": server.build,
+    "Backups": server_backups.build,
     "Plugins": plugins.build,
     "Files": files.build,
+    "Options": server_options.build,
     "Bots": bots.build,
     "Brain": brain.build,
     "Logs and probes": logs.build,

@@ -1,11 +1,11 @@
-"""The Server tab: the flavour and version, the console, players, backups, schedules and properties."""
+"""The Console tab: the server's state and console, beside its players."""
 
 import gradio as gr
 
 from panel.actions import components
 from panel.callers import Role
 from panel.deck import Deck
-from panel.tabs import server_backups, server_picker, server_players, server_properties, server_schedules
+from panel.tabs import server_players
 from panel.tabs.page import Page
 from panel.tabs.render import render
 from stacks.minecraft.live import SERVER
@@ -15,18 +15,11 @@ LINES_SHOWN = 200
 
 
 def build(deck: Deck, page: Page) -> None:
-    server_picker.build(deck, page)
     with gr.Row():
         with gr.Column(scale=3):
             _console(deck, page)
         with gr.Column(scale=2):
             server_players.build(deck, page)
-    with gr.Accordion("Backups"):
-        server_backups.build(deck, page)
-    with gr.Accordion("Schedules"):
-        server_schedules.build(deck, page)
-    with gr.Accordion("Properties"):
-        server_properties.build(deck, page)
 
 
 def _console(deck: Deck, page: Page) -> None:

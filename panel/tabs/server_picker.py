@@ -1,4 +1,4 @@
-"""The Server tab's choice of flavour and version."""
+"""The Options tab's choice of flavour and version."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""The Server tab's players: who is on, the server's lists, and the gates' address bans."""
+"""The Console tab's players: who is on, the server's lists, and the gates' address bans."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""The Server tab's editor for server.properties."""
+"""The Options tab's editor for server.properties."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""Asks before a form of the Server tab changes the settings, and offers to undo it."""
+"""Asks before a form of the Options tab changes the settings, and offers to undo it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

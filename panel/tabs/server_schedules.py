@@ -1,4 +1,4 @@
-"""The Server tab's schedules."""
+"""The Options tab's schedules."""
 
 import re
 from collections.abc import Mapping

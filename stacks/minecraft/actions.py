@@ -22,6 +22,7 @@ def perform(
     record = partial(supervisor.record, SERVER, actor=f"schedule {name}")
     if schedule.action == "backup":
         if backups.live.played:
+            record("Asked for a backup.")
             with contextlib.suppress(BackupError):  # a failed job reports itself
                 backups.back_up("scheduled").result()
     elif not supervisor.status(SERVER).state.is_up:

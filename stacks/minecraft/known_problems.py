@@ -50,7 +50,7 @@ def _mod(pattern: str, text: str) -> Rule:
 _THROWN = r"(?:Caused by: )?(?:[\w.$]+(?:Exception|Error|Crash): )*"
 _JAR = r"(?:[^']*/)?(?P<jar>[^'/]+)'"
 _FABRIC_MOD = r"- Mod '(?P<name>.+?)' \((?P<mod>[\w-]+)\)(?: \S+)? "
-_RESTORE = "Restore a backup on the Server tab."
+_RESTORE = "Restore a backup on the Backups tab."
 
 # java.lang.IllegalStateException: Failed to parse minecraft:the_end from pack file/far-end.zip
 BROKEN_PACK = re.compile(_THROWN + r"Failed to parse \S+ from pack file/(?P<pack>.+)")

@@ -103,7 +103,7 @@ class Remedies:
     def _restore(self) -> None:
         good = next((backup for backup in self._backups.target.lineage() if backup.health == "good"), None)
         if not good:
-            raise Refused("No backup of this world is known to be good. Choose one on the Server tab, or import one.")
+            raise Refused("No backup of this world is known to be good. Choose one on the Backups tab, or import one.")
         self._backups.restore(good.id)
 
 

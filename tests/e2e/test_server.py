@@ -1,4 +1,4 @@
-"""The backup routes and commands, the Server tab, and a wiped disk, on a real panel."""
+"""The backup routes and commands, the server's tabs, and a wiped disk, on a real panel."""
 
 import contextlib
 import io
@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 from tests.stacks.minecraft.conftest import QUICK_JAVA
 from tests.stacks.minecraft.mirror import Mirror
 from tests.stacks.minecraft.rig import level_dat, write, write_zip
-from tests.support.browser import open_tab
+from tests.support.browser import open_tab, select_tab
 from tests.support.panel import ROOT, Panel
 from tests.support.sandbox import Client
 from tests.support.waiting import wait_for
@@ -100,7 +100,7 @@ def test_commands(panel):
 
 
 def test_console_and_players_in_a_browser(panel, page):
-    open_tab(page, panel, "Server").on("dialog", lambda dialog: dialog.accept())
+    open_tab(page, panel, "Console").on("dialog", lambda dialog: dialog.accept())
     console, people = page.locator("#server-console"), page.locator("#server-players")
     page.get_by_label("Console command").fill(f"/say {MARKUP}")
     page.get_by_label("Console command").press("Enter")
@@ -142,7 +142,7 @@ def test_console_and_players_in_a_browser(panel, page):
 
 def test_backups_in_a_browser(panel, page, tmp_path):
     write(world(panel), {"note.txt": "browser"})
-    open_tab(page, panel, "Server")
+    open_tab(page, panel, "Backups")
     status, newest = page.locator("#backup-controls [role=status]"), page.locator("#backup-list tbody tr").first
     page.get_by_role("button", name="Back up now").click()
     expect(status).to_contain_text("Backed up as")
@@ -173,7 +173,7 @@ def test_backups_in_a_browser(panel, page, tmp_path):
 def test_schedules_and_properties_in_a_browser(panel, page):
     file = panel.data / "servers/sandbox/server.properties"
     file.write_text(before := file.read_text() + "# mine\nrcon.password=hunter2\n")
-    open_tab(page, panel, "Server").on("dialog", lambda dialog: dialog.accept())
+    open_tab(page, panel, "Options").on("dialog", lambda dialog: dialog.accept())
     schedules = page.locator("#server-schedules")
     page.get_by_label("Schedule name").fill("weekly")
     page.get_by_label("Interval or cron").fill("0 4 * * 9")
@@ -234,7 +234,7 @@ def test_picking_a_server_in_a_browser(start_panel, page, mirror):
     server = {"sources": mirror.sources, **QUICK_JAVA}
     panel = start_panel({"minecraft": server, "bots": {"scout": {"kind": "player"}}, "relays": {}})
     panel.wait_for_state("scout", "running")
-    open_tab(page, panel, "Server")
+    open_tab(page, panel, "Options")
     form, review = page.locator("#server-picker"), page.locator("#server-picker-review")
 
     def pick(flavour):
@@ -251,8 +251,10 @@ def test_picking_a_server_in_a_browser(start_panel, page, mirror):
     form.get_by_role("button", name="Use this server").click()
     expect(review).to_contain_text("Restarts minecraft, scout")
     review.get_by_role("button", name="Apply").click()
+    select_tab(page, "Console")
     expect(page.locator("#server-console")).to_contain_text("Starting minecraft server version 1.20.4")
 
+    select_tab(page, "Options")
     pick("Sandbox")
     form.get_by_role("button", name="Use this server").click()
     review.get_by_role("button", name="Apply").click()
