@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import itertools
 import json
+import math
 import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -16,7 +17,7 @@ from xxhash import xxh3_128_digest as digest_of
 from common.units import MB
 from storage import index, packs
 from storage.capture import Capture, Item, Source, usage_of
-from storage.errors import BackupError, Damaged, Missing, StoreError
+from storage.errors import BackupError, Damaged, Missing, NoAnswer, StoreError
 from storage.lineage import Health, Stamp, newest_first
 from storage.packs import BadPack, Packer, pack_name
 from storage.store import Entry, Store
@@ -24,6 +25,7 @@ from storage.store import Entry, Store
 FOLDER = "craftdeck/checkpoints"
 FORMAT = 1
 PREFIX = "checkpoint-"
+ORPHAN_SECONDS = 1800.0  # how long a pack that no record names is kept, in case its record is yet to arrive
 _SUFFIX = ".json.gz"
 _MAX_RECORD_BYTES = 64 * MB
 _REPACK_BYTES = 8 * MB  # the most that one checkpoint stores afresh, to let go of packs
@@ -84,28 +86,31 @@ class Checkpoints:
     def __init__(self, store: Store, guard: Guard) -> None:
         self.store = store
         self.known: list[Checkpoint] = []  # as of the last scan, newest first
-        self.unreadable: dict[str, str] = {}  # records that may yet be good, and why they cannot be read
+        self.unreadable: dict[str, BackupError] = {}  # records that may yet be good, and why they cannot be read
         self._guard = guard
         self._records: dict[tuple[str, Entry], Checkpoint | None] = {}  # None for one that is torn
         self._base: tuple[str, dict[str, Item]] | None = None
         self._bad_packs: set[str] = set()
         self._in_use: list[Checkpoint] = []
         self._vanished = False
+        self._unneeded_since: dict[str, float] = {}  # of packs
         self._scanning = threading.Lock()
 
     def scan(self) -> list[Checkpoint]:
         """Newest first. Raises StoreError."""
         with self._scanning:
-            records, unreadable = {}, {}
-            for name, entry in self.store.list(FOLDER).items():
-                if name.startswith(PREFIX):
-                    try:
-                        key = name, entry
-                        records[key] = self._records.get(key) or self._read_record(name, entry)
-                    except Missing:
-                        continue
-                    except BackupError as error:
-                        unreadable[name] = str(error)
+            records, unreadable, hung = {}, {}, None
+            listed = [key for key in self.store.list(FOLDER).items() if key[0].startswith(PREFIX)]
+            last_tried = {name: at for at, name in enumerate(reversed(self.unreadable), 1)}
+            for key in sorted(listed, key=lambda key: last_tried.get(key[0], 0)):  # one that hangs hides no other
+                try:
+                    if hung and not self._records.get(key):  # it would take as long to fail
+                        raise hung
+                    records[key] = self._records.get(key) or self._read_record(*key)
+                except Missing:
+                    self._vanished = True
+                except BackupError as error:
+                    unreadable[key[0]], hung = error, error if isinstance(error, NoAnswer) else hung
             known = newest_first(filter(None, records.values()))
             self._vanished |= bool({each.id for each in self.known} - {each.id for each in known})
             self._records, self.unreadable, self.known = records, unreadable, known
@@ -116,9 +121,21 @@ class Checkpoints:
         if lost := self._lost_packs(checkpoint, self.store.list(packs.FOLDER)):
             raise BadPack(int(min(lost), 16))
 
+    @contextlib.contextmanager
+    def using(self, checkpoint: Checkpoint) -> Iterator[None]:
+        """It is not pruned meanwhile."""
+        self._in_use.append(checkpoint)
+        try:
+            yield
+        except BadPack as error:
+            self._bad_packs.add(pack_name(error.pack))  # the next checkpoint stores its pieces afresh
+            raise
+        finally:
+            self._in_use.remove(checkpoint)
+
     def files(self, checkpoint: Checkpoint) -> dict[str, Item]:
         """Raises Damaged or StoreError."""
-        with self._reading(checkpoint):
+        with self.using(checkpoint):
             pieces = packs.fetch(self.store, packs.pieces_in(checkpoint.index))
             return {name: item for piece in pieces for name, item in index.decode(piece)}
 
@@ -126,7 +143,7 @@ class Checkpoints:
         """Each of `files` with its content, which must be used up before the next. Raises Damaged or StoreError."""
 
         def stream() -> Iterator[bytes]:
-            with self._reading(checkpoint):
+            with self.using(checkpoint):
                 tables = (packs.pieces_in(item.table) for item in files.values())
                 yield from packs.fetch(self.store, itertools.chain.from_iterable(tables))
 
@@ -186,6 +203,7 @@ class Checkpoints:
     def delete(self, checkpoint: Checkpoint) -> None:
         """The room that it alone took is freed by the next pruning."""
         self.store.delete(checkpoint.path)
+        self._unneeded_since = self._unneeded_since | dict.fromkeys(checkpoint.packs, -math.inf)
         self.known = [each for each in self.known if each.id != checkpoint.id]
 
     def prune(self, expired: Callable[[list[Checkpoint]], Iterable[Checkpoint]]) -> None:
@@ -196,7 +214,7 @@ class Checkpoints:
         stored = self.store.list(packs.FOLDER)  # first, so that it holds no pack of a later writer
         found = self.scan()
         vanished, self._vanished = self._vanished, False
-        if self.unreadable or vanished:
+        if self.unreadable or vanished or not found:
             return
         judged = [
             each.model_copy(update={"health": "broken"}) if self._lost_packs(each, stored) else each for each in found
@@ -208,7 +226,12 @@ class Checkpoints:
                 self._require_tenure(tenure)
                 self.delete(checkpoint)
         torn = [f"{FOLDER}/{name}" for (name, _), record in self._records.items() if not record]
-        for path in (*torn, *(f"{packs.FOLDER}/{name}" for name in sorted(stored.keys() - needed))):
+        now = self.store.clock()
+        self._unneeded_since = {name: self._unneeded_since.get(name, now) for name in sorted(stored.keys() - needed)}
+        free = [
+            f"{packs.FOLDER}/{name}" for name, since in self._unneeded_since.items() if now - since > ORPHAN_SECONDS
+        ]
+        for path in (*torn, *free):
             self._require_tenure(tenure)
             self.store.delete(path)
 
@@ -230,20 +253,9 @@ class Checkpoints:
         except Damaged:
             return {}
 
-    @contextlib.contextmanager
-    def _reading(self, checkpoint: Checkpoint) -> Iterator[None]:
-        self._in_use.append(checkpoint)
-        try:
-            yield
-        except BadPack as error:
-            self._bad_packs.add(pack_name(error.pack))  # the next checkpoint stores its pieces afresh
-            raise
-        finally:
-            self._in_use.remove(checkpoint)
-
     def _read_record(self, name: str, entry: Entry) -> Checkpoint | None:
         if entry.problem:
-            raise BackupError(entry.problem)
+            raise StoreError(entry.problem)
         inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)
         try:
             data = inflater.decompress(self.store.read(f"{FOLDER}/{name}"), _MAX_RECORD_BYTES)

@@ -8,6 +8,7 @@ import errno
 import io
 import math
 import os
+import pkgutil
 import stat
 import threading
 import time
@@ -30,6 +31,7 @@ _SLOWEST_BYTES_A_SECOND = 256 << 10
 _MAX_HUNG_CALLS = 64
 _REMEMBER_SECONDS = 120
 _BLOCK = 8 * MB
+_FILESYSTEMS = {"s3": "s3fs:S3FileSystem", "hf": "storage.hub:HubBucket"}  # each takes long to import
 _WHEN_REQUIRED = {"request_checksum_calculation": "when_required", "response_checksum_validation": "when_required"}
 _OPTIONS = {"s3": {"config_kwargs": _WHEN_REQUIRED, "default_block_size": _BLOCK}}  # as the Hub's S3 endpoint needs
 
@@ -85,7 +87,8 @@ class Store:
 
     def read(self, name: str, start: int | None = None, end: int | None = None) -> bytes:
         size = end - (start or 0) if end else 0
-        data: bytes = self._call("read", lambda: self._fs().cat_file(self._path(name), start=start, end=end), size)
+        verb = f"read {name} of"
+        data: bytes = self._call(verb, lambda: self._fs().cat_file(self._path(name), start=start, end=end), size)
         return data
 
     def reader(self, name: str, size: int) -> io.RawIOBase:
@@ -142,9 +145,9 @@ class Store:
 
     def _fs(self) -> Any:
         if self._filesystem is None:
-            kind = fsspec.get_filesystem_class(self.protocol) if self.protocol else _Folder
+            kind = pkgutil.resolve_name(_FILESYSTEMS[self.protocol]) if self.protocol else _Folder
             options = _OPTIONS.get(self.protocol, {})
-            self._filesystem = kind(skip_instance_cache=True, use_listings_cache=self.protocol == "hf", **options)
+            self._filesystem = kind(skip_instance_cache=True, use_listings_cache=False, **options)
         return self._filesystem
 
     def _path(self, name: str) -> str:
@@ -217,7 +220,7 @@ class Store:
         kind = StoreError
         if isinstance(error, TimeoutError):
             kind = NoAnswer
-        elif isinstance(error, FileNotFoundError) and verb in ("read", "delete from"):
+        elif isinstance(error, FileNotFoundError) and verb.startswith(("read", "delete")):
             kind = Missing
         elif verb == "write to" and (isinstance(error, FileExistsError) or "pre-condition" in cause):
             kind = Taken

@@ -23,7 +23,8 @@ FAULTS_IN_A_RUN = 40
 
 
 @pytest.fixture(autouse=True)
-def one_thread(monkeypatch):
+def small_scale(monkeypatch):
+    monkeypatch.setattr(checkpoints, "ORPHAN_SECONDS", 0)  # so that the lease alone must protect a pack
     monkeypatch.setattr(packs, "_READERS", 1 << 30)  # so that a seed always gives the same run
 
 
@@ -275,6 +276,7 @@ class Model:
         assert len(self.judge.store.list(checkpoints.FOLDER)) == len(self.judge.known) < self.acknowledged
 
 
+@pytest.mark.slow
 def test_no_fault_loses_an_acknowledged_checkpoint_or_the_newest_known_good():
     faults = Counter()
     for seed in range(FAULTS // FAULTS_IN_A_RUN):

@@ -1,0 +1,207 @@
+"""The checkpoint engine on real region files."""
+
+import io
+import os
+import random
+import zlib
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import nbtlib
+import pytest
+
+from stacks.minecraft.backups import anvil
+from storage import checkpoints, index, packs, retention
+from storage.capture import Found, Item, Source
+from storage.checkpoints import Checkpoint, Checkpoints
+from storage.errors import BackupError, Damaged, NoAnswer
+from storage.lineage import Stamp, heads
+from storage.store import Store
+from tests.support import regions
+
+
+class Folder:
+    def __init__(self, tmp_path):
+        self.path, self.chance, self.stamp, self.last = tmp_path / "world", random.Random(0), Stamp(), None
+        self.region = self.path / "r.0.0.mca"
+        self.guard = SimpleNamespace(tenure=0, settled=True)
+        self.engine = Checkpoints(Store(tmp_path / "store"), self.guard)
+        self.source = Source(self.listing, tmp_path, anvil.cut, lambda name: name.endswith(".mca"))
+        regions.write_region(self.chance, self.region, 200)
+
+    def listing(self):
+        return {path.name: Found.at(str(path), path.stat()) for path in self.path.iterdir()}
+
+    def change(self, *slots):
+        regions.change_chunks(self.chance, self.region, slots)
+
+    def take(self, meanwhile=lambda: None):
+        with self.engine.draft(self.source, self.last) as draft:
+            meanwhile()
+            draft.capture.finish()
+            if draft.is_needed:
+                self.stamp = self.stamp.next("test", 60)
+                outline = Checkpoint(stamp=self.stamp, health="good", created=datetime.now(UTC))
+                self.last = self.engine.commit(draft, outline)
+        return self.last
+
+    def stored(self):
+        fresh = Checkpoints(self.engine.store, self.guard)
+        newest = fresh.scan()[0]
+        return {name: b"".join(content) for name, content in fresh.read(newest, fresh.files(newest))}
+
+    def on_disk(self):
+        return {path.name: path.read_bytes() for path in self.path.iterdir()}
+
+    def packs(self):
+        return self.engine.store.list(packs.FOLDER)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Folder(tmp_path)
+
+
+def test_the_made_up_chunks_are_valid_nbt(folder):
+    data = folder.region.read_bytes()
+    at = (int.from_bytes(data[4 * 33 : 4 * 34]) >> 8) * regions.SECTOR
+    chunk = nbtlib.File.parse(io.BytesIO(zlib.decompress(data[at + 5 : at + 4 + int.from_bytes(data[at : at + 4])])))
+    assert (chunk["xPos"], chunk["zPos"], len(chunk["sections"][0]["block_states"]["data"])) == (1, 1, 256)
+
+
+@pytest.mark.parametrize("when", ["before", "during the pause", "after a restart"])
+def test_only_changed_chunks_are_stored_and_all_comes_back(folder, when):
+    first = folder.take()
+    if when != "during the pause":
+        folder.change(3, 150)
+    if when == "after a restart":
+        folder.engine = Checkpoints(folder.engine.store, folder.guard)
+    second = folder.take(lambda: when == "during the pause" and folder.change(3, 150))
+    assert 4096 < second.added < 0.03 * first.added
+    assert folder.stored() == folder.on_disk()
+    assert folder.take() is second
+
+
+def test_any_mix_of_writes_comes_back_byte_for_byte(folder):
+    chance = random.Random(1)
+
+    def meddle():
+        name, size = chance.choice(["a", "b.mca", "caf\udce9"]), chance.choice([0, 1, 9000, 200_000])
+        match chance.randrange(5):
+            case 0 | 1:
+                folder.change(*(chance.randrange(3) for _ in range(chance.randrange(1, 4))))  # within one second
+            case 2:
+                (folder.path / name).write_bytes(chance.choice([bytes(size), chance.randbytes(size)]))
+            case 3:
+                (folder.path / name).unlink(missing_ok=True)
+
+    for _ in range(60):
+        meddle()
+        folder.take(meddle)
+        assert folder.stored() == folder.on_disk()
+
+
+def test_a_chunk_that_changes_without_its_header_is_caught(folder):
+    def overwrite():
+        with folder.region.open("r+b") as file:
+            file.seek(100_000)
+            file.write(os.urandom(8))
+
+    folder.take()
+    folder.take(overwrite)
+    assert folder.stored() == folder.on_disk()
+    folder.take(lambda: (overwrite(), folder.change(199)))
+    folder.take()
+    assert folder.stored() == folder.on_disk()
+
+
+@pytest.mark.slow
+def test_a_long_life_leaves_few_packs_and_little_waste(folder):
+    for number in range(150):
+        folder.change(number)
+        folder.take()
+        folder.engine.prune(lambda found: found[1:])
+    assert len(folder.packs()) < 40
+    assert sum(entry.size for entry in folder.packs().values()) < 2 * folder.region.stat().st_size
+    assert folder.stored() == folder.on_disk()
+
+
+@pytest.mark.parametrize("doubt", ["a later format", "a record vanished", "the lease is young"])
+def test_pruning_stops_when_anything_is_in_doubt(folder, doubt):
+    first = folder.take()
+    folder.change(1)
+    folder.take()
+    store, before = folder.engine.store, folder.packs().keys()
+    folder.engine.scan()
+    if doubt == "a later format":
+        store.write(f"{checkpoints.FOLDER}/checkpoint-9-x.json.gz", zlib.compress(b'{"format": 2}', wbits=31))
+    elif doubt == "a record vanished":
+        store.delete(first.path)
+    folder.guard.settled = doubt != "the lease is young"
+    folder.engine.prune(lambda found: found)
+    assert folder.packs().keys() == before
+
+
+def test_packs_that_arrive_before_their_records_are_kept_for_a_while(folder):
+    store, now = folder.engine.store, [0.0]
+    store.clock = lambda: now[0]
+    store.write(f"{packs.FOLDER}/early", b"of a bucket that is being copied here")
+    for now[0] in (0, 2 * checkpoints.ORPHAN_SECONDS):
+        folder.engine.prune(lambda _: ())
+    folder.take()
+    for _ in range(2):
+        assert "early" in folder.packs()
+        folder.engine.prune(lambda _: ())
+        now[0] += checkpoints.ORPHAN_SECONDS + 1
+    assert "early" not in folder.packs()
+
+
+def test_a_record_that_hangs_hides_no_other_for_long(folder):
+    for slot in range(3):
+        folder.change(slot)
+        folder.take()
+    fresh, tried = Checkpoints(Store(folder.engine.store.location), folder.guard), []
+    hanging, read = f"{checkpoints.FOLDER}/{next(iter(fresh.store.list(checkpoints.FOLDER)))}", fresh.store.read
+
+    def hang(name):
+        tried.append(name)
+        if name == hanging:
+            raise NoAnswer(name)
+        return read(name)
+
+    fresh.store.read = hang
+    assert (fresh.scan(), tried) == ([], [hanging])
+    assert (len(fresh.scan()), len(fresh.unreadable)) == (2, 1)
+
+
+def test_a_checkpoint_whose_lease_lapsed_leaves_nothing(folder):
+    with pytest.raises(BackupError, match="lapsed"):
+        folder.take(lambda: setattr(folder.guard, "tenure", 1))
+    assert (folder.engine.scan(), folder.packs()) == ([], {})
+
+
+@pytest.mark.parametrize("name", ["../outside", "/outside", "world/../../outside", "world//a", ""])
+def test_a_name_that_leaves_its_folder_is_refused(name):
+    with pytest.raises(Damaged):
+        list(index.decode(*index.encode({name: Item(b"")})))
+
+
+def test_a_month_of_checkpoints_thins_out_with_age():
+    kept, stamp = [], Stamp()
+    for _ in range(31 * 24 * 12):
+        stamp = stamp.next("test", 300)
+        kept.append(SimpleNamespace(stamp=stamp, health="good"))
+        if len(kept) > 80:
+            gone = retention.expired(kept, stamp, lambda some: retention.thinned(some, days=7))
+            kept = [each for each in kept if not any(each is old for old in gone)]
+    hours = sorted((stamp.played - each.stamp.played) / 3600 for each in retention.thinned(kept[::-1], days=7))
+    assert all(any(start <= age < end for age in hours) for start, end in [(0, 0.1), (1, 1.2), (20, 21.1), (120, 145)])
+    assert (len(set(hours)) < 50, hours[-1] < 7 * 24) == (True, True)
+
+
+def test_a_lineage_of_many_restarts_stays_one():
+    backups, stamp = [], Stamp()
+    for number in range(600):
+        stamp = stamp.next(f"run{number}", 1)
+        backups.append(SimpleNamespace(stamp=stamp, health="good"))
+    assert (heads(backups), len(stamp.after)) == ([backups[-1]], 500)
