@@ -8,7 +8,7 @@ from panel.actions import action
 from panel.callers import Caller, Role
 from panel.deck import Deck
 from panel.settings.overlay import parse_overlay
-from stacks.minecraft.backups import archive, settings_files
+from stacks.minecraft.backups import importing, settings_files
 from stacks.minecraft.backups.archives import Backup
 from stacks.minecraft.backups.catalog import CheckpointBackup
 from stacks.minecraft.live import SERVER
@@ -65,8 +65,8 @@ def start_new_world(deck: Deck, caller: Caller) -> Future[None]:
 def import_world(deck: Deck, caller: Caller, upload: Path, name: str | None) -> Future[Backup]:
     """`upload` is deleted whatever the outcome. `name` is the one that the operator knows it by."""
     try:
-        with archive.opened(upload):
-            job = deck.stacks.minecraft.backups.import_world(upload, name)
+        importing.require_archive(upload)
+        job = deck.stacks.minecraft.backups.import_world(upload, name)
     except BaseException:
         upload.unlink(missing_ok=True)
         raise

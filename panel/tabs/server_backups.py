@@ -1,4 +1,4 @@
-"""The Server tab's backups. It shows what was last listed, so that it never waits for the store."""
+"""The Backups tab. It shows what was last listed, so that it never waits for the store."""
 
 import shutil
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from panel.callers import Role
 from panel.deck import Deck
 from panel.tabs.page import Page
 from panel.tabs.render import render
-from stacks.minecraft.backups import archiver
+from stacks.minecraft.backups import archiver, importing
 
 ROWS_SHOWN = 500
 
@@ -75,5 +75,5 @@ def build(deck: Deck, page: Page) -> None:
     with gr.Accordion("Checkpoints", open=False):
         boards.append(board("checkpoint-list"))
     page.live(read, boards, role=Role.OPERATOR)
-    upload = gr.UploadButton("Import a zipped world", file_types=[".zip"])
+    upload = gr.UploadButton("Import a zipped world", file_types=[*importing.SUFFIXES, ".gz"])
     page.on(upload.upload, take_in, [upload], refusals=(OSError,))

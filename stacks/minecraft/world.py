@@ -28,12 +28,12 @@ def exists(world: Path) -> bool:
 
 def version_of(world: Path) -> str | None:
     """The game version that last saved it."""
-    return _version_in(_level_of(world)) or _valid(_marker(world).get("version"), VERSION_PATTERN)
+    return _version_in(level_of(world)) or _valid(_marker(world).get("version"), VERSION_PATTERN)
 
 
 def name_of(world: Path) -> str | None:
     """The name under which the game lists it, without colour codes."""
-    name = _level_of(world).get("LevelName")
+    name = level_of(world).get("LevelName")
     return re.sub(r"§.|[\x00-\x1f]", "", name)[:100] or None if isinstance(name, str) else None
 
 
@@ -49,7 +49,8 @@ def _version_in(data: Mapping[str, object]) -> str | None:
     return _valid(name.replace("∞", "infinite"), VERSION_PATTERN) if isinstance(name, str) else None
 
 
-def _level_of(world: Path) -> Mapping[str, object]:
+def level_of(world: Path) -> Mapping[str, object]:
+    """The tags of its level.dat. Empty if that is missing or damaged."""
     try:
         with (world / LEVEL_FILE).open("rb") as file:
             return _read_level(file)

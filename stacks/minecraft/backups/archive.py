@@ -15,6 +15,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
+from common.units import GB, MB
 from stacks.minecraft.settings import VERSION_PATTERN
 from stacks.minecraft.world import WORLD_ID_PATTERN
 from storage.errors import BackupError as BackupError
@@ -47,7 +48,7 @@ class TooLarge(BackupError):
 
     def __init__(self, size: float, limit: float) -> None:
         super().__init__(
-            f"The archive holds {size / 1e9:.3g} GB, past the limit of {limit / 1e9:.3g} GB. "
+            f"The archive holds {size / GB:.3g} GB, past the limit of {limit / GB:.3g} GB. "
             "If that is right, raise backups.max_size_gb."
         )
 
@@ -219,7 +220,7 @@ def require_space(folder: Path, needed: int) -> None:
     usage = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists()))
     if usage.total and usage.free < needed + SPARE_BYTES:  # some bucket mounts state no size
         raise NoRoom(
-            f"{folder} has {usage.free / 1e6:,.0f} MB free, and {(needed + SPARE_BYTES) / 1e6:,.0f} MB are needed. "
+            f"{folder} has {usage.free / MB:,.0f} MB free, and {(needed + SPARE_BYTES) / MB:,.0f} MB are needed. "
             "Free some space, for example by deleting old backups.",
             needed + SPARE_BYTES - usage.free,
         )

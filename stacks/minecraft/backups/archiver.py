@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
+from common.units import MB
 from stacks.minecraft import world
 from stacks.minecraft.backups import archive, archives, checkpointer, importing, saving, snapshot
 from stacks.minecraft.backups.archive import Manifest, NoRoom, Reason
@@ -198,8 +199,8 @@ def _require_room(target: Target, size: int) -> None:
     lacking = size + _STORE_SPARE_BYTES - store.free_bytes()
     if lacking > 0 and not make_room(target, lacking):
         raise NoRoom(
-            f"{store.location} lacks {lacking / 1e6:,.1f} MB for this backup, and no older one can safely make way. "
-            "Delete some on the Server tab, or give BACKUP_DIR more room.",
+            f"{store.location} lacks {lacking / MB:,.1f} MB for this backup, and no older one can safely make way. "
+            "Delete some on the Backups tab, or give BACKUP_DIR more room.",
             lacking,
         )
 

@@ -69,7 +69,11 @@ class Backup:
 class Unreadable:
     path: Path
     problem: str
-    hangs: bool = False
+    error: StoreError | None = None  # if it is the store that failed, and the archive may be whole
+
+    @property
+    def hangs(self) -> bool:
+        return isinstance(self.error, NoAnswer)
 
     def may_be_of(self, flavour: str) -> bool:
         named = _OUR_NAME.fullmatch(self.path.stem)
@@ -210,7 +214,7 @@ class Archives:
                 continue
             except StoreError as error:
                 hangs = isinstance(error, NoAnswer)
-                read[key] = Unreadable(self.folder / key[0], str(error), hangs)
+                read[key] = Unreadable(self.folder / key[0], str(error), error)
                 self._retry_at[key] = time.monotonic() + (_HUNG_RETRY_SECONDS if hangs and not hung else 0)
                 hung = str(error) if hangs else None
         self._read, self._read_at = read, began
@@ -225,7 +229,7 @@ class Archives:
         """None for a zip file that is somebody else's."""
         path = self.folder / name
         if entry.problem:
-            return Unreadable(path, entry.problem)
+            return Unreadable(path, entry.problem, StoreError(entry.problem))
         try:
             with archive.opened(self.store.reader(name, entry.size)) as opened:
                 manifest = archive.manifest_of(opened)

@@ -61,10 +61,8 @@ def _take(target: Target, reason: Reason, label: str | None, *, stopped: bool, a
                 with saving.paused(running.run, quiet=not always) if running else contextlib.nullcontext():
                     draft.capture.finish()
                 about = manifest.model_dump(include={"world_id", "flavour", "version", "reason", "damage", "label"})
-                about |= {
-                    "folder": target.folder.world.name,
-                    "level": contents.level_digest(target.folder.world),
-                }
+                level = contents.read_level(target.folder.world)
+                about |= {"folder": target.folder.world.name, "level": level.digest, "ticks": level.ticks}
                 unrecorded = target.position.state.unrecorded
                 if parent and not (always or unrecorded or draft.is_needed or _differs(parent, manifest, about)):
                     return parent

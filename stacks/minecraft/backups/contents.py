@@ -5,16 +5,13 @@ the rest of the server's folder, where plugins keep their passwords, so it is ne
 """
 
 import contextlib
-import gzip
 import hashlib
-import io
 import os
 import re
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-
-import nbtlib
+from typing import Any, NamedTuple
 
 from stacks.context import Context
 from stacks.minecraft import world
@@ -33,14 +30,13 @@ _NOT_KEPT = (
     *("plugins/.paper-remapped", "plugins/spark/tmp", "plugins/dynmap/web/tiles", "plugins/squaremap/web/tiles"),
     "bluemap/web/maps",
 )
-_TEMPORARY = re.compile(r"\..*\.(incoming|outgoing|tmp)|session\.lock")
+_TEMPORARY = re.compile(r"\..*\.(incoming|outgoing|tmp)|session\.lock|lost\+found")
 # A server writes these at every save, since they hold the time or the weather.
 _RESTLESS = re.compile(
     r"world.*/(level\.dat(_old)?|data/(minecraft/)?(raids\w*|world_clocks|weather|wandering_trader)\.dat)"
     r"|files/usercache\.json"
 )
 _CLOCKS = re.compile(r"(Day)?Time|LastPlayed|(rain|thunder)(Time|ing)|clearWeatherTime|WanderingTrader\w*")
-_MAX_LEVEL_BYTES = 16 << 20
 
 
 def source(folder: ServerFolder, context: Context, store: Path) -> Source:
@@ -54,15 +50,17 @@ def source(folder: ServerFolder, context: Context, store: Path) -> Source:
     )
 
 
-def level_digest(folder: Path) -> str:
-    """Changes with what level.dat says, such as the game rules, and not with the time of day."""
-    try:
-        with gzip.open(folder / world.LEVEL_FILE) as file:
-            level = nbtlib.File.parse(io.BytesIO(file.read(_MAX_LEVEL_BYTES)))["Data"]
-        said = repr(sorted((key, value.snbt()) for key, value in level.items() if not _CLOCKS.fullmatch(key)))
-    except Exception:  # nbtlib raises whatever the damage leads to
-        return ""
-    return hashlib.sha256(said.encode(errors="replace")).hexdigest()[:16]
+class Level(NamedTuple):
+    digest: str  # changes with what level.dat says, such as the game rules, and not with the time of day
+    ticks: int  # for how long the world has run
+
+
+def read_level(folder: Path) -> Level:
+    level: Mapping[str, Any] = world.level_of(folder)
+    said = repr(sorted((key, tag.snbt()) for key, tag in level.items() if not _CLOCKS.fullmatch(key)))
+    ticks = level.get("Time")
+    digest = hashlib.sha256(said.encode(errors="replace")).hexdigest()[:16]
+    return Level(digest, int(ticks) if isinstance(ticks, int) else 0)
 
 
 def _listing(folder: ServerFolder, context: Context, store: Path) -> dict[str, Found]:
@@ -107,6 +105,11 @@ def _walk(path: str, name: str, skipped: Collection[str], above: tuple[str, ...]
             each for each in os.scandir(path) if each.path not in skipped and not _TEMPORARY.fullmatch(each.name)
         ]
     except (FileNotFoundError, NotADirectoryError):
+        return
+    except PermissionError:
+        if above is not None:
+            raise
+        yield name, Found(path)  # it cannot be read either, so it is left out and named, and the world is still stored
         return
     if not entries and "/" in name:
         yield f"{name}/", _held(b"")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from common.files import write_atomically
+from common.units import MB
 from stacks.context import Context, Notice
 from stacks.minecraft.backups import archiver, checkpointer, recovery, settings_files
 from stacks.minecraft.backups.archive import Reason
@@ -169,7 +170,10 @@ class Backups:
         return self._submit("import", work, lambda backup: f"Imported as {backup.id}. Restore it to play it.")
 
     def delete(self, backup_id: str, actor: str | None = None) -> None:
-        self.target.catalog.remove(self.target.catalog.find(backup_id))
+        target = self.target
+        target.catalog.remove(backup := target.catalog.find(backup_id))
+        if isinstance(backup, CheckpointBackup):
+            self._worker.submit(checkpointer.prune, target)  # which frees its room
         self._context.supervisor.record(SERVER, f"Deleted the backup {backup_id}.", actor=actor)
         self.monitor.hurry()
 
@@ -277,7 +281,7 @@ class Backups:
 def _backed_up(backup: Backup) -> str:
     left_out = ", ".join(backup.manifest.left_out)
     note = f" Left out, since it never stopped changing: {left_out}." if left_out else ""
-    return f"Backed up as {backup.id} ({backup.size / 1e6:.1f} MB).{note}"
+    return f"Backed up as {backup.id} ({backup.size / MB:.1f} MB).{note}"
 
 
 def _discard_partial(target: Target, packed: dict[Path, int]) -> None:

@@ -11,6 +11,7 @@ from stacks.minecraft.backups.archives import Backup
 from stacks.minecraft.backups.checkpointer import ServerBusy
 from stacks.minecraft.backups.target import Target
 from stacks.minecraft.live import SERVER
+from stacks.minecraft.properties import PropertiesError
 from storage import lineage
 from storage.errors import BackupError, StoreFull, explain
 from supervisor.status import State
@@ -62,6 +63,8 @@ class Monitor:
                 try:
                     self._scan(target)
                     self._checkpoint(target)
+                except (OSError, PropertiesError) as error:  # server.properties names the world's folder
+                    self.failure = explain(error)
                 except Exception:  # a fault of ours must not end the checkpoints in silence
                     _logger.exception("A checkpoint failed unexpectedly.")
                     self.failure = "An unexpected error, whose traceback is in the panel's output."
@@ -85,11 +88,14 @@ class Monitor:
             self.blocked_by_store = False
             context.supervisor.retry(SERVER)
         if provisional and state.stamp and context.storage.readable:
-            others = [each for each in target.lineage() if not state.stamp.follows(each.stamp)]
+            others = [each for each in target.not_abandoned() if not state.stamp.follows(each.stamp)]
             best = next((each for each in lineage.best_first(others) if each.stamp.born != state.stamp.born), None)
             if best and best.id == self._last_rival:  # seen twice, so no more is arriving
                 self._go_back(best)
             self._last_rival = best.id if best else None
+            abandoned = target.position.abandoned()
+            if not others and abandoned and abandoned.born < state.stamp.born:  # this is the new world that was wanted
+                target.position.supersede([abandoned])
 
     def _checkpoint(self, target: Target) -> None:
         every, live, now = target.settings.checkpoint_seconds, target.live, time.monotonic()

@@ -98,6 +98,8 @@ class Position:
             if watcher and watcher.alive and watcher.ready:
                 self._played += now - self._ticked
             self._ticked = now
+        if watcher and watcher.alive and watcher.ready and self.folder.world == self._marked:
+            self.folder.world_created()  # a late store may bring back the wish for a new world, long after it was met
         self._note_damage()
         self.was_deleted()
 
@@ -119,7 +121,7 @@ class Position:
             return "damaged"
         watcher = self._watcher()
         loaded = watcher and watcher.ready and (watcher.alive or _untouched_since(self.folder.world, watcher.ended_at))
-        return "good" if loaded else "untried"
+        return "good" if watcher and loaded and not watcher.save_failure else "untried"
 
     def update(self, **changes: object) -> None:
         with self._lock:

@@ -16,6 +16,8 @@ from storage import lineage
 from storage.errors import BackupError, Damaged, NoAnswer, StoreError
 from storage.lineage import Stamp
 
+RETRY_PAUSES = (1.0, 2.0, 4.0, 8.0)
+
 
 def require_fit(target: Target, backup: Backup) -> None:
     flavour, saved = backup.manifest.flavour, backup.manifest.version
@@ -33,6 +35,12 @@ def require_fit(target: Target, backup: Backup) -> None:
 
 
 def restore(target: Target, backup: Backup, *, whole: bool = False) -> None:
+    # Stopping the server makes new checkpoints, which could push out the one that was chosen.
+    with backup.engine.using(backup.checkpoint) if isinstance(backup, CheckpointBackup) else contextlib.nullcontext():
+        _restore(target, backup, whole)
+
+
+def _restore(target: Target, backup: Backup, whole: bool) -> None:
     restorer = Restorer(target.live.context)
     target.progress(f"Checking {backup.id}")
     restorer.check(backup, target.folder, target.max_bytes)
@@ -88,16 +96,10 @@ def heal(target: Target, progress: Callable[[str], None]) -> Backup | None:
     """Bring back the best backup of this flavour. None if there is none that the operator has not left behind."""
     catalog, position = target.catalog, target.position
     progress("Looking for a backup")
-    catalog.scan()
-    unreadable = [bad for bad in catalog.archives.known()[1] if bad.may_be_of(target.folder.flavour)]
-    if hung := next((bad for bad in unreadable if bad.hangs), None):
-        raise NoAnswer(hung.problem)
-    problems = [f"{bad.path.name}: {bad.problem}" for bad in unreadable]
-    problems += [f"{name}: {problem}" for name, problem in catalog.engine.unreadable.items()]
+    problems = _scan_patiently(target)
     for problem in problems:
         target.record(f"Passed over {problem}", alert=True)
-    abandoned = position.abandoned()
-    played = [each for each in target.lineage() if not (abandoned and abandoned.follows(each.stamp))]
+    abandoned, played = position.abandoned(), target.not_abandoned()
     # An import that nobody has restored is not the world that was being played, if there was one.
     imports = [each for each in catalog.known() if each.manifest.flavour == target.folder.flavour]
     failed: list[Backup] = []
@@ -122,6 +124,26 @@ def heal(target: Target, progress: Callable[[str], None]) -> Backup | None:
     elif not position.state.stamp:
         position.update(stamp=Stamp(born=time.time()), provisional=True)
     return None
+
+
+def _scan_patiently(target: Target) -> list[str]:
+    """Returns why backups cannot be read. One bad moment of the store must not bring back an older world."""
+    catalog = target.catalog
+    for pause in (0, *RETRY_PAUSES):
+        target.live.closing.wait(pause)
+        catalog.scan()
+        archives = [bad for bad in catalog.archives.known()[1] if bad.may_be_of(target.folder.flavour)]
+        records = catalog.engine.unreadable
+        errors = [
+            each for each in (*(bad.error for bad in archives), *records.values()) if isinstance(each, StoreError)
+        ]
+        if hung := next((error for error in errors if isinstance(error, NoAnswer)), None):
+            raise hung
+        if not errors:
+            break
+    if errors and not target.lineage():  # then the start is tried again by itself
+        raise errors[0]
+    return [*(f"{bad.path.name}: {bad.problem}" for bad in archives), *(f"{name}: {records[name]}" for name in records)]
 
 
 def _heal_from(target: Target, backup: Backup, progress: Callable[[str], None]) -> None:

@@ -15,6 +15,7 @@ from stacks.minecraft.backups import saving
 from stacks.minecraft.backups.monitor import Monitor
 from stacks.minecraft.backups.target import Target
 from stacks.minecraft.live import SERVER
+from stacks.minecraft.properties import PropertiesError
 from stacks.minecraft.watcher import ServerWatcher
 
 TICK_SECONDS = 1.0
@@ -36,11 +37,14 @@ class Safety:
     seconds_ago: float | None  # since the store last matched the disk; None if it never has
     lasting: bool  # whether the store would outlive the disk
     overdue: bool
+    has_world: bool = True  # a wiped disk has none until the server starts
 
     @property
     def text(self) -> str:
         if not self.lasting:
             return "Backups are on this disk only"
+        if not self.has_world:
+            return "No world on this disk yet"
         return "Not stored yet" if self.seconds_ago is None else f"Safe as of {_spoken(self.seconds_ago)} ago"
 
 
@@ -67,8 +71,11 @@ class Risks:
             seconds = max(time.time() - newest[0].manifest.created.timestamp(), 0)
         archives = target.catalog.archives
         lasting = archives.configured and (not context.in_space or archives.store.outlives_the_container())
-        at_risk = monitor.seconds_at_risk() if every and target.folder.has_world() else None
-        return Safety(seconds, lasting, (at_risk or 0) > 2 * every + GRACE_SECONDS)
+        has_world = True
+        with contextlib.suppress(OSError, PropertiesError):  # then checkpoints fail too, which must not go unsaid
+            has_world = target.folder.has_world()
+        at_risk = monitor.seconds_at_risk() if every and has_world else None
+        return Safety(seconds, lasting, (at_risk or 0) > 2 * every + GRACE_SECONDS, has_world)
 
     def notices(self, target: Target) -> list[Notice]:
         return [notice for _, notice in self._found(target)]
@@ -130,7 +137,7 @@ class Risks:
         if rivals := target.rivals():
             text = (
                 f"The store holds play that this world lacks, up to {rivals[0].id}: another panel stored it, or it "
-                "arrived late. Both are kept. Restore that backup on the Server tab, or keep this world."
+                "arrived late. Both are kept. Restore that backup on the Backups tab, or keep this world."
             )
             question = "Play on with this world? The other's backups will be pruned in time, like older ones."
             yield "fork", Notice(SERVER, text, None, "Keep this world", partial(self._keep, target), question)
@@ -159,10 +166,8 @@ class Risks:
             yield None, Notice(SERVER, f"No backup is pruned, because {doubt}")
         if monitor.left_out:
             names = ", ".join(monitor.left_out[:5])
-            yield (
-                None,
-                Notice(SERVER, f"Checkpoints have an older copy, or none, of what never stops changing: {names}."),
-            )
+            text = f"Checkpoints have an older copy, or none, of what cannot be read or never stops changing: {names}."
+            yield None, Notice(SERVER, text)
         if (running := target.live.running()) and running.run in saving.cannot_flush:
             text = "This server cannot be told to save, so backups hold only what it has saved by itself."
             yield None, Notice(SERVER, text)

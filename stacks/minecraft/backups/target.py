@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from common.units import GB
 from stacks.minecraft import world
+from stacks.minecraft.backups import contents
 from stacks.minecraft.backups.archive import Manifest, Reason
 from stacks.minecraft.backups.archives import Backup
-from stacks.minecraft.backups.catalog import Catalog
+from stacks.minecraft.backups.catalog import Catalog, CheckpointBackup
 from stacks.minecraft.backups.position import Position
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.live import SERVER, LiveServer
@@ -31,7 +33,7 @@ class Target:
 
     @property
     def max_bytes(self) -> float:
-        return self.settings.max_size_gb * 1e9
+        return self.settings.max_size_gb * GB
 
     @property
     def staging(self) -> Path:
@@ -44,6 +46,11 @@ class Target:
     def lineage(self) -> list[Backup]:
         return self.catalog.lineage(self.folder.flavour)
 
+    def not_abandoned(self) -> list[Backup]:
+        """The lineage, without the worlds that the operator has left for a new one."""
+        abandoned = self.position.abandoned()
+        return [each for each in self.lineage() if not (abandoned and abandoned.follows(each.stamp))]
+
     def rivals(self) -> list[Backup]:
         """The newest backup of each lineage that the world on this disk does not follow."""
         backups = self.lineage()  # first, since the position only moves forward
@@ -51,7 +58,15 @@ class Target:
         return lineage.rivals(stamp, backups) if stamp else []
 
     def next_stamp(self) -> Stamp:
-        return self.position.advance(self.catalog.known(), self.lineage())
+        return self.position.advance(self.catalog.known(), () if self.position.state.stamp else self._forebears())
+
+    def _forebears(self) -> list[Backup]:
+        """What a world with no stamp is taken to follow: all, unless the game's clock shows it to be an old copy."""
+        backups = self.lineage()
+        last = next((each for each in backups if isinstance(each, CheckpointBackup)), None)
+        if last and last.checkpoint.about.get("ticks", 0) > contents.read_level(self.folder.world).ticks:
+            return [each for each in backups if not each.manifest.stamp]
+        return backups
 
     def stamp_outside_the_lineage(self) -> Stamp:
         known = [each.stamp for each in self.catalog.known()]

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from stacks.minecraft.backups import monitor, risks
+from stacks.minecraft.backups import monitor, recovery, risks
 from storage import service
 from storage.service import Storage
 from supervisor.core import Supervisor
@@ -82,6 +82,7 @@ def container(context, tmp_path, bucket, monkeypatch):
     }.items():
         for name in names:
             monkeypatch.setattr(module, name, 0.1)
+    monkeypatch.setattr(recovery, "RETRY_PAUSES", (0, 0))
     write(tmp_path, {"own.jar": stand_in_jar("jar", NEWEST)})
     opened = []
 

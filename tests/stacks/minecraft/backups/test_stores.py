@@ -8,6 +8,7 @@ import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +17,7 @@ from storage import store
 from storage.errors import BackupError
 from storage.store import Store
 from tests.stacks.minecraft.rig import read_zip, tree, write
+from tests.support.hub_bucket import hub_bucket
 from tests.support.s3 import s3_bucket
 from tests.support.waiting import wait_for
 
@@ -33,8 +35,9 @@ def refuse_writes(monkeypatch, bucket, number):
     monkeypatch.setattr(Store, "_prepare", refusing)
 
 
-def test_everything_works_on_s3(container, monkeypatch):
-    with s3_bucket(monkeypatch) as bucket:
+@pytest.mark.parametrize("open_bucket", [s3_bucket, hub_bucket])
+def test_everything_works_on_a_bucket(container, monkeypatch, open_bucket):
+    with open_bucket(monkeypatch) as bucket:
         old = container(bucket).start().build("tower")
         archive = old.back_up()
         old.stack.folder.edit_properties({"pvp": "false"})
@@ -122,10 +125,28 @@ def test_a_save_that_fails_is_a_warning_before_and_after_the_restart(container):
     rig.type("test-log Failed to save chunk 3,4")
     assert "before you restart" in rig.says("The world is not saved")
     wait_for(lambda: "The world is not saved" in rig.events())
+    assert rig.backups.target.position.health() == "untried"  # so that files cut short push out no good backup
     pid = rig.status.pid
     rig.supervisor.restart("minecraft")
     rig.wait("running", pid)
     rig.says("its last play is lost")
+
+
+def test_a_plugin_s_folder_that_cannot_be_read_is_named_and_the_world_is_stored(stopped, monkeypatch):
+    write(stopped.folder, {"plugins/Locked/config.yml": ""})
+
+    def refusing(real):
+        def call(path, *given, **options):
+            if str(path).endswith("plugins/Locked"):
+                raise PermissionError(errno.EACCES, "Permission denied")
+            return real(path, *given, **options)
+
+        return call
+
+    monkeypatch.setattr(os, "scandir", refusing(os.scandir))
+    monkeypatch.setattr(Path, "open", refusing(Path.open))
+    backup, files = contents_of(stopped, "checkpoint")
+    assert (backup.manifest.left_out, files["world/region/r.0.0.mca"]) == (["files/plugins/Locked"], b"first")
 
 
 def test_a_damaged_state_file_is_a_notice(container):

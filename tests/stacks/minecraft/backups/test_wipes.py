@@ -2,13 +2,17 @@
 
 import json
 import shutil
+import threading
 from datetime import UTC, datetime
 
+import nbtlib
 import pytest
 
 from stacks.minecraft.backups import archive, checkpointer
 from storage import packs
+from storage.errors import StoreError
 from storage.lease import Lease
+from storage.store import Store
 from tests.stacks.minecraft.rig import read_zip, tree, write, write_zip
 from tests.support.waiting import wait_for
 
@@ -217,6 +221,67 @@ def test_a_new_world_outlives_a_wipe(container, started):
     assert (new.built(), (new.folder / "plugins/Shop.jar").exists()) == ([], True)
     new.build("hut").until_safe().die()
     assert container().start().built() == ["hut"]
+
+
+def test_a_late_bucket_brings_back_neither_an_abandoned_world_nor_the_wish_for_another(container, bucket, tmp_path):
+    old = container(tmp_path / "real").start().build("tower").until_safe()
+    old.supervisor.stop("minecraft")
+    old.backups.start_new_world().result(60)
+    old.close()
+    new = container().start().build("hut").until_safe()
+    shutil.copytree(tmp_path / "real", bucket, dirs_exist_ok=True)
+    wait_for(lambda: new.backups.target.position.abandoned())
+    wait_for(lambda: not new.stack.folder.new_world_allowed())
+    assert (new.until_safe().until_safe().built(), new.texts()) == (["hut"], [])
+    new.die()
+    assert container().start().built() == ["hut"]
+
+
+def test_one_failed_read_does_not_bring_back_an_older_world(container, monkeypatch):
+    old = container(checkpoint_every=0).start()
+    old.back_up()
+    newest = old.build("tower").backups.checkpoint().result(60).checkpoint.path
+    old.die()
+    read, failed = Store.read, []
+
+    def stumble(store, name, *span):
+        if name == newest and not failed:
+            failed.extend({threading.current_thread().name} - {"checkpoints"})
+            raise StoreError("Too many requests")
+        return read(store, name, *span)
+
+    monkeypatch.setattr(Store, "read", stumble)
+    assert (container().start().built(), len(failed)) == (["tower"], 1)
+
+
+def test_the_checkpoint_being_restored_is_not_pruned_meanwhile(container, monkeypatch):
+    monkeypatch.setattr(Lease, "settled", True)
+    rig = container(checkpoint_every=0).start().build("tower")
+    chosen = rig.backups.checkpoint().result(60)
+    take = checkpointer.take
+
+    def take_and_prune(target, *given, **options):
+        taken = take(target, *given, **options)
+        target.catalog.engine.prune(lambda found: found[1:])
+        return taken
+
+    monkeypatch.setattr(checkpointer, "take", take_and_prune)
+    rig.build("regret").restore(chosen)
+    assert rig.wait("running") and rig.built() == ["tower"]
+
+
+@pytest.mark.parametrize(("ticks", "is_old_copy"), [(100, True), (9000, False)])
+def test_an_old_copy_of_the_world_on_a_wiped_disk_buries_no_play(container, ticks, is_old_copy):
+    def with_world(ticks):
+        rig = container(checkpoint_every=0).configure(run=False)
+        rig.world.mkdir(parents=True)
+        nbtlib.File({"Data": nbtlib.Compound(Time=nbtlib.Long(ticks))}, gzipped=True).save(rig.world / "level.dat")
+        return rig, rig.backups.checkpoint().result(60)
+
+    old, played = with_world(9000)
+    old.die()
+    new, _ = with_world(ticks)
+    assert [each.id for each in new.backups.target.rivals()] == [played.id] * is_old_copy
 
 
 def test_a_world_deleted_under_the_server_is_healed_at_the_restart(container):

@@ -1,0 +1,83 @@
+"""A real panel is killed and wiped, and its page and routes show what came back."""
+
+import io
+import shutil
+import zipfile
+
+import pytest
+import yaml
+from playwright.sync_api import expect
+
+from benchmarks.wipes import kill_and_wipe
+from storage import choices
+from tests.support.browser import open_tab
+from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.slow
+
+
+def finished(panel, response):
+    assert response.status_code == 202, response.text
+    path = f"/backups/jobs/{response.json()['job']}"
+    job = wait_for(lambda: (job := panel.get(path).json())["state"] != "running" and job)
+    assert job["state"] == "done", job
+    return job["backup"]
+
+
+def overlay(panel):
+    return yaml.safe_load((panel.data / "overlay.yaml").read_text())["changes"]
+
+
+def stored_choices(bucket):
+    newest = max((bucket / choices.FOLDER).iterdir(), key=lambda path: int(path.name.split("-")[1]))
+    try:
+        with zipfile.ZipFile(newest) as archive:
+            return b"".join(map(archive.read, archive.namelist())).decode()
+    except zipfile.BadZipFile:
+        return ""
+
+
+def test_choices_outlive_a_restore_and_a_wipe_and_can_be_restored_apart(start_panel, page, tmp_path):
+    bucket = tmp_path / "bucket"
+    panel = start_panel({"bots": {}}, env={"BACKUP_DIR": bucket, "CHECKPOINT_EVERY": 1})
+    panel.wait_for_state("minecraft", "running")
+    yesterday = finished(panel, panel.post("/backups/checkpoints"))["id"]
+    open_tab(page, panel, "Backups").on("dialog", lambda dialog: dialog.accept())
+    expect(page.locator("#safety")).to_contain_text("Safe as of")
+    page.get_by_role("button", name="Back up now").dblclick()
+    expect(page.locator("#backup-controls [role=status]")).to_contain_text("Backed up as")
+    page.get_by_label("Schedule name").fill("weekly")
+    page.get_by_label("Interval or cron").fill("7d")
+    page.get_by_role("button", name="Save schedule").click()
+    wait_for(lambda: (panel.data / "overlay.yaml").exists())
+    panel.post("/minecraft/console", json={"line": "ban Griefer"})
+    wait_for(lambda: "Griefer" in stored_choices(bucket))
+    assert len(panel.get("/backups").json()) == 1
+
+    finished(panel, panel.post(f"/backups/{yesterday}/restore"))
+    assert "weekly" in overlay(panel)["schedules"]
+    panel.post("/minecraft/stop")
+    panel.wait_for_state("minecraft", "stopped")
+    wait_for(lambda: '"wanted": false' in stored_choices(bucket))
+    kill_and_wipe(panel)
+
+    panel.start()
+    assert ("weekly" in overlay(panel)["schedules"], panel.status("minecraft")["wanted"]) == (True, False)
+    assert "Griefer" in (panel.data / "servers/sandbox/banned-players.json").read_text()
+    panel.post("/minecraft/start")
+    panel.wait_for_state("minecraft", "running")
+    download = zipfile.ZipFile(io.BytesIO(panel.get(f"/backups/{yesterday}/download").content))
+    assert (download.testzip(), "world/level.dat" in download.namelist()) == (None, True)
+
+    open_tab(page, panel, "Backups").get_by_role("button", name="Checkpoints").click()
+    page.locator(f'#checkpoint-list tr[title="{yesterday}"]').get_by_role("button", name="Settings…").click()
+    expect(page.locator("#backup-controls pre")).to_contain_text("-    weekly:")
+    assert "weekly" in overlay(panel)["schedules"]
+    page.get_by_role("button", name="Restore these settings").click()
+    wait_for(lambda: overlay(panel) == {})
+    assert panel.get("/status").json()["notices"] == []
+
+    panel.stop()
+    shutil.rmtree(bucket / "craftdeck")
+    (panel.data / "overlay.yaml").write_text("format: 1\nchanges: {backups: {keep: 1000")
+    assert "No backup is pruned" in panel.start().get("/status").text
