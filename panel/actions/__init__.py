@@ -1,4 +1,4 @@
-"""Everything that changes something. Tabs, routes and schedules all call these functions.
+"""Everything that changes something. The page and the routes call these functions.
 
 An action is `function(deck, caller, ...)`, marked with `@action(role)`. It records who acted, and raises its failure.
 """

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import pkgutil
+import re
 import sys
 from pathlib import Path
 from typing import get_args, get_origin
@@ -40,14 +41,16 @@ def command_line(command=None, path="craftdeck"):
         yield from command_line(inner, f"{path} {name}")
 
 
+def offered_modules():
+    section = (ROOT / "docs" / "architecture.md").read_text().partition("| To | Import from |")[2].partition("\n\n")[0]
+    return re.findall(r"`([\w.]+)`", section)
+
+
 def python_names():
     """Each as `module:name`, followed by its parameters."""
-    packages = [marker.parent for marker in ROOT.glob("*/__init__.py") if marker.parent.name != "tests"]
-    for file in sorted([ROOT / "app.py", *(file for package in packages for file in package.rglob("*.py"))]):
-        if file.name != "__main__.py" and not {"shims", "node_modules"} & set(file.parts):
-            module = ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
-            for name in _defined(ast.parse(file.read_bytes()).body):
-                yield " ".join([f"{module}:{name}", *parameters_of(pkgutil.resolve_name(f"{module}:{name}"))])
+    for module in offered_modules():
+        for name in _defined(ast.parse(inspect.getsource(pkgutil.resolve_name(module))).body):
+            yield " ".join([f"{module}:{name}", *parameters_of(pkgutil.resolve_name(f"{module}:{name}"))])
 
 
 def parameters_of(thing):

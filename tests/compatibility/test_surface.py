@@ -34,6 +34,10 @@ def test_every_python_name_imports_and_takes_its_parameters():
     assert faults == []
 
 
+def test_the_modules_that_the_manual_offers_exist():
+    assert "supervisor.core:Supervisor.probe name seconds stacks" in list(surface.python_names())
+
+
 def test_an_old_name_is_the_new_thing_in_every_form_of_import():
     program = """
 import supervisor.files
