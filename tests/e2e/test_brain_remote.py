@@ -61,12 +61,17 @@ def memory(panel, field):
     return 1024 * int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{panel.process.pid}/status").read_text())[1])
 
 
+@pytest.fixture(scope="module")
+def before(panel):
+    """Taken once, so that memory which an earlier body left behind cannot hide the growth."""
+    return memory(panel, "VmRSS")
+
+
 @pytest.mark.parametrize("name", BODIES)
-def test_the_largest_body_grows_the_panel_by_at_most_five_times_its_size(panel, outside, name):
+def test_the_largest_body_grows_the_panel_by_at_most_five_times_its_size(panel, outside, before, name):
     path, start, filler, end, status = BODIES[name]
     body = start + filler * ((MAX_BODY_BYTES - len(start) - len(end)) // len(filler)) + end
     Path(f"/proc/{panel.process.pid}/clear_refs").write_text("5")  # resets the peak
-    before = memory(panel, "VmRSS")
     response = panel.post(f"/v1/{path}", data=body)
     outside[0].posts.clear()
     assert response.status_code == status and (status == 200 or len(response.content) < 1000)
