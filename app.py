@@ -13,7 +13,14 @@ from panel.deck import Deck
 from panel.settings.configuration import Configuration
 from panel.settings.environment import read_environment
 from panel.settings.model import SettingsError
-from panel.startup import StartupError, log_to_console, protect_secrets, require_free_port, settle_temporary_folder
+from panel.startup import (
+    StartupError,
+    log_to_console,
+    protect_secrets,
+    require_free_port,
+    return_freed_memory,
+    settle_temporary_folder,
+)
 from supervisor.folder import FolderInUse
 
 
@@ -24,6 +31,7 @@ def serve() -> int:
             signal.signal(number, lambda *_: exit_codes.put(0))
     log_to_console()
     protect_secrets()
+    return_freed_memory()
     settle_temporary_folder()
     listening = threading.Event()
     try:

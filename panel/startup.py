@@ -1,6 +1,7 @@
 """What the panel's process sees to before it starts anything."""
 
 import contextlib
+import ctypes
 import logging
 import os
 import queue
@@ -9,12 +10,14 @@ import tempfile
 import threading
 from dataclasses import replace
 
+from common.units import MB
 from panel.settings.model import Settings
 from supervisor.keeper import tree
 from supervisor.ports import holder_of, is_free
 from supervisor.spec import Component, Launch, Preparation
 
 _MAX_UNPRINTED_LINES = 10_000
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 class StartupError(Exception):
@@ -58,6 +61,13 @@ def log_to_console() -> None:
 def protect_secrets() -> None:
     """Keep children, which run as the same user, from reading our environment and memory through /proc."""
     tree.prctl(tree.PR_SET_DUMPABLE, 0)
+
+
+def return_freed_memory() -> None:
+    """Once glibc has freed a large block, it keeps later ones of up to 32 MB, such as a request's body, for good."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 2 * MB)
+        mallopt(_M_TRIM_THRESHOLD, 4 * MB)
 
 
 def settle_temporary_folder() -> None:
