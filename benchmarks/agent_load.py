@@ -26,6 +26,17 @@ DECISIONS = 6
 SEED = 0
 
 
+class Size(NamedTuple):
+    prompt_share: float  # of each system prompt's characters
+    calls_alone: int  # in a warm round of one bot
+    calls_together: int  # for each bot, in a warm round of several
+    decisions: int
+
+
+FULL = Size(1, len(SYSTEM_CHARACTERS), len(SYSTEM_CHARACTERS), DECISIONS)
+SHORT = Size(0.4, 3, 2, 4)
+
+
 class Round(NamedTuple):
     seconds: float
     prompt_tokens: int
@@ -33,10 +44,10 @@ class Round(NamedTuple):
     answers: list[str]
 
 
-def system_prompt(role):
+def system_prompt(role, share=1):
     rng = random.Random(f"{SEED}/{role}")
     text = f"Role: {role}. You guide a player through a survival game. Follow these rules.\n"
-    while len(text) < SYSTEM_CHARACTERS[role]:
+    while len(text) < share * SYSTEM_CHARACTERS[role]:
         text += (
             f"When {rng.choice(CASES)}, first {rng.choice(VERBS)} some {rng.choice(ITEMS)} "
             f"and only then {rng.choice(VERBS)} the {rng.choice(ITEMS)} that you can reach.\n"
@@ -54,8 +65,9 @@ def observation(rng):
     )
 
 
-def plan_request(role, rng):
-    messages = [{"role": "system", "content": system_prompt(role)}, {"role": "user", "content": observation(rng)}]
+def plan_request(role, rng, share=1):
+    system = system_prompt(role, share)
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": observation(rng)}]
     return {"messages": messages, "max_tokens": ANSWER_TOKENS}
 
 
@@ -104,14 +116,14 @@ def calls_of(bot, number):
     return [(role, rng) for role in roles[start:] + roles[:start]]
 
 
-def play_round(url, number, bots):
+def play_round(url, number, bots, share=1, calls=None):
     """`number` chooses the observations, so no server may be given the same one twice."""
-    return _timed(url, [[plan_request(*each) for each in calls_of(bot, number)] for bot in range(bots)])
+    return _timed(url, [[plan_request(*each, share) for each in calls_of(bot, number)[:calls]] for bot in range(bots)])
 
 
-def decide_round(url, number):
+def decide_round(url, number, decisions=DECISIONS):
     rng = random.Random(f"{SEED}/{number}")
-    result = _timed(url, [[decision_request(rng) for _ in range(DECISIONS)]])
+    result = _timed(url, [[decision_request(rng) for _ in range(decisions)]])
     assert all(list(json.loads(answer)) == ["tool", "item", "count", "reason"] for answer in result.answers)
     return result
 

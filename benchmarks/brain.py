@@ -13,10 +13,11 @@ from benchmarks import brain_game, forwarding
 from benchmarks.agent_load import SYSTEM_CHARACTERS, play_round
 from benchmarks.brain_servers import local_brain
 from benchmarks.brain_speed import MODELS, ROUNDS, report, speed
+from benchmarks.brain_tools import tools
 from tests.support.panel import NO_GAME
 from tests.support.waiting import wait_for
 
-PARTS = ("speed", "memory", "forwarding", "game")
+PARTS = ("speed", "memory", "forwarding", "game", "tools")
 MEMORY_FACTOR = 10
 LEVEL = 1.05
 
@@ -67,15 +68,18 @@ def main():
     parser.add_argument("--llama-server", help="a llama-server that was compiled on this machine")
     parser.add_argument("--settings", action="append", help="its arguments; repeat it, and each row takes the best")
     parser.add_argument("--lock-python", help="a Python that has llama-cpp-python[server], to compare that too")
-    parser.add_argument("--model", choices=MODELS, default="1.7b", help="of the part `speed`; the others use 135m")
+    parser.add_argument(
+        "--model", choices=MODELS, default="1.7b", help="of the part `speed`; `tools` uses 1.7b, and the rest 135m"
+    )
     parser.add_argument("--round", action="append", choices=ROUNDS, help="the cold one is always played")
+    parser.add_argument("--short", action="store_true", help="rounds of about half the size, for a slow machine")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", action="append", choices=PARTS)
     options = parser.parse_args()
     if "speed" in (options.only or PARTS) and not options.llama_server:
         parser.error("the part `speed` needs --llama-server")
     with tempfile.TemporaryDirectory() as folder:
-        for name, measure in zip(PARTS, (speed, memory, forwarded, game), strict=True):
+        for name, measure in zip(PARTS, (speed, memory, forwarded, game, tools), strict=True):
             if name in (options.only or PARTS):
                 measure(options, folder)
 

@@ -7,7 +7,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from benchmarks.agent_load import decide_round, play_round
+from benchmarks.agent_load import FULL, SHORT, decide_round, play_round
 from benchmarks.brain_servers import kill_worker, llama_behind_a_lock, llama_server, local_brain
 from tests.support.models import chat_model, large_chat_model
 from tests.support.panel import NO_GAME
@@ -35,13 +35,16 @@ def speed(options, folder):
     """Each run starts every server with nothing cached, in the reverse order of the last, with new observations."""
     model, results, peaks = MODELS[options.model](), defaultdict(list), defaultdict(list)
     rounds = [name for name in ROUNDS if name == "cold" or name in (options.round or ROUNDS)]
+    size = SHORT if options.short else FULL
     peers = {f"llama-server {settings}": settings for settings in options.settings or LLAMA_SERVER_SETTINGS}
 
     def play(server, url, run, name):
         number = len(ROUNDS) * run + list(ROUNDS).index(name)
-        result = (
-            decide_round(url, number) if name == "decisions" else play_round(url, number, 4 if name == "four" else 1)
-        )
+        if name == "decisions":
+            result = decide_round(url, number, size.decisions)
+        else:
+            calls = {"one": size.calls_alone, "four": size.calls_together}.get(name)
+            result = play_round(url, number, 4 if name == "four" else 1, size.prompt_share, calls)
         results[server, name].append(result)
         tokens = f"{result.prompt_tokens} tokens in, {result.completion_tokens} out"
         print(f"       {server}: {ROUNDS[name][0]}: {result.seconds:.2f} s, {tokens}", flush=True)

@@ -15,6 +15,7 @@ from brain.budget import DailyTokens, budget_of
 from brain.cl100k import Cl100k
 from brain.errors import BrainError
 from brain.health import TroubleWatch, troubles
+from brain.local.api import Loan
 from brain.metrics import BrainCollector
 from brain.protocol.bodies import Json
 from brain.routing.balance import Balancer
@@ -111,6 +112,13 @@ class Gateway:
         if name not in names:
             raise BrainError(404, f"There is no local model {name!r}. There are: {', '.join(names)}.")
         link.act(name, action)
+
+    def lend(self, name: str, loan: Loan | None) -> bool:
+        """Take the heartbeat of a machine that lends memory or, with None, its leaving. Blocks. True if it is new."""
+        if (link := self._link) is None or not self.settings.split:
+            advice = "Set MINECRAFT_SERVER_ONLY=0, and brain.split to a local model such as main."
+            raise BrainError(400, f"This panel has no model to split. {advice}")
+        return link.lend(name, loan)
 
     async def join(self, name: str, registration: Registration) -> bool:
         """Add a machine's route, which must be within reach from here, or take its heartbeat. True if it is new."""

@@ -10,7 +10,7 @@ from brain.routing.worker import WorkerLink
 from brain.settings import BrainSettings
 from brain.usage import Usage
 
-_FROM_WORKER = ("threads", "threads_batch", "cpu_only", "cpu_backend", "n_gpu_layers")
+_FROM_WORKER = ("threads", "threads_batch", "cpu_only", "cpu_backend", "n_gpu_layers", "peers")
 
 
 def describe(settings: BrainSettings, table: Table, link: WorkerLink | None, usage: Usage, *, addresses: bool) -> Json:

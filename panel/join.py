@@ -1,12 +1,15 @@
-"""`craftdeck join`: offer an endpoint to a panel as a route, for as long as the command runs."""
+"""`craftdeck join`: offer a panel an endpoint as a route, or this machine's memory, for as long as the command runs."""
 
 import contextlib
+import math
 import re
 import signal
 import socket
 import threading
-from dataclasses import dataclass
-from typing import Annotated, Any
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
 import requests
@@ -16,6 +19,7 @@ from brain.routing.failures import error_message, error_object
 from brain.settings import MAIN, ROUTE_NAME, base_url
 from common.network import is_loopback
 from panel.client import REFUSED, PanelClient, fail
+from panel.lending import Lender
 
 _BEATS_TO_LIVE = 3
 _REQUEST_SECONDS = 10
@@ -40,11 +44,19 @@ def join(
     images: Annotated[bool, typer.Option(help="Its model takes images.")] = False,
     timeout: Annotated[float, typer.Option(min=1, max=86_400, help="Seconds that an answer may be silent.")] = 600,
     every: Annotated[float, typer.Option(min=0.2, max=1200, help="Seconds between heartbeats.")] = 5,
+    memory: Annotated[
+        int | None,
+        typer.Option(min=64, metavar="MB", help="Lend memory to the panel's split model; a server only if named too."),
+    ] = None,
+    listen: Annotated[
+        str, typer.Option(help="Where the panel reaches that memory. It has no password: use a private network.")
+    ] = "127.0.0.1:50052",
 ) -> None:
-    """Lend a model server to a panel. It is dropped when this command ends or misses three heartbeats."""
-    panel = PanelClient(panel_url)
-    url = _reachable_url(endpoint or PanelClient().url, panel.url)
-    name = name or re.sub(r"[^A-Za-z0-9.]+", "-", urlsplit(url).netloc).strip("-")[-64:].lstrip(".-")
+    """Lend a model server, or memory, to a panel. It is dropped when this command ends or misses three heartbeats."""
+    panel, ttl = PanelClient(panel_url), every * _BEATS_TO_LIVE
+    lender = Lender(memory, listen, ttl, panel.url) if memory else None
+    url = _reachable_url(endpoint or PanelClient().url, panel.url) if endpoint or not lender else None
+    name = name or re.sub(r"[^A-Za-z0-9.]+", "-", urlsplit(url).netloc if url else listen).strip("-")[-64:].lstrip(".-")
     if not re.fullmatch(ROUTE_NAME, name):
         fail("--name is up to 64 letters, digits, dots, dashes and underscores.", REFUSED)
     registration = {
@@ -57,9 +69,11 @@ def join(
         "concurrency": concurrency,
         "images": images,
         "timeout": timeout,
-        "ttl": every * _BEATS_TO_LIVE,
+        "ttl": ttl,
     }
-    _Membership(panel, name, registration).keep(every)
+    memberships: list[_Membership] = [_RouteMembership(panel, name, every, registration)] if url else []
+    _keep(memberships + ([_PeerMembership(panel, name, every, lender)] if lender else []))
+    typer.echo(f"Left {panel.url}.")
 
 
 def _reachable_url(endpoint: str, panel_url: str) -> str:
@@ -79,68 +93,109 @@ def _reachable_url(endpoint: str, panel_url: str) -> str:
     return parts._replace(netloc=f"{host}:{parts.port}" if parts.port else host).geturl()
 
 
+def _keep(memberships: list["_Membership"]) -> None:
+    """Each beats on a thread of its own, so that a slow endpoint cannot cost the panel its layers."""
+    leaving = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: leaving.set())
+    with ThreadPoolExecutor() as pool:
+        for kept in [pool.submit(membership.keep, leaving) for membership in memberships]:
+            kept.result()
+
+
 @dataclass
 class _Membership:
     panel: PanelClient
     name: str
-    registration: dict[str, Any]
-    has_joined: bool = False
+    every: float
+    has_joined: bool = field(default=False, init=False)
 
-    def keep(self, every: float) -> None:
-        leaving = threading.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: leaving.set())
+    PATH: ClassVar[str]
+    JOINED: ClassVar[str]
+
+    def keep(self, leaving: threading.Event) -> None:
         said = None
-        while not leaving.is_set():
-            if (news := self._beat(every)) and news != said:
-                typer.echo(news)
-            said = news
-            leaving.wait(every)
-        self._leave()
-        typer.echo(f"Left {self.panel.url}.")
+        try:
+            while not leaving.is_set():
+                if (news := self._beat()) and news != said:
+                    typer.echo(news)
+                said = news
+                leaving.wait(self.every)
+        finally:
+            leaving.set()
+            if self.has_joined:
+                with contextlib.suppress(requests.RequestException):
+                    self._request("DELETE")
 
-    def _beat(self, every: float) -> str | None:
+    def _offer(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _beat(self) -> str | None:
         """One heartbeat, and what there is to tell about it."""
         try:
-            self._check_endpoint(every if self.has_joined else _REQUEST_SECONDS)
+            offer = self._offer()
         except _Unwell as trouble:
             # One slow answer from a busy server is no reason to leave, so the panel is left to count the misses.
-            return f"Waiting: {self.registration['url']} {trouble}."
+            return f"Waiting: {trouble}."
         try:
-            response = self._request("PUT", self.registration)
+            response = self._request("PUT", offer)
         except requests.RequestException:
             return f"Waiting: no panel answers at {self.panel.url}."
+        self.has_joined = response.status_code in (200, 201)
         if response.status_code in _WILL_NOT_CLEAR:
             fail(f"The panel refused: {_reason(response)}", REFUSED)
-        self.has_joined = response.status_code in (200, 201)
         if not self.has_joined:
             return f"Waiting: {_reason(response)}"
-        return f"Joined {self.panel.url} as {self.name}." if response.status_code == 201 else None
+        return f"{self.JOINED} {self.panel.url} as {self.name}." if response.status_code == 201 else None
 
-    def _check_endpoint(self, patience: float) -> None:
+    def _request(self, method: str, body: dict[str, Any] | None = None) -> requests.Response:
+        url = f"{self.panel.url.removesuffix('/v1')}/{self.PATH.format(self.name)}"
+        return self.panel.session.request(method, url, json=body, timeout=_REQUEST_SECONDS, allow_redirects=False)
+
+
+@dataclass
+class _RouteMembership(_Membership):
+    registration: dict[str, Any]
+
+    PATH, JOINED = "routes/{}", "Joined"
+
+    def _offer(self) -> dict[str, Any]:
         url, key = self.registration["url"], self.registration["api_key"]
+        patience = self.every if self.has_joined else _REQUEST_SECONDS
         try:
             response = requests.get(
                 f"{url}/models", headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=patience
             )
         except requests.RequestException:
-            raise _Unwell("does not answer; it must listen on that address") from None
+            raise _Unwell(f"{url} does not answer; it must listen on that address") from None
         if response.status_code in (401, 403):
             fail(f"{url} wants a key, or refused this one. Give it as API_KEY or --api-key.", REFUSED)
         try:
             offered = [entry["id"] for entry in response.json()["data"]]
             self.registration["model"] = self.registration["model"] or (MAIN if MAIN in offered else offered[0])
         except (ValueError, LookupError, TypeError):
-            raise _Unwell(f"lists no model yet (status {response.status_code})") from None
+            raise _Unwell(f"{url} lists no model yet (status {response.status_code})") from None
+        return self.registration
 
-    def _leave(self) -> None:
-        if self.has_joined:
-            with contextlib.suppress(requests.RequestException):
-                self._request("DELETE")
+
+@dataclass
+class _PeerMembership(_Membership):
+    lender: Lender
+    accepted_at: float = math.inf
+
+    PATH, JOINED = "routes/{}/memory", "Lending memory to"
+
+    def _offer(self) -> dict[str, Any]:
+        if time.monotonic() - self.accepted_at > self.every * _BEATS_TO_LIVE + _REQUEST_SECONDS:
+            # The panel has dropped us. If it lost power, its connection would hold the server and the memory for ever.
+            self.lender.close()
+            self.accepted_at = math.inf
+        return self.lender.offer()
 
     def _request(self, method: str, body: dict[str, Any] | None = None) -> requests.Response:
-        url = f"{self.panel.url.removesuffix('/v1')}/routes/{self.name}"
-        return self.panel.session.request(method, url, json=body, timeout=_REQUEST_SECONDS, allow_redirects=False)
+        if (response := super()._request(method, body)).ok:
+            self.accepted_at = time.monotonic()
+        return response
 
 
 class _Unwell(Exception):

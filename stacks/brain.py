@@ -13,7 +13,7 @@ from supervisor.spec import Blocked, Component, Diagnosis, Health, Launch, Prepa
 NAME = "brain"
 NICE = 5  # the game comes first
 
-_TUNING = {
+TUNING = {
     # OpenMP's threads spin for milliseconds at each barrier by default, which is ruinous on a core that is shared.
     "GOMP_SPINCOUNT": "10000",
     "OPENBLAS_NUM_THREADS": "1",
@@ -27,6 +27,7 @@ _DIAGNOSES = (
     Diagnosis(re.compile(r"^Fatal Python error: Illegal instruction"), _ILLEGAL_INSTRUCTION, blocks=True),
     Diagnosis(re.compile(r"^Blocked: (.+)"), lambda match: match[1], blocks=True),
     Diagnosis(re.compile(r"^Failed: (.+)"), lambda match: match[1][0].upper() + match[1][1:]),
+    Diagnosis(re.compile(r"Remote RPC server crashed"), "A peer was lost with its layers. They will be placed again."),
     Diagnosis(re.compile(r"GGML_ASSERT.*"), lambda match: f"llama.cpp gave up: {match[0]}"),
 )
 
@@ -54,7 +55,7 @@ def brain_component(context: Context, *, config: str, port: int, token: str) -> 
         worker = python_module(
             "brain.local",
             *("--port", str(port), "--folder", str(context.workdir(NAME)), "--memory-limit", str(context.memory_limit)),
-            env={**_TUNING, "CRAFTDECK_WORKER_SETTINGS": config, "CRAFTDECK_WORKER_TOKEN": token},
+            env={**TUNING, "CRAFTDECK_WORKER_SETTINGS": config, "CRAFTDECK_WORKER_TOKEN": token},
         )
         return replace(worker, downloads=True)
 

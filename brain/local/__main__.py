@@ -85,7 +85,7 @@ async def serve(settings: LocalSettings, token: str, port: int, folder: Path, me
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     folder.mkdir(parents=True, exist_ok=True)
     backend = await _make_backend(settings, folder, meter, stop)
-    library: Library = Library(settings, backend, folder, memory_limit, lambda: announcer.announce(library))
+    library: Library = Library(settings, backend, folder, memory_limit, lambda: announcer.announce(library), stop.set)
     application = Server(settings, library, backend, meter, token, memory_limit).application()
     runner = web.AppRunner(application, access_log=None, handler_cancellation=True)
     await runner.setup()

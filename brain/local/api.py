@@ -12,6 +12,7 @@ POST /v1/attention             A chat request with one more field, the text `ans
 GET  /v1/status                `WorkerStatus`.
 POST /v1/models/<name>/load    202 and its `ModelStatus`, at once. Also tries a failed model again.
 POST /v1/models/<name>/unload  202 and its `ModelStatus`. Requests in progress finish first.
+PUT  /v1/peers/<name>          A `Loan`, or its heartbeat: 201 if it is new, else 200. DELETE ends it.
 GET  /health                   200, or 503 when inference has work and has stopped making progress.
 
 All of them answer while models download or load. A request for such a model waits for up to `load_wait` seconds and
@@ -19,11 +20,13 @@ then gets 503 `model_loading`; one for a failed model gets 503 `model_failed` at
 Each chat model advances `slots` requests together, and the rest wait in order of arrival.
 """
 
+from importlib.metadata import version
+from ipaddress import IPv4Address
 from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from brain.local.settings import Engine, Kind
 
@@ -55,6 +58,40 @@ class Attention(BaseModel):
         return weights[self.layers.index(layer), token, : len(self.prompt) + token]
 
 
+def engine_version() -> str:
+    return version("llama-cpp-python")
+
+
+class Loan(BaseModel):
+    """Memory that another machine offers for the model named in `brain.split`."""
+
+    address: str  # of its RPC server
+    memory_bytes: int = Field(ge=1, le=1 << 50)
+    version: str = Field(max_length=100)  # of llama-cpp-python, whose protocol changes with each release
+    run: str = Field("", max_length=100)  # changes when that server starts again, and so has lost what it held
+    ttl: float = Field(15, ge=0.5, le=3600)  # seconds without a heartbeat after which it is dropped
+
+    @field_validator("address")
+    @classmethod
+    def _is_private(cls, address: str) -> str:
+        try:
+            text, port = address.split(":")
+            host, number = IPv4Address(text), range(1, 65536).index(int(port)) + 1
+        except ValueError:
+            raise ValueError("must be an IPv4 address and a port, such as 10.0.0.7:50052") from None
+        if host.is_global or host.is_unspecified or host.is_link_local:
+            raise ValueError("must be one address on a private network, since anyone who reaches it can run code there")
+        return f"{host}:{number}"
+
+
+class Layers(BaseModel):
+    """What one machine holds of a split model. The first also has the input, and the last the output."""
+
+    machine: str
+    layers: list[int]  # counted from 0
+    weights_bytes: int  # estimated, as if all layers were of one size
+
+
 class ModelStatus(BaseModel):
     name: str
     kind: Kind
@@ -66,6 +103,8 @@ class ModelStatus(BaseModel):
     error: str | None = None
     context: int | None = None  # tokens that a request may hold, once loaded
     memory_bytes: int | None = None  # the most that it is expected to take, once loaded
+    split: list[Layers] = []  # for the model named in `brain.split`, once loaded
+    departed: list[str] = []  # the peers that left, and so made it load again
 
 
 class Performance(BaseModel):
@@ -94,3 +133,4 @@ class WorkerStatus(BaseModel):
     cpu_backend: str | None = None  # the kernels that the built-in engine chose for this CPU
     gpu_offload_supported: bool | None = None
     n_gpu_layers: int | None = None  # None if llama-server decides
+    peers: dict[str, int] | None = None  # the bytes that each lends; None without `brain.split`

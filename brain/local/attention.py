@@ -15,7 +15,7 @@ from brain.errors import BrainError
 from brain.local.api import ATTENTION_SECONDS, Attention
 from brain.local.cores import Cores
 from brain.local.inference import InferenceThread
-from brain.local.llama import Context, Layout, LlamaError, Run, Weights, lib
+from brain.local.llama import Context, Layout, LlamaError, Run, Weights, ggml, lib
 
 MAX_PROMPT_TOKENS = 896
 MAX_ANSWER_TOKENS = 128  # the rest of a longer answer is left out
@@ -23,11 +23,10 @@ MAX_ANSWER_TOKENS = 128  # the rest of a longer answer is left out
 _CHUNK = 32  # a request that arrives meanwhile waits for no more than this many tokens
 _TENSOR = b"kq_soft_max-"  # followed by the layer's number
 
-_ggml = lib.llama_cpp._lib
-_name_of = ctypes.CFUNCTYPE(ctypes.c_char_p, ctypes.c_void_p)(("ggml_get_name", _ggml))
-_rows_of = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(("ggml_nrows", _ggml))
-_size_of = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(("ggml_nelements", _ggml))
-_copy = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 2, *[ctypes.c_size_t] * 2)(("ggml_backend_tensor_get", _ggml))
+_name_of = ggml("ggml_get_name", ctypes.c_char_p, ctypes.c_void_p)
+_rows_of = ggml("ggml_nrows", ctypes.c_int64, ctypes.c_void_p)
+_size_of = ggml("ggml_nelements", ctypes.c_int64, ctypes.c_void_p)
+_copy = ggml("ggml_backend_tensor_get", None, *[ctypes.c_void_p] * 2, *[ctypes.c_size_t] * 2)
 
 
 async def read(weights: Weights, thread: InferenceThread, cores: Cores, prompt: list[int], answer: str) -> Attention:

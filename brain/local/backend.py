@@ -4,7 +4,7 @@ import statistics
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from brain.local.api import Attention, Performance
 from brain.local.settings import LocalModel
@@ -15,6 +15,20 @@ Progress = Callable[[float], None]
 
 class Refused(Exception):
     """A model cannot be served, and trying again will not help. The message names the cause and the fix."""
+
+
+class Unavailable(Exception):
+    """A model cannot be served with the peers that there are now."""
+
+
+class Share(NamedTuple):
+    """What one peer holds of a split model."""
+
+    peer: str
+    address: str
+    layers: int
+    weights_bytes: int
+    room: int  # what it lends beyond the weights
 
 
 class Served(Protocol):
@@ -40,8 +54,10 @@ class Backend(Protocol):
     cpu_backend: str | None
     weights_in_memory: bool  # false if they may go to a GPU, so that the memory limit says nothing about them
 
-    async def load(self, model: LocalModel, path: Path, room: int, progress: Progress) -> Served:
-        """`room` is the memory that is left beside the weights, in bytes. Raises Refused."""
+    async def load(
+        self, model: LocalModel, path: Path, room: int, progress: Progress, shares: Sequence[Share] = ()
+    ) -> Served:
+        """`room` is the memory that is left here beside the weights, in bytes. Raises Refused or Unavailable."""
 
     def active(self) -> int:
         """The number of requests being computed."""

@@ -11,9 +11,9 @@ from typing import TypeVar
 import numpy as np
 
 from brain.errors import BrainError
-from brain.local import answers, attention, llama, sizing
+from brain.local import answers, attention, llama, rpc, sizing
 from brain.local.api import Attention
-from brain.local.backend import Json, Meter, Progress, Refused, Served
+from brain.local.backend import Json, Meter, Progress, Refused, Served, Share, Unavailable
 from brain.local.constraints import Constraints
 from brain.local.cores import Cores
 from brain.local.embedder import Embedder, EmbeddingJob, is_causal
@@ -43,19 +43,26 @@ class BuiltinBackend:
         self.cpu_only: bool | None = llama.is_cpu_only()
         self.cpu_backend: str | None = llama.cpu_backend()
         self.cores = Cores(settings)
-        self.thread = InferenceThread(settings.stall_seconds)
+        if settings.split and not rpc.is_built():
+            raise Refused(f"{rpc.MISSING} Or remove brain.split.")
+        self.thread = InferenceThread(settings.stall_seconds, has_peers=bool(settings.split))
         self.caches: set[PrefixCache] = set()
 
-    async def load(self, model: LocalModel, path: Path, room: int, progress: Progress) -> Served:
-        served = await asyncio.to_thread(self._load, model, path, room, progress)
+    async def load(
+        self, model: LocalModel, path: Path, room: int, progress: Progress, shares: Sequence[Share] = ()
+    ) -> Served:
+        served = await asyncio.to_thread(self._load, model, path, room, progress, shares)
         if isinstance(served, _ChatModel) and self.settings.prefix_memory_mb:
             served.precomputing = asyncio.create_task(served.precompute())
         return served
 
-    def _load(self, model: LocalModel, path: Path, room: int, progress: Progress) -> Served:
-        weights = llama.Weights(path, progress, repack=sizing.repacks(path, self.settings))
+    def _load(self, model: LocalModel, path: Path, room: int, progress: Progress, shares: Sequence[Share]) -> Served:
+        devices = [(_device(share), share.layers) for share in shares]
+        weights = llama.Weights(path, progress, repack=sizing.repacks(path, self.settings), devices=devices)
         try:
-            return (_ChatModel if model.kind == "chat" else _EmbeddingModel)(self, weights, model, path, room)
+            if model.kind == "chat":
+                return _ChatModel(self, weights, model, path, room, shares)
+            return _EmbeddingModel(self, weights, model, room)
         except BaseException:
             weights.close()
             raise
@@ -69,6 +76,12 @@ class BuiltinBackend:
     async def close(self) -> None:
         for cache in list(self.caches):
             await asyncio.to_thread(cache.close)
+
+
+def _device(share: Share) -> int:
+    if (device := rpc.device(share.address)) is None:
+        raise Unavailable(f"The peer {share.peer} does not answer.")
+    return device
 
 
 class _Model:
@@ -113,13 +126,19 @@ async def _off_loop(function: Callable[[], T]) -> T:
 
 class _ChatModel(_Model):
     def __init__(
-        self, backend: BuiltinBackend, weights: llama.Weights, model: LocalModel, path: Path, room: int
+        self,
+        backend: BuiltinBackend,
+        weights: llama.Weights,
+        model: LocalModel,
+        path: Path,
+        room: int,
+        shares: Sequence[Share],
     ) -> None:
         if not is_causal(weights):
             raise Refused(f"{path.name} is an embedding model, which cannot chat. Choose another file.")
         settings = backend.settings
         layout = sizing.choose_layout(weights, model, settings)
-        plan = sizing.plan_chat(weights, layout, model, settings, room)
+        plan = sizing.plan_chat(weights, layout, model, settings, room, shares)
         self._prompter = Prompter(weights, plan.capacity.alone)
         self._constraints = Constraints(weights, self._prompter.family)
         file = path.stat()
@@ -232,9 +251,7 @@ class _ChatModel(_Model):
 
 
 class _EmbeddingModel(_Model):
-    def __init__(
-        self, backend: BuiltinBackend, weights: llama.Weights, model: LocalModel, path: Path, room: int
-    ) -> None:
+    def __init__(self, backend: BuiltinBackend, weights: llama.Weights, model: LocalModel, room: int) -> None:
         plan = sizing.plan_embedding(weights, model, room, causal=is_causal(weights))
         self._embedder = Embedder(weights, model.batch, backend.cores)
         super().__init__(backend, weights, self._embedder, plan)

@@ -53,7 +53,8 @@ class StallWatch:
 
 
 class InferenceThread:
-    def __init__(self, stall_seconds: float) -> None:
+    def __init__(self, stall_seconds: float, *, has_peers: bool = False) -> None:
+        self._has_peers = has_peers
         self.steppers: list[Stepper] = []  # changed only by posted functions
         self._inbox: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._began: float | None = None
@@ -91,6 +92,8 @@ class InferenceThread:
     def stall(self) -> str | None:
         if not self._thread.is_alive():
             return "The inference thread has ended."
+        if self._has_peers:  # waiting for them takes no CPU here, and their heartbeats show that they live
+            return self._watch.verdict(self._began, time.monotonic())
         own = [thread for thread in psutil.Process().threads() if thread.id == self._thread.native_id]
         cpu_seconds = own[0].user_time + own[0].system_time if own else time.process_time()
         return self._watch.verdict(self._began, cpu_seconds)

@@ -4,15 +4,15 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from brain.errors import BrainError
-from brain.local import hub
+from brain.local import hub, peers
 from brain.local.api import ModelState, ModelStatus
-from brain.local.backend import Backend, Refused, Served
+from brain.local.backend import Backend, Refused, Served, Share, Unavailable
 from brain.local.settings import HubFile, Kind, LocalModel, LocalSettings
 from common.units import MB
 
@@ -41,8 +41,16 @@ class _Entry:
 
 class Library:
     def __init__(
-        self, settings: LocalSettings, backend: Backend, folder: Path, memory_limit: int, changed: Callable[[], None]
+        self,
+        settings: LocalSettings,
+        backend: Backend,
+        folder: Path,
+        memory_limit: int,
+        changed: Callable[[], None],
+        stop: Callable[[], None] = lambda: None,
     ) -> None:
+        """`stop` ends the worker."""
+        self.peers = peers.Peers(folder / "peers.json", stop)
         self._settings, self._backend, self._folder = settings, backend, folder
         self._memory_limit, self._changed = memory_limit, changed
         self._models = {model.name: model for model in settings.local_models()}
@@ -87,9 +95,11 @@ class Library:
     def unload(self, name: str) -> None:
         self._model(name)
         if entry := self._entries.get(name):
-            task = asyncio.create_task(self._unload(entry))
-            self._unloading.add(task)
-            task.add_done_callback(self._unloading.discard)
+            self._in_background(self._unload(entry))
+
+    def use_new_peers(self) -> None:
+        if entry := self._entries.get(self._settings.split or ""):
+            self._in_background(self._place_again(entry))
 
     @contextlib.asynccontextmanager
     async def use(self, name: str, kind: Kind) -> AsyncIterator[Served]:
@@ -110,6 +120,19 @@ class Library:
         """For an orderly exit, which must not count as a death while loading."""
         for name in self._models:
             self._death_marker(name).unlink(missing_ok=True)
+
+    def _in_background(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self._unloading.add(task)
+        task.add_done_callback(self._unloading.discard)
+
+    async def _place_again(self, entry: _Entry) -> None:
+        await entry.settled.wait()
+        async with self._memory:
+            if self._entries.get(entry.model.name) is entry and self.peers.has_newcomer():
+                if entry.served:
+                    await self._free(entry)
+                self.load(entry.model.name)
 
     def _model(self, name: str) -> LocalModel:
         if name not in self._models:
@@ -134,7 +157,7 @@ class Library:
         while True:
             try:
                 await self._load_once(entry)
-            except hub.DownloadFailed as error:
+            except (hub.DownloadFailed, Unavailable) as error:
                 entry.status.error = f"{error} It will be tried again."
             except Exception as error:
                 if not isinstance(error, Refused):
@@ -153,13 +176,42 @@ class Library:
         source, status = entry.model.source, entry.status
         path = await self._download(entry, source) if isinstance(source, HubFile) else source
         self._show(entry, "loading", 0)
-        entry.weights_bytes = self._check_fits(_size_on_disk(path))
+        if status.name == self._settings.split:
+            await self._load_split(entry, path)
+        else:
+            entry.weights_bytes = self._check_fits(_size_on_disk(path))
+            async with self._memory:
+                await self._load_weights(entry, path, [])
+
+    async def _load_split(self, entry: _Entry, path: Path) -> None:
+        """Another peer may cure any refusal, so none is final."""
+        from brain.local.llama import count_layers  # the other engine works without llama-cpp-python
+
+        size, layers = _size_on_disk(path), await asyncio.to_thread(count_layers, path)
+        await self.peers.gather()
         async with self._memory:
-            await self._make_room(entry.weights_bytes)
-            room = self._memory_limit - HEADROOM // 2 - entry.weights_bytes - self._weights_loaded()
-            began = time.monotonic()
-            with self._counting_deaths(entry.model.name):
-                entry.served = await self._backend.load(entry.model, path, room, self._reporter(entry, "loading"))
+            shares, entry.status.departed = self.peers.place(layers, size), self.peers.departed()
+            entry.weights_bytes = size - sum(share.weights_bytes for share in shares)
+            if (lacking := entry.weights_bytes + HEADROOM - self._memory_limit) > 0:
+                raise Unavailable(
+                    f"It needs {lacking // MB + 1} MB more than this machine and its peers have for weights. "
+                    "Lend more with `craftdeck join --memory`, or choose a smaller model."
+                )
+            try:
+                self.peers.hold(shares)
+                await self._load_weights(entry, path, shares)
+            except (Refused, Unavailable) as error:
+                self.peers.hold([])
+                raise Unavailable(str(error)) from None
+            entry.status.split = peers.describe(layers, size, shares)
+            self.peers.remember()
+
+    async def _load_weights(self, entry: _Entry, path: Path, shares: list[Share]) -> None:
+        await self._make_room(entry.weights_bytes)
+        room = self._memory_limit - HEADROOM // 2 - entry.weights_bytes - self._weights_loaded()
+        status, began = entry.status, time.monotonic()
+        with self._counting_deaths(status.name):
+            entry.served = await self._backend.load(entry.model, path, room, self._reporter(entry, "loading"), shares)
         status.load_seconds, status.error = round(time.monotonic() - began, 2), None
         status.context, status.memory_bytes = entry.served.context, entry.weights_bytes + entry.served.memory_bytes
         self._never_loaded.discard(status.name)
@@ -169,7 +221,8 @@ class Library:
         if path := await loop.run_in_executor(self._downloads, download.cached):
             return path
         self._show(entry, "downloading", 0)
-        self._check_fits(await loop.run_in_executor(self._downloads, download.size))
+        if entry.model.name != self._settings.split:
+            self._check_fits(await loop.run_in_executor(self._downloads, download.size))
         return await loop.run_in_executor(self._downloads, download.fetch, self._reporter(entry, "downloading"))
 
     def _check_fits(self, size: int) -> int:
@@ -207,6 +260,8 @@ class Library:
             await entry.released.wait()
         if entry.served:
             await entry.served.close()
+            if entry.model.name == self._settings.split:
+                self.peers.hold([])
         elif entry.task:
             entry.task.cancel()
         self._changed()

@@ -23,6 +23,7 @@ lib: Any = llama_cpp  # the bindings' annotations do not match what ctypes takes
 
 _GGML_TYPES = {"f32": 0, "f16": 1, "q4_0": 2, "q8_0": 8, "bf16": 30}
 _GGML_LOG_ERROR = 4
+_GGML_GPU_TYPES = (1, 2)
 _K_QUANTS = range(lib.LLAMA_FTYPE_MOSTLY_Q2_K, lib.LLAMA_FTYPE_MOSTLY_Q6_K + 1)
 
 _log = logging.getLogger(__name__)
@@ -41,6 +42,11 @@ def _on_log(level: int, text: bytes, _: object) -> None:
         _log.error("llama.cpp: %r", line)
     elif loaded := re.search(rb"loaded CPU backend from .*ggml-cpu-([\w.]+)\.so", text):
         _cpu_variant = loaded[1].decode()
+
+
+def ggml(name: str, result: Any, *arguments: Any) -> Any:
+    """A function of the C API that the bindings lack."""
+    return ctypes.CFUNCTYPE(result, *arguments)((name, lib.llama_cpp._lib))
 
 
 def _load_backends() -> None:
@@ -79,19 +85,30 @@ def cpu_backend() -> str:
 
 
 def is_cpu_only() -> bool:
-    return not lib.llama_supports_gpu_offload()
+    """`llama_supports_gpu_offload` would count the RPC back end as a GPU."""
+    return not any(map(ggml("ggml_backend_dev_by_type", ctypes.c_void_p, ctypes.c_int), _GGML_GPU_TYPES))
 
 
 def is_dense_k_quant(path: Path) -> bool:
-    """Whether the file is in a format such as Q4_K_M, and has no experts. Only its header is read."""
+    """Whether the file is in a format such as Q4_K_M, and has no experts."""
+    file_type, experts = _header(path, "general.file_type", "{}.expert_count")
+    return str(file_type) in map(str, _K_QUANTS) and experts in (None, "0")
+
+
+def count_layers(path: Path) -> int:
+    """0 if the file is damaged."""
+    return int(_header(path, "{}.block_count")[0] or 0)
+
+
+def _header(path: Path, *keys: str) -> list[str | None]:
+    """Reads no weights. `{}` in a key stands for the model's architecture."""
     params = lib.llama_model_default_params()
     params.vocab_only = True
     if not (handle := lib.llama_model_load_from_file(bytes(path), params)):
-        return False
-    file_type, architecture = (_meta(handle, f"general.{key}") for key in ("file_type", "architecture"))
-    experts = _meta(handle, f"{architecture}.expert_count")
+        return [None] * len(keys)
+    values = [_meta(handle, key.format(_meta(handle, "general.architecture"))) for key in keys]
     lib.llama_model_free(handle)
-    return file_type in map(str, _K_QUANTS) and experts in (None, "0")
+    return values
 
 
 def _meta(handle: object, key: str) -> str | None:
@@ -103,15 +120,30 @@ def _meta(handle: object, key: str) -> str | None:
 class Weights:
     """A GGUF file in memory, with its vocabulary. Safe on any thread."""
 
-    def __init__(self, path: Path, progress: Progress = lambda _: None, *, repack: bool = True) -> None:
-        """`repack` lets llama.cpp keep a second copy of the weights, in an order that suits some of its kernels."""
+    def __init__(
+        self,
+        path: Path,
+        progress: Progress = lambda _: None,
+        *,
+        repack: bool = True,
+        devices: Sequence[tuple[int, int]] = (),
+    ) -> None:
+        """`repack` lets llama.cpp keep a second copy of the weights, in an order that suits some of its kernels.
+
+        `devices` get the last layers, each as many as the number beside it.
+        """
 
         def report(share: float, _: object) -> bool:
             progress(share)
             return True
 
         params = lib.llama_model_default_params()
-        params.n_gpu_layers, params.use_extra_bufts = 0, repack
+        params.n_gpu_layers, params.use_extra_bufts = sum(count for _, count in devices), repack
+        if devices:
+            handles = (ctypes.c_void_p * (len(devices) + 1))(*(device for device, _ in devices))
+            self._counts = (ctypes.c_float * lib.llama_max_devices())(*(count for _, count in devices))
+            params.devices, params.tensor_split = ctypes.addressof(handles), self._counts
+            params.load_mode = lib.LLAMA_LOAD_MODE_NONE  # mapping would read the whole file into memory here
         params.progress_callback = lib.llama_progress_callback(report)
         _errors.clear()
         self.handle = lib.llama_model_load_from_file(bytes(path), params)

@@ -21,7 +21,7 @@ import psutil
 
 from brain.errors import BrainError
 from brain.local.api import Attention
-from brain.local.backend import Json, Meter, Progress, Refused, Served
+from brain.local.backend import Json, Meter, Progress, Refused, Served, Share
 from brain.local.cores import thread_limits
 from brain.local.inference import StallWatch
 from brain.local.settings import LocalModel, LocalSettings
@@ -56,7 +56,9 @@ class LlamaServerBackend:
         has_gpu = re.search(rb"\([1-9]\d* MiB", devices)  # a BLAS library is listed too, with 0 MiB
         return cls(settings, meter, on_death, cpu_only=not has_gpu if listed else None)
 
-    async def load(self, model: LocalModel, path: Path, room: int, progress: Progress) -> Served:
+    async def load(
+        self, model: LocalModel, path: Path, room: int, progress: Progress, shares: Sequence[Share] = ()
+    ) -> Served:
         with socket.socket() as listener:
             listener.bind(("127.0.0.1", 0))
             port = listener.getsockname()[1]

@@ -13,7 +13,7 @@ from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from brain.errors import BrainError
-from brain.local.api import MAX_BODY_BYTES, MAX_REQUESTS, EmbeddingRequest, WorkerStatus
+from brain.local.api import MAX_BODY_BYTES, MAX_REQUESTS, EmbeddingRequest, Loan, WorkerStatus
 from brain.local.backend import Backend, Json, Meter, Served
 from brain.local.cores import thread_limits
 from brain.local.library import Library
@@ -44,6 +44,8 @@ class Server:
                 web.post("/v1/attention", self._attention),
                 web.post("/v1/embeddings", self._embeddings),
                 web.post("/v1/models/{name}/{action:load|unload}", self._load_or_unload),
+                web.put("/v1/peers/{name}", self._admit_peer),
+                web.delete("/v1/peers/{name}", self._drop_peer),
             ]
         )
         return application
@@ -66,6 +68,7 @@ class Server:
 
     async def _status(self, _: web.Request) -> web.Response:
         models, active = self._library.statuses(), min(self._backend.active(), self._requests)
+        lent = {name: loan.memory_bytes for name, loan in self._library.peers.loans.items()}
         status = WorkerStatus(
             engine=self._settings.engine,
             ready=not self._library.awaited(),
@@ -81,6 +84,7 @@ class Server:
             cpu_backend=self._backend.cpu_backend,
             gpu_offload_supported=None if self._backend.cpu_only is None else not self._backend.cpu_only,
             n_gpu_layers=self._gpu_layers,
+            peers=lent if self._settings.split else None,
         )
         return web.json_response(text=status.model_dump_json())
 
@@ -89,6 +93,16 @@ class Server:
         (self._library.load if request.match_info["action"] == "load" else self._library.unload)(name)
         await asyncio.sleep(0)  # an idle model is unloaded by the time that its status is read
         return web.json_response(text=self._library.status(name).model_dump_json(), status=202)
+
+    async def _admit_peer(self, request: web.Request) -> web.Response:
+        loan = Loan.model_validate(await _read_object(request))
+        if is_new := await self._library.peers.admit(request.match_info["name"], loan):
+            self._library.use_new_peers()
+        return web.Response(status=201 if is_new else 200)
+
+    async def _drop_peer(self, request: web.Request) -> web.Response:
+        self._library.peers.drop(request.match_info["name"], "left")
+        return web.Response(status=204)
 
     async def _chat(self, request: web.Request) -> web.StreamResponse:
         with self._counted():

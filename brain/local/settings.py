@@ -128,6 +128,9 @@ class LocalSettings(Section):
     repack: bool | None = Field(
         None, description="Keep a reordered copy of the weights for speed; by default chosen by the model and the CPU."
     )
+    split: ModelName | None = Field(
+        None, description="The chat model, such as `main`, whose layers go to the machines that lend memory."
+    )
     slots: int = Field(4, ge=1, le=32, description="Requests that one chat model advances together.")
     prefix_memory_mb: int = Field(1024, ge=0, le=1 << 20, description="Memory for each model's cached prompts.")
     prefix_disk_mb: int = Field(4096, ge=0, le=1 << 24, description="Disk for each model's cached prompts.")
@@ -151,6 +154,10 @@ class LocalSettings(Section):
             for name in (model.name, *model.aliases):
                 if owners.setdefault(name, model.name) != model.name:
                     raise ValueError(f"the name {name} is given to both {owners[name]} and {model.name}; remove one")
+        if self.split and self.split not in (chat := [each.name for each in self._all_models() if each.kind == "chat"]):
+            raise ValueError(f"split must name a local chat model: {', '.join(chat) or 'none is enabled'}")
+        if self.split and self.engine != "builtin":
+            raise ValueError("split needs `engine: builtin`; llama-server takes --rpc in a model's arguments")
         return self
 
     def local_models(self) -> list[LocalModel]:
@@ -159,7 +166,8 @@ class LocalSettings(Section):
 
     def reserved_memory(self) -> int:
         """A rough number of bytes that other programs should leave free for the preloaded models and `main`."""
-        weights = sum(_expected_bytes(model) for model in self.local_models() if model.preload or model.name == "main")
+        whole = (model for model in self.local_models() if model.name != self.split)
+        weights = sum(_expected_bytes(model) for model in whole if model.preload or model.name == "main")
         return 2 * weights + 300 * MB if weights else 0  # contexts and cached prompts take about as much again
 
     def worker_config(self) -> str:

@@ -1,9 +1,10 @@
 """Decides how a model's attention is stored, and how many tokens its share of memory holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from brain.local.backend import Refused
+from brain.local.backend import Refused, Share
 from brain.local.llama import Context, Layout, LlamaError, Run, Weights, cpu_backend, is_dense_k_quant
 from brain.local.settings import KvType, LocalModel, LocalSettings
 from brain.local.slots import Capacity
@@ -56,10 +57,21 @@ def measure_state(weights: Weights, layout: Layout) -> tuple[int, int]:
     return 2 * sizes[0] - sizes[1], sizes[1] - sizes[0]
 
 
-def plan_chat(weights: Weights, layout: Layout, model: LocalModel, settings: LocalSettings, room: int) -> Plan:
+def plan_chat(
+    weights: Weights,
+    layout: Layout,
+    model: LocalModel,
+    settings: LocalSettings,
+    room: int,
+    shares: Sequence[Share] = (),
+) -> Plan:
     """Takes at most two thirds of `room`: the game and other models need the rest."""
     fixed, per_token = measure_state(weights, layout)
     cache_bytes = min(settings.prefix_memory_mb * MB, room // 6)
+    # A layer's context lies beside its weights, so the machine with the least room for each of its layers decides.
+    layers = int(weights.meta("block_count") or 0) + 1
+    here = layers - sum(share.layers for share in shares)
+    room = min(left * layers // count for left, count in ((room, here), *((s.room, s.layers) for s in shares)) if count)
     slots = max(1, min(settings.slots, room // 4 // max(fixed, 1)))
     budget = room // 2 - slots * fixed
     scores = 0 if layout.flash_attention else 4 * layout.ubatch * weights.heads  # for each token of the longest prompt
@@ -69,7 +81,7 @@ def plan_chat(weights: Weights, layout: Layout, model: LocalModel, settings: Loc
     # A byte of attention takes as long as one of weights, or about twice as long where several heads share it.
     shared_heads = weights.meta("attention.head_count_kv") not in (None, str(weights.heads))
     padding = weights.size // (2 if shared_heads else 1) // max(per_token, 1)
-    return Plan(Capacity(slots, shared, alone, padding), cache_bytes, most + cache_bytes)
+    return Plan(Capacity(slots, shared, alone, padding), cache_bytes, most * here // layers + cache_bytes)
 
 
 def plan_embedding(weights: Weights, model: LocalModel, room: int, *, causal: bool) -> Plan:

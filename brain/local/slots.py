@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from brain.local.drafts import MAX_DRAFT
 from brain.local.llama import Context, Layout, LlamaError, Run, State, Weights
 
-GROWTH = 1024  # llama.cpp fills its whole KV buffer with zeros, so what is allocated is resident
+GROWTH = 256  # llama.cpp fills its whole KV buffer with zeros, so what is allocated is resident
 
 
 @dataclass(frozen=True)

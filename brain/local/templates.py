@@ -19,6 +19,7 @@ _TOOLS_INTRODUCTION = (
     "You have access to the following tools:\n{tools}\n\n"
     "To call a tool, answer in exactly this format, with no other text:\n{example}"
 )
+_AFTER_RESULT = "If that is all you need, now answer in plain words."  # else a small model repeats its call
 _PROBE = "probe4321"  # also a valid name and call id
 
 
@@ -84,7 +85,7 @@ class ChatTemplate:
 
     def _with_calls_as_text(self, message: Json) -> Json:
         if message["role"] == "tool" and not self._lists_tools:
-            return _said("user", f"<tool_response>\n{message['content']}\n</tool_response>")
+            return _said("user", f"<tool_response>\n{message['content']}\n</tool_response>\n{_AFTER_RESULT}")
         if made := [
             (call["function"]["name"], call["function"]["arguments"]) for call in message.get("tool_calls", ())
         ]:
@@ -94,8 +95,9 @@ class ChatTemplate:
     def _with_tools_as_text(self, messages: list[Json], tools: list[Json]) -> list[Json]:
         if not tools:
             return messages
-        example = self.family.write(("tool_name", {"argument": "value"}))
-        text = _TOOLS_INTRODUCTION.format(tools=json.dumps(tools, ensure_ascii=False), example=example)
+        listing = json.dumps([tool["function"] for tool in tools], ensure_ascii=False)
+        example = self.family.write(("tool_name", {"parameter1": "value1", "parameter2": "value2"}))
+        text = _TOOLS_INTRODUCTION.format(tools=listing, example=example)
         if messages[0]["role"] == "system":
             return [_joined([messages[0], _said("system", text)]), *messages[1:]]
         return [_said("system", text), *messages]

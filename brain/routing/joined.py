@@ -19,9 +19,14 @@ class Registration(RouteSettings):
     ttl: float = Field(15, ge=0.5, le=3600, description="Seconds without a heartbeat after which it is dropped.")
 
 
-def read_registration(name: str, body: Json) -> Registration:
+def checked_name(name: str) -> str:
     if not re.fullmatch(ROUTE_NAME, name):
         raise BrainError(400, "A route's name is up to 64 letters, digits, dots, dashes and underscores.")
+    return name
+
+
+def read_registration(name: str, body: Json) -> Registration:
+    checked_name(name)
     return check(Registration, body)
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 import requests
 
 from brain.errors import BrainError
-from brain.local.api import ATTENTION_SECONDS, Attention, ModelStatus, WorkerStatus
+from brain.local.api import ATTENTION_SECONDS, Attention, Loan, ModelStatus, WorkerStatus
 from brain.protocol.bodies import Json
 from brain.routing.failures import error_message, error_object
 
@@ -88,17 +88,24 @@ class WorkerLink:
         self._reported_at, self._reported_while_up = time.monotonic(), was_up
 
     def act(self, name: str, action: Literal["load", "unload"]) -> None:
-        self._post(f"models/{name}/{action}")
+        self._send("POST", f"models/{name}/{action}")
         self.poll()
 
     def attention(self, request: Json, answer: str) -> Attention:
         """Blocks for as long as the model takes to read the request and its answer again."""
-        response = self._post("attention", {**request, "answer": answer}, ATTENTION_SECONDS + _CONTROL_SECONDS)
-        return Attention.model_validate_json(response.content)
+        body, timeout = {**request, "answer": answer}, ATTENTION_SECONDS + _CONTROL_SECONDS
+        return Attention.model_validate_json(self._send("POST", "attention", body, timeout).content)
 
-    def _post(self, path: str, body: Json | None = None, timeout: float = _CONTROL_SECONDS) -> requests.Response:
+    def lend(self, name: str, loan: Loan | None) -> bool:
+        """Pass on a peer's heartbeat or, with None, its leaving. True if the peer is new."""
+        method, body = ("PUT", loan.model_dump()) if loan else ("DELETE", None)
+        return self._send(method, f"peers/{name}", body).status_code == 201
+
+    def _send(
+        self, method: str, path: str, body: Json | None = None, timeout: float = _CONTROL_SECONDS
+    ) -> requests.Response:
         try:
-            response = self._request("POST", path, body, timeout) if self.may_listen else None
+            response = self._request(method, path, body, timeout) if self.may_listen else None
         except requests.RequestException:
             response = None
         if response is None:

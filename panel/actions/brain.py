@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from brain import providers
 from brain.hub_search import GgufFile
+from brain.local.api import Loan
 from brain.routing.joined import Registration
 from brain.settings import RouteSettings
 from common.errors import Refused
@@ -21,6 +22,16 @@ _FALLBACK_RANK = 20
 def act_on_model(deck: Deck, caller: Caller, name: str, what: Literal["load", "unload"]) -> None:
     deck.brain.act_on_model(name, what)
     deck.supervisor.record(NAME, f"The model {name} was told to {what}.", actor=caller.name)
+
+
+@action(Role.OWNER)
+def lend(deck: Deck, caller: Caller, name: str, loan: Loan | None) -> bool:
+    """None ends the loan. True if it is new, and False for a heartbeat."""
+    if (is_new := deck.brain.lend(name, loan)) or not loan:
+        deck.supervisor.record(
+            NAME, f"The machine {name} {'lends' if loan else 'took back'} memory.", actor=caller.name
+        )
+    return is_new
 
 
 @action(Role.OWNER)

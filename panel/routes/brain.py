@@ -13,8 +13,9 @@ from fastapi.routing import APIRoute
 from brain import web
 from brain.errors import BrainError
 from brain.gateway import Call, Gateway
-from brain.protocol.bodies import Json
-from brain.routing.joined import read_registration
+from brain.local.api import Loan
+from brain.protocol.bodies import Json, check
+from brain.routing.joined import checked_name, read_registration
 from brain.routing.upstream import TIMEOUT_HEADER
 from brain.service import BOT_HEADER, VIA_HEADER, Service
 from panel.actions import brain as actions
@@ -115,6 +116,17 @@ def _add_controls(routes: APIRouter, deck: "Deck") -> None:
     @routes.delete("/routes/{name}")
     async def leave(request: Request, name: str) -> Response:
         await actions.leave(deck, request.user, name)
+        return Response(status_code=204)
+
+    @routes.put("/routes/{name}/memory")
+    async def lend(request: Request, name: str) -> Response:
+        loan = check(Loan, await web.read_json(request))
+        is_new = await asyncio.to_thread(actions.lend, deck, request.user, checked_name(name), loan)
+        return web.json_response({"name": name, "new": is_new}, 201 if is_new else 200)
+
+    @routes.delete("/routes/{name}/memory")
+    async def take_back(request: Request, name: str) -> Response:
+        await asyncio.to_thread(actions.lend, deck, request.user, checked_name(name), None)
         return Response(status_code=204)
 
 

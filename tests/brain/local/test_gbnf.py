@@ -1,9 +1,10 @@
 import re
 from decimal import Decimal
 
-from brain.local.gbnf import numbers
 from hypothesis import given
 from hypothesis import strategies as st
+
+from brain.retired.gbnf import numbers
 
 NUMBER = st.integers(-1200, 1200) | st.integers(-(10**9), 10**9)
 
