@@ -30,7 +30,8 @@ def perform(
     else:
         try:
             if schedule.line:
-                supervisor.console(SERVER, schedule.line.removeprefix("/"))
+                supervisor.console(SERVER, line := schedule.line.removeprefix("/"))
+                record(f"Console command: {line.partition(' ')[0][:40]}")  # the rest may be a password
             elif _restart(supervisor, backups.live, schedule.countdown, withdrawn or backups.live.closing):
                 record(f"Restarting on the schedule {name}.")
             else:

@@ -121,7 +121,7 @@ _MODS = (
     ),
     _mod(
         r"Could not find required mod: (?P<mod>[\w-]+) requires \{(?P<needs>[\w-]+) @ \[(?P<range>.*)\]\}",
-        "The mod {mod} needs {needs} (version {range}), which is missing.",
+        "The mod {mod} needs version {range} of {needs}, which this server lacks.",
     ),
     _fatal(
         r"(?:Duplicate versions for mod ID '|Found a duplicate mod |Mod ID: '(?=\w+' from mod files))(?P<name>[\w-]+)",

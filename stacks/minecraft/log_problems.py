@@ -47,7 +47,7 @@ class LogProblems:
                 return
 
     def survived(self) -> None:
-        """The server is ready, so nothing before this was fatal."""
+        """The server is ready or has answered, so nothing before this was fatal."""
         self._found = {key: problem for key, problem in self._found.items() if not problem.fatal}
 
     def cause(self) -> Cause | None:

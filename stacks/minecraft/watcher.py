@@ -43,6 +43,7 @@ class ServerWatcher(Watcher):
             Kind.VERSION: self._named_version,
             Kind.PROGRESS: self._progressed,
             Kind.READY: self._became_ready,
+            Kind.PLAYER_COUNT: lambda _: self.problems.survived(),  # the answer to each health check
             Kind.JOINED: self._joined,
             Kind.LEFT: self._left,
             Kind.SAVING: self._began_saving,

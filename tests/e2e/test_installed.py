@@ -1,7 +1,6 @@
 """Craftdeck away from its checkout: as a package, and as a Space runs it."""
 
 import os
-import shutil
 import subprocess
 import sys
 import threading
@@ -14,7 +13,7 @@ from openai import OpenAI
 from playwright.sync_api import expect
 
 from tests.support.browser import open_tab
-from tests.support.environments import environment_with, pinned_packages
+from tests.support.environments import copy_checkout, environment_with, pinned_packages
 from tests.support.game import DEFAULT_COMPONENTS, wait_for_wood
 from tests.support.models import chat_model, embedding_model
 from tests.support.panel import ROOT
@@ -26,12 +25,9 @@ AS_UID_1000 = ["unshare", "--user", "--map-user=1000", "--map-group=1000"] if os
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    """A git repository of the working tree, as a fresh clone would have it."""
+    """A git repository of the working tree."""
     folder = tmp_path_factory.mktemp("repository")
-    listed = subprocess.check_output(["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=ROOT)
-    for name in filter(lambda name: (ROOT / name).is_file(), listed.decode().split("\0")):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, folder / name)
+    copy_checkout(folder)
     for arguments in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=", "commit", "-m", "Copy"]):
         subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True)
     return folder
@@ -45,8 +41,7 @@ def system_python():
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_installed_command_plays_and_names_the_missing_extra(repository, tmp_path, start_panel, page, source):
-    packages = [name for name in pinned_packages() if name not in ("llama-cpp-python", "llguidance")]
-    python = environment_with(tmp_path / "venv", packages, system_python())
+    python = environment_with(tmp_path / "venv", pinned_packages(local=False), system_python())
     target = f"git+file://{repository}"
     if source == "wheel":
         subprocess.run(

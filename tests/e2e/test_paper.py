@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.stacks.minecraft.mirror import Mirror
+from tests.support.environments import copy_checkout, environment_with, pinned_packages
 from tests.support.panel import ROOT
 from tests.support.waiting import wait_for
 
@@ -14,14 +15,17 @@ PLAYABLE = "1.21.4"  # the newest that flying-squid serves
 
 
 def test_the_readmes_paper_command_ends_with_a_bot_that_plays(start_panel, tmp_path):
-    command = re.search(r"`(MINECRAFT_FLAVOUR=paper [^`]*) make run`", (ROOT / "README.md").read_text())[1]
+    command = re.search(r"MINECRAFT_FLAVOUR=paper [\w= ]*make run", (ROOT / "README.md").read_text())[0]
+    copy_checkout(tmp_path)
+    environment_with(tmp_path / ".venv", pinned_packages(local=False))
+    (tmp_path / ".venv" / "base").touch()  # so that make leaves out pip
     mirror = Mirror()
     try:
         versions = {"27.1": 25, "26.3": 25, "26.2": 25, PLAYABLE: 21, "1.20.4": 17}
         mirror.serve_paper(versions, unstable=["27.1"], game=Path(__file__).with_name("paper_game.js"))
         mirror.serve_runtime(21)
-        env = dict(word.split("=") for word in command.split()) | {"CRAFTDECK_CACHE": tmp_path / "cache"}
-        panel = start_panel({"minecraft": {"sources": mirror.sources}}, folder=tmp_path, env=env)
+        config, env = {"minecraft": {"sources": mirror.sources}}, {"CRAFTDECK_CACHE": tmp_path / "cache"}
+        panel = start_panel(config, folder=tmp_path, env=env, command=["env", *command.split()])
         server = panel.wait_for_state("minecraft", "running", timeout=600)
     finally:
         mirror.close()

@@ -1,5 +1,7 @@
 """Problems in a server's log, written in the shape of real lines: their causes, their notices and their buttons."""
 
+import os
+import signal
 import zipfile
 from types import SimpleNamespace
 
@@ -92,7 +94,7 @@ def test_what_the_server_survives_is_named_once_and_is_no_cause(log, said):
             "this server has 1.21",
         ),
         (" - Mod 'A' (a) 1 is incompatible with any version of mod 'B' (b), but a matching", "cannot run beside"),
-        (FABRIC + "Could not find required mod: maps requires {atlas @ [*]}", "maps needs atlas"),
+        (FABRIC + "Could not find required mod: maps requires {atlas @ [*]}", "maps needs version * of atlas"),
         (FABRIC + "Duplicate versions for mod ID 'maps': [1.0 at /mods/maps.jar]", "maps is installed twice"),
         (
             "java.lang.RuntimeException: Could not execute entrypoint stage 'main' due to errors, provided by 'maps'!",
@@ -163,6 +165,14 @@ def test_a_plugins_problem_is_a_notice_with_its_remedy(stopped):
     stopped.notice("Disable broken.jar").action()
     stopped.wait("running", pid)
     assert [notice.button for notice in stopped.stack.notices()] == ["Use Java 25"]
+
+
+def test_a_line_that_the_server_outlived_does_not_block_it_after_a_later_kill(rig):
+    pid = rig.start().status.pid
+    rig.type(r"test-log java.lang.IllegalArgumentException: Malformed \uxxxx encoding.")  # from a plugin's own file
+    rig.ask("list", "players online")
+    os.kill(pid, signal.SIGKILL)
+    assert "SIGKILL" in rig.wait("running", pid).last_failure.cause
 
 
 @pytest.mark.slow

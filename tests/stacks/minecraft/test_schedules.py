@@ -162,6 +162,8 @@ def test_backups_and_commands_run(rig):
     rig.start(schedules={"copy": {"every": "1s"}, "hello": {"action": "command", "line": "/say hello", "every": "1s"}})
     rig.wait_for_log("[Server] hello")
     assert wait_for(rig.backups.listing)[0].manifest.reason == "scheduled"
+    acts = {("schedule copy", "Asked for a backup."), ("schedule hello", "Console command: say")}
+    wait_for(lambda: acts <= {(event.actor, event.text) for event in rig.supervisor.events.after()})
 
 
 def test_a_restart_counts_down(rig):
