@@ -1,7 +1,9 @@
 """A real panel on a data folder and on archives that the released commit made, asked as its scripts ask."""
 
+import io
 import json
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -55,7 +57,8 @@ def assert_all_came_back(panel):
     server = panel.data / "servers" / "sandbox"
     assert [entry["name"] for entry in json.loads((server / "banned-players.json").read_text())] == ["Griefer"]
     assert "Kept since the first release" in (server / "server.properties").read_text()
-    wait_for(lambda: "203.0.113.7" in (panel.data / "work" / "relay" / "rules.json").read_text())
+    with zipfile.ZipFile(io.BytesIO(panel.get("/history/support.zip").content)) as bundle:
+        assert 'banned_addresses: ["203.0.113.7"]' in bundle.read("craftdeck-support/settings.txt").decode()
 
 
 def test_the_data_folder_opens_whole(panel):
