@@ -5,6 +5,7 @@ import time
 from panel.actions import action
 from panel.callers import Caller, Role
 from panel.deck import ACTIONS, Deck
+from stacks.bots.player.component import Player
 from supervisor.core import UnknownComponent
 from supervisor.status import State
 
@@ -30,7 +31,10 @@ def control(deck: Deck, caller: Caller, verb: str, *names: str, wait: float = 0)
 
 @action(Role.OPERATOR)
 def console(deck: Deck, caller: Caller, name: str, line: str) -> None:
-    deck.supervisor.console(name, line)
+    if isinstance(bot := deck.stacks.bots.bots.get(name), Player):
+        bot.order(line)  # raises its refusal
+    else:
+        deck.supervisor.console(name, line)
     # Only the first word, since viewers read the events and the rest may be a password.
     deck.supervisor.record(name, f"Console command: {line.strip().partition(' ')[0][:40]}", actor=caller.name)
 

@@ -50,6 +50,15 @@ def test_watching_and_directing_a_bot(panel, page):
     expect(page.locator(".bot-inventory")).to_contain_text("dirt")
     expect(page.locator(".bot-steps")).to_contain_text("the operator's goal")
 
+    page.get_by_role("button", name="Set goal").click()
+    expect(page.get_by_text("scout starts that goal again.")).to_be_visible()
+
+    page.get_by_label("Order").fill("get 8 tourches")
+    page.get_by_role("button", name="Send order").click()
+    expect(page.locator(".deck-toast")).to_contain_text("Did you mean torches?")
+    refusal = panel.post("/scout/console", json={"line": "get elytra"})
+    assert (refusal.status_code, "mine, hunt or make" in refusal.text) == (409, True)
+
     page.get_by_label("Order").fill("wait")
     page.get_by_role("button", name="Send order").click()
     expect(page.locator(".bot-summary")).to_contain_text("waiting")

@@ -34,7 +34,7 @@ JOIN_TIMEOUT = 120  # for each stage of the login
 ANSWER_SECONDS = 5
 TEAM_NOTES_EVERY = 0.5
 # What the status keeps of a bot that is not running.
-_LAST_KNOWN = ("inventory", "worn", "goal_state", "goal_detail", "milestones", "buildings")
+_LAST_KNOWN = ("inventory", "worn", "milestones", "buildings")
 
 
 class PlayerSettings(KindSettings):
@@ -68,6 +68,7 @@ class Player(Bot[PlayerSettings]):
             ("position", "health", "goal", "task", "goal_state", "goal_detail")
         )
         self._absent["inventory"] = {}
+        self._goal: str | None = None
         self.answers: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         self._ordering = threading.Lock()
 
@@ -79,8 +80,8 @@ class Player(Bot[PlayerSettings]):
             think_every=settings.think_every,
             obeys=settings.obeys,
         )
-        if (goal := self.live_settings.goal or None) != self._absent["goal"]:
-            detail = "The bot is not running, so it has not read this goal."
+        if (goal := self.live_settings.goal or None) != self._goal:
+            self._goal, detail = goal, "The bot is not running, so it has not read this goal."
             self._absent.update(goal=goal, goal_state=goal and "working", goal_detail=goal and detail)
         if run := self.context.supervisor.run_of(self.name):
             self.send_settings(run)
@@ -124,8 +125,9 @@ class Player(Bot[PlayerSettings]):
         return str(step["result"])
 
     def remember(self, status: dict[str, Any]) -> None:
-        if (status["goal_state"] and status["goal"]) == self._absent["goal"]:
-            self._absent.update({key: status[key] for key in _LAST_KNOWN})
+        self._absent.update({key: status[key] for key in _LAST_KNOWN})
+        if (status["goal_state"] and status["goal"]) == self._goal:  # and not one that has just been replaced
+            self._absent.update({key: status[key] for key in ("goal", "goal_state", "goal_detail")})
 
     def launch(self, preparation: Preparation) -> Launch:
         server = self.server

@@ -22,6 +22,7 @@ from stacks.bots.player.words import NotUnderstood, Refusal
 # The bot stands still this long for a plan, so that it has not wandered off when the plan comes.
 WAIT_SECONDS = 60
 _RETRY = Backoff(initial=2, maximum=60)
+_NO_ANSWER = "The brain did not answer."
 _EXAMPLES = {
     "we are out of fuel": [("get", "8 coal")],
     "Sam is hungry, sort that out": [("give", "4 food to Sam")],
@@ -140,13 +141,19 @@ class Director:
                 raise Refusal(f"A call must name one of the skills: {', '.join(skills.VERBS)}.")
             aims = skills.read_call(call["skill"], one_line(str(call.get("arguments") or "")), request)
             request = replace(request, earlier=(*request.earlier, *aims))
-        return list(request.earlier)
+        # A step with no end would keep the bot from the steps after it.
+        return [aim for aim in request.earlier if aim is request.earlier[-1] or not skills.SKILLS[aim.tool].endless]
 
     def _do_without(self, assignment: Assignment, trouble: str) -> None:
-        """A goal is asked about again later, since the brain may only be starting."""
-        why = f"{assignment.why.partition(' The brain did not')[0]} The brain did not answer ({trouble})."
+        """A goal is asked about again later, since the brain may only be starting.
+
+        `trouble` may name a provider or an address, so it stays out of `why`, which visitors and players read.
+        """
+        why = f"{assignment.why.removesuffix(_NO_ANSWER).strip()} {_NO_ANSWER}".strip()
+        if why != assignment.why:
+            self._journal.step("brain", assignment.text, "ask for a plan", trouble, ok=False)
         if assignment.source == "order":
-            self._give_up(assignment, NotUnderstood(), why, "" if assignment.speaker else why)
+            self._give_up(assignment, NotUnderstood(), why, "" if assignment.speaker else f"{why[:-1]} ({trouble}).")
             return
         assignment.state, assignment.why = "impossible" if assignment.aims else "not_understood", why
         self._next_question = time.monotonic() + _RETRY.delay(self._outages, 0)

@@ -65,6 +65,17 @@ def test_a_goal_that_it_cannot_work_on_says_why_and_the_bot_plays_on(start, goal
     assert "operator" not in [status["aim_source"] for status in bot.reported("player")]
 
 
+def test_why_the_brain_failed_reaches_the_operator_and_no_visitor_or_player(start):
+    bot = start(goal="be happy")
+    goal_becomes(bot, "not_understood")
+    assert "Connection refused" in answer_to(bot, "sing")["result"]
+    bot.chat("Alex", "scout, get happiness")
+    wait_for(lambda: bot.body.said)
+    public = [[status[key] for key in ("goal_detail", "task", "plans")] for status in bot.reported("player")]
+    assert "Connection refused" not in json.dumps([public, bot.body.said])
+    assert any(step["decision"] == "be happy" and "refused" in step["result"] for step in bot.reported("step"))
+
+
 def test_a_goal_set_while_it_was_stopped_ends_an_order_to_wait(start):
     first = start()
     answer_to(first, "wait")

@@ -1,9 +1,12 @@
 """The whole bot, under the supervisor, on real servers."""
 
+import contextlib
 import itertools
 import os
 import re
 import signal
+from dataclasses import replace
+from pathlib import Path
 
 import psutil
 import pytest
@@ -74,7 +77,10 @@ class Bot:
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with SandboxServer(tmp_path_factory.mktemp("server"), view_distance=3) as server:
+    with contextlib.ExitStack() as cleanup:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("NODE_OPTIONS", f'--require "{Path(__file__).with_name("refuse_podzol.js")}"')
+            server = cleanup.enter_context(SandboxServer(tmp_path_factory.mktemp("server"), view_distance=3))
         yield server
 
 
@@ -153,6 +159,41 @@ def test_it_builds_its_way_out_of_a_shaft(bot):
     bot.wait_for_item("pumpkin")
 
 
+def test_after_a_refused_dig_it_looks_at_the_block_again_and_does_not_walk_into_it(bot, server):
+    bot.stand_on_a_platform()
+    bot.build("obsidian", (-1, 0, 1), (-1, 2), (-1, 0, 1))
+    bot.build("obsidian", (-1, 0, 1), (0, 1), (-1, 1))
+    bot.build("obsidian", [-1], (0, 1), [0])
+    bot.build("podzol", [1], (0, 1), [0])
+    before = len(server.output)
+    bot.order(f"go to 6 {bot.level} {AWAY}, then wait")
+    bot.wait_for(lambda: bot["position"]["x"] > 2.5)
+    said = "\n".join(server.output[before:])
+    assert said.count("podzol: refused") == said.count("podzol: allowed") == 2
+    assert "was refused" not in said
+    assert bot["health"] == 20
+
+
+def test_a_stuck_bot_is_degraded_with_the_reason_and_then_restarted(game, server, monkeypatch):
+    def impatient(*arguments, launch=component.python_module, **options):
+        usual = launch(*arguments, **options)
+        code = (
+            "from stacks.bots.player import __main__ as player, stuck; "
+            "stuck.DEGRADED_SECONDS, stuck.RESTART_SECONDS = 6, 10; player.main()"
+        )
+        return replace(usual, command=(*usual.command[:2], "-c", code, *usual.command[4:]))
+
+    monkeypatch.setattr(component, "python_module", impatient)
+    bot = Bot(game, server)
+    bot.stand_on_a_platform()
+    bot.build("obsidian", (-1, 0, 1), (0, 1), (-1, 1))
+    bot.build("obsidian", (-1, 1), (0, 1), [0])
+    bot.build("obsidian", [0], [2], [0])
+    bot.order("resume")
+    assert f"It is stuck at 0 {bot.level} {AWAY}" in game.wait_for_state(bot.name, "degraded", timeout=60).detail
+    assert "could not free itself" in game.wait_for_state(bot.name, other_than_pid=bot.pid).last_failure.cause
+
+
 def test_it_climbs_out_of_water(bot):
     bot.stand_on_a_platform()
     bot.build("water", range(-2, 3), [-1], range(-2, 3))
@@ -224,6 +265,13 @@ def test_a_ban_blocks_it_with_the_fix_and_its_last_goal_and_inventory_stay(game,
     assert "Pardon that name" in game.wait_for_state(bot.name, "blocked").detail
     assert (bot["position"], bot["task"], bot["inventory"]) == (None, None, {"bread": 1})
     assert (bot["goal"], bot["goal_state"]) == ("elytra", "impossible")
+
+
+def test_a_stopped_bot_with_no_goal_keeps_its_last_aim_and_inventory(game, bot):
+    bot.give(bread=1)
+    game.supervisor.stop(bot.name)
+    game.wait_for_state(bot.name, "stopped")
+    assert (bot["goal"], bot["goal_state"], bot["inventory"]) == ("wait", None, {"bread": 1})
 
 
 def test_bots_come_back_after_the_server_is_killed(tmp_path):

@@ -102,6 +102,7 @@ def test_kinds_follow_the_versions_own_items(read):
         ("build a 100x100 house", "impossible", "to 15 by 15"),
         ("build a sand tower", "impossible", "not a solid block that stays"),
         ("go to 9999999 64 0", "impossible", "at most 10000 blocks"),
+        ("follow Alex, then get a stick", "impossible", "has no end"),
         (", ".join(["get a stick"] * 9), "impossible", "more than 8 steps"),
     ],
 )

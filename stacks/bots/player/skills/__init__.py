@@ -55,6 +55,9 @@ def read(text: str, request: Request) -> list[Aim]:
         request, parts = replace(request, earlier=(*request.earlier, *aims)), parts[used + 1 :]
         if len(request.earlier) > MOST_CALLS:
             raise Impossible(f"That is more than {MOST_CALLS} steps. Ask for some of them first.")
+    for aim in request.earlier[:-1]:
+        if SKILLS[aim.tool].endless:
+            raise Impossible(f"“{aim.call}” has no end, so the steps after it would never begin. Put it last.")
     return list(request.earlier)
 
 

@@ -38,5 +38,6 @@ SKILL = Skill(
     "keep near a player",
     rf"(?:follow|accompany|(?:come|stay|stick|walk|tag along) with|stay (?:close to|near))(?: ({PLAYER}))?(?: around)?",
     read,
+    endless=True,
     at_night=True,
 )

@@ -65,5 +65,6 @@ SKILL = Skill(
     r"(?:guard|protect|defend|watch over|stand guard(?: at| over)?|keep watch(?: at| over)?)"
     r"(?: (.+?))?(?: from (?:the )?(?:monsters|mobs|zombies|skeletons))?",
     read,
+    endless=True,
     at_night=True,
 )

@@ -71,4 +71,5 @@ class Skill:
     summary: str = ""  # for the brain
     pattern: str = ""  # matches all the words of a request, in any letter case
     read: Callable[[re.Match[str], Request], list[Aim]] | None = None  # needed only if the pattern has arguments
+    endless: bool = False  # it lasts until the next order or goal
     at_night: bool = False  # as a goal, it keeps the bot from taking shelter

@@ -7,5 +7,6 @@ SKILL = Skill(
     "wait",
     "stand still",
     r"(wait|stop|stay|halt|stand still|stay put)( here| there)?",
+    endless=True,
     at_night=True,
 )
