@@ -215,7 +215,7 @@ class ServerFiles:
         if corrected:
             raise BadRequest(f"The server would not understand that. Write {', '.join(corrected)}.")
         if any(new.get(key) != old[key] for key in ("level-name", "online-mode") if key in old):
-            raise Refused("level-name and online-mode cannot be changed here. Use the Server and Settings tabs.")
+            raise Refused("level-name and online-mode cannot be changed here. Use the Options and Settings tabs.")
 
 
 def _parts(path: str) -> list[str]:
