@@ -118,9 +118,8 @@ def alex_sleeps(scene: Scene) -> None:
     """The night passes only if every player is in bed."""
     scene.fill("red_bed", (0, 3, 0))
     scene.server.command("time set night", "Set")
-    scene.alex.run(
-        f"await until(() => bot.time.timeOfDay > 12600); await bot.activateBlock(bot.blockAt(at(...{scene.at(0, 3, 0)})))"
-    )
+    scene.alex.run("await until(() => bot.time.timeOfDay > 12600)")
+    scene.alex.run(f"await bot.activateBlock(bot.blockAt(at(...{scene.at(0, 3, 0)})))")
 
 
 def is_morning(scene: Scene) -> bool:
