@@ -5,7 +5,7 @@ from panel.callers import Caller, Role
 from panel.deck import Deck
 from stacks.minecraft import players
 from stacks.minecraft.live import SERVER
-from stacks.relays.listeners import GateSettings
+from stacks.relays.settings import address_bans
 
 
 @action(Role.OPERATOR)
@@ -24,7 +24,7 @@ def use_allowlist(deck: Deck, caller: Caller, on: bool) -> None:
 @action(Role.OWNER)
 def ban_address(deck: Deck, caller: Caller, address: str, *, banned: bool) -> None:
     """The server sees every player come from loopback, so addresses are the gates' to ban."""
-    gates = address_bans(deck)
+    gates = address_bans(deck.settings.relays)
     if not gates:
         raise ValueError("Only a gate can ban an address, and this panel has none.")
     if not address:
@@ -42,8 +42,3 @@ def set_property(deck: Deck, caller: Caller, key: str, value: str | None) -> Non
     deck.stacks.minecraft.edit_properties({key: value})
     text = f"{'Deleted' if value is None else 'Changed'} {key} in server.properties."
     deck.supervisor.record(SERVER, text, actor=caller.name, kind="settings")
-
-
-def address_bans(deck: Deck) -> dict[str, list[str]]:
-    relays = deck.settings.relays.items()
-    return {name: list(relay.banned_addresses) for name, relay in relays if isinstance(relay, GateSettings)}

@@ -10,6 +10,7 @@ from panel.deck import Deck
 from panel.tabs.page import Page
 from panel.tabs.render import render
 from stacks.minecraft import players
+from stacks.relays.settings import address_bans
 
 _BAN_ADDRESS = "ban-address"
 _CHOICES = [
@@ -32,7 +33,7 @@ def build(deck: Deck, page: Page) -> None:
             lists=players.listed(stack.folder.path),
             allowlist_on=stack.allowlist_is_on(),
             turned_away=stack.turned_away(),
-            addresses=sorted({address for banned in server.address_bans(deck).values() for address in banned}),
+            addresses=sorted({address for banned in address_bans(deck.settings.relays).values() for address in banned}),
             managed=stack.backups.available,
         )
 

@@ -68,7 +68,7 @@ def test_a_goal_that_it_cannot_work_on_says_why_and_the_bot_plays_on(start, goal
 def test_why_the_brain_failed_reaches_the_operator_and_no_visitor_or_player(start):
     bot = start(goal="be happy")
     goal_becomes(bot, "not_understood")
-    assert "Connection refused" in answer_to(bot, "sing")["result"]
+    assert "Connection refused" in answer_to(bot, "be merry")["result"]
     bot.chat("Alex", "scout, get happiness")
     wait_for(lambda: bot.body.said)
     public = [[status[key] for key in ("goal_detail", "task", "plans")] for status in bot.reported("player")]
