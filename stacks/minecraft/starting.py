@@ -156,7 +156,7 @@ class Start:
     def _back_up_for_upgrade(self, preparation: Preparation) -> None:
         preparation.progress("Backing up before the change of version")
         try:
-            backup = archiver.back_up_stopped(self.backups.target, "upgrade", must=True)
+            backup = archiver.back_up_stopped(self.backups.target, "upgrade")
         except (BackupError, OSError) as error:
             raise Blocked(f"The version is not changed without a backup, and that failed. {explain(error)}") from error
         finally:

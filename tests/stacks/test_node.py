@@ -143,7 +143,7 @@ def test_a_build_that_does_not_run_blocks(find, host):
 
 def test_a_machine_with_no_build_blocks(find, monkeypatch):
     monkeypatch.setattr("platform.machine", lambda: "riscv64")
-    with pytest.raises(Blocked, match=r"Linux on riscv64\. Install Node"):
+    with pytest.raises(Blocked, match=r"the processor riscv64\. Install Node"):
         find()
 
 
