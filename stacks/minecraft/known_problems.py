@@ -176,6 +176,16 @@ _WORLD = (
         Remedy.RESTORE,
         "level.dat",
     ),
+    # The sandbox: Failed to load world data from world/level.dat: it is damaged (unexpected end of file). Restore …
+    _fatal(
+        r"Failed to load world data from \S+: it is (?P<how>missing|damaged)",
+        f"The server cannot read its world, since level.dat is {{how}}. {_RESTORE}",
+        Remedy.RESTORE,
+    ),
+    _fatal(
+        r"Failed to load world data from \S+: (?P<why>(?:it has format|the sandbox did not) .*)",
+        "The server cannot read its world, since {why}",
+    ),
     _survived(
         "Attempting to use fallback",
         "The world's level.dat was damaged, so the server used its old copy. Check the time of day and the spawn.",

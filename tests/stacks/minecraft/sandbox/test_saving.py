@@ -2,12 +2,13 @@
 
 import gzip
 import json
+import re
 import signal
 
 import pytest
 
-from stacks.minecraft.diagnoses import diagnoses
 from stacks.minecraft.folder import ServerFolder
+from stacks.minecraft.log_problems import LogProblems
 from tests.stacks.minecraft.sandbox.stage import Stage
 from tests.support.sandbox import Client, SandboxServer
 from tests.support.waiting import wait_for
@@ -171,7 +172,9 @@ def test_a_world_that_cannot_be_read_blocks_the_server_and_is_left_alone(tmp_pat
     with SandboxServer(tmp_path, ready=False) as server:
         assert server.wait() == 1
         assert server.wait_for_line(f"Failed to load world data from world/level.dat: {why}")
-        assert any(found.blocks and found.pattern.search(server.output[-1]) for found in diagnoses(server.port))
+    problems = LogProblems()
+    problems.read(server.output[-1])
+    assert problems.cause().blocks and re.search(why.removeprefix("it "), problems.cause().text)
     assert files_of(tmp_path) == before
 
 
