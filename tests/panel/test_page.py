@@ -83,7 +83,7 @@ def test_the_editor_refuses_mistakes_and_restarts_only_what_changed(page, guarde
         page.get_by_role("button", name=section).click()
     outcome = page.locator(".deck-outcome")
     for line, message in [
-        ("autostrat: no", "Did you mean `autostart`"),
+        ("autostrat: no", "Did you mean autostart?"),
         ("setup: [touch, x]", "only in the file on disk"),
         ("needs: [follower]", "cycle"),
     ]:

@@ -52,5 +52,5 @@ export function blockOf ([name, shapes]) {
 /** A player's own colour.
  * @param {string} name */
 export function colourFor (name) {
-  return `hsl(${[...name].reduce((hue, letter) => (hue * 31 + letter.charCodeAt()) % 360, 7)}, 62%, 52%)`
+  return `hsl(${[...name].reduce((hue, letter) => (hue * 31 + letter.charCodeAt()) % 360, 4)}, 62%, 52%)`
 }

@@ -80,7 +80,8 @@ vec3 textured() {
   if (look == FRAMED) shade += max(abs(face.x - 3.5), abs(face.y - 3.5)) > 3. ? -0.25 : 0.05;
   if (look == ORE && chance(floor(texel / 2.) + 7.) < 0.66) { base = vec3(0.55, 0.55, 0.57); shade = grain * 0.13; }
   float detail = clamp(1.5 - distance(place, cameraPosition) / 36., 0.15, 1.); // far texels would shimmer
-  return base * (1. + shade * detail + (chance(block) - 0.5) * 0.05);
+  float terrace = (mod(block.y, 3.) - 1.) * 0.06 * facing.y; // or a step that faces away could not be seen
+  return base * (1. + shade * detail + (chance(block) - 0.5) * 0.05 + terrace);
 }
 void main() {
   vec3 chest = focus + vec3(0., 1., 0.), line = normalize(chest - cameraPosition), offset = place - cameraPosition;
