@@ -1,12 +1,13 @@
 """A Space's owner has no shell: clicks alone set everything up, and all of it is back after a wipe."""
 
+import contextlib
 import io
 import zipfile
 from pathlib import Path
 
 import pytest
 import requests
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from benchmarks.wipes import kill_and_wipe
 from storage import choices
@@ -119,7 +120,7 @@ def assert_all_is_in_place(panel):
     wait_for(lambda: sorted(panel.status("minecraft").get("players", ())) == ["miner", "scout"], 300, panel.output)
     server = panel.status("minecraft")
     assert (server["flavour"], server["version"]) == ("paper", PLAYABLE)
-    assert panel.post("/v1/chat/completions", json={"messages": HELLO}).json()["model"] == "keyed-large"
+    assert "I am keyed" in panel.post("/v1/chat/completions", json={"messages": HELLO}).text
     vera = requests.Session()
     assert vera.post(f"{panel.url}/login", {"username": "vera", "password": VERAS_PASSWORD}).ok
     assert (vera.get(f"{panel.url}/status").ok, vera.post(f"{panel.url}/miner/stop").status_code) == (True, 403)
@@ -140,9 +141,12 @@ def all_in(folder):
 def test_clicks_alone_set_up_a_space_and_all_is_back_after_a_wipe(panel, page, provider, modrinth):
     bucket, answers = panel.folder / "bucket", []
     page.on("dialog", lambda dialog: dialog.accept())
-    page.on(
-        "requestfinished", lambda request: "/gradio_api/" in request.url and answers.append(request.response().text())
-    )
+
+    def overhear(request):
+        with contextlib.suppress(Error):  # the page has been closed
+            answers.append(request.response().text() if "/gradio_api/" in request.url else "")
+
+    page.on("requestfinished", overhear)
     open_tab(page, panel)
     choose_paper_with_a_plugin(page)
     choose_a_brain(page, provider)
@@ -167,5 +171,6 @@ def test_clicks_alone_set_up_a_space_and_all_is_back_after_a_wipe(panel, page, p
     seen = {answer.url: unpacked(answer.content) for answer in downloads}
     seen |= {"the store": all_in(bucket), "the disk": all_in(panel.data), "the output": panel.output().encode()}
     seen["the page"] = "".join(answers).encode()
+    assert b"keyed-large" in seen["the page"]
     for secret in (KEY, PASSWORD, VERAS_PASSWORD):
         assert [place for place, data in seen.items() if secret.encode() in data] == [], secret

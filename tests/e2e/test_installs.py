@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.stacks.minecraft.conftest import QUICK_JAVA
 from tests.stacks.minecraft.mirror import NEWEST, Mirror
 from tests.stacks.minecraft.rig import write, write_zip
-from tests.support.browser import open_tab
+from tests.support.browser import open_tab, select_tab
 from tests.support.modrinth import Modrinth, jar_of
 from tests.support.panel import Panel
 from tests.support.waiting import wait_for
@@ -83,7 +83,7 @@ def test_clicks_install_a_plugin_edit_its_settings_and_install_a_program(panel, 
     expect(row(page, "Bank")).not_to_contain_text("at the next start")
     wait_for(lambda: len(list(panel.server.glob("plugins/*.jar"))) == 3)
 
-    page.get_by_role("tab", name="Files").click()
+    select_tab(page, "Files")
     page.get_by_role("button", name="plugins/").click()
     expect(row(page, "Shop-1.0.jar")).to_be_visible()
     choose_file(page, "Upload files here", tmp_path / "notes.txt")
@@ -97,7 +97,7 @@ def test_clicks_install_a_plugin_edit_its_settings_and_install_a_program(panel, 
     row(page, "notes.txt").get_by_role("button", name="Delete").click()
     expect(row(page, "notes.txt")).to_have_count(0)
 
-    page.get_by_role("tab", name="Programs").click()
+    select_tab(page, "Programs")
     page.get_by_label("Another program").check()
     page.get_by_placeholder("map", exact=True).fill("map")
     page.get_by_label("Start command").fill(f"{sys.executable} -S main.py")

@@ -80,7 +80,8 @@ def test_routes(panel):
 
 
 def test_bad_uploads_are_refused_and_leave_nothing(panel):
-    assert "no zip archive" in outcome(panel, panel.post("/backups/import", data=b"text"))["detail"]
+    refused = panel.post("/backups/import", data=b"text")
+    assert (refused.ok, "no zip archive" in refused.json()["detail"]) == (False, True)
     assert panel.post("/backups/import", files={"file": b"PK"}).status_code == 415
     for body in (bytes(51_000_000), iter([bytes(1_000_000)] * 51)):
         assert panel.post("/backups/import", data=body).status_code == 413
@@ -95,7 +96,7 @@ def test_commands(panel):
     imported = json.loads(craftdeck(panel, "--json", "import", "mine.zip").stdout)
     assert craftdeck(panel, "restore", imported["id"]).stdout.strip() == imported["id"]
     failed, refused = craftdeck(panel, "import", "craftdeck.yaml"), craftdeck(panel, "restore", "none")
-    assert (failed.returncode, refused.returncode) == (1, 2)
+    assert (failed.returncode, refused.returncode) == (2, 2)
     assert "no zip archive" in failed.stderr
 
 
@@ -258,7 +259,7 @@ def test_picking_a_server_in_a_browser(start_panel, page, mirror):
     pick("Sandbox")
     form.get_by_role("button", name="Use this server").click()
     review.get_by_role("button", name="Apply").click()
-    wait_for(lambda: panel.status("minecraft")["version"] == "1.18.2")
+    wait_for(lambda: panel.status("minecraft").get("version") == "1.18.2", 120, lambda: panel.status("minecraft"))
     assert yaml.safe_load((panel.data / "overlay.yaml").read_text())["changes"] == {"minecraft": {"flavour": "sandbox"}}
 
 

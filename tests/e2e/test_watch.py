@@ -18,7 +18,7 @@ from tests.support.watching import MAGENTA, STAGE, pixels, put_on_stage, set_mar
 
 pytestmark = pytest.mark.slow
 
-PASSWORD = "a-password-of-the-owner"
+PASSWORD = "the_owners_password"
 VISITOR = {"headers": {}}
 
 

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from benchmarks.wipes import kill_and_wipe
 from storage import choices
-from tests.support.browser import open_tab
+from tests.support.browser import open_tab, select_tab
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -46,7 +46,7 @@ def test_choices_outlive_a_restore_and_a_wipe_and_can_be_restored_apart(start_pa
     expect(page.locator("#safety")).to_contain_text("Safe as of")
     page.get_by_role("button", name="Back up now").dblclick()
     expect(page.locator("#backup-controls [role=status]")).to_contain_text("Backed up as")
-    page.get_by_label("Schedule name").fill("weekly")
+    select_tab(page, "Options").get_by_label("Schedule name").fill("weekly")
     page.get_by_label("Interval or cron").fill("7d")
     page.get_by_role("button", name="Save schedule").click()
     wait_for(lambda: (panel.data / "overlay.yaml").exists())

@@ -57,7 +57,7 @@ async function readRoster () {
       return element('button', { ariaPressed: name === chosen, onclick: () => choose(name) }, name)
     }))
   }
-  if (bots.some(({ position }) => position)) await openView()
+  if (chosen) await openView()
 }
 
 /** @param {string | undefined} name */

@@ -31,6 +31,7 @@ _SELF_PROMPTING = 1
 
 _CODE_WARNING = "Mindcraft runs model-written code on this machine, with the panel's rights (allow_code)."
 _AGENT_EXITED = re.compile(r"Agent process exited with (code \w+ and signal \w+)")
+_ERROR = re.compile(r"\w*Error(?: \[\w+\])?: .{1,150}")
 _EXECUTED = re.compile(r"Agent executed: (!\w+) and got:")
 _GAVE_UP = re.compile(r"Agent did not use command in the last \d+ auto-prompts\. Stopping auto-prompting\.")
 _DIAGNOSES = (
@@ -200,9 +201,12 @@ class _MindcraftWatcher(Watcher):
         self._name = name
         self._spawned = False
         self._fault: str | None = None
+        self._error = ""  # the last since it made progress
         self._progress: dict[str, Any] = {"task": goal, "iterations": 0, "successes": 0, "last_command": ""}
 
     def line(self, text: str) -> None:
+        if found := _ERROR.match(text):
+            self._error = f" It last said “{found[0]}”."
         if found := _AGENT_EXITED.fullmatch(text):
             self._agent_exited(found[1])
         elif not self._spawned:
@@ -245,9 +249,10 @@ class _MindcraftWatcher(Watcher):
         if self._fault:
             self.run.block(self._fault)
         else:
-            self.run.fail(f"Mindcraft's agent exited with {how}.")
+            self.run.fail(f"Mindcraft's agent exited with {how}.{self._error}")
 
     def _advance(self, **changes: object) -> None:
+        self._error = ""
         self.run.beat()
         self._publish(**changes)
 

@@ -90,12 +90,13 @@ def test_damaged_memory_is_set_aside(rig, start):
     ("line", "cause"),
     [
         ("Agent process exited with code null and signal SIGINT", "agent exited with code null and signal SIGINT"),
+        ("RangeError: no 26.1\n    at raise\nAgent process exited with code 1 and signal null", "“RangeError: no 26.1”"),
         ("Agent did not use command in the last 3 auto-prompts. Stopping auto-prompting.", "dropped its goal"),
     ],
 )
 def test_a_parent_with_no_working_agent_is_replaced(rig, brain, start, line, cause):
     start()
-    brain.reply(f"my_bot received message from Eve : {line}", "Hello")
+    brain.reply(f"my_bot received message from Eve : {line.splitlines()[-1]}", "Hello")
     rig.shows(iterations=2)
     assert rig.status().state == "running"
     brain.reply(line)
