@@ -2,6 +2,7 @@
 
 MOVED: dict[str, str] = {
     "stacks.bots.player.adviser:Adviser.brief": "stacks.retired.player:brief",
+    "stacks.bots.player.aims:Agenda": "stacks.bots.player.agenda:Agenda",
     "stacks.bots.player.brief": "stacks.bots.player.live_settings",
     "stacks.bots.player.brief:BRIEF_PREFIX": "stacks.bots.player.live_settings:SETTINGS_PREFIX",
     "stacks.bots.player.brief:BRIEF_VARIABLE": "stacks.bots.player.live_settings:SETTINGS_VARIABLE",

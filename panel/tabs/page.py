@@ -43,6 +43,9 @@ new MutationObserver((changes) => changes.forEach((change) => change.target.rese
 """
 _DISMISS = """
 element.addEventListener('click', (event) => event.target.closest('button')?.parentElement.setAttribute('hidden', ''));
+// Gradio keeps the element for the next message, which must get its own time on the screen.
+new MutationObserver(() => element.getAnimations({subtree: true}).forEach((fading) => (fading.currentTime = 0)))
+  .observe(element, {subtree: true, attributeFilter: ['data-moment']});
 """
 
 _logger = logging.getLogger(__name__)

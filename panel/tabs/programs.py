@@ -43,6 +43,7 @@ def _form(deck: Deck, page: Page, listing: gr.HTML) -> None:
             info="A git repository, with #branch, #tag or #commit if you like, or a .zip or .tar.gz archive. "
             "Leave it empty to upload an archive, or to keep the files of a program that is listed above.",
             max_length=2000,
+            min_width=320,
             scale=2,
         )
         archive = gr.File(label="Or an archive", height=120, elem_id="programs-archive")

@@ -49,7 +49,9 @@ class MinecraftSettings(ComponentSettings):
     enabled: bool = Field(True, description="Off leaves the server out, for a panel that holds only brains.")
     flavour: FlavourName = Field("sandbox", description="sandbox, vanilla, paper, fabric, jar or external.")
     version: str | None = Field(
-        None, pattern=VERSION_PATTERN, description="The game version; if unset, the newest at first install is kept."
+        None,
+        pattern=VERSION_PATTERN,
+        description="The game version; if unset, a new world gets the newest that its bots and relays support.",
     )
     eula: bool = Field(False, description="You accept https://aka.ms/MinecraftEULA, which Java servers require.")
     seed: str | None = Field(None, max_length=200, description="The seed of a new world.")

@@ -32,6 +32,7 @@ class ServerWatcher(Watcher):
         self.damage: str | None = None  # the first line that reported a damaged chunk, region or level.dat
         self.save_failure: str | None = None  # the last line that reported a failed write, until a save succeeds
         self.problems = LogProblems()
+        self.saves_quietly = False  # so that a checkpoint does not add a line to the log each minute
         self._operators = operators
         self._target_rate = 20.0
         self._hidden: tuple[Kind, ...] = ()
@@ -73,6 +74,8 @@ class ServerWatcher(Watcher):
         return self.problems.cause()
 
     def hides(self, line: str) -> bool:
+        if self.saves_quietly and kind_of(line) is Kind.SAVING:
+            return True
         return time.monotonic() < self._hide_until and kind_of(line) in self._hidden
 
     @contextlib.contextmanager

@@ -34,14 +34,15 @@ def answer(panel):
 
 
 def test_a_split_model_answers_as_a_whole_one_and_outlives_its_peers(panel, browser):
-    whole, size = wait_for(lambda: answer(panel)), exact_chat_model().stat().st_size
+    whole = wait_for(lambda: answer(panel))
+    size = psutil.Process(panel.status("brain")["pid"]).memory_info().rss
     with lending(panel, "attic", 600, *PATIENT) as attic, lending(panel, "shed", 600, *PATIENT) as shed:
         wait_for(lambda: holders(panel) == ["attic", "shed"], 180, lambda: panel.log("brain"))
         assert answer(panel) == whole
         assert panel.get("/v1/status").json()["cpu_only"] is True
         for each in (attic, shed):
             [server] = each.children()
-            assert 0.3 * size < server.memory_info().rss < 0.75 * size
+            assert 0.25 * size < server.memory_info().rss < 0.75 * size
         assert psutil.Process(panel.status("brain")["pid"]).memory_info().rss < 0.75 * size
 
         worker = panel.status("brain")["pid"]

@@ -48,7 +48,7 @@ void main() {
     lamps += lights[i].w * near * near * (0.7 + 0.3 * dot(normalize(towards), facing));
   }
   vec3 sky = daylight * (0.7 + 0.12 * facing.y + 0.24 * max(0., dot(facing, sun * sign(sun.y)))) * surface.x;
-  light = (max(sky, vec3(0.16, 0.17, 0.22)) + vec3(1.15, 0.88, 0.55) * min(lamps, 1.) * (1. - sky.g)) * surface.y;
+  light = (max(sky, vec3(0.24, 0.25, 0.3)) + vec3(1.15, 0.88, 0.55) * min(lamps, 1.) * (1. - sky.g)) * surface.y;
   if (look == GLOW) light = vec3(1.15);
   gl_Position = projectionMatrix * viewMatrix * vec4(place, 1.);
 }`

@@ -88,7 +88,7 @@ export function mesh (world, place, cut) {
           const light = open.reduce((sum, other) => sum + daylight(other), 0) / open.length
           // A face that only the cut lays open is dimmed, so that the rooms and tunnels stand out.
           const isCut = direction === 4 && oy + at[1] === cut && world.blockAt(ox + at[0], cut + 1, oz + at[2])?.opaque
-          return [light, isCut ? 0.42 : CORNER_SHADOW[shadows.length], block.texture, direction]
+          return [isCut ? 0.75 : light, isCut ? 0.5 : CORNER_SHADOW[shadows.length], block.texture, direction]
         })
         ;(block.clear ? clear : opaque).add(corners, surfaces, block.colour, !high)
       }

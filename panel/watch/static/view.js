@@ -130,7 +130,7 @@ export class View {
       renderer.setDrawingBufferSize(width, height, Math.min(devicePixelRatio, 2))
     }
     Object.assign(camera, { aspect: width / height, fov: this.throughEyes ? 75 : 60 }).updateProjectionMatrix()
-    uniforms.peephole.value = this.throughEyes ? 0 : 1.6
+    uniforms.peephole.value = this.throughEyes || enclosed ? 0 : 1.6
     camera.position.copy(self.figure.position).y += 1.6
     if (this.throughEyes) return void camera.rotation.set(self.pitch, self.yaw, 0, 'YXZ')
     // A bot turns all the time, so the camera swings round slowly. It rises to see over hills and into tunnels.

@@ -58,7 +58,7 @@ def _take(target: Target, reason: Reason, label: str | None, *, stopped: bool, a
             with _at_rest_now(target, stopped) as running:
                 target.require_world(reason, running)
                 manifest = target.describe(reason, running).model_copy(update={"label": label and label[:300]})
-                with saving.paused(running.run, quiet=not always) if running else contextlib.nullcontext():
+                with _paused(running, quiet=not always) if running else contextlib.nullcontext():
                     draft.capture.finish()
                 about = manifest.model_dump(include={"world_id", "flavour", "version", "reason", "damage", "label"})
                 level = contents.read_level(target.folder.world)
@@ -109,6 +109,16 @@ def _at_rest_now(target: Target, stopped: bool) -> Iterator[ServerWatcher | None
             yield running
     finally:
         target.live.world_lock.release()
+
+
+@contextlib.contextmanager
+def _paused(running: ServerWatcher, *, quiet: bool) -> Iterator[None]:
+    running.saves_quietly = quiet
+    try:
+        with saving.paused(running.run, quiet=quiet):
+            yield
+    finally:
+        running.saves_quietly = False
 
 
 @contextlib.contextmanager

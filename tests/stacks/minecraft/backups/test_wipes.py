@@ -88,7 +88,7 @@ def test_an_idle_world_stores_nothing(container, bucket):
     before = tree(bucket / "craftdeck/packs").keys(), tree(bucket / "craftdeck/checkpoints").keys()
     rig.until_safe().until_safe()
     assert (tree(bucket / "craftdeck/packs").keys(), tree(bucket / "craftdeck/checkpoints").keys()) == before
-    assert "Saved the game" not in rig.log()
+    assert "the game" not in rig.log()  # neither Saving nor Saved
 
 
 def test_checkpoints_are_thinned_and_their_packs_freed(container, bucket, monkeypatch):
