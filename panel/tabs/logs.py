@@ -19,7 +19,7 @@ def build(deck: Deck, page: Page) -> None:
     with gr.Row(equal_height=True):
         component = page.chooser("Component", lambda: list(supervisor.statuses()), role=Role.VIEWER)
         find = gr.Textbox(label="Search", placeholder="Text to find, in the stored log too", max_length=1000, scale=2)
-        follow = gr.Checkbox(True, label="Follow", info="Untick to hold the log still", min_width=200)
+        follow = gr.Checkbox(True, label="Follow", info="Untick to hold the log still", elem_id="follow-log")
 
     def log(name: str | None, text: str | None, following: bool) -> Any:
         if name not in supervisor.statuses():

@@ -3,7 +3,7 @@
 import secrets
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from panel.deck import Deck
 from panel.settings.changes import Difference, differences
@@ -26,7 +26,7 @@ class Proposal:
 @dataclass(frozen=True)
 class _Review:
     differences: list[Difference]
-    plan: list[str]
+    plan: list[str] = field(compare=False)  # it varies by the second while a component crashes in a loop
     warnings: list[str]
 
 

@@ -55,7 +55,7 @@ def test_watching_and_directing_a_bot(panel, page):
 
     page.get_by_label("Order").fill("get 8 tourches")
     page.get_by_role("button", name="Send order").click()
-    expect(page.locator(".deck-toast")).to_contain_text("Did you mean torches?")
+    expect(page.locator(".deck-toast .deck-notice")).to_contain_text("Did you mean torches?")
     refusal = panel.post("/scout/console", json={"line": "get elytra"})
     assert (refusal.status_code, "mine, hunt or make" in refusal.text) == (409, True)
 

@@ -83,7 +83,7 @@ def test_bad_uploads_are_refused_and_leave_nothing(panel):
     refused = panel.post("/backups/import", data=b"text")
     assert (refused.ok, "no zip archive" in refused.json()["detail"]) == (False, True)
     assert panel.post("/backups/import", files={"file": b"PK"}).status_code == 415
-    for body in (bytes(51_000_000), iter([bytes(1_000_000)] * 51)):
+    for body in (bytes(54_000_000), iter([bytes(1_000_000)] * 54)):
         assert panel.post("/backups/import", data=body).status_code == 413
     assert not list(panel.data.rglob("*.upload"))
 

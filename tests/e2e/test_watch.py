@@ -5,6 +5,7 @@ import json
 import os
 import signal
 
+import psutil
 import pytest
 from playwright.sync_api import expect
 
@@ -150,7 +151,7 @@ def test_a_visitor_gets_no_control_secret_address_path_or_chat(panel):
 
 def test_viewers_share_one_connection_to_the_bot_up_to_a_limit(panel):
     def connections():
-        body = next(child for child in panel.descendants() if "body/main.js" in " ".join(child.cmdline()))
+        [body] = psutil.Process(panel.status("scout")["pid"]).children()
         return sum(one.laddr.endswith("feed.sock") for one in body.net_connections("unix")) - 1  # one is listening
 
     wait_for(lambda: state(panel)["viewers"] == connections() == 0)

@@ -59,6 +59,7 @@ def test_choices_outlive_a_restore_and_a_wipe_and_can_be_restored_apart(start_pa
     panel.post("/minecraft/stop")
     panel.wait_for_state("minecraft", "stopped")
     wait_for(lambda: '"wanted": false' in stored_choices(bucket))
+    page.goto("about:blank")  # or it would load itself again when the panel is back
     kill_and_wipe(panel)
 
     panel.start()

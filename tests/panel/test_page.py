@@ -101,7 +101,7 @@ def test_the_editor_refuses_mistakes_and_restarts_only_what_changed(page, guarde
     guarded.wait_for_state("follower", "running", other_than_pid=follower)
     assert guarded.status("echo")["pid"] == echo
     expect(page.get_by_role("row", name="follower.stop.timeout")).to_contain_text("changed in the panel")
-    expect(page.get_by_role("row", name="panel.password")).to_have_text("panel.password********PANEL_PASSWORD")
+    expect(page.get_by_role("row", name="panel.password")).to_have_text("panel.password ********PANEL_PASSWORD")
     assert "api-key-1" not in page.content()
 
 
