@@ -6,7 +6,8 @@ LOCK := uv pip compile pyproject.toml --quiet --python-version 3.11 --python-pla
 # llama.cpp builds its kernels for each kind of CPU and picks at run time, since a Space may not run where it was built.
 PORTABLE := -DGGML_NATIVE=OFF;-DGGML_BACKEND_DL=ON;-DGGML_CPU_ALL_VARIANTS=ON;-DGGML_RPC=ON;-DCMAKE_INSTALL_BINDIR=llama_cpp/lib;-DLLAVA_BUILD=OFF
 # Tests mostly wait for their child processes, so more of them run than there are cores.
-PYTEST := $(BIN)/python -m pytest --numprocesses 4 --dist loadfile
+# They start in the order of their paths, which puts the longest, in e2e, early.
+PYTEST := $(BIN)/python -m pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 .PHONY: run install test quick lint lock docs
 

@@ -90,7 +90,7 @@ def test_damaged_memory_is_set_aside(rig, start):
     ("line", "cause"),
     [
         ("Agent process exited with code null and signal SIGINT", "agent exited with code null and signal SIGINT"),
-        ("RangeError: no 26.1\n    at raise\nAgent process exited with code 1 and signal null", "“RangeError: no 26.1”"),
+        ("RangeError: no 26.1\n  at raise\nAgent process exited with code 1 and signal null", "“RangeError: no 26.1”"),
         ("Agent did not use command in the last 3 auto-prompts. Stopping auto-prompting.", "dropped its goal"),
     ],
 )
