@@ -18,7 +18,7 @@ from panel.tabs import layout
 from panel.tabs.page import Page
 from panel.tabs.render import render
 
-MAX_SESSIONS = 50  # Gradio keeps a copy of the page for each; the oldest are rebuilt if they return
+MAX_SESSIONS = 20  # Gradio keeps a copy of the page for each; the oldest are rebuilt if they return
 CACHE_SECONDS = 3600
 _STYLES = sorted((Path(__file__).parent / "tabs").rglob("*.css"))
 

@@ -54,10 +54,14 @@ class Navigation:
         """The events that may bring the tab that is being built into view."""
         return [step.tab.select for step in self._steps]
 
-    def opening(self, title: str) -> list[Any]:
-        """What to send to `bars` so that this tab opens. An unknown title changes nothing."""
-        chosen = {step.bar: step.tab.id for step in self._routes.get(title, ())}
-        return [gr.update(selected=chosen[bar]) if bar in chosen else gr.skip() for bar in self.bars]
+    def opener(self) -> str:
+        """A script that gives, for a tab's title, what to send to `bars`. An unknown title changes nothing."""
+        routes = {
+            title: [next((step.tab.id for step in steps if step.bar is bar), None) for bar in self.bars]
+            for title, steps in self._routes.items()
+        }
+        choices = f"{json.dumps(routes)}[title] ?? Array({len(self.bars)}).fill()"
+        return f"title => ({choices}).map((selected) => ({{__type__: 'update', ...(selected && {{selected}})}}))"
 
 
 def run_while_shown(tabs: list[gr.Tab]) -> str:

@@ -11,6 +11,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import gradio as gr
@@ -74,13 +75,14 @@ class Page:
     def __init__(self, blocks: gr.Blocks) -> None:
         self._blocks = blocks
         self.navigation = Navigation()
-        self._links: list[tuple[Any, Callable[..., str], list[Component]]] = []  # what opens a tab, and which
+        self._links: list[Callable[..., Any]] = []  # events that give the title of a tab to open
         self._regions = [_Region(gr.Timer(REFRESH_SECONDS))]
         self._region = self._regions[0]
         self._roles: dict[Any, Role] = {}  # the least role that has a use for each component
         # Gradio's own toasts, gr.Error and gr.Info, reach the browser only through its queue.
         self._toast = gr.HTML(js_on_load=_DISMISS, apply_default_css=False, elem_classes=["deck-board", "deck-toast"])
-        self._zone = gr.Textbox(visible=False)
+        self._hidden = gr.Column(visible=False)
+        self._zone = self._hidden_text()
         self.in_browser_on_load("() => Intl.DateTimeFormat().resolvedOptions().timeZone", self._zone)
 
     @property
@@ -120,11 +122,16 @@ class Page:
         """
         loaded = self._blocks.load(None, [field], [field], js=script, **QUIET)
         if opens:
-            self._links.append((loaded.then, lambda _, value: opens if value else "", [field]))
+            self._links.append(partial(loaded.then, None, field, js=f"value => value ? {opens!r} : ''"))
 
     def follow_links_of(self, board: gr.HTML) -> None:
         """A `button[data-action][data-tab]` of this board opens the tab of that title."""
-        self._links.append((board.click, lambda click: click.get("tab", ""), []))
+
+        @open_to(Role.VIEWER)
+        def title_of(event: gr.EventData) -> str:
+            return event_data(event).get("tab", "")
+
+        self._links.append(partial(board.click, title_of))
 
     def refresh_on(self, *listeners: Listeners) -> None:
         """Refresh the tab at once on such events as `dropdown.input`."""
@@ -216,6 +223,15 @@ class Page:
         """The events of this tab, or its group, being selected."""
         return self._region.openings
 
+    def _hidden_text(self) -> gr.Textbox:
+        """A text that the browser keeps.
+
+        At every event, Gradio's script searches the page from the top for each component that any request has had as
+        an input or output, and then walks all within it. So these stand at the top, and no request has a tab as output.
+        """
+        with self._hidden:
+            return gr.Textbox(visible=False)
+
     def _note_use(self, blocks: Sequence[Any], role: Role) -> None:
         for block in blocks:
             self._roles[block] = min(role, self._roles.get(block, role))
@@ -235,34 +251,28 @@ class Page:
         if closed := [tab for tab in self.navigation.tabs if self._roles[tab] > Role.VIEWER]:
 
             @open_to(Role.VIEWER)
-            def hide_tabs() -> dict[Any, Any]:
-                return {tab: gr.update(visible=self.caller.role >= self._roles[tab]) for tab in closed}
+            def tell_role() -> str:
+                return str(self.caller.role.value)
 
-            self._blocks.load(hide_tabs, outputs=closed, **QUIET)
+            role, least = self._hidden_text(), [self._roles[tab].value for tab in closed]
+            script = f"role => {least}.map((least) => ({{__type__: 'update', visible: role >= least}}))"
+            self._blocks.load(tell_role, outputs=role, **QUIET).then(None, role, closed, js=script, **QUIET)
         for region in self._regions:
-            _connect(
-                region, [*region.openings, *([self._blocks.load] if region in self._regions[:2] else [])], self._zone
-            )
+            opening = [*region.openings, *([self._blocks.load] if region in self._regions[:2] else [])]
+            _connect(region, opening, self._zone, self._hidden_text())
         if timers := {region.tab: region.timer for region in self._regions if region.tab}:
             selections = [tab.select for tab in self.navigation.tabs]
             gr.on(selections, None, outputs=list(timers.values()), js=run_while_shown(list(timers)), **QUIET)
-        for listener, title_of, inputs in self._links:
-            listener(self._opener(title_of), inputs, self.navigation.bars, **QUIET)
-
-    def _opener(self, title_of: Callable[..., str]) -> Callable[..., Any]:
-        @open_to(Role.VIEWER)
-        def open_tab(event: gr.EventData, *values: Any) -> list[Any]:
-            return self.navigation.opening(title_of(event_data(event), *values))
-
-        return open_tab
+        title = self._hidden_text()
+        for link in self._links:
+            link(outputs=title, **QUIET).then(None, title, self.navigation.bars, js=self.navigation.opener(), **QUIET)
 
 
-def _connect(region: _Region, opening: list[Callable[..., Any]], zone: Component) -> None:
-    """One request refreshes the whole region."""
+def _connect(region: _Region, opening: list[Callable[..., Any]], zone: Component, shown: Component) -> None:
+    """One request refreshes the whole region. `shown` holds a digest of each output, as this browser has it."""
     views = region.views
     if not views:
         return
-    shown = gr.Textbox(visible=False)  # a digest of each output, as this browser has it
     inputs = [zone, *(component for view in views for component in view.inputs)]
     outputs = [component for view in views for component in view.outputs]
 

@@ -6,7 +6,11 @@ import { onGestures } from './gestures.js'
 import { LIGHTS, sky, uniforms } from './materials.js'
 import { Terrain } from './terrain.js'
 
-const FRAME_MS = 30
+// With no graphics card the CPU draws, and a smooth picture would take all of it.
+const probe = document.createElement('canvas').getContext('webgl2')
+const drawer = probe?.getParameter(probe.getExtension('WEBGL_debug_renderer_info')?.UNMASKED_RENDERER_WEBGL)
+const HAS_GPU = !/SwiftShader|llvmpipe|Basic Render/.test(drawer)
+const FRAME_MS = HAS_GPU ? 30 : 250
 const NAMED_WITHIN = 32
 const { clamp, smoothstep } = THREE.MathUtils
 
@@ -32,7 +36,8 @@ export class View {
   /** Throws where there is no WebGL.
    * @param {HTMLCanvasElement} canvas @param {HTMLElement} labels */
   constructor (canvas, labels) {
-    this.renderer = new THREE.WebGLRenderer({ canvas, antialias: devicePixelRatio < 2, preserveDrawingBuffer: true })
+    const antialias = HAS_GPU && devicePixelRatio < 2
+    this.renderer = new THREE.WebGLRenderer({ canvas, antialias, preserveDrawingBuffer: true })
     this.renderer.outputColorSpace = THREE.LinearSRGBColorSpace
     this.labels = labels
     const dome = new THREE.Mesh(new THREE.BoxGeometry(), sky)
@@ -127,7 +132,7 @@ export class View {
     const { clientWidth: width, clientHeight: height } = renderer.domElement
     if (this.size !== `${width} ${height}`) {
       this.size = `${width} ${height}`
-      renderer.setDrawingBufferSize(width, height, Math.min(devicePixelRatio, 2))
+      renderer.setDrawingBufferSize(width, height, HAS_GPU ? Math.min(devicePixelRatio, 2) : 0.5)
     }
     Object.assign(camera, { aspect: width / height, fov: this.throughEyes ? 75 : 60 }).updateProjectionMatrix()
     uniforms.peephole.value = this.throughEyes || enclosed ? 0 : 1.6
