@@ -248,15 +248,13 @@ class Page:
 
     def finish(self) -> None:
         self._hide_unusable(self._blocks)
-        if closed := [tab for tab in self.navigation.tabs if self._roles[tab] > Role.VIEWER]:
-
-            @open_to(Role.VIEWER)
-            def tell_role() -> str:
-                return str(self.caller.role.value)
-
-            role, least = self._hidden_text(), [self._roles[tab].value for tab in closed]
-            script = f"role => {least}.map((least) => ({{__type__: 'update', visible: role >= least}}))"
-            self._blocks.load(tell_role, outputs=role, **QUIET).then(None, role, closed, js=script, **QUIET)
+        closed = [
+            f"body:has(.role-{role}) #{tab.elem_id}-button"
+            for tab in self.navigation.tabs
+            for role in (Role.VIEWER, Role.OPERATOR)
+            if role < self._roles[tab]
+        ]
+        gr.HTML(f"<style>{', '.join(closed)} {{ display: none; }}</style>", padding=False)
         for region in self._regions:
             opening = [*region.openings, *([self._blocks.load] if region in self._regions[:2] else [])]
             _connect(region, opening, self._zone, self._hidden_text())

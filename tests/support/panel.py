@@ -107,8 +107,8 @@ class Panel:
     def wait_for_state(self, name, state, timeout=120, other_than_pid=None):
         def reached():
             status = self.status(name)
-            replaced = other_than_pid is None or status["pid"] != other_than_pid
-            return status if status["state"] == state and replaced else None
+            replaced = other_than_pid is None or status.get("pid") != other_than_pid  # it may not be listed yet
+            return status if status.get("state") == state and replaced else None
 
         return wait_for(reached, timeout, lambda: f"{name} {state}: {self.status(name)}\n{self.log(name, 30)}")
 
