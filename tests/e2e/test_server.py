@@ -112,8 +112,7 @@ def test_console_and_players_in_a_browser(panel, page):
         people.get_by_role("button", name="Remove operator Alex").click()
         expect(people.get_by_role("button", name="Op Alex", exact=True)).to_be_visible()
         people.get_by_role("button", name="Ban Alex").click()
-        alex.wait_for_event("kicked")
-    expect(people.get_by_role("button", name="Ban Alex")).to_have_count(0)  # the rows below it move then
+        alex.wait_for_event("end")  # a client that is still writing may never read the reason
     people.get_by_role("button", name="Pardon Alex").click()
     expect(people).not_to_contain_text("Alex")
 

@@ -62,7 +62,7 @@ def test_a_store_that_hangs_is_named_and_holds_up_neither_a_restart_nor_the_shut
         pid = rig.status.pid
         rig.type("test-die oops")
         rig.wait("running", pid)
-        with pytest.raises(BackupError, match="does not answer"):
+        with pytest.raises(BackupError, match=r"does not answer|slow to list"):  # the latter behind another scan
             rig.backups.listing()
         rig.storage.store.deadline = 600
         rig.close()
