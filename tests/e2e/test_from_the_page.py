@@ -86,7 +86,7 @@ def choose_paper_with_a_plugin(page):
     press(page, "Restart now")
     # Until then the header grows and shrinks, which can move a button from under a click.
     expect(page.get_by_role("button", name="Restart now")).to_have_count(0)
-    expect(page.locator(".deck-summary")).to_contain_text("All is well", timeout=300_000)
+    expect(page.locator(".deck-summary")).to_contain_text("3 running", timeout=120_000)
 
 
 def choose_a_brain(page, provider):
