@@ -8,7 +8,7 @@ import time
 from collections import Counter
 
 from benchmarks import faults
-from tests.support.game import SKY, blocks_at, command, set_block, spawn_column
+from tests.support.game import SKY, blocks_at, spawn_column
 from tests.support.panel import Panel
 from tests.support.waiting import wait_for
 
@@ -24,16 +24,6 @@ WEIGHTS = {
 CONFIG = {"restart": {"maximum": 1}}
 
 
-def save_a_block(panel, place):
-    """False if the server went down first, as it may from a fault that is still taking effect."""
-    try:
-        set_block(panel, place, "gold_block", timeout=10)
-        command(panel, "save-all flush", "Saved the game", timeout=10)
-    except (AssertionError, OSError):
-        return False
-    return True
-
-
 def run(panel, count, rng):
     faults.await_recovery(panel)
     x, z = spawn_column(panel)
@@ -42,12 +32,12 @@ def run(panel, count, rng):
         if rng.random() < 0.5:  # otherwise the fault strikes in the middle of a recovery
             faults.await_recovery(panel)
             place = (x + number % 15 - 7, SKY, z + number // 15 % 15 - 7)
-            if save_a_block(panel, place):
+            if faults.save_a_block(panel, place):
                 saved.append(place)
         (fault,) = rng.choices(list(WEIGHTS), list(WEIGHTS.values()))
         print(f"{number + 1}: {fault.__name__} {fault(panel, rng)}", file=sys.stderr, flush=True)
         inflicted[fault.__name__] += 1
-    wait_for(lambda: faults.await_recovery(panel) or save_a_block(panel, (x, SKY + 1, z)), 180)
+    wait_for(lambda: faults.await_recovery(panel) or faults.save_a_block(panel, (x, SKY + 1, z)), 180)
     faults.await_recovery(panel)
     return inflicted, saved, blocks_at(panel, saved).count("gold_block"), faults.strays(panel)
 

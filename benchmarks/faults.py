@@ -1,13 +1,16 @@
 """Faults to inflict on a running panel, and ways to see what they left behind."""
 
 import contextlib
+import shutil
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 
 from supervisor.keeper import tree
+from tests.support.game import command, set_block
 from tests.support.waiting import wait_for
 
 FLOOD = (b"x" * 99 + b"\n") * 50_000 + b"\xff\x00" * 500_000 + b"\n"
@@ -88,6 +91,29 @@ def kill_panel(panel, _):
     panel.kill()
     panel.start()
     return "panel"
+
+
+def kill_and_wipe(panel):
+    """Returns when it happened. All are frozen first, so that none can save on seeing another die."""
+    processes = [psutil.Process(panel.process.pid), *panel.descendants()]
+    for act in (psutil.Process.suspend, psutil.Process.kill):
+        for process in processes:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                act(process)
+    when = time.time()
+    panel.kill()
+    shutil.rmtree(panel.data)
+    return when
+
+
+def save_a_block(panel, place):
+    """False if the server went down first, as it may from a fault that is still taking effect."""
+    try:
+        set_block(panel, place, "gold_block", timeout=10)
+        command(panel, "save-all flush", "Saved the game", timeout=10)
+    except (AssertionError, OSError):
+        return False
+    return True
 
 
 def processes_of(panel):

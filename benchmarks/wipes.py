@@ -4,18 +4,15 @@ In each round the bot digs a shaft of its own, and the operator bans a player an
 """
 
 import argparse
-import contextlib
 import json
 import random
-import shutil
 import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-import psutil
-
+from benchmarks.faults import kill_and_wipe
 from tests.support.panel import Panel
 from tests.support.sandbox import Client
 from tests.support.waiting import wait_for
@@ -61,19 +58,6 @@ def build_shaft(panel, bot, number):
     # Otherwise a shaft that was lost before it was stored would look as if it had been dug out.
     job = panel.post("/backups/checkpoints").json()["job"]
     wait_for(lambda: panel.get(f"/backups/jobs/{job}").json()["state"] == "done")
-
-
-def kill_and_wipe(panel):
-    """Returns when it happened. All are frozen first, so that none can save on seeing another die."""
-    processes = [psutil.Process(panel.process.pid), *panel.descendants()]
-    for act in (psutil.Process.suspend, psutil.Process.kill):
-        for process in processes:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                act(process)
-    when = time.time()
-    panel.kill()
-    shutil.rmtree(panel.data)
-    return when
 
 
 def choices_in(panel):
