@@ -14,10 +14,11 @@ from pathlib import Path
 
 from benchmarks.bot_task_list import HELD_OUT, TUNING, Task
 from benchmarks.bots import INVALID_ACTION, say, seconds_until, show
+from benchmarks.brain_servers import local_brain
 from tests.stacks.bots.game import Game
 from tests.stacks.bots.scene import Scene
 from tests.stacks.bots.stand_ins import StandInBrain
-from tests.support.panel import NO_GAME, Panel
+from tests.support.panel import NO_GAME
 from tests.support.sandbox import Client, SandboxServer
 
 SETS = {"tuning": TUNING, "held-out": HELD_OUT}
@@ -118,10 +119,7 @@ def main() -> int:
         folder, url = (options.keep or Path(cleanup.enter_context(tempfile.TemporaryDirectory()))).absolute(), None
         folder.mkdir(parents=True, exist_ok=True)
         if options.model:
-            env = {"MINECRAFT_SERVER_ONLY": 0, "MODEL_PATH": options.model.absolute()}
-            panel = cleanup.enter_context(Panel(folder / "brain", NO_GAME, env=env))
-            panel.wait_for_state("brain", "running")
-            url = f"{panel.url}/v1"
+            url = cleanup.enter_context(local_brain(folder / "brain", NO_GAME, options.model.absolute())).url + "/v1"
         return 0 if (team(folder) if options.team else tasks(folder, options, url)) else 1
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from stacks.bots.player import choices
-from stacks.bots.player.brain_client import BrainClient, BrainUnavailable
+from stacks.bots.player.brain_client import BrainClient, BrainUnavailable, Examples
 from stacks.bots.player.live_settings import LiveSettings
 from stacks.bots.player.memory import Memory
 
@@ -61,12 +61,13 @@ class Adviser:
         else:
             self._in_background("reply", lambda: self._converse(prompt, fallback))
 
-    def ask_for_plan(self, system: str, prompt: str, schema: dict[str, Any]) -> None:
+    def ask_for_plan(self, system: str, prompt: str, schema: dict[str, Any], examples: Examples) -> None:
         def work() -> dict[str, Any]:
             try:
-                return {"plan": True, "answer": self._client.ask(self.live_settings.model, system, prompt, schema)}
+                answer = self._client.ask(self.live_settings.model, system, prompt, schema, examples, temperature=0)
             except BrainUnavailable as error:
                 return {"no_plan": str(error)}
+            return {"plan": True, "answer": answer}
 
         self._in_background("plan", work)
 

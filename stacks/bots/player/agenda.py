@@ -157,7 +157,7 @@ class Agenda:
         self.read_goal(senses)
         paused = self._given_up.active()
         if self.must_shelter(senses):
-            self.adopt(Aim("shelter", "survival", "night is falling"))
+            self.adopt(Aim("shelter", "survival", needs.why_hide(senses) or ""))
         elif not self.has("survival") and (
             need := needs.supply(self._knowledge, self._progress, senses, planner, paused)
         ):

@@ -12,6 +12,8 @@ MOST_ANSWER_BYTES = 8 << 20
 # Far more than an answer needs, because a reasoning model thinks first. The panel raises it for one that needs more.
 MOST_TOKENS = 2048
 
+Examples = Sequence[tuple[str, object]]  # questions, each with its answer
+
 
 class BrainUnavailable(Exception):
     """No usable answer came. The message says why."""
@@ -29,17 +31,29 @@ class BrainClient:
     url: str
     token: str
 
-    def ask(self, model: str, system: str, prompt: str, schema: Mapping[str, Any]) -> Answer:
+    def ask(
+        self,
+        model: str,
+        system: str,
+        prompt: str,
+        schema: Mapping[str, Any],
+        examples: Examples = (),
+        **options: object,
+    ) -> Answer:
         started = time.monotonic()
+        turns = [("system", system)]
+        for question, answer in examples:
+            turns += [("user", question), ("assistant", json.dumps(answer))]
         reply = self._post(
             "chat/completions",
             model=model,
-            messages=[{"role": "system", "content": system}, {"role": "user", "content": prompt}],
+            messages=[{"role": role, "content": text} for role, text in (*turns, ("user", prompt))],
             response_format={
                 "type": "json_schema",
                 "json_schema": {"name": "answer", "strict": True, "schema": schema},
             },
             max_tokens=MOST_TOKENS,
+            **options,
         )
         try:
             text = str(reply["choices"][0]["message"]["content"])

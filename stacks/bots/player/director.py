@@ -3,7 +3,6 @@
 A call is a skill's verb and its arguments in words. It is read like any order, so the model can ask for nothing else.
 """
 
-import json
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -23,11 +22,21 @@ from stacks.bots.player.words import NotUnderstood, Refusal
 WAIT_SECONDS = 60
 _RETRY = Backoff(initial=2, maximum=60)
 _NO_ANSWER = "The brain did not answer."
+# A small model learns more from these, as earlier turns of the chat, than from the list of skills.
 _EXAMPLES = {
     "we are out of fuel": [("get", "8 coal")],
-    "Sam is hungry, sort that out": [("give", "4 food to Sam")],
-    "I am scared of the rain and the dark": [("build", "hut"), ("light", "4 torches")],
-    "what a lovely day": [],
+    "you have no tool for chopping trees": [("get", "1 wooden_axe")],
+    "Sam needs 3 planks": [("give", "3 planks to Sam")],
+    "Kim would like a torch": [("give", "1 torch to Kim")],
+    "a roof would be nice, and some light": [("build", "hut"), ("light", "4 torches")],
+    "your feet are bare": [("wear", "iron_boots")],
+    "that dirt should be tidied away": [("store", "dirt")],
+    "there are 2 apples for you in the chest": [("withdraw", "2 apple")],
+    "the field is ripe": [("harvest", "")],
+    "stick with Sam": [("follow", "Sam")],
+    "Sam wants to see you": [("come", "Sam")],
+    "monsters are after Sam": [("guard", "Sam")],
+    "it is late, have a rest": [("sleep", "")],
 }
 SYSTEM = "\n".join(
     [
@@ -35,13 +44,12 @@ SYSTEM = "\n".join(
         "crafts what it needs by itself. If the request is small talk, or no skill fits, the plan is empty and `say` "
         "answers in one sentence. Answer in JSON. The skills:",
         *(f"- {skill.usage}: {skill.summary}" for skill in skills.SKILLS.values() if skill.usage),
-        "Examples:",
-        *(
-            f"{text} -> {json.dumps({'plan': [{'skill': verb, 'arguments': words} for verb, words in calls]})}"
-            for text, calls in _EXAMPLES.items()
-        ),
     ]
 )
+_EXCHANGES = [
+    (f"Request: {text}", {"plan": [{"skill": verb, "arguments": words} for verb, words in calls], "say": ""})
+    for text, calls in _EXAMPLES.items()
+] + [("Request: what a lovely day", {"plan": [], "say": "It is!"})]
 
 
 def _record(**properties: Any) -> dict[str, Any]:
@@ -86,7 +94,7 @@ class Director:
                 waiting.append(assignment)
         if waiting and not self._asked:
             self._asked, self._asked_at = waiting[0], time.monotonic()
-            self._adviser.ask_for_plan(SYSTEM, self._prompt(waiting[0], senses), SCHEMA)
+            self._adviser.ask_for_plan(SYSTEM, self._prompt(waiting[0], senses), SCHEMA, _EXCHANGES)
 
     def _prompt(self, assignment: Assignment, senses: Senses) -> str:
         request = self._agenda.request(assignment, senses)

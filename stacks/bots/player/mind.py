@@ -5,7 +5,7 @@ import json
 import math
 import time
 
-from stacks.bots.player import choices, skills
+from stacks.bots.player import choices, needs, skills
 from stacks.bots.player.adviser import Adviser
 from stacks.bots.player.agenda import Agenda
 from stacks.bots.player.aims import Aim
@@ -140,7 +140,7 @@ class Mind:
         if self._reflex and self._reflex.urgent and self._change != _DIED:
             return None
         if self._aim and self._aim.tool != "shelter" and self._agenda.must_shelter(self.senses):
-            return "night is falling"
+            return needs.why_hide(self.senses)
         return self._change
 
     def _handle(self, message: Message) -> None:

@@ -1,15 +1,16 @@
 """What the bot should get or do ahead of danger: food, a weapon, torches, armour and shelter. It only decides."""
 
 from stacks.bots.player.aims import STARVING, Aim
+from stacks.bots.player.executor import MOST_SEARCHES
 from stacks.bots.player.inventory import ARMOUR_SLOTS
 from stacks.bots.player.knowledge import Knowledge
 from stacks.bots.player.memory import Progress
 from stacks.bots.player.planner import Planner
 from stacks.bots.player.senses import Senses
-from stacks.bots.player.survival import HEALING_FOOD
+from stacks.bots.player.survival import BOWSHOT, HEALING_FOOD, WEAK, WOUNDED
 
-# Ticks of the day. Monsters appear at about 13,200.
-AFTERNOON, DUSK = 7000, 12300
+# Ticks of the day. Monsters appear at about 13,200, and those that burn in the sun take a while to die.
+MORNING, AFTERNOON, DUSK = 2500, 7000, 12300
 WEAPON_SECONDS, TORCH_SECONDS, ARMOUR_SECONDS = 90, 8, 240
 
 
@@ -21,15 +22,26 @@ def _expects_monsters(senses: Senses, progress: Progress) -> bool:
     return senses.mobs_spawn or progress.met_monsters
 
 
+def why_hide(senses: Senses) -> str | None:
+    if is_night(senses):
+        return "night is falling"
+    if not (monster := senses.nearest("hostile")) or monster.distance > BOWSHOT:
+        return None
+    if senses.food >= HEALING_FOOD and senses.health <= (WOUNDED if senses.sheltered else WEAK):
+        return "it must heal"
+    is_early = senses.time is not None and senses.time < MORNING
+    return f"a {monster.name} waits outside" if senses.sheltered and is_early else None
+
+
 def shelter(senses: Senses, progress: Progress) -> bool:
-    return is_night(senses) and _expects_monsters(senses, progress)
+    return bool(why_hide(senses)) and _expects_monsters(senses, progress)
 
 
 def supply(knowledge: Knowledge, progress: Progress, senses: Senses, planner: Planner, paused: set[str]) -> Aim | None:
-    if meal := _meal(knowledge, senses, planner, paused):
+    if meal := _meal(knowledge, progress, senses, planner, paused):
         return meal
-    danger = senses.nearest("hostile") or (senses.time or 0) >= AFTERNOON
-    if danger and _expects_monsters(senses, progress) and (sword := weapon(senses, planner)) and sword not in paused:
+    due = senses.nearest("hostile") or (senses.time or 0) >= AFTERNOON or senses.count("stone_pickaxe")
+    if due and _expects_monsters(senses, progress) and (sword := weapon(senses, planner)) and sword not in paused:
         return Aim("obtain", "survival", "it has no weapon", sword)
     if senses.dark and _expects_monsters(senses, progress) and not senses.count("torch") and "torch" not in paused:
         plan = planner.plan("torch", 4)
@@ -56,7 +68,7 @@ def armour(progress: Progress, senses: Senses, planner: Planner) -> str | None:
     return None
 
 
-def _meal(knowledge: Knowledge, senses: Senses, planner: Planner, paused: set[str]) -> Aim | None:
+def _meal(knowledge: Knowledge, progress: Progress, senses: Senses, planner: Planner, paused: set[str]) -> Aim | None:
     foods = knowledge.foods
     known = [food for food in foods if food in planner.costs and food not in paused]
     food = min(known, key=lambda food: planner.costs[food] / foods[food], default=None)
@@ -64,7 +76,12 @@ def _meal(knowledge: Knowledge, senses: Senses, planner: Planner, paused: set[st
         return None
     handy = planner.costs[food] < 30
     # Below HEALING_FOOD a wound does not heal, so food that is at hand is worth having before it is needed.
-    if senses.food > STARVING and (senses.food >= HEALING_FOOD or not (handy or senses.health <= 10)):
+    peckish = senses.food < HEALING_FOOD
+    stocks_up = senses.armed and _expects_monsters(senses, progress)
+    worth_it = (peckish or stocks_up) if handy else (peckish and senses.health <= 10)
+    if senses.food > STARVING and not worth_it:
         return None
     count = min(knowledge.stack_sizes[food], round(16 / foods[food]))
-    return Aim("obtain", "survival", "it is hungry", food, count if handy else 1)
+    reason = "it is hungry" if peckish else "it carries no food"
+    # Food that was at hand and is gone is not worth a search.
+    return Aim("obtain", "survival", reason, food, count if handy else 1, searches=MOST_SEARCHES if handy else 0)

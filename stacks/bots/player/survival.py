@@ -14,7 +14,8 @@ HUNGRY = 14
 HEALING_FOOD = 18  # the game heals only a player who is fed this well
 WEAK, WOUNDED = 8, 14
 FAMISHED = 6  # it can no longer sprint
-DANGER_DISTANCE = 6
+DANGER_DISTANCE, WARY_DISTANCE = 6, 9
+FLIGHT = 32  # far enough for a pursuer to lose sight of it
 BOWSHOT = 16
 BREATH_SECONDS = 3
 NEVER_FOUGHT = frozenset({"creeper", "warden", "ravager", "wither"})
@@ -94,14 +95,15 @@ def _danger(senses: Senses) -> list[Reflex]:
     """What to do about the worst threat, and what to do if that fails."""
 
     def threatens(mob: Creature) -> bool:
-        close = mob.distance <= DANGER_DISTANCE and abs(mob.position[1] - senses.position[1]) <= 3
+        room = WARY_DISTANCE if mob.name in NEVER_FOUGHT else DANGER_DISTANCE
+        close = mob.distance <= room and abs(mob.position[1] - senses.position[1]) <= 3
         return mob.kind == "hostile" and mob.visible and (close or (mob.name in _SHOOTERS and mob.distance <= BOWSHOT))
 
     threats = [] if senses.sheltered else list(filter(threatens, senses.creatures))
     if not (mob := min(threats, key=lambda mob: mob.name not in NEVER_FOUGHT, default=None)):
         return []
     why = f"a {mob.name} is near"
-    flee = Reflex(f"flee the {mob.name}", why, "roam", {"heading": _away(senses, mob), "distance": 20, "run": True})
+    flee = Reflex(f"flee the {mob.name}", why, "roam", {"heading": _away(senses, mob), "distance": FLIGHT, "run": True})
     fight = Reflex(f"fight the {mob.name}", why, "attack", {"id": mob.id})
     outmatched = mob.name in NEVER_FOUGHT or (not senses.armed and (mob.name in _SHOOTERS or len(threats) > 1))
     return [flee, fight] if senses.health <= WEAK or outmatched else [fight, flee]

@@ -49,6 +49,13 @@ server.quirks = {
       player.health = 20
     })
   },
+  // Cuberite answers the client's brand on a channel of its own, and confirms no click in a window.
+  cuberite (client) {
+    intercept(client, 'transaction', () => {})
+    client.once('custom_payload', () => {
+      client.write('custom_payload', { channel: 'brand', data: Buffer.from('\x08Cuberite') })
+    })
+  },
   // Paper undoes a move that takes its float32 hitbox into a block. This lists the gaps to the step at `server.step`.
   hitbox (client) {
     server.touches = []
@@ -67,7 +74,8 @@ server.on('ready', () => {
 })
 
 readline.createInterface({ input: process.stdin }).on('line', async line => {
-  const script = new AsyncFunction('server', 'player', 'at', JSON.parse(line))
-  const value = await script(server, server.players[0], (x, y, z) => new Vec3(x, y, z)).catch(() => process.exit(1))
+  const script = new AsyncFunction('server', 'player', 'at', 'require', JSON.parse(line))
+  const at = (x, y, z) => new Vec3(x, y, z)
+  const value = await script(server, server.players[0], at, require).catch(() => process.exit(1))
   console.log(`\n${JSON.stringify({ value: value ?? null })}`)
 })

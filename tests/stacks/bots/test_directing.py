@@ -20,7 +20,7 @@ def plan_prompts(bot):
         for chat in bot.brain.chats
         if "plan" in json.dumps(chat["response_format"]["json_schema"]["schema"]["required"])
     )
-    return [chat["messages"][1]["content"] for chat in chats]
+    return [chat["messages"][-1]["content"] for chat in chats]
 
 
 def goal_becomes(bot, state):
@@ -135,7 +135,7 @@ def test_a_plan_that_it_cannot_follow_is_not_carried_out(start, answer):
 
 def test_a_listed_players_request_becomes_a_plan_and_small_talk_leaves_it_alone(start):
     bot = start(
-        answer=lambda chat: plan(("wait", "")) if "freeze" in chat["messages"][1]["content"] else plan(say="Hi!")
+        answer=lambda chat: plan(("wait", "")) if "freeze" in chat["messages"][-1]["content"] else plan(say="Hi!")
     )
     bot.chat("Eve", "scout, freeze")
     bot.chat("Alex", "scout, freeze")

@@ -129,6 +129,30 @@ def test_it_flees_a_creeper_and_leaves_players_alone(start):
     assert not body.did("attack")
 
 
+def test_it_stays_under_cover_while_a_monster_waits_at_dawn_or_it_must_heal(start):
+    body = body_with(time=23900, sheltered=True, mobs_spawn=True, creatures=[creature("hostile", "skeleton", 10)])
+    bot = start(body)
+
+    def sheltering(why):
+        return wait_for(lambda: any(player["task"].endswith(why) for player in bot.reported("player")[-1:]))
+
+    sheltering("until dawn")
+    body.state["time"] = 100
+    sheltering("a skeleton waits outside")
+    body.state.update(time=5000, health=10)
+    sheltering("it must heal")
+    assert not body.did("dig")
+    body.state["health"] = 20
+    wait_for(lambda: body.did("dig"))
+
+
+def test_where_monsters_spawn_an_armed_bot_takes_food_along(start):
+    body = body_with(mobs_spawn=True, inventory={"stone_sword": 1})
+    start(body)
+    assert wait_for(lambda: body.did("dig"))[0]["at"][0] == body.blocks.index("melon")
+    assert not body.did("eat")
+
+
 def test_it_leaves_its_work_before_it_drowns(start, monkeypatch):
     monkeypatch.setattr(survival, "BREATH_SECONDS", 0.1)
     body = StandInBody()

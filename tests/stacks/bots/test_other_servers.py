@@ -122,6 +122,21 @@ def test_it_passes_a_resource_pack_and_a_slow_login_climbs_a_step_and_hears_a_de
         game.wait_for("scout", lambda: "[chat] Alex: help | answer" in game.supervisor.log("scout"))
 
 
+@pytest.mark.slow
+def test_it_needs_no_confirmed_clicks_and_keeps_a_worn_item_that_comes_as_air(tmp_path):
+    with playing(tmp_path, "1.15.2", "cuberite") as (server, game):
+        give = "player.inventory.updateSlot({}, new (require('prismarine-item')('1.15.2'))({}, 1))"
+        server.run(give.format(9, "server.registry.itemsByName.iron_helmet.id"))
+        game.wait_for("scout", lambda: "| put on iron_helmet | done" in game.supervisor.log("scout"))
+        server.run("""
+            const [air, none] = [{present: true, itemId: 0, itemCount: 1}, {present: false}]
+            for (const item of [none, air]) player._client.write('set_slot', {windowId: 0, slot: 5, item})
+        """)
+        server.run(give.format(10, "server.registry.itemsByName.dirt.id"))
+        game.wait_for("scout", lambda: "dirt" in game.player("scout")["inventory"])
+        assert game.player("scout")["worn"] == ["iron_helmet"]
+
+
 @pytest.mark.parametrize("version", ["1.18.2", "26.1"])
 def test_iron_ore_takes_the_games_own_time_to_dig(version):
     milliseconds = run_node(f"""

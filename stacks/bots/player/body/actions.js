@@ -19,7 +19,8 @@ const { chase, feet, inWater, walk, within } = require('./walking')
 
 const SWING_MS = 650
 const STRIKING_RANGE = 3
-const WEAPONS = ['netherite', 'diamond', 'iron', 'stone', 'wooden'].flatMap(tier => [`${tier}_sword`, `${tier}_axe`])
+const TIERS = ['netherite', 'diamond', 'iron', 'stone', 'wooden']
+const WEAPONS = [...TIERS.flatMap(tier => [`${tier}_sword`, `${tier}_axe`]), ...TIERS.map(tier => `${tier}_pickaxe`)]
 
 /** Digs from beside or below the block, so that its drop lands within reach and the bot does not fall.
  * @param {Bot} bot @param {{at: Position}} request @param {AbortSignal} signal */
@@ -57,8 +58,9 @@ async function approach (bot, { player, range }, signal) {
  * @returns {Promise<number>} the heading that it took */
 async function roam (bot, { heading, distance, run = false }, signal) {
   const here = feet(bot)
+  const turns = [0, 0.5, -0.5, 1, -1, 1.6, -1.6, ...(run ? [] : [2.3, -2.3, Math.PI])] // a flight never turns back
   for (const far of [distance, distance * 2, distance / 2, distance * 4]) {
-    for (const turn of [0, 0.5, -0.5, 1, -1, 1.6, -1.6, 2.3, -2.3, Math.PI]) {
+    for (const turn of turns) {
       const x = here.x + Math.round(Math.cos(heading + turn) * far)
       const z = here.z + Math.round(Math.sin(heading + turn) * far)
       const ground = surface(bot, x, z)

@@ -1,6 +1,8 @@
 // Getting into the world and back into it after a death, on servers that differ from what mineflayer expects.
 'use strict'
 
+const { adaptToCuberite } = require('./cuberite')
+
 /** @typedef {import('mineflayer').Bot} Bot */
 
 const [ACCEPTED, LOADED] = [3, 0]
@@ -70,6 +72,7 @@ function adapt (bot) {
   correctDigTimes(bot.registry)
   widenHitbox(bot)
   assumeHealth(bot)
+  adaptToCuberite(bot)
 }
 
 module.exports = { adapt, boundWaits, correctDigTimes }

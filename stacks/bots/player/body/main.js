@@ -50,6 +50,8 @@ async function act (bot, request) {
   }
   current = null
   bot.clearControlStates()
+  // A window that a stray click opened would take the clicks that are meant for the inventory.
+  if (bot.currentWindow) bot.closeWindow(bot.currentWindow)
   send({ senses: senses(bot) })
   send(outcome)
 }

@@ -4,7 +4,7 @@
 const { setImmediate: breathe } = require('node:timers/promises')
 const { Movements } = require('mineflayer-pathfinder')
 const { isBuilt, isLog, isNatural } = require('./nature')
-const { otherPlayers, overlaps } = require('./senses')
+const { otherPlayers, overlaps, positionsOf } = require('./senses')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 /** @typedef {{x: number, y: number, z: number}} Point */
@@ -26,6 +26,9 @@ const COST_UP = 8
 const COST_DOWN = 5
 // The search drops a move that costs more than 100.
 const IMPOSSIBLE = 101
+// A route bends round a monster, unless it leads to that one.
+const MONSTER_ROOM = 6
+const COST_NEAR_MONSTER = 5
 const DOOR = /^(?!iron_)(\w+_door|(\w+_)?fence_gate)$/
 
 class Rules extends Movements {
@@ -94,6 +97,10 @@ async function findRoute (bot, { near, arrived }, signal) {
   const others = otherPlayers(bot)
   bot.pathfinder.movements.exclusionAreasPlace = [
     ({ position }) => position && others.some(other => overlaps(other, position)) ? IMPOSSIBLE : 0
+  ]
+  const monsters = positionsOf(bot, 'hostile').filter(monster => monster.distanceTo(near) > 3)
+  bot.pathfinder.movements.exclusionAreasStep = [
+    ({ position }) => position && monsters.some(at => at.distanceTo(position) < MONSTER_ROOM) ? COST_NEAR_MONSTER : 0
   ]
   const search = bot.pathfinder.getPathFromTo(bot.pathfinder.movements, bot.entity.position, goal, options)
   for (const { result } of search) {

@@ -14,6 +14,9 @@ const MOST_CREATURES = 24
 // A block that is this near another player, and nearer to them than to the bot, is left to them if there is a choice.
 const ELBOW_ROOM = 10
 const COURTESY_SECONDS = 10
+// So is a block this near a monster, as an ore in the wall of its cave.
+const MONSTER_ROOM = 14
+const WARY_SECONDS = 40
 const TORCH_RANGE = 6
 const ARMOUR_SLOTS = [5, 6, 7, 8]
 // These leave a player alone unless provoked.
@@ -32,13 +35,16 @@ function creatureKind (entity) {
   return ANIMALS.includes(name) ? 'animal' : null
 }
 
-/** Where the other players' feet are.
- * @param {Bot} bot */
-function otherPlayers (bot) {
+/** Where the feet of the other creatures of one kind are.
+ * @param {Bot} bot @param {'player' | 'hostile'} kind */
+function positionsOf (bot, kind) {
   return Object.values(bot.entities)
-    .filter(entity => entity !== bot.entity && creatureKind(entity) === 'player')
+    .filter(entity => entity !== bot.entity && creatureKind(entity) === kind)
     .map(({ position }) => position)
 }
+
+/** @param {Bot} bot */
+const otherPlayers = bot => positionsOf(bot, 'player')
 
 /** Whether a player whose feet are at `feet` is in the way of a block at `site`.
  * @param {Vec3} feet @param {Vec3} site */
@@ -153,7 +159,7 @@ function secondsAway (across, up) {
  * @param {Bot} bot @param {{radius: number, shunned: number[][]}} request */
 function survey (bot, { radius, shunned }) {
   const origin = bot.entity.position.floored()
-  const others = otherPlayers(bot)
+  const [others, monsters] = [otherPlayers(bot), positionsOf(bot, 'hostile')]
   const natural = new Set(bot.registry.blocksArray.filter(({ name }) => isNatural(name)).map(({ id }) => id))
   /** @type {Record<string, {position: number[], seconds: number}>} */
   const found = {}
@@ -171,6 +177,7 @@ function survey (bot, { radius, shunned }) {
       const position = new Vec3(x, y, z)
       const room = Math.min(ELBOW_ROOM, bot.entity.position.distanceTo(position))
       if (others.some(other => other.distanceTo(position) < room)) seconds += COURTESY_SECONDS
+      if (monsters.some(monster => monster.distanceTo(position) < MONSTER_ROOM)) seconds += WARY_SECONDS
       if (seconds >= best[block.id] || !mayDig(bot, position)) continue
       best[block.id] = seconds
       found[block.name] = { position: [x, y, z], seconds }
@@ -203,4 +210,6 @@ function surface (bot, x, z) {
   return null
 }
 
-module.exports = { columnsByDistance, creatureKind, dead, isSolid, otherPlayers, overlaps, senses, surface, survey }
+module.exports = {
+  columnsByDistance, creatureKind, dead, isSolid, otherPlayers, overlaps, positionsOf, senses, surface, survey
+}
