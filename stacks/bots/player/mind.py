@@ -112,6 +112,8 @@ class Mind:
 
     def _react(self, reflex: Reflex) -> None:
         self._reflex = reflex
+        if reflex.arguments.get("run"):
+            self._executor.steps.abandon_workshop()
 
         def act() -> None:
             self._body.do(reflex.action, REFLEX_SECONDS, **reflex.arguments)

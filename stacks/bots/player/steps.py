@@ -127,6 +127,17 @@ class Steps:
         self.body.do("unload", WALK_SECONDS, at=position)
         return f"carries {self.senses().describe_inventory()}"
 
+    def abandon_workshop(self) -> None:
+        """Going back to a table or furnace nearby would lead into the arms of what it fled from."""
+        progress = self.memory.progress
+        progress.loaded_furnace = None
+        progress.stations[:] = [
+            station
+            for station in progress.stations
+            if station["name"] not in ("crafting_table", "furnace")
+            or math.dist(station["position"], self.senses().position) > SIGHT
+        ]
+
     def store(self, items: Mapping[str, int]) -> str:
         with self._station("chest") as position:
             self.body.do("store", WALK_SECONDS, items=items, at=position)

@@ -96,7 +96,7 @@ def _danger(senses: Senses) -> list[Reflex]:
 
     def threatens(mob: Creature) -> bool:
         room = WARY_DISTANCE if mob.name in NEVER_FOUGHT else DANGER_DISTANCE
-        close = mob.distance <= room and abs(mob.position[1] - senses.position[1]) <= 3
+        close = mob.distance <= room and abs(mob.position[1] - senses.position[1]) <= room / 2
         return mob.kind == "hostile" and mob.visible and (close or (mob.name in _SHOOTERS and mob.distance <= BOWSHOT))
 
     threats = [] if senses.sheltered else list(filter(threatens, senses.creatures))

@@ -129,6 +129,16 @@ def test_it_flees_a_creeper_and_leaves_players_alone(start):
     assert not body.did("attack")
 
 
+def test_it_does_not_go_back_to_the_table_that_it_fled_from(start):
+    bot = start()
+    bot.has_had("wooden_pickaxe")
+    bot.body.endless = {"roam"}
+    bot.body.state["creatures"] = [creature("hostile", "creeper", 8)]
+    wait_for(lambda: any(request.get("run") for request in bot.body.did("roam")))
+    assert bot.body.did("place")
+    assert not bot.memory.progress.stations
+
+
 def test_it_stays_under_cover_while_a_monster_waits_at_dawn_or_it_must_heal(start):
     body = body_with(time=23900, sheltered=True, mobs_spawn=True, creatures=[creature("hostile", "skeleton", 10)])
     bot = start(body)

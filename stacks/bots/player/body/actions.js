@@ -65,7 +65,7 @@ async function roam (bot, { heading, distance, run = false }, signal) {
       const z = here.z + Math.round(Math.sin(heading + turn) * far)
       const ground = surface(bot, x, z)
       if (!ground?.dry) continue
-      await walk(bot, { ...within(new Vec3(x, ground.y + 1, z), Math.min(3, far / 4)), run }, signal)
+      await walk(bot, { ...within(new Vec3(x, ground.y + 1, z), Math.min(3, far / 4)), run, flee: run }, signal)
       return heading + turn
     }
   }

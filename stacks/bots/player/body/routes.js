@@ -12,6 +12,7 @@ const { otherPlayers, overlaps, positionsOf } = require('./senses')
  * @property {Point} near
  * @property {(feet: Point) => boolean} arrived
  * @property {boolean} [run]
+ * @property {boolean} [flee] there is no time to dig, build or think long
  * @property {() => boolean} [stop] ends the walk early */
 
 // Blocks to climb and bridge with, and how many of each to keep for crafting.
@@ -20,10 +21,12 @@ const SCAFFOLDING = {
 }
 // Bounds the memory and time of one search. A longer way is found in several legs.
 const MOST_NODES = 2500
+const MOST_NODES_IN_FLIGHT = 100
 // Overstating what is left keeps a search through rock from spreading in all directions.
 const COST_ACROSS = 3
 const COST_UP = 8
 const COST_DOWN = 5
+const COST_OF_A_BLOCK = 2
 // The search drops a move that costs more than 100.
 const IMPOSSIBLE = 101
 // A route bends round a monster, unless it leads to that one.
@@ -43,7 +46,6 @@ class Rules extends Movements {
     this.allowEntityDetection = false
     this.infiniteLiquidDropdownDistance = false
     this.liquidCost = 6
-    this.placeCost = 2
     this.doors = new Set(blocks.filter(({ name }) => DOOR.test(name)).map(({ id }) => id))
     this.exclusionAreasBreak = [({ position, name }) => position && isBuilt(bot, position, name) ? IMPOSSIBLE : 0]
   }
@@ -91,7 +93,9 @@ function costLeft (from, to) {
 /** The moves to the destination, or as far towards it as one search gets.
  * @param {Bot} bot @param {Destination} destination @param {AbortSignal} signal
  * @returns {Promise<import('mineflayer-pathfinder').Move[]>} */
-async function findRoute (bot, { near, arrived }, signal) {
+async function findRoute (bot, { near, arrived, flee = false }, signal) {
+  Object.assign(bot.pathfinder.movements, { canDig: !flee, placeCost: flee ? IMPOSSIBLE : COST_OF_A_BLOCK })
+  const mostNodes = flee ? MOST_NODES_IN_FLIGHT : MOST_NODES
   const goal = /** @type {any} */ ({ heuristic: (/** @type {Point} */ node) => costLeft(node, near), isEnd: arrived })
   const options = { optimizePath: false, tickTimeout: 15, timeout: 20_000 }
   const others = otherPlayers(bot)
@@ -104,7 +108,7 @@ async function findRoute (bot, { near, arrived }, signal) {
   ]
   const search = bot.pathfinder.getPathFromTo(bot.pathfinder.movements, bot.entity.position, goal, options)
   for (const { result } of search) {
-    if (result.status !== 'partial' || result.visitedNodes > MOST_NODES) return result.path
+    if (result.status !== 'partial' || result.visitedNodes > mostNodes) return result.path
     await breathe()
     signal.throwIfAborted()
   }

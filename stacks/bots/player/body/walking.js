@@ -114,7 +114,7 @@ async function follow (bot, route, { run = false, stop }, signal) {
     for (const place of move.toPlace) await build(bot, place, signal)
     const [block, next] = [new Vec3(move.x, move.y, move.z), route[index + 1]]
     await swing(bot, block, true, signal)
-    const halt = !next || hasWork(next) || move.y < last.y || DOOR.test(nameAt(bot, last))
+    const halt = !next || hasWork(next) || move.y < last.y - Number(run) || DOOR.test(nameAt(bot, last))
     bot.setControlState('sprint', run && !halt)
     await stepTo(bot, block, halt, signal)
     await swing(bot, last, false, signal)
