@@ -167,4 +167,52 @@ TUNING = [
     ),
 ]
 
-HELD_OUT: list[Task] = []
+# Written, with their seeds, after the tuning had ended. Nothing is to be tuned on them.
+HELD_OUT = [
+    Task("could you chop 5 logs for me", 7311, holds("_log", 5), calls=["get 5 log"]),
+    Task("craft a furnace", 4402, holds("furnace"), calls=["get 1 furnace"]),
+    Task("I need an iron sword", 9157, holds("iron_sword"), calls=["get 1 iron_sword"]),
+    Task("put up a little cabin", 2868, stands("_planks", 38, 3), calls=["build small hut"]),
+    Task(
+        "make a cobblestone wall, 6 long and 3 high",
+        6023,
+        stands("cobblestone", 18, 3),
+        given(stone_pickaxe=1),
+        ["build cobblestone wall 6 long and 3 high"],
+    ),
+    Task(
+        "hand Alex a crafting table",
+        1594,
+        alex_holds("crafting_table"),
+        alex_at(-5, 6),
+        ["give 1 crafting_table to Alex"],
+    ),
+    Task("stay close to Alex", 8740, near_alex, alex_at(-16, -13), ["follow Alex"], endless=True, seconds=120),
+    Task(
+        "keep Alex safe from zombies",
+        3279,
+        slew("Zombie"),
+        steps(given(iron_sword=1), mob_at("zombie", -13, 4)),
+        ["guard Alex"],
+        endless=True,
+    ),
+    Task("head home", 5586, near(0, 0), steps(ordered("remember this place as home"), bot_at(-20, 18)), ["go home"]),
+    Task(
+        "stash the sand",
+        7905,
+        both(stands("chest", 1), lambda scene: not scene.holds("sand")),
+        given(sand=11),
+        ["store sand"],
+    ),
+    Task(
+        "grab 3 bread out of the chest",
+        2147,
+        holds("bread", 3),
+        steps(given(chest=1, bread=7), ordered("store 7 bread")),
+        ["withdraw 3 bread"],
+    ),
+    Task("your legs are unprotected", 6638, wears("leggings"), given(iron_ingot=7), ["wear iron_leggings"]),
+    Task("sow 3 carrots", 9462, stands("carrots", 3), given(carrot=3), ["plant 3 carrots"]),
+    Task("I can't see a thing out here", 1083, stands("torch", 1), given(torch=8), ["light 4 torches"]),
+    Task("time for bed", 4816, is_morning, steps(given(red_bed=1), alex_sleeps), ["sleep"]),
+]

@@ -83,7 +83,7 @@ def tasks(folder: Path, options: argparse.Namespace, url: str | None) -> bool:
 
     def play(brain: str, chosen: list[Task]) -> list[Result]:
         say(f"brain: {brain}")
-        with ThreadPoolExecutor(options.side_by_side) as pool:
+        with ThreadPoolExecutor(1 if brain == "model" else options.side_by_side) as pool:
             return list(pool.map(partial(attempt, folder, brain, url if brain == "model" else None), chosen))
 
     for title in options.sets or SETS:

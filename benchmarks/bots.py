@@ -21,9 +21,9 @@ from tests.support.models import chat_model, embedding_model
 from tests.support.panel import NO_GAME, Panel
 from tests.support.sandbox import Client
 
-WOODEN_SECONDS, IRON_SECONDS, SHARE_OF_SEEDS = 40, 300, 0.9
+WOODEN_SECONDS, IRON_SECONDS, SHARE_OF_SEEDS = 40, 130, 0.9
 UNIQUE_ITEMS, VARIETY_SECONDS = 30, 1200
-CROWD_SECONDS, MOST_MEGABYTES = 600, 200
+CROWD_SECONDS, MOST_MEGABYTES = 600, 160
 BOT = "scout"
 WHOLE_LOG = 10_000
 # The server's own word that a bot broke a rule or sent a command.
