@@ -54,7 +54,8 @@ def near(x: int, z: int) -> Judge:
 
 
 def slew(mob: str) -> Judge:
-    return lambda scene: f"{mob} was slain by {scene.name}" in scene.server.messages
+    """On guard, since any bot defends itself."""
+    return lambda scene: f"{mob} was slain by {scene.name}" in scene.server.messages and "guard" in (scene["aim"] or "")
 
 
 def both(first: Judge, second: Judge) -> Judge:

@@ -32,9 +32,11 @@ class StepTimes:
         self._seconds[width] = known + _WEIGHT * (min(seconds, 2 * known) - known)
 
     def expected(self, width: int) -> float:
-        """A width that has not been tried gets a hopeful estimate from a smaller one, so that it will be."""
+        """A width that has not been tried is estimated from smaller ones: hopefully, unless they showed no saving."""
         timed = max((other for other in self._seconds if other <= width), default=1)
-        return self._seconds.get(timed, _UNTIMED_SECONDS) * math.sqrt(width / timed)
+        seconds = self._seconds.get(timed, _UNTIMED_SECONDS)
+        growth = math.log(seconds / self._seconds.get(1, seconds), timed) if timed > 1 else 0
+        return seconds * math.pow(width / timed, min(max(growth, 0.5), 1))
 
 
 class Drafter:

@@ -128,7 +128,7 @@ class Weights:
         repack: bool = True,
         devices: Sequence[tuple[int, int]] = (),
     ) -> None:
-        """`repack` lets llama.cpp keep a second copy of the weights, in an order that suits some of its kernels.
+        """`repack` lets llama.cpp hold the weights in an order that suits some of its kernels.
 
         `devices` get the last layers, each as many as the number beside it.
         """
@@ -143,7 +143,8 @@ class Weights:
             handles = (ctypes.c_void_p * (len(devices) + 1))(*(device for device, _ in devices))
             self._counts = (ctypes.c_float * lib.llama_max_devices())(*(count for _, count in devices))
             params.devices, params.tensor_split = ctypes.addressof(handles), self._counts
-            params.load_mode = lib.LLAMA_LOAD_MODE_NONE  # mapping would read the whole file into memory here
+        if devices or repack:  # a mapped file would stay in memory whole, beside what was moved or reordered
+            params.load_mode = lib.LLAMA_LOAD_MODE_NONE
         params.progress_callback = lib.llama_progress_callback(report)
         _errors.clear()
         self.handle = lib.llama_model_load_from_file(bytes(path), params)

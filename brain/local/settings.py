@@ -126,7 +126,7 @@ class LocalSettings(Section):
         None, description="The type of the KV cache; by default f16, with q8_0 keys if flash attention is off."
     )
     repack: bool | None = Field(
-        None, description="Keep a reordered copy of the weights for speed; by default chosen by the model and the CPU."
+        None, description="Reorder the weights in memory for speed; by default chosen by the model and the CPU."
     )
     split: ModelName | None = Field(
         None, description="The chat model, such as `main`, whose layers go to the machines that lend memory."

@@ -22,7 +22,7 @@ class Plan:
 
 
 def repacks(path: Path, settings: LocalSettings) -> bool:
-    """With AVX-512 VNNI, llama.cpp reads prompts faster from K-quants as they are, and then needs no second copy."""
+    """With AVX-512 VNNI, llama.cpp reads prompts faster from K-quants as they are."""
     if settings.repack is not None:
         return settings.repack
     kernels = cpu_backend()

@@ -112,7 +112,7 @@ class Mind:
 
     def _react(self, reflex: Reflex) -> None:
         self._reflex = reflex
-        if reflex.arguments.get("run"):
+        if reflex.is_flight:
             self._executor.steps.abandon_workshop()
 
         def act() -> None:
@@ -136,8 +136,10 @@ class Mind:
 
     def _interruption(self) -> str | None:
         reflex = self._instincts.reflex(self.senses)
-        # A reflex gives way only to another kind, as a fight does to flight.
-        if reflex and reflex.urgent and not (self._reflex and self._reflex.action == reflex.action):
+        # A reflex gives way only to another kind, as a fight does to flight. A flight is never cut short for a fight.
+        present = self._reflex
+        ignored = () if not present else (present.action, "attack") if present.is_flight else (present.action,)
+        if reflex and reflex.urgent and reflex.action not in ignored:
             return reflex.why
         if self._reflex and self._reflex.urgent and self._change != _DIED:
             return None

@@ -30,6 +30,10 @@ class Reflex:
     arguments: Mapping[str, Any]
     urgent: bool = True  # whether it cuts other work short
 
+    @property
+    def is_flight(self) -> bool:
+        return bool(self.arguments.get("run"))
+
 
 class Instincts:
     def __init__(self, foods: Mapping[str, float]) -> None:

@@ -1,6 +1,7 @@
 import numpy as np
+import pytest
 
-from brain.local.drafts import Drafter
+from brain.local.drafts import Drafter, StepTimes
 from brain.local.known_prompts import MAX_TOKENS, KnownPrompts
 from brain.local.prefixes import PrefixCache
 from tests.support.waiting import wait_for
@@ -105,3 +106,11 @@ def test_drafts_are_as_long_as_the_measured_steps_make_worthwhile():
         width = 1 + len(drafter.draft([answer[:15]], 3)[0])
         drafter.times[1].record(width, 0.9 + 0.1 * width)
     assert width == 4
+
+
+def test_wide_steps_are_not_tried_on_a_cpu_where_a_narrow_one_saved_nothing():
+    linear, flat = StepTimes(), StepTimes()
+    for width in (1, 2):
+        linear.record(width, width)
+        flat.record(width, 1)
+    assert (linear.expected(8), flat.expected(8)) == (pytest.approx(8, rel=0.01), pytest.approx(2, rel=0.01))

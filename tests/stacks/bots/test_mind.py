@@ -139,6 +139,18 @@ def test_it_does_not_go_back_to_the_table_that_it_fled_from(start):
     assert not bot.memory.progress.stations
 
 
+def test_it_does_not_turn_to_fight_while_it_flees(start):
+    body = body_with(creatures=[creature("hostile", "creeper")])
+    body.endless = {"roam"}
+    bot = start(body)
+    wait_for(lambda: body.did("roam"))
+    body.state.update(creatures=[creature("hostile", "zombie")], health=19)
+    wait_for(lambda: bot.reported("player")[-1]["health"] == 19)
+    body.state["burning"] = True
+    wait_for(lambda: body.did("escape"))
+    assert not body.did("attack")
+
+
 def test_it_stays_under_cover_while_a_monster_waits_at_dawn_or_it_must_heal(start):
     body = body_with(time=23900, sheltered=True, mobs_spawn=True, creatures=[creature("hostile", "skeleton", 10)])
     bot = start(body)
