@@ -66,8 +66,11 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
-def first_step(page, name):
-    select_tab(page, "Overview").get_by_role("region", name="First steps").get_by_role("button", name=name).click()
+def first_step(page, name, after=""):
+    """The tab first shows what it last held, and the step `after` then leaves the list."""
+    steps = select_tab(page, "Overview").get_by_role("region", name="First steps")
+    expect(steps.get_by_role("heading")).to_contain_text(after)
+    steps.get_by_role("button", name=name).click()
 
 
 def choose_paper_with_a_plugin(page):
@@ -90,7 +93,7 @@ def choose_paper_with_a_plugin(page):
 
 
 def choose_a_brain(page, provider):
-    first_step(page, "Set up a brain")
+    first_step(page, "Set up a brain", after="a real server")
     page.get_by_role("button", name="Use a provider").click()
     page.get_by_label("Address", exact=True).fill(provider.url)
     page.get_by_label("API key", exact=True).fill(KEY)
@@ -101,7 +104,7 @@ def choose_a_brain(page, provider):
 
 
 def add_a_bot_and_a_viewer(page):
-    first_step(page, "Direct a bot")
+    first_step(page, "Direct a bot", after="a brain")
     page.get_by_role("button", name="Add a bot").click()
     page.get_by_label("Name", exact=True).locator("visible=true").fill("miner")
     page.get_by_label("First goal").fill("2 dirt")

@@ -1,5 +1,6 @@
 import socket
 import time
+from collections import deque
 
 import psutil
 
@@ -14,10 +15,17 @@ def wait_for(condition, timeout=30, what=None):
     return value
 
 
+_given_ports = deque(maxlen=1000)
+
+
 def free_port():
+    """Never one that was just given out, since that may not be bound yet."""
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
+        if (port := listener.getsockname()[1]) in _given_ports:
+            return free_port()
+    _given_ports.append(port)
+    return port
 
 
 def is_alive(pid):

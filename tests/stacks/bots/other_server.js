@@ -58,7 +58,7 @@ server.quirks = {
   },
   // Paper undoes a move that takes its float32 hitbox into a block. This lists the gaps to the step at `server.step`.
   hitbox (client) {
-    server.touches = []
+    server.touches ??= [] // a status ping is a connection too
     for (const name of ['position', 'position_look']) {
       client.on(name, ({ x, y }) => {
         const gap = server.step?.x - (x + Math.fround(0.3))

@@ -14,9 +14,9 @@ const MOVE_MS = 2500
 const MOST_LEGS = 12
 const MOST_STUMBLES = 4
 const MOST_CHASES = 20
-// As the pathfinder counts them, from the feet to the floor block. The second costs 4 points of health.
-const [SAFE_DROP, PAINFUL_DROP] = [4, 8]
-const FIT_TO_JUMP = 14
+// As the pathfinder counts it, from the feet to the floor block. Each further block costs a point of health.
+const SAFE_DROP = 4
+const MOST_FALL_DAMAGE = 4
 
 /** @param {Bot} bot */
 const inWater = bot => Boolean(/** @type {any} */ (bot.entity).isInWater)
@@ -123,14 +123,14 @@ async function follow (bot, route, { run = false, stop }, signal) {
   }
 }
 
-/** From a roof or a treetop with no harmless way down, a bot in good health takes a fall.
+/** From a roof or a treetop with no harmless way down, it takes a fall that costs at most half its health.
  * @param {Bot} bot @param {import('./routes').Destination} destination @param {AbortSignal} signal */
 async function routeOrJump (bot, destination, signal) {
   const { movements } = bot.pathfinder
   movements.maxDropDown = SAFE_DROP
   const route = await findRoute(bot, destination, signal)
-  if (route.length > 0 || bot.health < FIT_TO_JUMP || destination.near.y >= feet(bot).y) return route
-  movements.maxDropDown = PAINFUL_DROP
+  if (route.length > 0 || destination.near.y >= feet(bot).y) return route
+  movements.maxDropDown = SAFE_DROP + Math.min(MOST_FALL_DAMAGE, Math.floor(bot.health / 2))
   return findRoute(bot, destination, signal)
 }
 
