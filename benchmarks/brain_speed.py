@@ -22,7 +22,7 @@ ROUNDS = {  # its title, and the least ratio to llama-server that is aimed at
     "restart": ("First round after a restart, against a cold one", 2.5),
 }
 _SLOT_FOR_EACH_ROLE = "-np 5 -c 15360 -sps 0.6 -fa off -ctk q8_0 --cache-ram 0"
-LLAMA_SERVER_SETTINGS = [_SLOT_FOR_EACH_ROLE, f"{_SLOT_FOR_EACH_ROLE} --no-repack"]
+LLAMA_SERVER_SETTINGS = [f"{_SLOT_FOR_EACH_ROLE} --load-mode none", f"{_SLOT_FOR_EACH_ROLE} --no-repack"]
 
 
 def report(measure, value, unit, *, least=None, most=None, runs=()):

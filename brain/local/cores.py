@@ -28,6 +28,10 @@ class Cores:
         self._fixed = settings.threads is not None or settings.threads_batch is not None
         allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
         self._allowed = set(allowed)
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """The bustle of starting up says nothing about the cores that the first request will find free."""
         self._free = len(self._allowed)
         self._sampled, self._used = time.monotonic(), self._used_by_others()
 

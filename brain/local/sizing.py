@@ -22,11 +22,11 @@ class Plan:
 
 
 def repacks(path: Path, settings: LocalSettings) -> bool:
-    """With AVX-512 VNNI, llama.cpp reads prompts faster from K-quants as they are."""
+    """With AVX2 and no AMX, llama.cpp reads prompts faster from K-quants as they are."""
     if settings.repack is not None:
         return settings.repack
     kernels = cpu_backend()
-    return "AVX512_VNNI" not in kernels or "AMX" in kernels or not is_dense_k_quant(path)
+    return "AVX2" not in kernels or "AMX" in kernels or not is_dense_k_quant(path)
 
 
 def choose_layout(weights: Weights, model: LocalModel, settings: LocalSettings) -> Layout:

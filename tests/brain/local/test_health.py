@@ -71,3 +71,6 @@ def test_threads_give_way_to_busy_programs_unless_their_number_is_set(monkeypatc
     monkeypatch.setattr("psutil.cpu_times", cpu_times)
     cores = Cores(LocalSettings(**settings))
     wait_for(lambda: (cores.for_answers(), cores.for_prompts()) == (threads, threads))
+    cores.start_afresh()
+    monkeypatch.setattr("brain.local.cores._SAMPLE_SECONDS", 600)
+    assert cores.for_prompts() == settings.get("threads", 4)

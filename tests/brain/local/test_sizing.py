@@ -18,7 +18,7 @@ def test_weights_are_repacked_unless_the_cpu_reads_k_quants_faster_as_they_are(t
         monkeypatch.setattr(sizing, "cpu_backend", lambda: kernels)
         return sizing.repacks(path, LocalSettings(**settings))
 
-    assert not repacks(k_quant, "icelake (AVX512_VNNI)")
-    assert repacks(k_quant, "icelake (AVX512_VNNI)", repack=True)
-    assert repacks(k_quant, "haswell (AVX2)") and repacks(k_quant, "sapphirerapids (AVX512_VNNI, AMX_INT8)")
-    assert repacks(chat_model(), "icelake (AVX512_VNNI)")
+    assert not repacks(k_quant, "icelake (AVX2, AVX512_VNNI)") and not repacks(k_quant, "haswell (AVX2)")
+    assert repacks(k_quant, "haswell (AVX2)", repack=True)
+    assert repacks(k_quant, "native (NEON)") and repacks(k_quant, "sapphirerapids (AVX2, AMX_INT8)")
+    assert repacks(chat_model(), "haswell (AVX2)")

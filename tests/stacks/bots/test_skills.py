@@ -163,6 +163,15 @@ def test_a_team_builds_one_wall_and_brings_its_shares_together(stage):
     assert sorted(scene.game.player(name)["inventory"].get("coal", 0) for name in scene.names) == [0, 16]
 
 
+def test_a_team_whose_members_each_hold_enough_logs_does_not_wait_for_each_other(stage):
+    scene = on_the_lawn(stage, bots=2)
+    for name in scene.names:
+        scene.give(name, oak_log=3)
+    scene.set_goal("build a wooden wall 4 long and 2 high")
+    scene.wait_for(lambda: scene["goal_state"] == "reached")
+    scene.soon(lambda: len(scene.blocks("oak_planks")) == 8)
+
+
 def test_it_spares_what_a_player_placed_and_drops_its_surplus_out_of_reach(scene):
     """The last test on the lawn, which it leaves strewn with hoes."""
     scene.server.command("give Alex sand 2", "Gave")

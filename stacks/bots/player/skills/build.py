@@ -187,7 +187,9 @@ def _shortage(bot: Executor, aim: Aim, missing: dict[Offset, str], site: dict[st
         left = count - sum(mate["stock"].get(material, 0) for mate in mates.values())
         if count == 1 and bot.team.leader(aim) != bot.team.name:
             continue
-        if held < (wanted := min(MOST_CARRIED, left, max(stock[material], math.ceil(count / (len(mates) + 1))))):
+        # It uses its own logs whatever the others hold, or each would wait for the others' planks.
+        share = min(left, math.ceil(count / (len(mates) + 1)))
+        if held < (wanted := min(MOST_CARRIED, count, max(stock[material], share))):
             return material, wanted
     return None
 
