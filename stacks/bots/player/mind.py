@@ -136,10 +136,7 @@ class Mind:
 
     def _interruption(self) -> str | None:
         reflex = self._instincts.reflex(self.senses)
-        # A reflex gives way only to another kind, as a fight does to flight. A flight is never cut short for a fight.
-        present = self._reflex
-        ignored = () if not present else (present.action, "attack") if present.is_flight else (present.action,)
-        if reflex and reflex.urgent and reflex.action not in ignored:
+        if reflex and reflex.urgent and (not self._reflex or self._reflex.gives_way_to(reflex)):
             return reflex.why
         if self._reflex and self._reflex.urgent and self._change != _DIED:
             return None

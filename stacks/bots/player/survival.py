@@ -34,6 +34,10 @@ class Reflex:
     def is_flight(self) -> bool:
         return bool(self.arguments.get("run"))
 
+    def gives_way_to(self, other: "Reflex") -> bool:
+        """Only to another kind, as a fight does to flight. A flight is never cut short for a fight."""
+        return other.action != self.action and not (self.is_flight and other.action == "attack")
+
 
 class Instincts:
     def __init__(self, foods: Mapping[str, float]) -> None:

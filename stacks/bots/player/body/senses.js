@@ -14,7 +14,7 @@ const MOST_CREATURES = 24
 // A block that is this near another player, and nearer to them than to the bot, is left to them if there is a choice.
 const ELBOW_ROOM = 10
 const COURTESY_SECONDS = 10
-// So is a block this near a monster, as an ore in the wall of its cave.
+// A block this near a monster, such as an ore in the wall of its cave, is a last choice too.
 const MONSTER_ROOM = 14
 const WARY_SECONDS = 40
 const TORCH_RANGE = 6
