@@ -11,7 +11,6 @@ MAIN_NAMES = (
     *("qwen3-4b-instruct-2507", "voyager-qwen3-4b"),
 )
 AUX_NAMES = ("granite-4.0-h-tiny-aux", "voyager-aux-granite-tiny")
-ALIAS_LINES = (f"MODEL_ALIAS={','.join(MAIN_NAMES)}", f"AUX_MODEL_ALIAS={','.join(AUX_NAMES)}")
 
 
 def alias_advice(name: str, *, has_aux: bool) -> str:

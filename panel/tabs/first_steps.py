@@ -36,10 +36,15 @@ def steps_done(deck: Deck) -> dict[str, bool]:
     """Leaves out the steps that this panel has no use for."""
     settings, safety = deck.settings, deck.stacks.minecraft.backups.safety()
     steps = {
-        "storage": not deck.context.in_space or (safety.lasting if safety else bool(settings.backups.folder)),
+        "storage": safety.lasting if safety else bool(settings.backups.folder),
         "server": not deck.stacks.minecraft.flavour.built_in,
         "brain": not settings.brain.server_only or bool(settings.brain.remote_routes()),
         "bot": any(getattr(bot, "goal", True) or getattr(bot, "default_goal", None) for bot in settings.bots.values()),
         "alerts": bool(settings.alerts.urls),
     }
-    return {name: done for name, done in steps.items() if settings.minecraft.enabled or name not in ("server", "bot")}
+    applies = {
+        "storage": deck.context.in_space,
+        "server": settings.minecraft.enabled,
+        "bot": settings.minecraft.enabled,
+    }
+    return {name: done for name, done in steps.items() if applies.get(name, True)}

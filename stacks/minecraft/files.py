@@ -14,13 +14,14 @@ from typing import Literal
 
 from common.errors import Refused
 from common.units import MB
-from stacks.minecraft import properties
+from stacks.minecraft import players, properties
 from stacks.minecraft.folder import MANAGED, ServerFolder
 from stacks.minecraft.properties import PropertiesError
 from stacks.minecraft.runnable import why_it_could_run
 
 MAX_FILE_BYTES = 512 * MB
 MAX_TEXT_BYTES = 1 * MB
+MAX_LIST_BYTES = 16 * MB  # of a list of players
 MAX_LISTED = 5_000
 MAX_PATH = 1_000
 SPARE_BYTES = 256 * MB  # an upload leaves this much of the disk for the world
@@ -197,6 +198,8 @@ class ServerFiles:
             raise Forbidden(f"{path} could run on the server: {why}. To allow that, set the variable PANEL_INSTALLS=1.")
         if real == self.folder.properties_file.resolve():
             self._check_properties(upload)
+        elif str(path) in players.LISTS.values():
+            _check_list(path, upload)
 
     def _check_properties(self, upload: Path) -> None:
         """The same rules as in the Properties form. Each start writes the MANAGED keys anew."""
@@ -216,6 +219,16 @@ class ServerFiles:
             raise BadRequest(f"The server would not understand that. Write {', '.join(corrected)}.")
         if any(new.get(key) != old[key] for key in ("level-name", "online-mode") if key in old):
             raise Refused("level-name and online-mode cannot be changed here. Use the Options and Settings tabs.")
+
+
+def _check_list(path: PurePosixPath, upload: Path) -> None:
+    """A server takes a list that it cannot read for an empty one, and so would lift every ban."""
+    if upload.stat().st_size > MAX_LIST_BYTES:
+        raise TooLarge(f"{path} may have up to {MAX_LIST_BYTES // MB} MB.")
+    try:
+        players.parse_list(upload.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise BadRequest(f"{path} was not saved, since the server could not read it. {error}.") from None
 
 
 def _parts(path: str) -> list[str]:

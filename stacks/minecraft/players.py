@@ -71,6 +71,14 @@ def strike(folder: Path, title: str, name: str) -> None:
         _write(file, kept)
 
 
+def parse_list(data: bytes) -> list[dict[str, Any]]:
+    """The entries of one of the LISTS. Raises ValueError, which says what is wrong."""
+    entries = json.loads(data if data.strip() else b"[]")
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise ValueError('Expecting a list such as [{"uuid": "...", "name": "Alex"}]')
+    return entries
+
+
 def _write(file: Path, entries: list[dict[str, Any]]) -> None:
     write_atomically(file, json.dumps(entries, indent=2).encode() + b"\n", 0o644)
 
@@ -78,9 +86,8 @@ def _write(file: Path, entries: list[dict[str, Any]]) -> None:
 def _entries(file: Path) -> list[dict[str, Any]] | None:
     """None if it is damaged, or caught while the server writes it."""
     try:
-        entries = json.loads(file.read_bytes().strip() or b"[]")
+        return parse_list(file.read_bytes())
     except FileNotFoundError:
         return []
     except ValueError:
         return None
-    return entries if isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries) else None

@@ -5,7 +5,7 @@ from aiohttp import web
 
 from brain.doctor import check_routes
 from brain.predecessor import health_fields, status_fields
-from brain.predecessor_names import ALIAS_LINES, AUX_NAMES, MAIN_NAMES
+from brain.predecessor_names import AUX_NAMES, MAIN_NAMES
 from tests.brain.provider import replying
 from tests.brain.served import HELLO, error_of
 from tests.support.waiting import wait_for
@@ -80,7 +80,7 @@ def test_each_old_name_gets_a_404_that_names_the_fix_and_the_ready_lines_are_tha
     for name in OLD_NAMES:
         variable = "AUX_MODEL_ALIAS" if name in AUX_NAMES else "MODEL_ALIAS"
         assert f"add it to {variable}" in error_of(brain.chat(model=name), 404)["message"]
-    main, aux = ({"aliases": line.partition("=")[2]} for line in ALIAS_LINES)
+    main, aux = ({"aliases": ",".join(names)} for names in (MAIN_NAMES, AUX_NAMES))
     brain.configure(worker.link, server_only=False, main=main, aux=aux)
     for name in OLD_NAMES:
         assert brain.chat(model=name).json()["model"] != name

@@ -3,10 +3,10 @@
 import hashlib
 import io
 import json
-import threading
 import zipfile
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
+
+from tests.support.releases import ReleaseHost
 
 
 def jar_of(name, version="1.0", description="plugin.yml", **more):
@@ -17,18 +17,18 @@ def jar_of(name, version="1.0", description="plugin.yml", **more):
     return data.getvalue()
 
 
-class Modrinth(ThreadingHTTPServer):
+class Modrinth(ReleaseHost):
     def __init__(self, game_version):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__()
         self.game_version = game_version
-        self.projects, self.versions, self.files, self.requests = {}, [], {}, []
-        self.down = False
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        self.projects, self.versions = {}, []
 
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
+    def body_for(self, path):
+        address = urlsplit(path)
+        if not address.path.startswith("/v2/"):
+            return self.files.get(address.path)
+        answer = self.answer(address.path.split("/")[2:], dict(parse_qsl(address.query)))
+        return None if answer is None else json.dumps(answer).encode()
 
     def publish(self, title, number="1.0", *, file=None, content=None, needs=(), breaks=(), kind="mod", **fields):
         """The project's slug is `title` in lower case, and its id is `id-` and the slug."""
@@ -86,23 +86,3 @@ class Modrinth(ThreadingHTTPServer):
     def _matching(self, loaders, games):
         fitting = (each for each in self.versions if set(loaders) & set(each["loaders"]))
         return [each for each in fitting if not games or set(games) & set(each["game_versions"])]
-
-
-class _Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        address, host = urlsplit(self.path), self.server
-        host.requests.append(address.path)
-        body = host.files.get(address.path)
-        if address.path.startswith("/v2/"):
-            answer = host.answer(address.path.split("/")[2:], dict(parse_qsl(address.query)))
-            body = None if answer is None else json.dumps(answer).encode()
-        if host.down or body is None:
-            self.send_error(503 if host.down else 404)
-            return
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass

@@ -5,6 +5,7 @@ import json
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 
 class ReleaseHost(ThreadingHTTPServer):
@@ -19,6 +20,9 @@ class ReleaseHost(ThreadingHTTPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+    def body_for(self, path):
+        return self.files.get(path)
 
     def publish_json(self, path, content):
         self.files[path] = json.dumps(content).encode()
@@ -36,8 +40,8 @@ class ReleaseHost(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.server.requests.append(self.path)
-        body = self.server.files.get(self.path)
+        self.server.requests.append(urlsplit(self.path).path)
+        body = self.server.body_for(self.path)
         if self.server.down or body is None:
             self.send_error(503 if self.server.down else 404)
             return

@@ -59,18 +59,35 @@ def test_the_thread_outlives_a_step_that_fails():
     assert served.wait(30)
 
 
-@pytest.mark.parametrize(("settings", "busy_cores", "threads"), [({}, 1, 3), ({}, 4, 1), ({"threads": 3}, 4, 3)])
-def test_threads_give_way_to_busy_programs_unless_their_number_is_set(monkeypatch, settings, busy_cores, threads):
-    def cpu_times(percpu):
-        own = [time.process_time(), 0, 0, 0]
-        used = [own[core] + time.monotonic() * (core < busy_cores) for core in range(4)]
-        return [SimpleNamespace(user=seconds, nice=0, system=0) for seconds in used]
+@pytest.fixture
+def spend(monkeypatch):
+    """Four cores. Call it to let some seconds pass, in which other programs keep some of the cores busy."""
+    clock, times = SimpleNamespace(now=0), [SimpleNamespace(user=0, nice=0, system=0) for _ in range(4)]
+
+    def spend(seconds, busy_cores):
+        clock.now += seconds
+        for core in times[:busy_cores]:
+            core.user += seconds
 
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(4))
     monkeypatch.setattr("brain.local.cores.cpu_budget", lambda: 4)
-    monkeypatch.setattr("psutil.cpu_times", cpu_times)
+    monkeypatch.setattr("brain.local.cores.time", SimpleNamespace(monotonic=lambda: clock.now, process_time=lambda: 0))
+    monkeypatch.setattr("psutil.cpu_times", lambda percpu: times)
+    return spend
+
+
+@pytest.mark.parametrize(("settings", "busy_cores", "threads"), [({}, 1, 3), ({}, 4, 1), ({"threads": 3}, 4, 3)])
+def test_threads_give_way_to_busy_programs_unless_their_number_is_set(spend, settings, busy_cores, threads):
     cores = Cores(LocalSettings(**settings))
-    wait_for(lambda: (cores.for_answers(), cores.for_prompts()) == (threads, threads))
+    spend(10, busy_cores)
+    assert (cores.for_answers(), cores.for_prompts()) == (threads, threads)
     cores.start_afresh()
-    monkeypatch.setattr("brain.local.cores._SAMPLE_SECONDS", 600)
     assert cores.for_prompts() == settings.get("threads", 4)
+
+
+def test_a_short_burst_takes_a_thread_from_a_token_but_not_from_a_chunk_of_a_prompt(spend):
+    cores = Cores(LocalSettings())
+    spend(1, busy_cores=1)
+    assert (cores.for_answers(), cores.for_prompts()) == (3, 4)
+    spend(1, busy_cores=1)
+    assert cores.for_prompts() == 3

@@ -143,6 +143,18 @@ def test_the_world_and_the_panels_records_are_guarded(files):
     assert files.folder.properties()["motd"] == "Hello"
 
 
+@pytest.mark.parametrize("name", ["ops.json", "whitelist.json", "banned-players.json"])
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [('\n[\n{"name": "Alex"},\n]', "line [34]"), ('["Alex"]', "a list such as"), ("// mine\n[]", "line 1")],
+)
+def test_a_list_of_players_that_the_server_could_not_read_is_not_saved(files, name, typed, cause):
+    put(files, name, good := b'[{"name": "Sam"}]')
+    with pytest.raises(Refused, match=f"{name} was not saved.*{cause}"):
+        put(files, name, typed.encode())
+    assert (files.folder.path / name).read_bytes() == good
+
+
 def test_a_folder_that_holds_the_panels_own_files_is_closed(tmp_path):
     server = {"flavour": "jar", "folder": ".", "autostart": False}
     config = {"minecraft": server, "bots": {}, "relays": {}}
