@@ -20,7 +20,10 @@ def health_of(route: Route, breaker: Breaker) -> str:
         return "loading" if route.device.state()[0] in ("installing", "starting") else "failing"
     if not route.link or (route.has_loaded_model and breaker.last_error):
         return breaker.health
-    return _LOCAL_HEALTH[route.link.standing(route.local_name)]
+    standing = route.link.standing(route.local_name)
+    if standing == "ready" and not route.has_loaded_model and breaker.health == "untried":
+        return "untried"  # it loads on first use, which may yet fail
+    return _LOCAL_HEALTH[standing]
 
 
 def error_of(route: Route) -> str | None:

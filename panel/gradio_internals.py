@@ -1,5 +1,7 @@
 """Every use of what Gradio does not promise to keep. tests/panel/test_gradio_internals.py checks each of them."""
 
+import asyncio
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +16,12 @@ _QUEUE_POLL_SECONDS = 0.05
 def slow_the_queue(blocks: gr.Blocks) -> None:
     """Gradio polls its queue a thousand times a second, which costs 6% of a core. Little here uses the queue."""
     blocks._queue.sleep_when_free = blocks._queue.progress_update_sleep_when_free = _QUEUE_POLL_SECONDS
+
+
+def hush_leaked_loops() -> None:
+    """Gradio leaves event loops unclosed. Collecting one can print a traceback, which in a log reads as a crash."""
+    report, finalizer = sys.unraisablehook, asyncio.BaseEventLoop.__del__
+    sys.unraisablehook = lambda failure: None if failure.object is finalizer else report(failure)
 
 
 def event_data(event: gr.EventData) -> dict[str, str]:

@@ -11,7 +11,7 @@ from common.units import GB
 from panel import routes
 from panel.access import local_url
 from panel.deck import Deck
-from panel.gradio_internals import GuardedBlocks, slow_the_queue
+from panel.gradio_internals import GuardedBlocks, hush_leaked_loops, slow_the_queue
 from panel.guard import Guard
 from panel.refusals import REFUSALS, answer_refusal
 from panel.tabs import layout
@@ -30,6 +30,7 @@ def launch(deck: Deck) -> None:
     settings, access = deck.settings.panel, deck.access
     ours = [route for router in routes.routers(deck) for route in router.routes]
     _satisfy_zero_gpu()
+    hush_leaked_loops()
     build_page(deck).launch(
         server_name=f"[{settings.host}]" if ":" in settings.host else settings.host,
         server_port=settings.port,

@@ -83,6 +83,10 @@ class Download:
         return hf.hf_hub_url(self._source.repo, name, revision=self._source.revision)
 
     def _failure(self, error: Exception) -> DownloadFailed:
+        if (status := getattr(getattr(error, "response", None), "status_code", None)) in (401, 403):
+            return DownloadFailed(
+                f"The hub refuses {self._source} ({status}). Check HF_TOKEN, or choose another model."
+            )
         reason = re.sub(r"\?\S+", "", " ".join(str(error).split()))[:300]  # a download's address is signed
         return DownloadFailed(f"Cannot download {self._source} ({reason or type(error).__name__}).")
 

@@ -11,6 +11,14 @@ from tests.brain.served import error_of
 from tests.support.waiting import wait_for
 
 
+def test_a_model_that_loads_on_first_use_is_not_called_healthy_before_it(serve, worker):
+    brain = serve(worker.link, server_only=False)
+    wait_for(lambda: brain.status()["threads"] == 3)
+    assert [brain.route(name)["health"] for name in ("local-main", "local-aux")] == ["healthy", "untried"]
+    brain.who_answers(model="aux")
+    assert brain.route("local-aux")["health"] == "healthy"
+
+
 def test_local_names_and_aliases(serve, worker):
     brain = serve(worker.link, server_only=False, main={"aliases": ["gpt-4"]})
     for asked, sent in {"gpt-4": "main", "aux": "aux"}.items():

@@ -74,6 +74,7 @@ def first_step(page, name, after=""):
 
 
 def choose_paper_with_a_plugin(page):
+    expect(page.get_by_text("/bucket, which is on that disk")).to_be_visible()
     first_step(page, "Choose a server")
     press(page, "Paper")
     page.get_by_label("Version", exact=True).select_option(PLAYABLE)

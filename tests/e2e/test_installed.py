@@ -107,6 +107,7 @@ def test_a_space_runs_the_bare_repository_in_either_mode(repository, tmp_path, s
         answer = client.chat.completions.create(model="main", messages=question, temperature=0, max_tokens=12)
         assert "Paris" in answer.choices[0].message.content
     assert panel.stop() == 0
+    assert "Traceback" not in panel.output()
 
 
 def test_the_readme_describes_a_space_that_matches_the_pins():

@@ -145,8 +145,10 @@ class Risks:
     def _of_the_store(self, target: Target) -> Iterator[tuple[str | None, Notice]]:
         monitor, context, safety = self._monitor, target.live.context, self.safety(target)
         if context.in_space and not safety.lasting:
+            archives = target.catalog.archives
             text = (
                 "This Space's disk is wiped at each restart, and the world and its backups with it. "
+                f"{f'BACKUP_DIR is {archives.store.location}, which is on that disk. ' if archives.configured else ''}"
                 "Attach a storage bucket, and set BACKUP_DIR to a folder in it, or to its hf:// address."
             )
             yield None, Notice(SERVER, text)

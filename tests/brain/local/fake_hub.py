@@ -18,6 +18,7 @@ class FakeHub(ThreadingHTTPServer):
         self.offsets = []  # where each download began
         self.flowing = threading.Event()  # while clear, a download pauses part of the way
         self.flowing.set()
+        self.forbidden = False
         self.garble = 0  # how many of the next downloads to damage
         self.env = {"HF_ENDPOINT": f"http://127.0.0.1:{self.server_port}", "NO_PROXY": "127.0.0.1", "HF_TOKEN": ""}
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -63,6 +64,8 @@ class _Handler(BaseHTTPRequestHandler):
         return int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").partition("-")[0])
 
     def _begin(self):
+        if self.server.forbidden:
+            return self.send_error(403)
         content = self.server.files.get(self.path.rpartition("/")[2])
         self.send_response(404 if content is None else 206 if self._offset() else 200)
         self.send_header("X-Repo-Commit", "c" * 40)

@@ -125,6 +125,14 @@ def test_a_damaged_download_is_fetched_again(tmp_path, hub):
     assert hub.offsets == [0, 0]
 
 
+def test_a_download_that_the_hub_refuses_names_the_token_and_is_tried_again(tmp_path, hub):
+    hub.forbidden = True
+    with downloading(tmp_path, hub) as worker:
+        assert "(403). Check HF_TOKEN" in worker.wait_for_state("main", "failed")["error"]
+        hub.forbidden = False
+        worker.wait_for_state("main", "loaded")
+
+
 def test_a_file_that_the_hub_lacks_or_memory_cannot_hold_is_not_downloaded(tmp_path, hub):
     models = {"typo": {"repo": "test/tiny", "file": "tiyn.gguf", "preload": True}}
     with downloading(tmp_path, hub, models=models, memory_limit=512 << 20) as worker:
