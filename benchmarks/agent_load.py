@@ -14,6 +14,7 @@ from typing import NamedTuple
 import requests
 
 from stacks.bots.player.choices import SYSTEM
+from tests.support.lenders import PASSWORD
 
 SYSTEM_CHARACTERS = {"curriculum": 2800, "questions": 4100, "action": 11000, "critic": 4100, "skill": 2100}
 ITEMS = ["oak_log", "birch_log", "cobblestone", "coal", "iron_ore", "stick"]
@@ -98,7 +99,8 @@ def decision_request(rng):
 
 def ask(url, request):
     body = {"model": "main", "temperature": 0, **request}
-    response = requests.post(f"{url}/v1/chat/completions", json=body, timeout=900)
+    headers = {"Authorization": f"Bearer {PASSWORD}"}  # only a split brain's panel asks for it
+    response = requests.post(f"{url}/v1/chat/completions", json=body, headers=headers, timeout=900)
     response.raise_for_status()
     return response.json()
 

@@ -25,7 +25,7 @@ LEVEL = 1.05
 def fill_cache(panel):
     """Returns the seconds that the round took."""
     seconds = play_round(panel.url, 0, 1).seconds
-    wait_for(lambda: len(list(panel.data.glob("work/brain/prefixes/main/*.prefix"))) == len(SYSTEM_CHARACTERS))
+    wait_for(lambda: len(list(panel.data.glob("work/brain/prefixes/main/*.prefix"))) >= len(SYSTEM_CHARACTERS))
     return seconds
 
 

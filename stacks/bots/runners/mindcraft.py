@@ -37,7 +37,7 @@ _GAVE_UP = re.compile(r"Agent did not use command in the last \d+ auto-prompts\.
 _DIAGNOSES = (
     Diagnosis(
         re.compile(r"^Error(?: \[ERR_MODULE_NOT_FOUND\])?: Cannot find (?:package|module) '([^']+)'"),
-        lambda found: f"Mindcraft lacks {found[1]}. Run `npm install` in its folder.",
+        lambda found: f"Mindcraft lacks {found[1]}. Its setup must run `npm install` in its folder.",
         blocks=True,
     ),
     Diagnosis(
