@@ -91,7 +91,6 @@ class _Model:
         self._backend, self._weights, self._stepper = backend, weights, stepper
         self.context, self.memory_bytes = plan.capacity.alone, plan.memory_bytes
         backend.thread.post(lambda: backend.thread.steppers.append(stepper))
-        backend.thread.post(backend.cores.start_afresh)
 
     def chat(self, body: Json) -> AsyncGenerator[Json, None]:
         raise NotImplementedError

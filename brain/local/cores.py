@@ -13,7 +13,6 @@ from brain.local.settings import LocalSettings
 from brain.machine import cpu_budget
 
 _SAMPLE_SECONDS = 0.5
-_CHUNK_SECONDS = 4  # a chunk of a prompt keeps its threads for this long, so a shorter burst must not decide them
 _TOLERATED = 0.4  # the share of a core that other programs may use before a thread gives way
 
 
@@ -29,30 +28,26 @@ class Cores:
         self._fixed = settings.threads is not None or settings.threads_batch is not None
         allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
         self._allowed = set(allowed)
-        self.start_afresh()
-
-    def start_afresh(self) -> None:
-        """The bustle of starting up says nothing about the cores that the first request will find free."""
-        self._busy_now = self._busy_lately = 0.0  # the cores that other programs use
-        self._sampled, self._used = time.monotonic(), self._used_by_others()
+        self._free = len(self._allowed)
+        self._sampled: float | None = None
+        self._used = 0.0
 
     def for_answers(self) -> int:
-        self._sample()
-        return self._within_free(self._answers, self._busy_now)
+        return self._within_free(self._answers)
 
     def for_prompts(self) -> int:
-        self._sample()
-        return self._within_free(self._prompts, self._busy_lately)
+        return self._within_free(self._prompts)
 
-    def _within_free(self, limit: int, busy: float) -> int:
-        return limit if self._fixed else max(1, min(limit, int(len(self._allowed) - busy + _TOLERATED)))
-
-    def _sample(self) -> None:
-        if (elapsed := time.monotonic() - self._sampled) >= _SAMPLE_SECONDS:
+    def _within_free(self, limit: int) -> int:
+        if self._fixed:
+            return limit
+        if self._sampled is None:  # not before the first step, since the panel keeps a core busy while it starts
+            self._sampled, self._used = time.monotonic(), self._used_by_others()
+        elif (elapsed := time.monotonic() - self._sampled) >= _SAMPLE_SECONDS:
             used = self._used_by_others()
-            self._busy_now = (used - self._used) / elapsed
-            self._busy_lately += (self._busy_now - self._busy_lately) * min(1, elapsed / _CHUNK_SECONDS)
+            self._free = int(len(self._allowed) - (used - self._used) / elapsed + _TOLERATED)
             self._sampled, self._used = self._sampled + elapsed, used
+        return max(1, min(limit, self._free))
 
     def _used_by_others(self) -> float:
         cores = (times for index, times in enumerate(psutil.cpu_times(percpu=True)) if index in self._allowed)

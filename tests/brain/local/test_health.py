@@ -79,15 +79,14 @@ def spend(monkeypatch):
 @pytest.mark.parametrize(("settings", "busy_cores", "threads"), [({}, 1, 3), ({}, 4, 1), ({"threads": 3}, 4, 3)])
 def test_threads_give_way_to_busy_programs_unless_their_number_is_set(spend, settings, busy_cores, threads):
     cores = Cores(LocalSettings(**settings))
-    spend(10, busy_cores)
+    cores.for_prompts()
+    spend(1, busy_cores)
     assert (cores.for_answers(), cores.for_prompts()) == (threads, threads)
-    cores.start_afresh()
-    assert cores.for_prompts() == settings.get("threads", 4)
+    spend(1, busy_cores=0)
+    assert cores.for_answers() == settings.get("threads", 4)
 
 
-def test_a_short_burst_takes_a_thread_from_a_token_but_not_from_a_chunk_of_a_prompt(spend):
+def test_the_panels_own_start_takes_no_thread_from_the_first_prompt(spend):
     cores = Cores(LocalSettings())
-    spend(1, busy_cores=1)
-    assert (cores.for_answers(), cores.for_prompts()) == (3, 4)
-    spend(1, busy_cores=1)
-    assert cores.for_prompts() == 3
+    spend(5, busy_cores=1)
+    assert cores.for_prompts() == 4
