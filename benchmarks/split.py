@@ -7,8 +7,11 @@ import argparse
 import statistics
 import tempfile
 
+import psutil
+
 from benchmarks.agent_load import SHORT, play_round
 from benchmarks.brain_speed import MODELS, peak_mb
+from common.units import MB
 from tests.support.lenders import holders, lending, split_brain
 from tests.support.waiting import wait_for
 
@@ -19,7 +22,8 @@ def play(panel, title, runs):
     """Each call is to the first role, whose system prompt is computed before the timing starts."""
     rounds = [play_round(panel.url, number, 1, SHORT.prompt_share, 1) for number in range(1 + runs)]
     seconds = statistics.median(each.seconds for each in rounds[1:])
-    print(f"{title}: {seconds:.2f} s a call; the worker's peak RSS is {peak_mb(panel.status('brain')['pid']):.0f} MB")
+    resident = psutil.Process(panel.status("brain")["pid"]).memory_info().rss / MB  # its peak is from when it was whole
+    print(f"{title}: {seconds:.2f} s a call; the worker's RSS is {resident:.0f} MB")
     return seconds, [answer for each in rounds for answer in each.answers]
 
 
