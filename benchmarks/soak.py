@@ -109,7 +109,7 @@ def soak(panel, options):
         samples = live(panel, options.minutes // options.wipes, rng, places, saved)
         answered = sum(one["requests"] for one in panel.get("/v1/status").json()["usage"].values())
         strays = faults.strays(panel)
-        print(f"Life {life}: {answered} requests to the brain so far, and {len(strays)} orphans or duplicates.")
+        print(f"Life {life}: {answered} requests to the brain, and {len(strays)} orphans or duplicates.")
         passed &= is_level(samples) & survives_a_wipe(panel, saved) & (not strays)
     return passed
 
