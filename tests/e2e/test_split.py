@@ -24,12 +24,14 @@ def joined(brain, panel, name):
 
 
 def expect_thinking(panel):
-    """Each bot gets a further answer from a model."""
+    """Each bot gets a further answer from a model. Unasked, it may rightly play on for minutes without one."""
 
     def tokens(bot):
         return panel.get("/v1/status").json()["usage"].get(bot, {}).get("completion_tokens", 0)
 
     before = {bot: tokens(bot) for bot in BOTS}
+    for bot in BOTS:
+        panel.post(f"/{bot}/console", json={"line": "make yourself useful"})  # it may refuse the small model's plan
     wait_for(lambda: all(tokens(bot) > before[bot] for bot in BOTS), 240, lambda: panel.get("/v1/status").text)
 
 
@@ -43,7 +45,7 @@ def test_bots_play_and_think_across_panels_and_outlast_a_brain_and_the_world(tmp
     players = {
         "minecraft": {"flavour": "external", "address": f"127.0.0.1:{door}"},
         "relays": {},
-        "bots": {bot: {"think_every": 2} for bot in BOTS},
+        "bots": {bot: {} for bot in BOTS},
     }
     bots = Panel(tmp_path / "bots", players, env={"PANEL_PASSWORD": "bots-password"})
     models = {
