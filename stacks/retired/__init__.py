@@ -1,1 +1,0 @@
-"""Code that only the table of old names uses."""
