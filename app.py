@@ -61,7 +61,7 @@ def serve() -> int:
 
 def main() -> None:
     if sys.argv[1:]:
-        from panel.cli import commands
+        from panel.api.cli import commands
 
         commands(prog_name="craftdeck")
     exit_code = serve()

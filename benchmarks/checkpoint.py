@@ -17,8 +17,8 @@ from pathlib import Path
 import psutil
 
 from common.units import GB, MB
+from stacks.backups import checkpointer
 from stacks.context import Context
-from stacks.minecraft.backups import checkpointer
 from supervisor.core import Supervisor
 from tests.stacks.minecraft.mirror import NEWEST, stand_in_jar
 from tests.stacks.minecraft.rig import Rig, write

@@ -12,7 +12,7 @@ import psutil
 
 from benchmarks.supervision import craftdeck, respawn
 from common.units import DAY, HOUR, MB
-from panel.tabs.history import WINDOWS
+from panel.tabs.history.tab import WINDOWS
 from supervisor.events import key_of
 from supervisor.history.database import DAYS_KEPT, MINUTE, MINUTES_KEPT_SECONDS, Database
 from supervisor.history.queries import row_of

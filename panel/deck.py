@@ -13,7 +13,7 @@ from brain.gateway import Device, Gateway, Worker
 from brain.machine import memory_limit
 from brain.routing.dispatch import TIMEOUT_ALONE
 from brain.settings import RouteSettings
-from panel.access import Access, local_url
+from panel.access.identity import Access, local_url
 from panel.history_series import Series
 from panel.history_store import StoredHistory
 from panel.settings.changes import MAX_UNDO, Undoable, summary

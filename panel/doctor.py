@@ -12,7 +12,7 @@ from brain.doctor import check_routes
 from brain.machine import memory_limit
 from common.files import NewerFormat
 from common.units import GB, MB
-from panel.access import Mode, mode_of
+from panel.access.identity import Mode, mode_of
 from panel.settings.configuration import Configuration
 from panel.settings.environment import read_environment
 from panel.settings.model import Settings, SettingsError

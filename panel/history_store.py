@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 
-from panel.sign_in_codes import covered
+from panel.access.sign_in_codes import covered
 from storage.errors import BackupError
 from storage.service import Folder
 from supervisor.core import SELF, Supervisor

@@ -18,7 +18,7 @@ import typer
 from brain.routing.failures import error_message, error_object
 from brain.settings import MAIN, ROUTE_NAME, base_url
 from common.network import is_loopback
-from panel.client import REFUSED, PanelClient, fail
+from panel.api.client import REFUSED, PanelClient, fail
 from panel.lending import Lender
 
 _BEATS_TO_LIVE = 3

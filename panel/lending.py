@@ -17,7 +17,7 @@ from brain.local.api import Loan, engine_version
 from brain.machine import memory_limit
 from common.network import is_loopback
 from common.units import MB
-from panel.client import REFUSED, fail
+from panel.api.client import REFUSED, fail
 from stacks.brain import TUNING
 from supervisor.environment import child_environment
 from supervisor.spec import Launch

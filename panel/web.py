@@ -8,11 +8,11 @@ import gradio as gr
 from starlette.middleware import Middleware
 
 from common.units import GB
-from panel import routes
-from panel.access import local_url
+from panel import api as routes
+from panel.access.guard import Guard
+from panel.access.identity import local_url
 from panel.deck import Deck
 from panel.gradio_internals import GuardedBlocks, hush_leaked_loops, slow_the_queue
-from panel.guard import Guard
 from panel.refusals import REFUSALS, answer_refusal
 from panel.tabs import layout
 from panel.tabs.page import Page

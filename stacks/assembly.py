@@ -11,18 +11,18 @@ from common.units import MB
 from stacks.bots.settings import game_names
 from stacks.bots.stack import BotStack
 from stacks.context import Context, Notice
+from stacks.install.plugins.stack import Plugins
+from stacks.install.programs import Installer, Programs
+from stacks.install.setup import Setup
 from stacks.kinds import Demands
 from stacks.minecraft.plan import ServerPlan
 from stacks.minecraft.stack import MinecraftStack
 from stacks.options import ComponentSettings, RestartSettings
 from stacks.phone.component import phone_component
 from stacks.plan import Plan, Snapshot, plan_change
-from stacks.plugins.stack import Plugins
-from stacks.programs import Installer, Programs
 from stacks.relays.stack import RelayStack
 from stacks.services import service_component
 from stacks.settings import StackSettings
-from stacks.setup import Setup
 from stacks.versions import GameVersions
 from supervisor.spec import Component, Launch, Preparation
 from supervisor.status import State

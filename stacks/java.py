@@ -9,7 +9,7 @@ from pathlib import Path
 
 from common.downloads import NotPublished, download, fetch_json, locked
 from common.errors import InstallFailed
-from stacks import runtimes
+from stacks.install import runtimes
 from supervisor.spec import Blocked, Preparation
 
 TEMURIN_API = "https://api.adoptium.net"

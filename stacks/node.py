@@ -10,7 +10,7 @@ from pathlib import Path
 
 from common.downloads import download, fetch_text, locked
 from common.errors import InstallFailed
-from stacks import runtimes
+from stacks.install import runtimes
 from stacks.versions import GameVersions, rank
 from supervisor.spec import Blocked, Launch, Preparation
 

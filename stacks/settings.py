@@ -8,13 +8,13 @@ from common.settings import Section
 from stacks.bots.settings import VARIABLES as BOT_VARIABLES
 from stacks.bots.settings import BotSettings, check_names
 from stacks.bots.stack import KINDS as BOT_KINDS
+from stacks.install.plugins.settings import VARIABLES as PLUGIN_VARIABLES
+from stacks.install.plugins.settings import PluginSettings
 from stacks.kinds import Kind
 from stacks.minecraft.settings import VARIABLES as MINECRAFT_VARIABLES
 from stacks.minecraft.settings import BackupSettings, MinecraftSettings, Schedules
 from stacks.options import RestartSettings
 from stacks.phone.settings import PhoneSettings
-from stacks.plugins.settings import VARIABLES as PLUGIN_VARIABLES
-from stacks.plugins.settings import PluginSettings
 from stacks.relays.settings import VARIABLES as RELAY_VARIABLES
 from stacks.relays.settings import RelaySettings
 from stacks.relays.stack import KINDS as RELAY_KINDS

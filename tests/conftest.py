@@ -15,7 +15,7 @@ settings.load_profile("seeded")
 SLOW_PLACES = (
     "tests/e2e/",
     "tests/stacks/bots/runners/",
-    "tests/stacks/minecraft/sandbox/",
+    "tests/stacks/sandbox/",
     "tests/stacks/relays/test_chained.py",
     "tests/stacks/test_node.py",
     "tests/brain/test_load.py",

@@ -1,7 +1,7 @@
 """Let people and programs in, and shut them out."""
 
 from common.errors import Refused
-from panel.access import Mode
+from panel.access.identity import Mode
 from panel.actions import action
 from panel.callers import Caller, Role
 from panel.deck import Deck

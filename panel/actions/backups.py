@@ -8,9 +8,9 @@ from panel.actions import action
 from panel.callers import Caller, Role
 from panel.deck import Deck
 from panel.settings.overlay import parse_overlay
-from stacks.minecraft.backups import importing, settings_files
-from stacks.minecraft.backups.archives import Backup
-from stacks.minecraft.backups.catalog import CheckpointBackup
+from stacks.backups import importing, settings_files
+from stacks.backups.archives import Backup
+from stacks.backups.catalog import CheckpointBackup
 from stacks.minecraft.live import SERVER
 
 

@@ -9,10 +9,10 @@ from common.units import MB
 from panel.actions import action, require_installs
 from panel.callers import Caller, Role
 from panel.deck import Deck
-from stacks.plugins import jars, lock
-from stacks.plugins.lock import FILE_NAME, Lock, Plugin, PluginError
-from stacks.plugins.modrinth import Hit, NotOffered
-from stacks.plugins.settings import Request
+from stacks.install.plugins import jars, lock
+from stacks.install.plugins.lock import FILE_NAME, Lock, Plugin, PluginError
+from stacks.install.plugins.modrinth import Hit, NotOffered
+from stacks.install.plugins.settings import Request
 
 MAX_JAR_BYTES = 512 * MB
 

@@ -11,7 +11,7 @@ from panel.callers import Caller, Role
 from panel.deck import Deck
 from panel.settings.model import NAME_PATTERN, NAMED_SECTIONS, ROUTE_NAMES
 from stacks.bots.runners import voyager_checkpoint
-from stacks.programs import MAX_SETUP_CHARACTERS, RUNNERS, Program, split_address, split_command
+from stacks.install.programs import MAX_SETUP_CHARACTERS, RUNNERS, Program, split_address, split_command
 from supervisor.core import SELF
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from panel.access import CALLERS
+from panel.access.identity import CALLERS
 from panel.settings import schema
 from panel.settings.documents import value_at
 from panel.settings.model import NAME_PATTERN, NAMED_SECTIONS, ROUTE_NAMES, Document, KeyPath, Settings, SettingsError

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from panel.access import Mode
+from panel.access.identity import Mode
 from panel.actions import components
 from panel.callers import Role
 from panel.deck import Deck

@@ -3,26 +3,23 @@
 import contextlib
 import itertools
 
-from panel.access import Mode
+from panel.access.identity import Mode
 from panel.deck import Deck
-from panel.tabs import (
-    accounts,
-    bots,
-    brain,
-    files,
-    header,
-    history,
-    logs,
-    overview,
-    plugins,
-    programs,
-    server,
-    server_backups,
-    server_options,
-    settings,
-    states_only,
-)
+from panel.tabs import header, states_only
+from panel.tabs.accounts import tab as accounts
+from panel.tabs.backups import tab as server_backups
+from panel.tabs.bots import tab as bots
+from panel.tabs.brain import tab as brain
+from panel.tabs.console import tab as server
+from panel.tabs.files import tab as files
+from panel.tabs.history import tab as history
+from panel.tabs.logs import tab as logs
+from panel.tabs.options import tab as server_options
+from panel.tabs.overview import tab as overview
 from panel.tabs.page import Page
+from panel.tabs.plugins import tab as plugins
+from panel.tabs.programs import tab as programs
+from panel.tabs.settings import tab as settings
 
 TABS = {
     "Overview": overview.build,

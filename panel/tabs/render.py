@@ -1,11 +1,12 @@
-"""HTML from the templates beside this file. Every value is escaped, so text from outside stays text."""
+"""HTML from the templates in the folders below this one. Every value is escaped, so text from outside stays text."""
 
 from contextvars import ContextVar
 from datetime import datetime, tzinfo
+from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from supervisor.status import State
 
@@ -47,7 +48,7 @@ def set_reader_zone(name: object) -> None:
 
 
 _environment = Environment(
-    loader=PackageLoader("panel.tabs"),
+    loader=FileSystemLoader(sorted({file.parent for file in Path(__file__).parent.rglob("*.html")})),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,

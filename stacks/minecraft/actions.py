@@ -5,8 +5,8 @@ import itertools
 import threading
 from functools import partial
 
-from stacks.minecraft.backups.archive import BackupError
-from stacks.minecraft.backups.jobs import Backups
+from stacks.backups.archive import BackupError
+from stacks.backups.jobs import Backups
 from stacks.minecraft.live import SERVER, LiveServer
 from stacks.minecraft.settings import Schedule
 from supervisor.core import Supervisor

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from stacks.minecraft import makers
-from stacks.minecraft.sandbox import SANDBOX_VERSION
+from stacks.sandbox import SANDBOX_VERSION
 
 
 @dataclass(frozen=True)

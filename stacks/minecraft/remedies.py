@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from common.errors import Refused
+from stacks.backups.jobs import Backups
 from stacks.context import Notice
-from stacks.minecraft.backups.jobs import Backups
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.known_problems import Remedy
 from stacks.minecraft.live import SERVER

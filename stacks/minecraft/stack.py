@@ -5,10 +5,10 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 
 from common.files import NewerFormat
+from stacks.backups.jobs import Backups
+from stacks.backups.restoring import Restorer
 from stacks.context import Context, Notice, ServerAccess
 from stacks.minecraft import actions, players
-from stacks.minecraft.backups.jobs import Backups
-from stacks.minecraft.backups.restoring import Restorer
 from stacks.minecraft.choices import FlavourChoices
 from stacks.minecraft.compatibility import Compatibility
 from stacks.minecraft.diagnoses import diagnoses

@@ -7,11 +7,11 @@ from functools import partial
 
 from common.errors import InstallFailed
 from common.files import NewerFormat
+from stacks.backups import archiver, recovery
+from stacks.backups.jobs import Backups
+from stacks.backups.restoring import Restorer
 from stacks.context import Context, Notice
 from stacks.minecraft import players, properties
-from stacks.minecraft.backups import archiver, recovery
-from stacks.minecraft.backups.jobs import Backups
-from stacks.minecraft.backups.restoring import Restorer
 from stacks.minecraft.compatibility import Compatibility, Unsupported, objections
 from stacks.minecraft.diagnoses import EULA_URL
 from stacks.minecraft.flavours import Flavour, flavour_of
@@ -19,8 +19,8 @@ from stacks.minecraft.folder import LOOPBACK, ServerFolder
 from stacks.minecraft.java_server import Downgrade, java_launch
 from stacks.minecraft.live import SERVER
 from stacks.minecraft.properties import PropertiesError
-from stacks.minecraft.sandbox import sandbox_launch
 from stacks.minecraft.settings import MinecraftSettings
+from stacks.sandbox import sandbox_launch
 from storage.errors import BackupError, StoreError, explain
 from supervisor.spec import Blocked, Launch, Preparation
 

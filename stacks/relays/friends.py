@@ -15,11 +15,11 @@ from pydantic import Field
 from common.files import write_atomically
 from common.settings import FILE_ONLY
 from stacks.context import Notice
+from stacks.install.releases import GITHUB_API, Release, Url, github_release
 from stacks.kinds import KindSettings
 from stacks.options import RestartSettings
 from stacks.relays.friends_log import DIAGNOSES, FriendsWatcher
 from stacks.relays.kind import ChainedRelay, RelayName, host_and_port
-from stacks.releases import GITHUB_API, Release, Url, github_release
 from supervisor.ports import stable_port
 from supervisor.spec import Blocked, Component, Health, Launch, Preparation, Run
 

@@ -14,13 +14,13 @@ from common.downloads import Asset, fetch_json
 from common.files import write_atomically
 from common.network import is_loopback
 from common.settings import FILE_ONLY, Port
+from stacks.install.releases import Release, Url, install_release, release_folder
 from stacks.java import find_java
 from stacks.kinds import KindSettings
 from stacks.minecraft.flavours import flavour_of
 from stacks.relays import jvm
 from stacks.relays.kind import ChainedRelay, Host, RelayName, host_and_port, reachable
 from stacks.relays.listeners import Listener
-from stacks.releases import Release, Url, install_release, release_folder
 from stacks.versions import GameVersions
 from supervisor.spec import Blocked, Component, Diagnosis, Health, Launch, Preparation, Run, Stop, Watcher
 

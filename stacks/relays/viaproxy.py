@@ -9,12 +9,12 @@ from pydantic import Field
 from common.downloads import github_asset
 from common.network import is_loopback
 from common.settings import FILE_ONLY, Port
+from stacks.install.releases import GITHUB_API, Release, Url, install_release, release_folder
 from stacks.java import find_java
 from stacks.kinds import KindSettings
 from stacks.relays import jvm
 from stacks.relays.kind import ChainedRelay, Host, RelayName, host_and_port, reachable
 from stacks.relays.listeners import Listener
-from stacks.releases import GITHUB_API, Release, Url, install_release, release_folder
 from stacks.versions import GameVersions, rank
 from supervisor.spec import Component, Diagnosis, Health, Launch, Preparation, Run, Stop, Watcher
 

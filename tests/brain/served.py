@@ -13,8 +13,8 @@ from fastapi import FastAPI
 
 from brain.gateway import Gateway
 from brain.settings import BrainSettings
+from panel.api.brain import router
 from panel.callers import ADMIN
-from panel.routes.brain import router
 from tests.support.waiting import wait_for
 
 HELLO = [{"role": "user", "content": "Hello"}]

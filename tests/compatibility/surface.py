@@ -10,7 +10,7 @@ from typing import get_args, get_origin
 
 import typer
 
-from panel.cli import commands
+from panel.api.cli import commands
 from panel.settings import schema
 from panel.settings.model import VARIABLES, Settings
 from tests.support.panel import ROOT

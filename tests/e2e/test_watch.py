@@ -9,7 +9,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from panel.routes.watch import MAX_VIEWERS
+from panel.api.watch import MAX_VIEWERS
 from tests.support.browser import open_tab
 from tests.support.game import command
 from tests.support.panel import Panel

@@ -1,6 +1,6 @@
 import pytest
 
-from panel.accounts import Accounts
+from panel.access.accounts import Accounts
 from panel.callers import Role
 from tests.panel.services import SERVICES
 from tests.support.panel import Panel

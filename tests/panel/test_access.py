@@ -7,7 +7,7 @@ import sys
 import pytest
 import requests
 
-from panel.access import Access
+from panel.access.identity import Access
 from panel.callers import Role
 from panel.settings.model import PanelSettings
 from tests.panel.services import SERVICES

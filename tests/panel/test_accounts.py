@@ -3,9 +3,9 @@ import time
 
 import pytest
 
-from panel import accounts as accounts_module
-from panel.access import Access
-from panel.accounts import BadAccount
+from panel.access import accounts as accounts_module
+from panel.access.accounts import BadAccount
+from panel.access.identity import Access
 from panel.callers import ADMIN, Caller, Role
 from panel.settings.model import PanelSettings
 
@@ -13,7 +13,7 @@ from panel.settings.model import PanelSettings
 @pytest.fixture
 def start(tmp_path, monkeypatch):
     """The access of a panel that has just started on the same data."""
-    monkeypatch.setattr("panel.access.MAX_GUESS_DELAY", 0)
+    monkeypatch.setattr("panel.access.identity.MAX_GUESS_DELAY", 0)
 
     def start(password="owner's word"):
         access = Access(PanelSettings(password=password, data=tmp_path), {})

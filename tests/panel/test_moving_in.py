@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from panel.routes import predecessor
+from panel.api import predecessor
 from panel.settings.configuration import Configuration
 from panel.startup import after_listening
 from supervisor.spec import Component, Launch

@@ -14,7 +14,7 @@ import pytest
 from common.errors import Refused
 from panel.actions import programs
 from panel.callers import ADMIN, NotAllowed
-from stacks.programs import split_address, split_command
+from stacks.install.programs import split_address, split_command
 from tests.stacks.minecraft.rig import tree, write, write_zip
 from tests.support.deck import Host
 from tests.support.releases import ReleaseHost

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import nbtlib
 import pytest
 
-from stacks.minecraft.backups import anvil
+from stacks.backups import anvil
 from storage import checkpoints, index, packs, retention
 from storage.capture import Found, Item, Source
 from storage.checkpoints import Checkpoint, Checkpoints

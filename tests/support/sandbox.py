@@ -16,8 +16,8 @@ import threading
 from pathlib import Path
 
 from common.errors import InstallFailed
-from stacks.minecraft.sandbox import sandbox_launch
 from stacks.node import node_script
+from stacks.sandbox import sandbox_launch
 from tests.support.panel import TEST_CACHE
 from tests.support.waiting import free_port, wait_for
 

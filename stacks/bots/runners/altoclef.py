@@ -16,9 +16,9 @@ from stacks.bots.kind import Bot, PlayerName
 from stacks.bots.runners import requirements
 from stacks.bots.runners.altoclef_console import DIAGNOSES, AltoClefConsole, Plan
 from stacks.context import Notice
+from stacks.install.releases import GITHUB_API, Release, Url, github_release
 from stacks.java import find_java
 from stacks.kinds import KindSettings, Server
-from stacks.releases import GITHUB_API, Release, Url, github_release
 from stacks.versions import GameVersions
 from supervisor.spec import Blocked, Component, Health, Launch, Preparation, Run, Stop
 

@@ -1,5 +1,5 @@
 // Preloaded into the sandbox. Like a lagging server, it refuses the first dig of each podzol block, and says so late.
-const { Digging, FINISH } = require('../../../stacks/minecraft/sandbox/player/digging')
+const { Digging, FINISH } = require('../../../stacks/sandbox/player/digging')
 
 const LAG_MS = 700
 const refused = new Set()

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from stacks.backups.archive import BackupError
 from stacks.minecraft import health
-from stacks.minecraft.backups.archive import BackupError
 from stacks.minecraft.flavours import FLAVOURS
 from supervisor.core import Supervisor
 from tests.stacks.minecraft.mirror import NEWEST

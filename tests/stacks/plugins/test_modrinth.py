@@ -6,11 +6,11 @@ import pytest
 from pydantic import ValidationError
 
 from common.errors import InstallFailed
-from stacks.blobs import Blobs
-from stacks.plugins import jars, lock
-from stacks.plugins.lock import PluginError
-from stacks.plugins.modrinth import Modrinth
-from stacks.plugins.settings import PluginSettings, Request, expand
+from stacks.install.blobs import Blobs
+from stacks.install.plugins import jars, lock
+from stacks.install.plugins.lock import PluginError
+from stacks.install.plugins.modrinth import Modrinth
+from stacks.install.plugins.settings import PluginSettings, Request, expand
 from tests.support import modrinth as stand_in
 from tests.support.modrinth import jar_of
 

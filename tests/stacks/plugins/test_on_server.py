@@ -6,7 +6,7 @@ import pytest
 
 from panel.actions import files, plugins
 from panel.callers import ADMIN, NotAllowed
-from stacks.plugins.lock import PluginError
+from stacks.install.plugins.lock import PluginError
 from storage.errors import BackupError
 from tests.stacks.minecraft.mirror import NEWEST, Mirror
 from tests.stacks.minecraft.rig import write
@@ -95,7 +95,7 @@ def test_locked_versions_come_back_after_a_wipe_with_no_network_and_no_checkpoin
 
 
 def test_one_button_goes_back_when_the_server_then_fails(host, site, monkeypatch):
-    monkeypatch.setattr("stacks.plugins.trial.PROVEN_SECONDS", 0.2)
+    monkeypatch.setattr("stacks.install.plugins.trial.PROVEN_SECONDS", 0.2)
     deck = host.start(PANEL_INSTALLS=1, MODRINTH_PROJECTS="shop")
     host.reaches("minecraft", "running")
     wait_for(lambda: not list(host.data.glob("work/minecraft/plugin-trial.json")))

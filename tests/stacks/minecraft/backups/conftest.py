@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from stacks.minecraft.backups import monitor, recovery, risks
+from stacks.backups import monitor, recovery, risks
 from storage import service
 from storage.service import Storage
 from supervisor.core import Supervisor

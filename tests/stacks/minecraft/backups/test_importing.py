@@ -6,8 +6,8 @@ import zipfile
 
 import pytest
 
-from stacks.minecraft.backups import archive
-from stacks.minecraft.backups.archive import BackupError
+from stacks.backups import archive
+from stacks.backups.archive import BackupError
 from tests.stacks.minecraft.rig import level_dat, read_zip, tree, write_zip
 
 WORLD = {"level.dat": level_dat("1.20.4"), "region/r.0.0.mca": b"theirs"}

@@ -13,7 +13,7 @@ from tests.support.panel import ROOT
 from tests.support.sandbox import Client
 from tests.support.waiting import wait_for
 
-OURS = "stacks.minecraft.backups"
+OURS = "stacks.backups"
 BEFORE, AFTER = "gold_block", "diamond_block"
 STEPS = {
     "saving off": ("backup", f"{OURS}.saving._ask", 1, AFTER),

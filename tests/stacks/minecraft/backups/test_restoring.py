@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from stacks.minecraft.backups import archive
-from stacks.minecraft.backups.archive import BackupError
-from stacks.minecraft.backups.archives import UnknownBackup
-from stacks.minecraft.backups.restoring import Restorer
+from stacks.backups import archive
+from stacks.backups.archive import BackupError
+from stacks.backups.archives import UnknownBackup
+from stacks.backups.restoring import Restorer
 from supervisor.spec import Component, Launch
 from tests.stacks.minecraft.rig import read_zip, tree, write, write_zip
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from stacks.minecraft.backups import risks, snapshot
+from stacks.backups import risks, snapshot
 from storage import store
 from storage.errors import BackupError
 from storage.store import Store
@@ -166,7 +166,7 @@ def test_nothing_is_pruned_while_the_settings_are_in_doubt(stopped):
 
 
 def test_a_double_click_takes_one_backup(stopped, monkeypatch):
-    monkeypatch.setattr("stacks.minecraft.backups.jobs.SAME_CLICK_SECONDS", 600)
+    monkeypatch.setattr("stacks.backups.jobs.SAME_CLICK_SECONDS", 600)
     first = stopped.backups.back_up(click=True)
     assert stopped.backups.back_up(click=True) is first
     first.result(60)

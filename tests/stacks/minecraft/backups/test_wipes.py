@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import nbtlib
 import pytest
 
-from stacks.minecraft.backups import archive, checkpointer
+from stacks.backups import archive, checkpointer
 from storage import packs
 from storage.errors import StoreError
 from storage.lease import Lease

@@ -1,0 +1,128 @@
+"""The `craftdeck backup` commands."""
+
+import json
+import time
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import requests
+import typer
+
+from panel.api.client import NOT_AS_WANTED, REFUSED, UNREACHABLE, JsonOption, PanelClient, UrlOption, fail
+
+_POLL_SECONDS = 0.2
+
+app = typer.Typer(help="Take, list, restore, download and import backups. With no command, takes one.")
+
+BackupId = Annotated[str, typer.Argument(help="An id from `craftdeck backup list`.")]
+
+
+@app.callback(invoke_without_command=True)
+def _by_default(context: typer.Context, as_json: JsonOption = False, url: UrlOption = None) -> None:
+    if context.invoked_subcommand is None:
+        create(as_json, url)
+    else:  # options given before the command count for it too
+        context.default_map = {context.invoked_subcommand: {"as_json": as_json, "url": url}}
+
+
+@app.command()
+def create(as_json: JsonOption = False, url: UrlOption = None) -> None:
+    """Take a backup, and print its id."""
+    client = PanelClient(url)
+    _finish(client, client.post("/backups"), as_json)
+
+
+@app.command("list")
+def listing(
+    as_json: JsonOption = False,
+    url: UrlOption = None,
+    checkpoints: Annotated[bool, typer.Option("--checkpoints", help="List the checkpoints instead.")] = False,
+) -> None:
+    """List the archives, newest first."""
+    backups = PanelClient(url).get("/backups/checkpoints" if checkpoints else "/backups")
+    if as_json:
+        typer.echo(json.dumps(backups, indent=2))
+        return
+    width = max((len(backup["id"]) for backup in backups), default=0)
+    for backup in backups:
+        typer.echo(f"{backup['id']:<{width}}  {backup['size'] / 1e6:9.1f} MB  {backup['version'] or '-'}")
+
+
+@app.command()
+def checkpoint(as_json: JsonOption = False, url: UrlOption = None) -> None:
+    """Take a checkpoint, and print its id."""
+    client = PanelClient(url)
+    _finish(client, client.post("/backups/checkpoints"), as_json)
+
+
+@app.command()
+def settings(
+    backup: BackupId,
+    restore: Annotated[bool, typer.Option("--restore", help="Restore them too.")] = False,
+    url: UrlOption = None,
+) -> None:
+    """Show how a backup's settings differ from today's."""
+    client, path = PanelClient(url), f"/backups/{quote(backup, safe='')}/settings"
+    typer.echo(client.get(path)["difference"] or "There is no difference.")
+    if restore:
+        _finish(client, client.post(path), as_json=False)
+
+
+@app.command()
+def restore(
+    backup: BackupId,
+    as_json: JsonOption = False,
+    url: UrlOption = None,
+    whole: Annotated[bool, typer.Option("--whole", help="Also a checkpoint's plugins, mods and their data.")] = False,
+) -> None:
+    """Replace the world and the bots' memory, after a safety copy. Does not ask first."""
+    client = PanelClient(url)
+    _finish(client, client.post(f"/backups/{quote(backup, safe='')}/restore?whole={whole}"), as_json)
+
+
+@app.command()
+def download(
+    backup: BackupId,
+    file: Annotated[Path | None, typer.Argument(help="A new file; by default, ID.zip in this folder.")] = None,
+    url: UrlOption = None,
+) -> None:
+    """Save a backup as a zip file."""
+    response = PanelClient(url).request("GET", f"/backups/{quote(backup, safe='')}/download", stream=True)
+    file = file or Path(f"{backup}.zip")
+    try:
+        _save(response, file)
+    except requests.RequestException:
+        fail("The download was cut short. Try again.", UNREACHABLE)
+    except OSError as error:
+        fail(f"Cannot write {file}: {error.strerror}.", REFUSED)
+    typer.echo(file)
+
+
+@app.command("import")
+def import_world(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A zipped world, or a downloaded backup.")],
+    as_json: JsonOption = False,
+    url: UrlOption = None,
+) -> None:
+    """Add a world to the list of backups, and print the id to restore it by."""
+    client = PanelClient(url)
+    with file.open("rb") as body:
+        _finish(client, client.request("POST", f"/backups/import?name={quote(file.name)}", data=body).json(), as_json)
+
+
+def _save(response: requests.Response, file: Path) -> None:
+    with response, file.open("xb") as target:
+        try:
+            target.writelines(response.iter_content(1 << 20))
+        except BaseException:
+            file.unlink()
+            raise
+
+
+def _finish(client: PanelClient, accepted: dict[str, Any], as_json: bool) -> None:
+    while (job := client.get(f"/backups/jobs/{accepted['job']}"))["state"] == "running":
+        time.sleep(_POLL_SECONDS)
+    if job["state"] == "failed":
+        fail(job["detail"], NOT_AS_WANTED)
+    typer.echo(json.dumps(job["backup"], indent=2) if as_json else job["backup"]["id"])

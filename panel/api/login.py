@@ -1,0 +1,51 @@
+"""Log in and out. These take the place of Gradio's routes of the same paths."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse, RedirectResponse, Response
+
+from panel.access.accounts import LOGIN_SECONDS
+from panel.access.identity import Mode
+from panel.access.login import login_page, root_of
+from panel.callers import Role, open_to
+from panel.deck import Deck
+
+Field = Annotated[str, Form()]
+
+
+def router(deck: Deck) -> APIRouter:
+    routes, access = APIRouter(), deck.access
+    in_frames, plain = access.cookie_names
+
+    @routes.post("/login")
+    @routes.post("/login/")
+    @open_to(Role.VISITOR)
+    async def log_in(request: Request, username: Field = "", password: Field = "") -> Response:
+        """A browser's form is answered with a page, and a program with JSON."""
+        to_page = RedirectResponse(root_of(request), 303)
+        is_browser = request.headers.get("accept", "").startswith("text/html")
+        if access.mode is not Mode.PASSWORD:
+            return to_page
+        if not await access.log_in(username, password):
+            refusal = JSONResponse({"detail": "That name or password is wrong."}, 400)
+            return login_page(access, username[:100]) if is_browser else refusal
+        cookie = await run_in_threadpool(access.start_login, username)
+        answer = to_page if is_browser else JSONResponse({"success": True})
+        answer.set_cookie(in_frames, cookie, int(LOGIN_SECONDS), httponly=True, samesite="none", secure=True)
+        answer.set_cookie(plain, cookie, int(LOGIN_SECONDS), httponly=True)
+        return answer
+
+    @routes.get("/login")
+    @routes.get("/logout")
+    @open_to(Role.VISITOR)
+    def to_the_page(request: Request) -> Response:
+        answer = RedirectResponse(f"{root_of(request)}?login", 303)
+        if request.url.path.endswith("/logout") and request.user.role > Role.VISITOR:
+            access.log_out(request.cookies)
+            answer.delete_cookie(in_frames, samesite="none", secure=True)
+            answer.delete_cookie(plain)
+        return answer
+
+    return routes

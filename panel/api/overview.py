@@ -1,0 +1,76 @@
+"""The routes that speak of the whole panel."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import JSONResponse, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, ProcessCollector, generate_latest
+
+from brain.predecessor import health_fields, status_fields
+from panel.api.predecessor import game_goal
+from panel.callers import Role, open_to
+from panel.deck import Deck
+from panel.metrics import ComponentCollector
+from panel.summary import describe, describe_host
+from panel.version import version
+from supervisor.events import EVENTS_IN_MEMORY
+
+
+def router(deck: Deck) -> APIRouter:
+    routes, supervisor = APIRouter(), deck.supervisor
+    registry = CollectorRegistry()
+    registry.register(ComponentCollector(supervisor))
+    registry.register(deck.brain.collector)
+    ProcessCollector(registry=registry)
+
+    def vitals() -> dict[str, Any]:
+        brain = deck.brain.status()
+        return {
+            "status": "ok" if supervisor.answers() else "unresponsive",
+            "mode": deck.settings.mode,
+            "server_only": deck.settings.brain.server_only,
+            "ready": brain["ready"],
+            "loading": brain["loading"],
+            "supervisor_recoveries": supervisor.recoveries,
+            "supervisor_last_action": supervisor.last_action,
+            "supervisor_last_check": supervisor.last_answered_at,
+        }
+
+    @routes.api_route("/health", methods=["GET", "HEAD"])
+    @open_to(Role.VISITOR)
+    def health(request: Request, ready: bool = False) -> JSONResponse:
+        """With `ready`, also 503 until the brain can answer, for a load balancer."""
+        private = request.user.role >= Role.VIEWER
+        body = health_fields(deck.brain, private=private) | vitals() | ({"goal": game_goal(deck)} if private else {})
+        return JSONResponse(body, 200 if body["status"] == "ok" and (body["ready"] or not ready) else 503)
+
+    @routes.get("/status")
+    @open_to(Role.VIEWER)
+    def status() -> JSONResponse:
+        return JSONResponse(
+            {
+                **status_fields(deck.brain),
+                **vitals(),
+                "version": version(),
+                "components": {name: describe(deck, status) for name, status in supervisor.statuses().items()},
+                "brain": deck.brain.status(),
+                "host": describe_host(deck),
+                "safety": (safety := deck.stacks.minecraft.backups.safety()) and asdict(safety),
+                "notices": [{"component": one.component, "text": one.text, "link": one.link} for one in deck.notices()],
+            }
+        )
+
+    @routes.get("/events")
+    @open_to(Role.VIEWER)
+    def events(
+        after: Annotated[int, Query(ge=0)] = 0, limit: Annotated[int, Query(ge=1, le=EVENTS_IN_MEMORY)] = 1000
+    ) -> JSONResponse:
+        return JSONResponse({"events": [asdict(event) for event in supervisor.events.after(after, limit)]})
+
+    @routes.get("/metrics")
+    @open_to(Role.VIEWER)
+    def metrics() -> Response:
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return routes

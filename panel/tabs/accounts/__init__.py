@@ -1,0 +1,1 @@
+"""The Accounts tab, with its templates."""

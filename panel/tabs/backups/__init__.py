@@ -1,0 +1,1 @@
+"""The Backups tab, with its templates."""

@@ -1,0 +1,1 @@
+"""The Bots tab, with its templates."""

@@ -1,0 +1,1 @@
+"""The Brain tab, with its templates."""

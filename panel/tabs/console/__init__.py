@@ -1,0 +1,1 @@
+"""The Console tab, with its templates."""

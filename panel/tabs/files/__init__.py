@@ -1,0 +1,1 @@
+"""The Files tab, with its templates."""

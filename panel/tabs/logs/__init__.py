@@ -1,0 +1,1 @@
+"""The Logs tab, with its templates."""

@@ -1,0 +1,1 @@
+"""The Options tab, with its templates."""

@@ -1,0 +1,1 @@
+"""The Overview tab, with its templates."""

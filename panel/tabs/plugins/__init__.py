@@ -1,0 +1,1 @@
+"""The Plugins tab, with its templates."""

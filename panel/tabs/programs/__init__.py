@@ -1,0 +1,1 @@
+"""The Programs tab, with its templates."""

@@ -1,0 +1,152 @@
+"""The Settings tab: forms, the panel's own changes, the YAML editor, and each value in force with its origin."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import gradio as gr
+
+from panel.actions import settings
+from panel.deck import Deck
+from panel.settings import forms
+from panel.settings.changes import differences
+from panel.settings.configuration import OVERLAY, Configuration
+from panel.settings.model import VARIABLES, SettingsError
+from panel.settings.words import as_words, label
+from panel.tabs.page import Page
+from panel.tabs.render import render
+from panel.tabs.settings.review import Proposal, Reviews, outcome, refusal
+
+MAX_ROWS = 1000
+_VARIABLE_OF = {key: variable for variable, key in VARIABLES.items()}
+
+
+def build(deck: Deck, page: Page) -> None:
+    reviews = Reviews(deck)
+    part = page.chooser("What to set up", lambda: list(forms.parts(deck.settings)))
+    form = page.board()
+    page.live(lambda title: _form(deck, title), [form], [part])
+    with gr.Accordion("Changes made in the panel"):
+        changes = page.board()
+        page.live(lambda: _changes(deck), [changes])
+    with gr.Accordion("As YAML", open=False):
+        editor = gr.Code(language="yaml", label="Configuration", lines=12, max_lines=30, interactive=True, buttons=[])
+        with gr.Row():
+            check = gr.Button("Check and apply", variant="primary")
+            discard = gr.Button("Discard my edits")
+            reload = gr.Button("Read the file again")
+    with gr.Accordion("Every value, and where it comes from", open=False):
+        _build_table(deck, page)
+    sheet = page.board(elem_id="settings-outcome")
+    original = gr.Textbox(visible=False)  # the editor's text before any typing
+    texts = [original, editor]
+
+    def fresh() -> tuple[str, str]:
+        text = deck.configuration.editable_text(deck.supervisor.masked)
+        return text, text
+
+    def fresh_unless_edited(before: str | None, after: str | None) -> tuple[Any, Any]:
+        return (gr.skip(), gr.skip()) if _is_edited(before, after) else fresh()
+
+    def proposing(propose: Callable[[Configuration], Configuration], **options: Any) -> Proposal:
+        return Proposal(
+            lambda: propose(deck.configuration), lambda: settings.adopt(deck, page.caller, propose), **options
+        )
+
+    def review(proposal: Proposal) -> str:
+        try:
+            return reviews.show(proposal)
+        except SettingsError as error:
+            return refusal(deck, error)
+
+    def review_edit(before: str | None, after: str | None) -> str:
+        return review(proposing(lambda current: current.with_edit(before or "", after or ""), replaces_editor=True))
+
+    def review_file(before: str | None, after: str | None) -> str:
+        warning = "What you have typed in the editor will be discarded." if _is_edited(before, after) else None
+        return review(Proposal(deck.reread, lambda: settings.reload(deck, page.caller), True, warning))
+
+    def press(click: Mapping[str, str], before: str | None, after: str | None) -> tuple[Any, Any, str]:
+        shown, replaces_editor = outcome(), False
+        try:
+            if click.get("action") == "apply":
+                shown, replaces_editor = reviews.apply(click["id"])
+            elif click.get("action") == "undo":
+                settings.undo(deck, page.caller, click["id"])
+                shown = outcome(done="Undone.")
+            elif click.get("action") in ("form", "remove", "revert"):
+                shown = reviews.show(proposing(_change_asked_for(deck, click)))
+        except SettingsError as error:
+            shown = refusal(deck, error)
+        before, after = fresh() if replaces_editor else fresh_unless_edited(before, after)
+        return before, after, shown
+
+    page.on([form.click, changes.click, sheet.click], press, texts, [*texts, sheet], with_click=True)
+    page.on(check.click, review_edit, texts, [sheet])
+    page.on(reload.click, review_file, texts, [sheet])
+    page.on(discard.click, lambda: (*fresh(), outcome()), outputs=[*texts, sheet])
+    page.on(page.opened, fresh_unless_edited, texts, texts)
+
+
+def _is_edited(before: str | None, after: str | None) -> bool:
+    return (before or "").strip() != (after or "").strip()  # gr.Code strips what it is given
+
+
+def _change_asked_for(deck: Deck, click: Mapping[str, str]) -> Callable[[Configuration], Configuration]:
+    if click["action"] == "revert":
+        return lambda current: current.without_change(tuple(json.loads(click["path"])))
+    if (part := forms.parts(deck.settings).get(click["part"])) is None:
+        raise SettingsError(f"{click['part']} has been removed meanwhile.")
+    if click["action"] == "remove":
+        return lambda current: current.without_entry(part.path)
+    return lambda current: current.with_changes(forms.changes_in(current, part, click))
+
+
+def _form(deck: Deck, title: str | None) -> str:
+    if (part := forms.parts(deck.settings).get(title or "")) is None:
+        return ""
+    configuration = deck.configuration
+    groups: dict[str, list[forms.Input]] = {"": []}
+    inputs = forms.inputs(configuration, part, deck.supervisor.masked)
+    for one in inputs:
+        if one.widget != "fixed" or one.origin != "default":  # the table below lists what only the file could set
+            groups.setdefault(one.group, []).append(one)
+    # A new version clears what was typed: after a change to this part, to a key, or for a new entry to the list.
+    entries = list(forms.parts(deck.settings)) if part.is_new else []
+    version = hash(repr((title, inputs, entries, [id(key) for key in configuration.keys.values()])))
+    return render("settings_form.html", part=part, groups=groups, version=version, changed=OVERLAY)
+
+
+def _changes(deck: Deck) -> str:
+    configuration = deck.configuration
+    rows = differences(replace(configuration, overlay={}, keys={}), configuration, deck.supervisor.masked)
+    last = next(iter(list(deck.undoable)[-1:]), None)
+    return render("settings_changes.html", rows=rows[:MAX_ROWS], last=last, label=label)
+
+
+def _build_table(deck: Deck, page: Page) -> None:
+    with gr.Row(equal_height=True):
+        find = gr.Textbox(label="Find a setting", placeholder="A key or a variable", max_length=200, scale=3)
+        with_defaults = gr.Checkbox(False, label="Show defaults too")
+
+    def table(text: str | None, defaults: bool) -> str:
+        configuration, needle = deck.configuration, (text or "").casefold()
+        rows = [
+            {
+                "key": key,
+                "variable": _VARIABLE_OF.get(key),
+                "value": as_words(value),
+                "origin": configuration.origin(path),
+            }
+            for path, value in configuration.values_in_force(deck.supervisor.masked)
+            for key in [".".join(path)]
+        ]
+        if needle:
+            rows = [row for row in rows if needle in f"{row['key']} {row['variable'] or ''} {row['origin']}".casefold()]
+        elif not defaults:
+            rows = [row for row in rows if row["origin"] != "default"]
+        return render("settings.html", rows=rows[:MAX_ROWS], more=max(0, len(rows) - MAX_ROWS))
+
+    page.live(table, [page.board()], [find, with_defaults])
+    page.refresh_on(find.change, with_defaults.input)

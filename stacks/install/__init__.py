@@ -1,0 +1,1 @@
+"""Fetches and installs what components run on: runtimes, plugins and programs."""
