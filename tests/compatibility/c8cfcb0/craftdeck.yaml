@@ -1,0 +1,5 @@
+services:
+  idle:
+    command:
+    - sleep
+    - '3600'
