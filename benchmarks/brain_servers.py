@@ -9,7 +9,7 @@ import tempfile
 
 import requests
 
-from brain.machine import cpu_budget
+from brain.resources import cpu_budget
 from tests.support.models import chat_model
 from tests.support.panel import Panel
 from tests.support.waiting import free_port, wait_for

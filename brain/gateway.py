@@ -10,9 +10,8 @@ from typing import Literal
 
 import aiohttp
 
-from brain import machine
+from brain import resources
 from brain.budget import DailyTokens, budget_of
-from brain.cl100k import Cl100k
 from brain.errors import BrainError
 from brain.health import TroubleWatch, troubles
 from brain.local.api import Loan
@@ -48,7 +47,7 @@ class Gateway:
         self.usage = Usage(DailyTokens(state_dir / "daily-tokens.json"))
         self.collector = BrainCollector(self.status, self.usage)
         self.table = Table(self.settings, [])
-        self._memory_limit = machine.memory_limit()
+        self._memory_limit = resources.memory_limit()
         self._link: WorkerLink | None = None
         self._configured: list[Route] = []
         self._joined = JoinedRoutes(self._rebuild_table, self.usage.forget_route)
@@ -56,7 +55,6 @@ class Gateway:
         self._checks = RouteChecks()
         self._watch = TroubleWatch(report)
         self._descriptions = Descriptions()
-        self._cl100k = Cl100k()
         self._sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
         self._lock = threading.RLock()
         self._closed = threading.Event()
@@ -102,7 +100,7 @@ class Gateway:
         if loop not in self._sessions:
             self._sessions[loop] = new_session()
         dispatcher = Dispatcher(self.settings, self._sessions[loop], self._balancer, self.usage)
-        return Service(self.node, call, self.table, dispatcher, self._descriptions, self._cl100k)
+        return Service(self.node, call, self.table, dispatcher, self._descriptions)
 
     def act_on_model(self, name: str, action: Literal["load", "unload"]) -> None:
         """Blocks until the worker has accepted, which takes a moment; the work itself shows in `status`."""

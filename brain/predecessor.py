@@ -2,7 +2,7 @@
 
 import psutil
 
-from brain import machine
+from brain import resources
 from brain.gateway import Gateway
 from brain.local.settings import HubFile
 from brain.protocol.bodies import Json
@@ -24,10 +24,10 @@ def status_fields(gateway: Gateway) -> Json:
         "cpu_only": not has_gpu,
         "gpu_offload_supported": has_gpu,
         "gpu_enabled": _offloads(status),
-        "threads": (threads := status["threads"] or settings.threads or machine.cpu_budget()),
+        "threads": (threads := status["threads"] or settings.threads or resources.cpu_budget()),
         "threads_batch": status["threads_batch"] or settings.threads_batch or threads,
-        "effective_cpus": machine.cpu_budget(),
-        "cgroup_cpu_quota": machine.cpu_quota(),
+        "effective_cpus": resources.cpu_budget(),
+        "cgroup_cpu_quota": resources.cpu_quota(),
         "player_mode": settings.player_mode,
         "memory_limit_gib": round(status["memory_limit"] / GB, 2),
         "system_memory_total_gib": round(memory.total / GB, 2),

@@ -7,7 +7,6 @@ from collections.abc import AsyncGenerator, Iterator
 from dataclasses import dataclass
 
 from brain.budget import NOT_BOTS, budget_of
-from brain.cl100k import Cl100k
 from brain.errors import BrainError
 from brain.protocol import chat
 from brain.protocol.bodies import Json, without_nulls
@@ -50,7 +49,6 @@ class Service:
     table: Table
     dispatcher: Dispatcher
     descriptions: Descriptions
-    cl100k: Cl100k
 
     async def chat(self, body: Json) -> AsyncGenerator[Json, None]:
         """One completion or, for a streamed request, its chunks. What can be refused is, before the first item."""
@@ -83,7 +81,7 @@ class Service:
         with self._admitted(body) as meter:
             request = embedding_request(body)
             targets = self.table.embedding(request.model)
-            texts = await self.cl100k.texts(request.inputs)
+            texts = await asyncio.to_thread(request.texts)
             meter.prompt_length = sum(map(len, texts))
 
             async def payload(_: Target) -> list[str]:

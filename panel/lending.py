@@ -14,7 +14,7 @@ import psutil
 from pydantic import ValidationError
 
 from brain.local.api import Loan, engine_version
-from brain.machine import memory_limit
+from brain.resources import memory_limit
 from common.network import is_loopback
 from common.units import MB
 from panel.api.client import REFUSED, fail

@@ -10,7 +10,7 @@ import time
 import psutil
 
 from brain.local.settings import LocalSettings
-from brain.machine import cpu_budget
+from brain.resources import cpu_budget
 
 _SAMPLE_SECONDS = 0.5
 _TOLERATED = 0.4  # the share of a core that other programs may use before a thread gives way

@@ -7,7 +7,7 @@ import sys
 import threading
 
 from brain.local.llama import ggml
-from brain.machine import cpu_budget
+from brain.resources import cpu_budget
 
 _POINTER, _TEXT, _SIZE = ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t
 _backend_named = ggml("ggml_backend_reg_by_name", _POINTER, _TEXT)

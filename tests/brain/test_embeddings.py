@@ -3,7 +3,6 @@ import math
 import struct
 
 import pytest
-import tiktoken
 
 from tests.brain.provider import replying, vector_of
 from tests.brain.served import error_of
@@ -36,16 +35,6 @@ def test_bad_inputs_are_refused(forwarding, remote):
     for given in ("", [], [""], [[]], ["a", [1]], [1.5], [True], [-1], [10**30], [100_256], None, ["a"] * 2049):
         assert error_of(forwarding.post("embeddings", {"input": given}), 400)["param"] == "input"
     assert not remote.posts
-
-
-def test_without_the_table_token_ids_get_a_400_naming_the_fix_until_it_can_be_had(forwarding, monkeypatch):
-    def offline(_):
-        raise ConnectionError
-
-    with monkeypatch.context() as patch:
-        patch.setattr(tiktoken, "get_encoding", offline)
-        assert "check_embedding_ctx_length" in error_of(forwarding.post("embeddings", {"input": IDS}), 400)["message"]
-    assert forwarding.post("embeddings", {"input": IDS}).ok
 
 
 def test_failover_goes_only_to_the_same_model(serve, remote, provider):

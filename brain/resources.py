@@ -9,7 +9,7 @@ import psutil
 
 def cpu_budget(root: Path = Path("/")) -> int:
     """The smaller of CPU affinity and the cgroup quota, rounded down, and at least 1."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0))
     return max(1, int(min(cores, cpu_quota(root) or cores)))
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from brain.local.cores import thread_limits
 from brain.local.settings import LocalSettings
-from brain.machine import cpu_budget, memory_limit
+from brain.resources import cpu_budget, memory_limit
 
 
 def fake_root(folder, files, membership="0::/\n"):
