@@ -10,7 +10,7 @@ from functools import partial
 from pydantic import SecretStr
 
 from brain.gateway import Device, Gateway, Worker
-from brain.machine import memory_limit
+from brain.resources import memory_limit
 from brain.routing.dispatch import TIMEOUT_ALONE
 from brain.settings import RouteSettings
 from panel.access.identity import Access, local_url

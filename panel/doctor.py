@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from brain.doctor import check_routes
-from brain.machine import memory_limit
+from brain.resources import memory_limit
 from common.files import NewerFormat
 from common.units import GB, MB
 from panel.access.identity import Mode, mode_of

@@ -5,7 +5,7 @@ from typing import Any
 
 import psutil
 
-from brain.machine import cpu_budget
+from brain.resources import cpu_budget
 from panel.deck import Deck
 from supervisor.status import Status
 
