@@ -28,12 +28,12 @@ class Adviser:
     """Answers arrive through `deliver`, as `advice`, `plan` and `reply` messages."""
 
     def __init__(
-        self, client: BrainClient, memory: Memory, brief: LiveSettings, deliver: Callable[[dict[str, Any]], None]
+        self, client: BrainClient, memory: Memory, settings: LiveSettings, deliver: Callable[[dict[str, Any]], None]
     ) -> None:
         self._client = client
         self._memory = memory
         self._deliver = deliver
-        self.live_settings = brief
+        self.live_settings = settings
         self._asking: dict[str, threading.Thread] = {}
         self._next_question = 0.0
         self._retry: float = FIRST_RETRY

@@ -3,10 +3,11 @@
 import contextlib
 import json
 import queue
+import secrets
 import threading
 import time
 from collections import deque
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
@@ -16,8 +17,8 @@ from pydantic import Field
 from common.errors import Refused
 from common.settings import Seconds
 from stacks.bots.kind import Bot, Model, game_name
-from stacks.bots.player.live_settings import SETTINGS_PREFIX, SETTINGS_VARIABLE, TOKEN_VARIABLE, LiveSettings
-from stacks.bots.player.team import TEAM_PREFIX, notes_for
+from stacks.bots.player.live_settings import KEY_VARIABLE, SETTINGS_VARIABLE, TOKEN_VARIABLE, LiveSettings
+from stacks.bots.player.team import notes_for
 from stacks.context import Context, python_module
 from stacks.kinds import KindSettings, Server
 from stacks.minecraft.flavours import flavour_of
@@ -71,6 +72,7 @@ class Player(Bot[PlayerSettings]):
         self._goal: str | None = None
         self.answers: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         self._ordering = threading.Lock()
+        self._key = secrets.token_hex()
 
     def configure(self, settings: PlayerSettings, server: Server) -> Component:
         self.live_settings = LiveSettings(
@@ -107,7 +109,10 @@ class Player(Bot[PlayerSettings]):
 
     def send_settings(self, run: Run) -> None:
         with contextlib.suppress(ConsoleError):  # a process that cannot hear it gets it when it next joins
-            run.send(SETTINGS_PREFIX + self.live_settings.encode())
+            self.tell(run, settings=asdict(self.live_settings))
+
+    def tell(self, run: Run, **message: object) -> None:
+        run.send(self._key + json.dumps(message))
 
     def order(self, text: str) -> str:
         """The bot's answer. Raises Refused with its refusal, or ConsoleError."""
@@ -151,7 +156,8 @@ class Player(Bot[PlayerSettings]):
                 **body.env,
                 "CRAFTDECK_MAP_FOLDER": str(self.context.bot_memory / self.name / "map"),
                 "CRAFTDECK_FEED_FOLDER": str(self.context.workdir(self.name)),
-                SETTINGS_VARIABLE: self.live_settings.encode(),
+                SETTINGS_VARIABLE: json.dumps(asdict(self.live_settings)),
+                KEY_VARIABLE: self._key,
                 TOKEN_VARIABLE: self.context.brain_token(self.name),
             },
         )
@@ -162,7 +168,8 @@ class _Reports(Watcher):
         super().__init__(run)
         self._player = player
         self._joined = False
-        self._team_notes, self._next_team_notes = "{}", 0.0
+        self._team_notes: dict[str, Any] = {}
+        self._next_team_notes = 0.0
 
     def report(self, message: dict[str, Any]) -> None:
         match message:
@@ -201,8 +208,8 @@ class _Reports(Watcher):
         self._next_team_notes = time.monotonic() + TEAM_NOTES_EVERY
         statuses = self._player.context.supervisor.statuses()
         players = {game_name(name): other.published.get("player", {}) for name, other in statuses.items()}
-        notes = json.dumps(notes_for(self._player.game_name, players | {self._player.game_name: status}))
+        notes = notes_for(self._player.game_name, players | {self._player.game_name: status})
         if notes != self._team_notes:
             with contextlib.suppress(ConsoleError):  # the next report tries again
-                self.run.send(TEAM_PREFIX + notes)
+                self._player.tell(self.run, team=notes)
                 self._team_notes = notes

@@ -1,12 +1,11 @@
-"""The settings that the panel passes to a player's process, at its start and while it runs."""
+"""What the panel passes to a player's process, at its start and while it runs."""
 
-import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
-SETTINGS_VARIABLE = "CRAFTDECK_BOT_BRIEF"
+SETTINGS_VARIABLE = "CRAFTDECK_BOT_SETTINGS"
 TOKEN_VARIABLE = "CRAFTDECK_BOT_TOKEN"
-# A console line with this prefix carries new settings.
-SETTINGS_PREFIX = "brief "
+# A line of stdin is an order, unless it begins with this random key. Then the rest is the panel's own message, in JSON.
+KEY_VARIABLE = "CRAFTDECK_BOT_CONTROL_KEY"
 
 
 @dataclass(frozen=True)
@@ -16,10 +15,3 @@ class LiveSettings:
     embedding_model: str
     think_every: float
     obeys: list[str]
-
-    def encode(self) -> str:
-        return json.dumps(asdict(self))
-
-    @classmethod
-    def decode(cls, text: str) -> "LiveSettings":
-        return cls(**json.loads(text))

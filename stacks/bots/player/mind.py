@@ -1,7 +1,6 @@
 """The loop of play: react, look, choose an aim, take a step."""
 
 import contextlib
-import json
 import math
 import time
 
@@ -14,13 +13,12 @@ from stacks.bots.player.brain_client import BrainClient
 from stacks.bots.player.executor import Executor, GaveUp, Outlook
 from stacks.bots.player.journal import Journal, one_line
 from stacks.bots.player.knowledge import Knowledge
-from stacks.bots.player.live_settings import SETTINGS_PREFIX, LiveSettings
+from stacks.bots.player.live_settings import LiveSettings
 from stacks.bots.player.memory import Memory
 from stacks.bots.player.senses import Position, Senses
 from stacks.bots.player.steps import Steps
 from stacks.bots.player.survival import Instincts, Reflex
 from stacks.bots.player.talk import Talk
-from stacks.bots.player.team import TEAM_PREFIX
 from supervisor.reporting import report
 
 REFLEX_SECONDS = 20
@@ -33,7 +31,7 @@ _DIED = "it died"
 class Mind:
     senses: Senses
 
-    def __init__(self, name: str, body: Body, memory: Memory, brain: BrainClient, brief: LiveSettings) -> None:
+    def __init__(self, name: str, body: Body, memory: Memory, brain: BrainClient, settings: LiveSettings) -> None:
         """Returns once the body is in the world."""
         self._body = body
         self._memory = memory
@@ -42,8 +40,8 @@ class Mind:
         self.senses = Senses.parse(next(message["senses"] for message in early if "senses" in message))
         self._knowledge = knowledge = Knowledge(body.do("knowledge", 60))
         self._agenda = Agenda(knowledge, memory)
-        self._agenda.set_goal(brief.goal)
-        self._adviser = Adviser(brain, memory, brief, body.inbox.put)
+        self._agenda.set_goal(settings.goal)
+        self._adviser = Adviser(brain, memory, settings, body.inbox.put)
         self._talk = Talk(name, knowledge, self._agenda, self._adviser, self.journal, body.say)
         self._executor = Executor(knowledge, Steps(body, memory, lambda: self.senses), self.journal)
         self._executor.team.name = name
@@ -153,17 +151,16 @@ class Mind:
                 self._sense(Senses.parse(senses))
             case {"died": place}:
                 self._died(place)
-            case {"console": line} if line.startswith(SETTINGS_PREFIX):
-                self._take_settings(line.removeprefix(SETTINGS_PREFIX))
-            case {"console": line} if line.startswith(TEAM_PREFIX + "{"):
-                with contextlib.suppress(ValueError):
-                    self._executor.team.notes = json.loads(line.removeprefix(TEAM_PREFIX))
+            case {"settings": settings}:
+                self._take_settings(LiveSettings(**settings))
+            case {"team": notes}:
+                self._executor.team.notes = notes
             case {"built": key}:
                 self._memory.add_players_block(key)
             case {"plan": _} | {"no_plan": _}:
                 trouble = message.get("no_plan")
                 self._talk.director.take(answer and answer.content, trouble and one_line(trouble), self.senses)
-            case {"console": line}:
+            case {"order": line}:
                 self._talk.console(line, self.senses)
             case {"chat": {"player": player, "text": text}}:
                 self._talk.chat(player, text, self.senses)
@@ -228,21 +225,16 @@ class Mind:
         if self.senses.inventory and not was_recovering:
             self._agenda.adopt(Aim("recover", "survival", "it died there", place=place))
 
-    def _take_settings(self, text: str) -> None:
-        try:
-            brief = LiveSettings.decode(text)
-        except (ValueError, TypeError):
-            self._talk.console(SETTINGS_PREFIX + text, self.senses)
-            return
-        if brief != self._adviser.live_settings:
-            self._adviser.live_settings = brief
+    def _take_settings(self, settings: LiveSettings) -> None:
+        if settings != self._adviser.live_settings:
+            self._adviser.live_settings = settings
             self._adviser.hurry()
-        if brief.goal != self._agenda.goal:
-            self._agenda.set_goal(brief.goal)
+        if settings.goal != self._agenda.goal:
+            self._agenda.set_goal(settings.goal)
             self._agenda.read_goal(self.senses)
             self._talk.director.withdraw()
             self._change = "a new goal"
-            self.journal.step("operator", brief.goal or "no goal", "take the new goal", "taken")
+            self.journal.step("operator", settings.goal or "no goal", "take the new goal", "taken")
 
     def _take_advice(self, question: choices.Question, answer: object) -> None:
         self._brain_trouble = None

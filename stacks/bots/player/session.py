@@ -1,5 +1,6 @@
 """One life of the bot's process, from a started body to the report of why it ended."""
 
+import json
 import os
 import signal
 import subprocess
@@ -22,17 +23,17 @@ from supervisor.reporting import report
 GRACE_SECONDS = 1
 
 
-def run(name: str, folder: Path, brain_url: str, token: str, process: "subprocess.Popen[bytes]") -> int:
+def run(name: str, folder: Path, brain_url: str, token: str, key: str, process: "subprocess.Popen[bytes]") -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     body = Body(process)
-    threading.Thread(target=_read_console, args=(body,), daemon=True).start()
+    threading.Thread(target=_read_console, args=(body, key), daemon=True).start()
     try:
         mind = Mind(
             name,
             body,
             Memory(folder),
             BrainClient(brain_url, token),
-            LiveSettings.decode(os.environ[SETTINGS_VARIABLE]),
+            LiveSettings(**json.loads(os.environ[SETTINGS_VARIABLE])),
         )
         print(f"{name} is in the world", flush=True)
         try:
@@ -55,9 +56,9 @@ def _report_end(why: str, needs_operator: bool) -> None:
     time.sleep(GRACE_SECONDS)  # lets the supervisor act on the report before it sees the exit
 
 
-def _read_console(body: Body) -> None:
+def _read_console(body: Body, key: str) -> None:
     # Not sys.stdin, whose lock this thread would still hold when the interpreter shuts down.
     with open(sys.stdin.fileno(), errors="replace", closefd=False) as console:
         for line in console:
-            body.inbox.put({"console": line.strip()})
+            body.inbox.put(json.loads(line.removeprefix(key)) if line.startswith(key) else {"order": line.strip()})
     body.inbox.put({"left": "the panel is gone"})

@@ -6,9 +6,6 @@ from typing import Any
 
 from stacks.bots.player.aims import Aim
 
-# A console line with this prefix carries the teammates' notes.
-TEAM_PREFIX = "team-notes "
-
 
 @dataclass
 class Team:

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from dataclasses import replace
+from dataclasses import asdict, replace
 from types import SimpleNamespace
 
 import pytest
@@ -11,7 +11,7 @@ from stacks.bots.player import journal
 from stacks.bots.player import mind as mind_module
 from stacks.bots.player.body_link import Body, Disconnected
 from stacks.bots.player.brain_client import BrainClient
-from stacks.bots.player.live_settings import SETTINGS_PREFIX, LiveSettings
+from stacks.bots.player.live_settings import LiveSettings
 from stacks.bots.player.memory import Memory
 from tests.stacks.bots.stand_ins import StandInBody, StandInBrain
 from tests.support.waiting import free_port, wait_for
@@ -31,7 +31,7 @@ def start(tmp_path, monkeypatch):
 
     with contextlib.ExitStack() as cleanup:
 
-        def start(body=None, answer=None, **brief):
+        def start(body=None, answer=None, **settings):
             body, memory = body or StandInBody(), Memory(tmp_path)
             brain = cleanup.enter_context(StandInBrain(answer)) if answer else None
             link = Body(body)
@@ -39,7 +39,7 @@ def start(tmp_path, monkeypatch):
             client = BrainClient(brain.url if brain else f"http://127.0.0.1:{free_port()}/v1", "its-token")
 
             def play():
-                mind = mind_module.Mind("scout", link, memory, client, replace(SETTINGS, **brief))
+                mind = mind_module.Mind("scout", link, memory, client, replace(SETTINGS, **settings))
                 with contextlib.suppress(Disconnected):
                     mind.play()
                 mind.journal.save()
@@ -58,10 +58,8 @@ def start(tmp_path, monkeypatch):
                 stop=stop,
                 reported=reported,
                 status=lambda key: (reported("player") or [{}])[-1].get(key),
-                set_goal=lambda goal: link.inbox.put(
-                    {"console": SETTINGS_PREFIX + replace(SETTINGS, goal=goal).encode()}
-                ),
-                console=lambda line: link.inbox.put({"console": line}),
+                set_goal=lambda goal: link.inbox.put({"settings": asdict(replace(SETTINGS, goal=goal))}),
+                console=lambda line: link.inbox.put({"order": line}),
                 chat=lambda player, text: body.send({"chat": {"player": player, "text": text}}),
                 has_had=lambda item: wait_for(lambda: item in memory.progress.items, 60, lambda: body.actions[-9:]),
             )
