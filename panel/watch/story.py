@@ -18,6 +18,8 @@ def watched_bots(deck: Deck) -> list[str]:
 def story(deck: Deck, name: str) -> dict[str, Any]:
     status = deck.supervisor.statuses().get(name)  # the bot may be removed while it is watched
     state, player = (status.state, status.published.get("player", {})) if status else ("removed", {})
+    if player.get("task_is_private"):
+        player = {**player, "task": None}
     return {"name": name, "state": state, **{key: _masked(deck, player.get(key)) for key in _SHOWN}}
 
 

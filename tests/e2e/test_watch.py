@@ -178,6 +178,9 @@ def test_by_default_it_needs_a_login_and_chat_is_text_when_turned_on(panel, page
 
     page.goto(f"{panel.url}/watch")
     with Client(panel.game_port, "Eve") as eve:
+        eve.chat("/msg scout a whispered word")
+        eve.wait_for_event("message", "scout whispers to you")
         eve.chat("<img src=x id=injected>")
         expect(page.locator("#chat")).to_contain_text("Eve <img src=x id=injected>")
+    expect(page.locator("#chat li")).to_have_count(1)
     expect(page.locator("#injected")).to_have_count(0)

@@ -55,11 +55,11 @@ class Adviser:
         self._next_question = time.monotonic() + self.live_settings.think_every
         self._in_background("advice", lambda: self._choose(question))
 
-    def ask_for_reply(self, prompt: str, fallback: str) -> None:
+    def ask_for_reply(self, prompt: str, fallback: str, listener: str) -> None:
         if self._is_asking("reply"):
-            self._deliver({"reply": fallback})
+            self._deliver({"reply": fallback, "to": listener})
         else:
-            self._in_background("reply", lambda: self._converse(prompt, fallback))
+            self._in_background("reply", lambda: self._converse(prompt, fallback) | {"to": listener})
 
     def ask_for_plan(self, system: str, prompt: str, schema: dict[str, Any], examples: Examples) -> None:
         def work() -> dict[str, Any]:
@@ -91,7 +91,7 @@ class Adviser:
 
     def _converse(self, prompt: str, fallback: str) -> dict[str, Any]:
         try:
-            answer = self._client.ask(self.live_settings.model, _CHAT_SYSTEM, prompt, _CHAT_SCHEMA)
+            answer = self._client.ask(self.live_settings.model, _CHAT_SYSTEM, prompt, _CHAT_SCHEMA, purpose="chat")
         except BrainUnavailable:
             return {"reply": fallback}
         text = answer.content.get("say") if isinstance(answer.content, dict) else None

@@ -47,6 +47,10 @@ class Agenda:
     def current(self) -> Aim | None:
         return next(filter(None, map(self._aim_of, PRIORITY)), None)
 
+    def is_private(self, aim: Aim | None) -> bool:
+        assignment = aim and self.assignments.get(aim.source)
+        return bool(assignment and assignment.private)
+
     def has(self, source: Source) -> bool:
         return self._aim_of(source) is not None
 
@@ -193,14 +197,15 @@ class Agenda:
 
     def status(self) -> dict[str, Any]:
         aim, goal = self.current, self.assignments.get("operator")
-        plans = [self.assignments[source].status() for source in PRIORITY if source in self.assignments]
+        assignments = [self.assignments[source] for source in PRIORITY if source in self.assignments]
+        shown = next((one for one in assignments if one.state == "working" and not one.private), None)
         return {
-            "goal": self.goal or (aim and str(aim)),
+            "goal": self.goal or (None if not aim or self.is_private(aim) else str(aim)),
             "goal_reached": bool(self._progress.reached_goal),
             "goal_state": goal and goal.state,
             "goal_detail": goal and goal.detail(),
-            "plans": plans,
-            "plan": next((plan["steps"] for plan in plans if plan["state"] == "working"), []),
+            "plans": [assignment.status() for assignment in assignments],
+            "plan": shown.status()["steps"] if shown else [],
             "aim": aim and str(aim),
             "aim_source": aim and aim.source,
             "aim_reason": aim and aim.reason,

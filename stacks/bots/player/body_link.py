@@ -60,8 +60,9 @@ class Body:
         self.on_message(message)
         return message
 
-    def say(self, text: str) -> None:
-        self._send({"say": text})
+    def say(self, text: str, to: str) -> None:
+        """Whispers it, unless `to` is empty."""
+        self._send({"say": text, "to": to})
 
     def wait(self, seconds: float, until: Callable[[], object] = lambda: False) -> None:
         deadline = time.monotonic() + seconds

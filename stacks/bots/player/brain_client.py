@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 TIMEOUT = 300
 MOST_ANSWER_BYTES = 8 << 20
@@ -38,14 +38,17 @@ class BrainClient:
         prompt: str,
         schema: Mapping[str, Any],
         examples: Examples = (),
+        purpose: Literal["play", "chat"] = "play",
         **options: object,
     ) -> Answer:
+        """`chat` is for players whom the bot does not obey, and has a small budget of its own."""
         started = time.monotonic()
         turns = [("system", system)]
         for question, answer in examples:
             turns += [("user", question), ("assistant", json.dumps(answer))]
         reply = self._post(
             "chat/completions",
+            purpose,
             model=model,
             messages=[{"role": role, "content": text} for role, text in (*turns, ("user", prompt))],
             response_format={
@@ -64,14 +67,14 @@ class BrainClient:
 
     def embed(self, model: str, texts: Sequence[str]) -> tuple[str, list[list[float]]]:
         """The name of the model that really answered, and a vector for each text."""
-        reply = self._post("embeddings", model=model, input=texts, encoding_format="float")
+        reply = self._post("embeddings", "play", model=model, input=texts, encoding_format="float")
         try:
             vectors = [[float(part) for part in reply["data"][index]["embedding"]] for index in range(len(texts))]
             return str(reply["model"]), vectors
         except (LookupError, TypeError, ValueError) as error:
             raise BrainUnavailable("the answer holds no embeddings") from error
 
-    def _post(self, path: str, **body: object) -> Any:
+    def _post(self, path: str, purpose: str, **body: object) -> Any:
         # Imported here because it takes longer than all the rest of the mind's start.
         import http.client
         import urllib.error
@@ -81,6 +84,7 @@ class BrainClient:
             "Authorization": f"Bearer {self.token}",
             "Content-Type": "application/json",
             "X-Craftdeck-Timeout": str(TIMEOUT),  # so that the panel turns to another route before we give up
+            "X-Craftdeck-Purpose": purpose,
         }
         request = urllib.request.Request(f"{self.url.rstrip('/')}/{path}", json.dumps(body).encode(), headers)
         without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -88,7 +92,7 @@ class BrainClient:
             with without_proxy.open(request, timeout=TIMEOUT) as response:
                 return json.loads(response.read(MOST_ANSWER_BYTES))
         except urllib.error.HTTPError as error:
-            raise BrainUnavailable(f"HTTP {error.code}: {_error_text(error)}") from error
+            raise BrainUnavailable(_error_text(error)) from error
         except (OSError, ValueError, http.client.HTTPException) as error:
             raise BrainUnavailable(f"no answer: {error}") from error
 

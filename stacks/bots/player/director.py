@@ -63,7 +63,7 @@ SCHEMA = _record(
 
 
 class Director:
-    def __init__(self, agenda: Agenda, adviser: Adviser, journal: Journal, say: Callable[[str], object]) -> None:
+    def __init__(self, agenda: Agenda, adviser: Adviser, journal: Journal, say: Callable[[str, str], object]) -> None:
         self._agenda = agenda
         self._adviser = adviser
         self._journal = journal
@@ -180,8 +180,9 @@ class Director:
             answer, self._proposal = self._proposal[1], None
             answer(text, taken)
         else:
-            self._say(text)
+            self._say(text, assignment.listener)
 
     def _report(self, assignment: Assignment) -> None:
         if assignment.speaker or assignment.by_brain:
-            self._say(f"Done: {assignment.summary}." if assignment.state == "reached" else assignment.why)
+            outcome = f"Done: {assignment.summary}." if assignment.state == "reached" else assignment.why
+            self._say(outcome, assignment.listener)

@@ -31,6 +31,7 @@ class Journal:
         self._observation = ""
         self._cannot_save = False
         self.task = "looking around"
+        self.is_private = False  # the task serves a whispered order
         self.last_failure = ""
         self.prefix = ""  # names the larger work that the task is part of
 
@@ -60,6 +61,7 @@ class Journal:
             "inventory": senses.inventory,
             "worn": senses.worn,
             "task": self.prefix + self.task,
+            "task_is_private": self.is_private,
             "nearby": [{"kind": near.kind, "name": near.name, "position": near.position} for near in senses.creatures],
             "unique_items": len(progress.items),
             "tool_tier": tool_tier(progress.items),

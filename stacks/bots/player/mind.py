@@ -90,6 +90,7 @@ class Mind:
         aim = self._agenda.current
         asked = aim is not None and aim.source in ("order", "operator")
         if aim and aim.tool == "wait":  # which needs no look around
+            self._take_up(aim)
             self._executor.idle("waiting for `resume`")
             return
         director = self._talk.director
@@ -98,6 +99,7 @@ class Mind:
             return
         outlook = self._executor.look(sparing=not asked)
         self._aim = aim = self._agenda.choose(outlook.senses, outlook.planner)
+        self._take_up(aim)
         if self._change != _DIED:
             self._change = None  # this aim was chosen after the change
         if aim.source == "curriculum" and self._adviser.is_due():
@@ -107,6 +109,10 @@ class Mind:
                 self._end(aim, None)
         except GaveUp as why:
             self._end(aim, str(why))
+
+    def _take_up(self, aim: Aim) -> None:
+        if (private := self._agenda.is_private(aim)) != self.journal.is_private:
+            self.journal.task, self.journal.is_private = "looking around", private
 
     def _react(self, reflex: Reflex) -> None:
         self._reflex = reflex
@@ -162,10 +168,10 @@ class Mind:
                 self._talk.director.take(answer and answer.content, trouble and one_line(trouble), self.senses)
             case {"order": line}:
                 self._talk.console(line, self.senses)
-            case {"chat": {"player": player, "text": text}}:
-                self._talk.chat(player, text, self.senses)
-            case {"reply": text}:
-                self._talk.reply(text)
+            case {"chat": {"player": player, "text": text, "audience": audience}}:
+                self._talk.chat(player, text, audience, self.senses)
+            case {"reply": text, "to": listener}:
+                self._talk.reply(text, listener)
             case {"advice": question}:
                 self._take_advice(question, message["answer"].content)
             case {"no_advice": why}:

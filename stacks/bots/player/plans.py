@@ -6,6 +6,7 @@ from typing import Any, Literal
 from stacks.bots.player.aims import Aim, Source
 
 State = Literal["working", "reached", "impossible", "not_understood"]
+_KEPT = ("text", "speaker", "private", "done", "state", "why", "by_brain")
 _KEPT_OF_AN_AIM = ("tool", "reason", "item", "count", "player", "place", "label", "notes")
 
 
@@ -14,6 +15,7 @@ class Assignment:
     text: str
     source: Source
     speaker: str = ""  # the player who asked, if one did
+    private: bool = False  # it was whispered, so only the speaker and the panel hear of it
     aims: list[Aim] = field(default_factory=list)
     done: int = 0
     state: State = "working"
@@ -26,6 +28,11 @@ class Assignment:
     @property
     def reason(self) -> str:
         return "the operator's goal" if self.source == "operator" else f"an order from {self.speaker or 'the panel'}"
+
+    @property
+    def listener(self) -> str:
+        """Whom to whisper its news to. Empty for all."""
+        return self.speaker if self.private else ""
 
     @property
     def aim(self) -> Aim | None:
@@ -57,9 +64,7 @@ class Assignment:
 
     def stored(self) -> dict[str, Any]:
         aims = [{key: value for key, value in asdict(aim).items() if key in _KEPT_OF_AN_AIM} for aim in self.aims]
-        return {key: vars(self)[key] for key in ("text", "speaker", "done", "state", "why", "by_brain")} | {
-            "aims": aims
-        }
+        return {key: vars(self)[key] for key in _KEPT} | {"aims": aims}
 
     @classmethod
     def restore(cls, source: Source, stored: dict[str, Any]) -> "Assignment":

@@ -31,7 +31,7 @@ class Talk:
         agenda: Agenda,
         adviser: Adviser,
         journal: Journal,
-        say: Callable[[str], None],
+        say: Callable[[str, str], None],
     ) -> None:
         self._name = re.compile(rf"@?\b{name.replace('_', '[_-]')}\b[,:]?", re.IGNORECASE)
         self._knowledge = knowledge
@@ -50,40 +50,42 @@ class Talk:
             self._journal.step("order", f"the panel: {text}", "answer" if taken else "refuse", sentence, ok=taken)
 
         if text.lower().startswith("say "):
-            self._say(text[4:])
+            self._say(text[4:], "")
             answer("said", True)
         elif fact := self._fact(text, senses):
             answer(fact, True)
         else:
             self._obey(Assignment(text, "order"), senses, answer)
 
-    def chat(self, player: str, line: str, senses: Senses) -> None:
-        if not self._name.search(line):
+    def chat(self, player: str, line: str, audience: str, senses: Senses) -> None:
+        """What may not have been public is answered in a whisper."""
+        if audience != "whisper" and not self._name.search(line):
             return
+        listener = "" if audience == "public" else player
         text = one_line(self._name.sub("", line)).strip(" .!?,")
 
         def answer(sentence: str, taken: bool = True) -> None:
-            if self._say_if_allowed(sentence := sentence or self._status(senses)):
+            if self._say_if_allowed(sentence := sentence or self._status(senses), listener):
                 self._journal.step("chat", f"{player}: {text}", "answer", sentence, ok=taken)
 
         if fact := self._fact(text, senses):
             answer(fact)
         elif player.lower() in map(str.lower, self._adviser.live_settings.obeys):
-            self._obey(Assignment(text or "hello", "order", player), senses, answer)
+            self._obey(Assignment(text or "hello", "order", player, bool(listener)), senses, answer)
         elif skills.is_order(words := plain(text)) or _RESUME.fullmatch(words) or _AGAIN.fullmatch(words):
             answer("I take orders only from the panel and the players listed there.")
         elif self._may_answer():
             self._journal.step("chat", f"{player}: {text}", "listen", "thinking of an answer")
             status = self._status(senses)
-            self._adviser.ask_for_reply(f"Your state: {status}\n{player} says: {text or 'hello'}", fallback=status)
+            self._adviser.ask_for_reply(f"Your state: {status}\n{player} says: {text or 'hello'}", status, listener)
 
-    def reply(self, text: str) -> None:
-        self._say(one_line(text))
+    def reply(self, text: str, listener: str) -> None:
+        self._say(one_line(text), listener)
         self._journal.step("chat", "answer a player", "say", text)
 
-    def _say_if_allowed(self, text: str) -> bool:
+    def _say_if_allowed(self, text: str, listener: str) -> bool:
         if allowed := self._may_answer():
-            self._say(text)
+            self._say(text, listener)
         return allowed
 
     def _may_answer(self) -> bool:
@@ -94,7 +96,9 @@ class Talk:
         return True
 
     def _status(self, senses: Senses) -> str:
-        return f"I am working on {self._agenda.current or 'my next aim'}, {senses.describe()}."
+        aim = self._agenda.current
+        work = "an order" if self._agenda.is_private(aim) else aim or "my next aim"
+        return f"I am working on {work}, {senses.describe()}."
 
     def _fact(self, text: str, senses: Senses) -> str | None:
         facts = {"status": self._status(senses), "inventory": f"I carry {senses.describe_inventory()}.", "help": HELP}

@@ -60,7 +60,9 @@ def start(tmp_path, monkeypatch):
                 status=lambda key: (reported("player") or [{}])[-1].get(key),
                 set_goal=lambda goal: link.inbox.put({"settings": asdict(replace(SETTINGS, goal=goal))}),
                 console=lambda line: link.inbox.put({"order": line}),
-                chat=lambda player, text: body.send({"chat": {"player": player, "text": text}}),
+                chat=lambda player, text, audience="public": body.send(
+                    {"chat": {"player": player, "text": text, "audience": audience}}
+                ),
                 has_had=lambda item: wait_for(lambda: item in memory.progress.items, 60, lambda: body.actions[-9:]),
             )
 

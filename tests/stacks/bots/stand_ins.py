@@ -20,7 +20,7 @@ class StandInBody:
         self.blocks = ["oak_log", "birch_log", "stone", "iron_ore", "melon"]  # nearest first
         self.failing = lambda action, arguments: False
         self.endless = set()  # actions that last until they are cancelled
-        self.actions, self.said = [], []
+        self.actions, self.said, self.whispered = [], [], []
         self._lock = threading.Lock()
         threading.Thread(target=self._serve, args=(requests,), daemon=True).start()
         threading.Thread(target=self._tick, daemon=True).start()
@@ -52,7 +52,9 @@ class StandInBody:
     def _serve(self, requests):
         waiting = False
         for message in map(json.loads, requests):
-            if "say" in message:
+            if message.get("to"):
+                self.whispered.append((message["to"], message["say"]))
+            elif "say" in message:
                 self.said.append(message["say"])
             elif "cancel" in message:
                 if waiting:
@@ -130,6 +132,7 @@ class StandInBrain(ThreadingHTTPServer):
     def __init__(self, answer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.answer, self.chats, self.embedder = answer, [], "embedder-1"
+        self.spent = set()  # the purposes whose budgets are spent
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -144,10 +147,12 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path == "/v1/embeddings":
             vectors = [{"embedding": [float("iron" in text), 0.1]} for text in request["input"]]
             reply = {"model": self.server.embedder, "data": vectors}
+        elif (purpose := self.headers["X-Craftdeck-Purpose"]) in self.server.spent:
+            reply = {"error": {"message": "Today's budget is spent."}}
         else:
-            self.server.chats.append({**request, "authorization": self.headers["Authorization"]})
+            self.server.chats.append({**request, "authorization": self.headers["Authorization"], "purpose": purpose})
             reply = {"choices": [{"message": {"content": self.server.answer(request)}}], "usage": {"total_tokens": 9}}
-        self.send_response(200)
+        self.send_response(429 if "error" in reply else 200)
         self.end_headers()
         self.wfile.write(json.dumps(reply).encode())
 

@@ -1,6 +1,7 @@
 """Goals, orders, the brain's plans, survival and being stuck, with a stand-in body and brain."""
 
 import json
+import re
 
 import pytest
 
@@ -212,3 +213,49 @@ def test_waiting_is_not_being_stuck(start, monkeypatch):
     monkeypatch.setattr(stuck, "DEGRADED_SECONDS", 2)
     wait_for(lambda: len(bot.reported("player")) > seen + 60)
     assert not bot.reported("stuck")
+
+
+@pytest.mark.parametrize("audience", ["whisper", "unknown"])
+def test_what_was_not_said_in_public_is_answered_and_carried_out_in_private(start, audience):
+    def answer(chat):
+        return plan(("get", "a bowl")) if "soup" in chat["messages"][-1]["content"] else '{"say": "Psst"}'
+
+    bot = start(answer=answer)
+    bot.chat("Eve", "scout, any secrets?", audience)
+    assert wait_for(lambda: bot.body.whispered) == [("Eve", "Psst")]
+    bot.chat("Alex", "scout, my soup needs a home", audience)
+    wait_for(lambda: ("Alex", "Done: get 1 bowl.") in bot.body.whispered)
+    bot.body.endless = {"dig"}
+    bot.chat("Alex", "scout, get 9 melon slices", audience)
+    wait_for(lambda: "melon" in bot.status("task"))
+    bot.chat("Eve", "scout, status")
+    wait_for(lambda: bot.body.said)
+
+    shown = [[one["goal"], one["plan"], one["task_is_private"] or one["task"]] for one in bot.reported("player")]
+    assert not re.search("bowl|melon", json.dumps([shown, bot.body.said]))
+
+
+def test_a_whispered_order_needs_no_name_and_stays_private_through_a_restart(start):
+    first = start()
+    first.chat("Alex", "wait", "whisper")
+    assert wait_for(lambda: first.body.whispered) == [("Alex", "I will wait.")]
+    first.stop()
+    second = start()
+    wait_for(lambda: second.status("task_is_private"))
+    assert (second.status("aim"), second.status("goal"), second.status("plan")) == ("wait", None, [])
+
+
+def test_strangers_chat_has_a_budget_of_its_own_and_the_bot_carries_on_when_that_is_spent(start):
+    bot = start(answer=lambda _: plan(("get", "a bowl"), say="Hi!"))
+    answer_to(bot, "wait")
+    bot.chat("Eve", "scout, who are you?")
+    assert wait_for(lambda: bot.body.said) == ["Hi!"]
+    bot.brain.spent = {"chat"}
+    bot.chat("Eve", "scout, who are you?")
+    assert wait_for(lambda: bot.body.said[1:])[0].startswith("I am working on")
+    bot.chat("Alex", "scout, my soup needs a home")
+    bot.has_had("bowl")
+    assert {chat["purpose"] for chat in bot.brain.chats if "Eve" in json.dumps(chat)} == {"chat"}
+    bot.brain.spent = {"play"}
+    wait_for(lambda: bot.status("brain_trouble") == "Today's budget is spent.", 60)
+    bot.has_had("stone_pickaxe")

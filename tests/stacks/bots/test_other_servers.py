@@ -176,6 +176,19 @@ def test_the_speaker_is_told_by_real_name_whatever_the_decoration():
     assert heard == [name and {"player": name, "text": "hi"} for name in speakers.values()]
 
 
+def test_only_the_games_own_public_chat_counts_as_public():
+    audiences = {
+        "<Alex> hi": "public",
+        "<[VIP] Alex> hi": "public",
+        "Alex whispers to you: hi": "whisper",
+        "<VIP> Alex whispers to you: hi": "whisper",
+        "[Red] <Alex> hi": "unknown",
+        "[Alex -> me] hi": "unknown",
+        "From Alex: hi": "unknown",
+    }
+    assert run_node(f"return {json.dumps(list(audiences))}.map(body('chat').audienceOf)") == list(audiences.values())
+
+
 @pytest.mark.parametrize(
     "kick",
     ["You are not white-listed on this server!", "multiplayer.disconnect.not_whitelisted", "Not on the allow list"],

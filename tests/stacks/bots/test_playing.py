@@ -231,6 +231,8 @@ def test_it_obeys_only_listed_players_and_sends_no_command(bot, server):
         bot.wait_for_item("stick")
         bot.order("say  /kill Eve")
         eve.wait_for_event("message", f"<{bot.game_name}> kill Eve")
+        eve.chat(f"/msg {bot.game_name} inventory")
+        eve.wait_for_event("message", f"{bot.game_name} whispers to you: I carry")
 
 
 def test_an_order_that_looks_like_settings_is_only_an_order(game, bot):

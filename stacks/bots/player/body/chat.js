@@ -1,8 +1,9 @@
-// Hearing players, and speaking without ever sending a command.
+// Hearing players, and speaking without sending any command but /msg.
 'use strict'
 
 /** @typedef {import('mineflayer').Bot} Bot */
 /** @typedef {{line: string, sender?: string, typed?: string}} Heard `sender` is a UUID */
+/** @typedef {{player: string, text: string, audience: 'public' | 'whisper' | 'unknown'}} Chat */
 
 // "<[VIP] Alex> hello", "[VIP] <Alex> hello", and a chat plugin's "[VIP] Alex: hello" or "Alex » hello".
 const BRACKETED = /^((?:\[[^\]]*\] ?)*<[^>]{1,80})> (.*)$/
@@ -11,6 +12,13 @@ const NOT_A_PLAYER = /^(\[(Server|Rcon|@)\]|\* )/
 const TAG = /\[[^\]]*\]|\([^)]*\)/g
 // Bedrock guests have a mark before their names. Nicknames often have one too, and so match no real name.
 const NAME = /[.*~]?\w{1,16}/g
+const REAL_NAME = /^[.*]?\w{1,16}$/
+const PUBLIC = /^<[^>]{1,80}> /
+const WHISPER = /^[^:]* whispers( to you)?: /
+const WHISPERS_KEPT = 8
+
+/** @type {string[]} */
+let whispered = []
 
 /** Who said what, or null for any other line. A speaker who cannot be told for sure gets a name in quotes.
  * @param {{username: string, uuid: string}[]} players those online @param {Heard} heard */
@@ -27,24 +35,37 @@ function chatLine (players, { line, sender, typed }) {
   return bracketed || named.length > 0 ? { player: `"${words.join(' ')}"`, text } : null
 }
 
-/** @param {Bot} bot @param {(chat: {player: string, text: string}) => void} hear */
+/** Only the game's own form of public chat counts as public: a plugin's may be a party's or a private message.
+ * @param {string} line @returns {Chat['audience']} */
+function audienceOf (line) {
+  if (WHISPER.test(line)) return 'whisper'
+  return PUBLIC.test(line) ? 'public' : 'unknown'
+}
+
+/** @param {Bot} bot @param {(chat: Chat) => void} hear */
 function listen (bot, hear) {
   /** @type {string | undefined} */
   let typed
   // From 1.19 the packet has the player's own words. mineflayer passes on only the decorated line.
   bot._client.prependListener('playerChat', ({ plainMessage }) => (typed = plainMessage))
   bot.on('messagestr', (line, position, _, sender) => {
-    const chat = position !== 'game_info' && chatLine(Object.values(bot.players), { line, sender, typed })
-    if (chat && chat.player !== bot.username) hear(chat)
+    // The echo of its own whisper names the other player, and would pass for that player's words.
+    if (position === 'game_info' || whispered.some(text => line.endsWith(text))) return
+    const chat = chatLine(Object.values(bot.players), { line, sender, typed })
+    if (chat && chat.player !== bot.username) hear({ ...chat, audience: audienceOf(line) })
   })
 }
 
-/** @param {Bot} bot @param {string} text */
-function say (bot, text) {
+/** @param {Bot} bot @param {string} text @param {string} [to] a player to whisper it to */
+function say (bot, text, to) {
+  if (to && !REAL_NAME.test(to)) return
+  const command = to ? `/msg ${to} ` : ''
   // mineflayer would split a longer text, and a later part could begin with a slash.
-  const limit = bot.supportFeature('lessCharsInChat') ? 100 : 256
-  const line = text.replace(/[\p{Cc}§]/gu, ' ').replace(/^[\s/]+/, '').slice(0, limit)
-  if (line) bot.chat(line)
+  const limit = (bot.supportFeature('lessCharsInChat') ? 100 : 256) - command.length
+  const line = text.replace(/[\p{Cc}§]/gu, ' ').replace(/^[\s/]+/, '').slice(0, limit).trim()
+  if (!line) return
+  if (to) whispered = [...whispered, line].slice(-WHISPERS_KEPT)
+  bot.chat(command + line)
 }
 
-module.exports = { chatLine, listen, say }
+module.exports = { audienceOf, chatLine, listen, say }

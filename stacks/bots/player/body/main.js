@@ -124,6 +124,6 @@ readline
     const message = JSON.parse(line)
     if (message.action) act(bot, message)
     else if (message.cancel) current?.abort(new Error('cancelled'))
-    else say(bot, message.say)
+    else say(bot, message.say, message.to)
   })
   .on('close', () => process.exit(0))

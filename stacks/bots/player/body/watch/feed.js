@@ -138,7 +138,9 @@ function feed (bot, panel, chat) {
 /** @param {Bot} bot @param {string} folder */
 function serveFeed (bot, folder) {
   let chat = []
-  listen(bot, line => (chat = [...chat, line].slice(-CHAT_KEPT)))
+  listen(bot, ({ player, text, audience }) => {
+    if (audience === 'public') chat = [...chat, { player, text }].slice(-CHAT_KEPT)
+  })
   const report = error => console.error(`The watch page has no live view: ${error.message}`)
   try {
     fs.mkdirSync(folder, { recursive: true })
