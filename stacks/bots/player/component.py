@@ -17,9 +17,10 @@ from pydantic import Field
 from common.errors import Refused
 from common.settings import Seconds
 from stacks.bots.kind import Bot, Model, game_name
+from stacks.bots.player.consent import Consent
 from stacks.bots.player.live_settings import KEY_VARIABLE, SETTINGS_VARIABLE, TOKEN_VARIABLE, LiveSettings
 from stacks.bots.player.team import notes_for
-from stacks.context import Context, python_module
+from stacks.context import Context, Notice, python_module
 from stacks.kinds import KindSettings, Server
 from stacks.minecraft.flavours import flavour_of
 from stacks.node import mineflayer_versions, node_script
@@ -50,6 +51,9 @@ class PlayerSettings(KindSettings):
     obeys: list[Annotated[str, Field(pattern=r"^[.*]?[A-Za-z0-9_]{1,16}$")]] = Field(
         [], max_length=200, description="The players whose orders it takes in chat."
     )
+    asks_first: bool = Field(
+        False, description="It asks before it plays in a world that the panel did not make. The default bot does."
+    )
 
 
 class Player(Bot[PlayerSettings]):
@@ -73,6 +77,7 @@ class Player(Bot[PlayerSettings]):
         self.answers: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         self._ordering = threading.Lock()
         self._key = secrets.token_hex()
+        self._awaited: Consent | None = None
 
     def configure(self, settings: PlayerSettings, server: Server) -> Component:
         self.live_settings = LiveSettings(
@@ -134,6 +139,24 @@ class Player(Bot[PlayerSettings]):
         if (status["goal_state"] and status["goal"]) == self._goal:  # and not one that has just been replaced
             self._absent.update({key: status[key] for key in ("goal", "goal_state", "goal_detail")})
 
+    def notices(self) -> list[Notice]:
+        if not (consent := self._awaited):
+            return super().notices()
+        text = (
+            f"{self.name} has not joined this world, since it would dig, cut trees and hunt animals there. "
+            "Let it play, or stop it on the Bots tab."
+        )
+        return [Notice(self.name, text, None, f"Let {self.name} play here", consent.give)]
+
+    def _await_consent(self, preparation: Preparation) -> None:
+        consent = Consent(self.context, self.server, self.memory) if self.settings.asks_first else None
+        try:
+            while consent and self.settings.asks_first and not consent.is_given:
+                self._awaited = consent
+                preparation.wait("Waiting for the owner to let it play in this world.", 0.5)
+        finally:
+            self._awaited = None
+
     def launch(self, preparation: Preparation) -> Launch:
         server = self.server
         if server.online_mode():
@@ -141,6 +164,7 @@ class Player(Bot[PlayerSettings]):
                 "The server is in online mode, and the built-in player has no Microsoft account. "
                 "Turn online mode off, or remove this bot."
             )
+        self._await_consent(preparation)
         access = server.access
         # Knowing the version saves a ping, but an external server may change it at any time.
         version = "" if flavour_of(access.flavour).external else server.version() or ""
