@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from stacks.bots.player import choices
-from stacks.bots.player.brain_client import BrainClient, BrainUnavailable, Examples
+from stacks.bots.player import aim_question
+from stacks.bots.player.brain_client import BrainClient, BrainUnavailable, Examples, NoBrain
 from stacks.bots.player.live_settings import LiveSettings
 from stacks.bots.player.memory import Memory
 
@@ -51,7 +51,7 @@ class Adviser:
         self._distrust = 1 if fruitful else min(2 * self._distrust, LONGEST_DISTRUST)
         self._next_question = time.monotonic() + max(seconds, self.live_settings.think_every * self._distrust)
 
-    def ask_for_aim(self, question: choices.Question) -> None:
+    def ask_for_aim(self, question: aim_question.Question) -> None:
         self._next_question = time.monotonic() + self.live_settings.think_every
         self._in_background("advice", lambda: self._choose(question))
 
@@ -78,14 +78,14 @@ class Adviser:
         self._asking[what] = threading.Thread(target=lambda: self._deliver(work()), daemon=True)
         self._asking[what].start()
 
-    def _choose(self, question: choices.Question) -> dict[str, Any]:
+    def _choose(self, question: aim_question.Question) -> dict[str, Any]:
         prompt = question.prompt(self._recall(question.topic))
         try:
-            answer = self._client.ask(self.live_settings.model, choices.SYSTEM, prompt, question.schema())
+            answer = self._client.ask(self.live_settings.model, aim_question.SYSTEM, prompt, question.schema())
         except BrainUnavailable as error:
             self._next_question = time.monotonic() + self._retry
             self._retry = min(2 * self._retry, LONGEST_RETRY)
-            return {"no_advice": str(error)}
+            return {"no_advice": "" if isinstance(error, NoBrain) else str(error)}
         self._retry = FIRST_RETRY
         return {"advice": question, "answer": answer}
 

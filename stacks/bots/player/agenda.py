@@ -1,7 +1,6 @@
 """Which aim comes next: an order's, survival's, the goal's, the brain's or the curriculum's."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 from stacks.bots.player import needs, skills
@@ -9,7 +8,7 @@ from stacks.bots.player.aims import LONGEST_PAUSE, LONGEST_TIER_PLAN, PRIORITY, 
 from stacks.bots.player.knowledge import TIERS, Knowledge, tool_tier
 from stacks.bots.player.memory import Memory
 from stacks.bots.player.planner import Planner
-from stacks.bots.player.plans import Assignment
+from stacks.bots.player.assignments import Assignment
 from stacks.bots.player.senses import Senses
 from stacks.bots.player.skills.skill import Request
 from stacks.bots.player.words import NotUnderstood, Refusal
@@ -29,14 +28,11 @@ class Agenda:
         self._aims: dict[Source, Aim] = {}
         self._given_up = Pauses()
         self.goal = ""
-        self.on_end: Callable[[Assignment], None] = lambda assignment: None
         self.assignments: dict[Source, Assignment] = {
             source: Assignment.restore(source, progress.plans[source])
             for source in PRIORITY
             if source in progress.plans
         }
-        if progress.order and "order" not in self.assignments:
-            self.adopt(Aim(source="order", **progress.order))
 
     def _aim_of(self, source: Source) -> Aim | None:
         if source == "operator" and _GOAL in self._given_up.active():
@@ -55,10 +51,7 @@ class Agenda:
         return self._aim_of(source) is not None
 
     def adopt(self, aim: Aim) -> None:
-        if aim.source in ("order", "operator"):
-            self.assign(Assignment(self.goal if aim.source == "operator" else aim.call, aim.source, aims=[aim]))
-        else:
-            self._aims[aim.source] = aim
+        self._aims[aim.source] = aim
 
     def assign(self, assignment: Assignment) -> None:
         self.assignments[assignment.source] = assignment
@@ -73,9 +66,6 @@ class Agenda:
         """Copies the plans to the memory. One that the brain has yet to make is asked for again after a restart."""
         plans = {source: plan for source, plan in self.assignments.items() if plan.aims and not plan.thinking}
         self._progress.plans = {source: plan.stored() for source, plan in plans.items() if plan.state != "impossible"}
-        order = self._aim_of("order")
-        keys = ("tool", "reason", "item", "count", "player")
-        self._progress.order = {key: vars(order)[key] for key in keys} if order else None
 
     def request(self, assignment: Assignment, senses: Senses) -> Request:
         return Request(self._knowledge, senses, assignment.source, assignment.reason, assignment.speaker, self._memory)
@@ -106,18 +96,21 @@ class Agenda:
                 goal.state, goal.why = why.state, str(why)
         self.assign(goal)
 
-    def end(self, aim: Aim, failure: str | None) -> None:
-        assignment = self.assignments.get(aim.source)
-        if assignment and assignment.aim is aim:
-            self._advance(assignment, aim, failure)
-        elif self._aims.get(aim.source) is aim:
-            self.drop(aim.source)
+    def end(self, aim: Aim, failure: str | None) -> Assignment | None:
+        """Returns the goal or order that has ended with it, if one has."""
         if failure:
             self._given_up.pause(aim.item or aim.tool, longest=LONGEST_PAUSE if aim.item else 10)
         else:
             self._given_up.forgive(aim.item or aim.tool)
         text = f"obtain {aim}" if aim.tool == "obtain" else str(aim)
         self._memory.add_outcome(f"{text}: failed, {failure}" if failure else f"{text}: succeeded")
+        assignment = self.assignments.get(aim.source)
+        if assignment and assignment.aim is aim:
+            self._advance(assignment, aim, failure)
+            return None if assignment.state == "working" else assignment
+        if self._aims.get(aim.source) is aim:
+            self.drop(aim.source)
+        return None
 
     def _advance(self, assignment: Assignment, aim: Aim, failure: str | None) -> None:
         assignment.results.append(f"{aim.call}: {f'failed, {failure}' if failure else 'done'}")
@@ -132,8 +125,6 @@ class Agenda:
                 if assignment.source == "operator":
                     self._progress.reached_goal = self.goal
         self.store()
-        if assignment.state != "working":
-            self.on_end(assignment)
 
     def _fail(self, assignment: Assignment, aim: Aim, failure: str) -> None:
         assignment.failures += 1

@@ -7,6 +7,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 Message = dict[str, Any]
@@ -27,16 +28,12 @@ class Disconnected(Exception):
     """The body is out of the world for good."""
 
 
-class Body:
-    """Messages are handled only while the mind waits here, so a mind that hangs stops reporting."""
-
+class Pipes:
     def __init__(self, process: "subprocess.Popen[bytes]") -> None:
         assert process.stdin and process.stdout
         self._requests = process.stdin
         self._replies = process.stdout
         self.inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
-        self.on_message: Callable[[Message], None] = lambda message: None
-        self.interruption: Callable[[], str | None] = lambda: None
         threading.Thread(target=self._read, daemon=True).start()
 
     def _read(self) -> None:
@@ -45,14 +42,23 @@ class Body:
                 self.inbox.put(json.loads(line))
         self.inbox.put({"left": "its body's process ended"})
 
-    def _send(self, message: Message) -> None:
+    def send(self, message: Message) -> None:
         with contextlib.suppress(BrokenPipeError):  # the reader reports the end, with its cause
             self._requests.write(json.dumps(message).encode() + b"\n")
             self._requests.flush()
 
+
+@dataclass(frozen=True)
+class Body:
+    """Messages are handled only while the mind waits here, so a mind that hangs stops reporting."""
+
+    pipes: Pipes
+    on_message: Callable[[Message], None]
+    interruption: Callable[[], str | None]
+
     def _receive(self) -> Message:
         try:
-            message = self.inbox.get(timeout=0.2)
+            message = self.pipes.inbox.get(timeout=0.2)
         except queue.Empty:
             return {}
         if "left" in message:
@@ -62,7 +68,7 @@ class Body:
 
     def say(self, text: str, to: str) -> None:
         """Whispers it, unless `to` is empty."""
-        self._send({"say": text, "to": to})
+        self.pipes.send({"say": text, "to": to})
 
     def wait(self, seconds: float, until: Callable[[], object] = lambda: False) -> None:
         deadline = time.monotonic() + seconds
@@ -71,7 +77,7 @@ class Body:
 
     def do(self, action: str, seconds: float, **arguments: object) -> Any:
         """Have the body do something within `seconds`. Raises ActionFailed, Interrupted or Disconnected."""
-        self._send({"action": action, "with": arguments})
+        self.pipes.send({"action": action, "with": arguments})
         deadline = time.monotonic() + seconds
         cancelled: Exception | None = None
         while "done" not in (message := self._receive()):
@@ -82,6 +88,6 @@ class Body:
                 raise Disconnected(f"its body is stuck in {action}")
             if not cancelled and ((why := self.interruption()) or late):
                 cancelled = Interrupted(why) if why else ActionFailed(f"it was stuck for {seconds:.0f} s")
-                self._send({"cancel": True})
+                self.pipes.send({"cancel": True})
                 deadline = time.monotonic() + CANCEL_SECONDS
         return message["done"]

@@ -1,7 +1,6 @@
 """Calls to the panel's OpenAI-compatible /v1, with the standard library alone to keep the process small."""
 
 import json
-import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +16,10 @@ Examples = Sequence[tuple[str, object]]  # questions, each with its answer
 
 class BrainUnavailable(Exception):
     """No usable answer came. The message says why."""
+
+
+class NoBrain(BrainUnavailable):
+    """The panel has no model, which is a normal way to run."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class BrainClient:
             tokens = int((reply.get("usage") or {}).get("total_tokens") or 0)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise BrainUnavailable("the answer is not a chat completion") from error
-        return Answer(_json_in(text), tokens, time.monotonic() - started)
+        return Answer(_parsed(text), tokens, time.monotonic() - started)
 
     def embed(self, model: str, texts: Sequence[str]) -> tuple[str, list[list[float]]]:
         """The name of the model that really answered, and a vector for each text."""
@@ -92,22 +95,21 @@ class BrainClient:
             with without_proxy.open(request, timeout=TIMEOUT) as response:
                 return json.loads(response.read(MOST_ANSWER_BYTES))
         except urllib.error.HTTPError as error:
-            raise BrainUnavailable(_error_text(error)) from error
+            raise _refusal(error) from error
         except (OSError, ValueError, http.client.HTTPException) as error:
             raise BrainUnavailable(f"no answer: {error}") from error
 
 
-def _error_text(response: Any) -> str:
+def _refusal(response: Any) -> BrainUnavailable:
     try:
-        return str(json.loads(response.read(MOST_ANSWER_BYTES))["error"]["message"])
-    except (OSError, ValueError, LookupError, TypeError):
-        return str(response.reason)
+        error = json.loads(response.read(MOST_ANSWER_BYTES))["error"]
+        return (NoBrain if error.get("code") == "no_brain" else BrainUnavailable)(error["message"])
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return BrainUnavailable(response.reason)
 
 
-def _json_in(text: str) -> Any:
-    """Endpoints that ignore the schema tend to wrap the object in prose or a code fence."""
-    braces = re.search(r"\{.*\}", text, re.DOTALL)
+def _parsed(text: str) -> Any:
     try:
-        return json.loads(braces[0]) if braces else None
-    except (ValueError, RecursionError):
+        return json.loads(text)
+    except (ValueError, RecursionError):  # it was cut short
         return None

@@ -14,7 +14,7 @@ from stacks.bots.player.adviser import Adviser
 from stacks.bots.player.agenda import MOST_TRIES, Agenda
 from stacks.bots.player.aims import Aim
 from stacks.bots.player.journal import Journal, one_line
-from stacks.bots.player.plans import Assignment
+from stacks.bots.player.assignments import Assignment
 from stacks.bots.player.senses import Senses
 from stacks.bots.player.words import NotUnderstood, Refusal
 
@@ -73,7 +73,6 @@ class Director:
         self._asked: Assignment | None = None
         self._asked_at = self._next_question = 0.0
         self._outages = 0
-        agenda.on_end = self._report
 
     @property
     def is_waiting(self) -> bool:
@@ -171,7 +170,7 @@ class Director:
         assignment.state = "impossible" if assignment.aims else refusal.state
         assignment.why, assignment.thinking = why, False
         if assignment.aims:
-            self._report(assignment)
+            self.report(assignment)
         elif self._proposal and self._proposal[0] is assignment:
             self._answer(assignment, why if reply is None else reply, taken=False)
 
@@ -182,7 +181,7 @@ class Director:
         else:
             self._say(text, assignment.listener)
 
-    def _report(self, assignment: Assignment) -> None:
+    def report(self, assignment: Assignment) -> None:
         if assignment.speaker or assignment.by_brain:
             outcome = f"Done: {assignment.summary}." if assignment.state == "reached" else assignment.why
             self._say(outcome, assignment.listener)

@@ -40,11 +40,11 @@ class Outlook:
 class Executor:
     """What every skill works with."""
 
-    def __init__(self, knowledge: Knowledge, steps: Steps, journal: Journal) -> None:
+    def __init__(self, name: str, knowledge: Knowledge, steps: Steps, journal: Journal) -> None:
         self.knowledge = knowledge
         self.steps = steps
         self.journal = journal
-        self.team = Team()
+        self.team = Team(name)
         self.watch = StuckWatch()
         self.is_resting = False
         self._avoided = Pauses()

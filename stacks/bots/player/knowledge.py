@@ -89,7 +89,7 @@ class Knowledge:
                 self.ways[way.item].append(way)
         self.ways = dict(self.ways)
         self.natural = frozenset(block["name"] for block in data["blocks"])
-        self.solid = frozenset(data.get("solid", ()))
+        self.solid = frozenset(data["solid"])
         usable = sorted(item for item in self.items if not _NOT_OF_A_KIND.match(item))
         self._kinds = {kind: [item for item in usable if f"_{item}".endswith(f"_{kind}")] for kind in _KINDS.split()}
         self._kinds["food"] = sorted(self.foods.keys() & self.items)
@@ -137,12 +137,6 @@ class Knowledge:
         name = "_".join(words.lower().removeprefix("minecraft:").split())
         spellings = (name, name.removesuffix("s"), name.removesuffix("es"), f"{name}s")
         return next((spelling for spelling in spellings if spelling in self.items), None)
-
-    def find_amount(self, words: str) -> tuple[str, int] | None:
-        """The item and count meant by words such as `iron_pickaxe` or `8 torches`."""
-        match = re.fullmatch(r"(?:([1-9][0-9]{0,3}) +|an? +)?(.+)", words.strip())
-        item = match and self.find_item(match[2])
-        return (item, int(match[1] or 1)) if match and item else None
 
     def items_named_in(self, text: str) -> list[str]:
         """Of overlapping names, as in `iron pickaxe`, the longest counts."""

@@ -52,7 +52,6 @@ class Progress:
     stations: list[dict[str, Any]] = field(default_factory=list)  # its own, each with `name` and `position`
     loaded_furnace: list[float] | None = None  # where a smelt was cut short
     reached_goal: str | None = None
-    order: dict[str, Any] | None = None  # the order that it is carrying out
     goal: str | None = None  # as it was last set
     plans: dict[str, dict[str, Any]] = field(default_factory=dict)  # of the goal and the order, by source
     reserved: dict[str, int] = field(default_factory=dict)  # what it was asked for, and so does not use up
@@ -76,6 +75,8 @@ class Memory:
         self.schematics = folder.parent / SCHEMATICS_FOLDER
         stored = load_json(folder / "progress.json", FORMAT)
         self.progress = Progress(**{key: stored[key] for key in stored.keys() & vars(Progress()).keys()})
+        if order := stored.get("order"):  # the first release kept an order as one aim
+            self.progress.plans.setdefault("order", {"text": order["tool"], "aims": [order]})
         self.outcomes = [Outcome(**entry) for entry in load_json(folder / "outcomes.json", FORMAT).get("outcomes", [])]
         self._saved_outcomes = [asdict(outcome) for outcome in self.outcomes]
 

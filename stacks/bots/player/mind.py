@@ -4,11 +4,11 @@ import contextlib
 import math
 import time
 
-from stacks.bots.player import choices, needs, skills
+from stacks.bots.player import aim_question, needs, skills
 from stacks.bots.player.adviser import Adviser
 from stacks.bots.player.agenda import Agenda
 from stacks.bots.player.aims import Aim
-from stacks.bots.player.body_link import ActionFailed, Body, Interrupted, Message
+from stacks.bots.player.body_link import ActionFailed, Body, Interrupted, Message, Pipes
 from stacks.bots.player.brain_client import BrainClient
 from stacks.bots.player.executor import Executor, GaveUp, Outlook
 from stacks.bots.player.journal import Journal, one_line
@@ -19,6 +19,7 @@ from stacks.bots.player.senses import Position, Senses
 from stacks.bots.player.steps import Steps
 from stacks.bots.player.survival import Instincts, Reflex
 from stacks.bots.player.talk import Talk
+from stacks.bots.player.words import Refusal
 from supervisor.reporting import report
 
 REFLEX_SECONDS = 20
@@ -31,20 +32,21 @@ _DIED = "it died"
 class Mind:
     senses: Senses
 
-    def __init__(self, name: str, body: Body, memory: Memory, brain: BrainClient, settings: LiveSettings) -> None:
+    def __init__(self, name: str, pipes: Pipes, memory: Memory, brain: BrainClient, settings: LiveSettings) -> None:
         """Returns once the body is in the world."""
-        self._body = body
+        early: list[Message] = []  # what comes before the mind can handle it
+        joining = Body(pipes, lambda message: (report if "joining" in message else early.append)(message), lambda: None)
+        joining.wait(math.inf, until=lambda: any("senses" in message for message in early))
+        self.senses = Senses.parse(next(message["senses"] for message in early if "senses" in message))
+        self._knowledge = knowledge = Knowledge(joining.do("knowledge", 60))
+        self._body = body = Body(pipes, self._handle, self._interruption)
         self._memory = memory
         self.journal = Journal(memory)
-        early = self._await_world()
-        self.senses = Senses.parse(next(message["senses"] for message in early if "senses" in message))
-        self._knowledge = knowledge = Knowledge(body.do("knowledge", 60))
         self._agenda = Agenda(knowledge, memory)
         self._agenda.set_goal(settings.goal)
-        self._adviser = Adviser(brain, memory, settings, body.inbox.put)
+        self._adviser = Adviser(brain, memory, settings, pipes.inbox.put)
         self._talk = Talk(name, knowledge, self._agenda, self._adviser, self.journal, body.say)
-        self._executor = Executor(knowledge, Steps(body, memory, lambda: self.senses), self.journal)
-        self._executor.team.name = name
+        self._executor = Executor(name, knowledge, Steps(body, memory, lambda: self.senses), self.journal)
         self._stuck = ""
         self._next_escape = 0.0
         self._instincts = Instincts(knowledge.foods)
@@ -53,16 +55,8 @@ class Mind:
         self._change: str | None = None
         self._brain_trouble: str | None = None
         self._items_before_advice = 0
-        body.on_message, body.interruption = self._handle, self._interruption
         for message in early:
             self._handle(message)
-
-    def _await_world(self) -> list[Message]:
-        """Returns the list that gathers messages until the mind can handle them."""
-        early: list[Message] = []
-        self._body.on_message = lambda message: report(message) if "joining" in message else early.append(message)
-        self._body.wait(math.inf, until=lambda: any("senses" in message for message in early))
-        return early
 
     def play(self) -> None:
         """Ends only with Disconnected."""
@@ -126,12 +120,13 @@ class Mind:
             self._instincts.failed(reflex)
 
     def _consult(self, outlook: Outlook) -> None:
-        question = choices.pose(self._knowledge, self._agenda, outlook.planner, outlook.senses, outlook.seconds_to)
+        question = aim_question.pose(self._knowledge, self._agenda, outlook.planner, outlook.senses, outlook.seconds_to)
         if question:
             self._adviser.ask_for_aim(question)
 
     def _end(self, aim: Aim, failure: str | None) -> None:
-        self._agenda.end(aim, failure)
+        if ended := self._agenda.end(aim, failure):
+            self._talk.director.report(ended)
         result = f"gave up: {failure}" if failure else "reached"
         self.journal.step(aim.source, f"{aim}: {aim.reason}", "end the aim", result, ok=not failure)
         if aim.source == "brain":
@@ -242,13 +237,13 @@ class Mind:
             self._change = "a new goal"
             self.journal.step("operator", settings.goal or "no goal", "take the new goal", "taken")
 
-    def _take_advice(self, question: choices.Question, answer: object) -> None:
+    def _take_advice(self, question: aim_question.Question, answer: object) -> None:
         self._brain_trouble = None
         if question.goal != self._agenda.goal:
             return
         try:
             aim = question.read(answer, self._knowledge, self.senses)
-        except choices.Refused as why:
+        except Refusal as why:
             self._memory.progress.refused_choices += 1
             self._adviser.judge(fruitful=False)
             self.journal.step("brain", "an invalid choice", "refuse it", str(why), ok=False)
@@ -258,6 +253,6 @@ class Mind:
         self.journal.step("brain", f"{aim}: {aim.reason}", "choose an aim", "accepted")
 
     def _do_without_advice(self, why: str) -> None:
-        if why != self._brain_trouble:
+        if why and why != self._brain_trouble:
             self.journal.step("curriculum", "the brain gave no aim", "carry on alone", why, ok=False)
-        self._brain_trouble = why
+        self._brain_trouble = why or None

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from common.files import NewerFormat
 from stacks.bots.player import endings
-from stacks.bots.player.body_link import Body, Disconnected
+from stacks.bots.player.body_link import Disconnected, Pipes
 from stacks.bots.player.brain_client import BrainClient
 from stacks.bots.player.journal import one_line
 from stacks.bots.player.live_settings import SETTINGS_VARIABLE, LiveSettings
@@ -25,16 +25,11 @@ GRACE_SECONDS = 1
 
 def run(name: str, folder: Path, brain_url: str, token: str, key: str, process: "subprocess.Popen[bytes]") -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    body = Body(process)
-    threading.Thread(target=_read_console, args=(body, key), daemon=True).start()
+    pipes = Pipes(process)
+    threading.Thread(target=_read_console, args=(pipes, key), daemon=True).start()
     try:
-        mind = Mind(
-            name,
-            body,
-            Memory(folder),
-            BrainClient(brain_url, token),
-            LiveSettings(**json.loads(os.environ[SETTINGS_VARIABLE])),
-        )
+        settings = LiveSettings(**json.loads(os.environ[SETTINGS_VARIABLE]))
+        mind = Mind(name, pipes, Memory(folder), BrainClient(brain_url, token), settings)
         print(f"{name} is in the world", flush=True)
         try:
             mind.play()
@@ -56,9 +51,9 @@ def _report_end(why: str, needs_operator: bool) -> None:
     time.sleep(GRACE_SECONDS)  # lets the supervisor act on the report before it sees the exit
 
 
-def _read_console(body: Body, key: str) -> None:
+def _read_console(pipes: Pipes, key: str) -> None:
     # Not sys.stdin, whose lock this thread would still hold when the interpreter shuts down.
     with open(sys.stdin.fileno(), errors="replace", closefd=False) as console:
         for line in console:
-            body.inbox.put(json.loads(line.removeprefix(key)) if line.startswith(key) else {"order": line.strip()})
-    body.inbox.put({"left": "the panel is gone"})
+            pipes.inbox.put(json.loads(line.removeprefix(key)) if line.startswith(key) else {"order": line.strip()})
+    pipes.inbox.put({"left": "the panel is gone"})

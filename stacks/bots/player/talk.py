@@ -11,7 +11,7 @@ from stacks.bots.player.agenda import Agenda
 from stacks.bots.player.director import Director
 from stacks.bots.player.journal import Journal, one_line
 from stacks.bots.player.knowledge import Knowledge
-from stacks.bots.player.plans import Assignment
+from stacks.bots.player.assignments import Assignment
 from stacks.bots.player.senses import Senses
 from stacks.bots.player.words import NotUnderstood, Refusal, plain
 

@@ -9,7 +9,7 @@ from stacks.bots.player.aims import Aim
 
 @dataclass
 class Team:
-    name: str = ""  # its own, in the game
+    name: str  # its own, in the game
     note: dict[str, Any] | None = None
     notes: dict[str, dict[str, Any]] = field(default_factory=dict)  # by teammate
 

@@ -9,7 +9,7 @@ import pytest
 
 from stacks.bots.player import journal
 from stacks.bots.player import mind as mind_module
-from stacks.bots.player.body_link import Body, Disconnected
+from stacks.bots.player.body_link import Disconnected, Pipes
 from stacks.bots.player.brain_client import BrainClient
 from stacks.bots.player.live_settings import LiveSettings
 from stacks.bots.player.memory import Memory
@@ -34,7 +34,7 @@ def start(tmp_path, monkeypatch):
         def start(body=None, answer=None, **settings):
             body, memory = body or StandInBody(), Memory(tmp_path)
             brain = cleanup.enter_context(StandInBrain(answer)) if answer else None
-            link = Body(body)
+            link = Pipes(body)
             reports.clear()
             client = BrainClient(brain.url if brain else f"http://127.0.0.1:{free_port()}/v1", "its-token")
 

@@ -6,10 +6,10 @@ from stacks.bots.player.memory import Memory
 from tests.support.waiting import wait_for
 
 
-def keep_waiting(game, name):
+def keep_waiting(folder):
     """Makes a bot that has yet to start stand still until it is told otherwise."""
-    memory = Memory(game.context.bot_memory / name)
-    memory.progress.order = {"tool": "wait"}
+    memory = Memory(folder)
+    memory.progress.plans["order"] = {"text": "wait", "aims": [{"tool": "wait"}]}
     memory.save()
 
 
@@ -20,7 +20,7 @@ class Scene:
         self.game, self.server, self.alex, self.names, self.timeout = game, server, alex, names, timeout
         self.name = names[0]
         for name in names:
-            keep_waiting(game, name)
+            keep_waiting(game.context.bot_memory / name)
         self.set_goal(None)
         for name in names:
             game.wait_for_state(name)

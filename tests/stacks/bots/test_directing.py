@@ -111,7 +111,7 @@ def test_a_refused_order_is_a_refusal_and_leaves_the_last_one_in_force(start, or
     bot = start()
     assert answer_to(bot, "wait")["ok"]
     assert not answer_to(bot, order)["ok"]
-    assert bot.memory.progress.order["tool"] == "wait"
+    assert bot.memory.progress.plans["order"]["aims"][0]["tool"] == "wait"
 
 
 def test_the_brain_plans_sees_a_failure_plans_again_and_reports(start):
@@ -143,7 +143,7 @@ def test_a_listed_players_request_becomes_a_plan_and_small_talk_leaves_it_alone(
     wait_for(lambda: "I will wait." in bot.body.said)
     bot.chat("Alex", "scout, lovely weather")
     wait_for(lambda: "Hi!" in bot.body.said)
-    assert bot.memory.progress.order["tool"] == "wait"
+    assert bot.memory.progress.plans["order"]["aims"][0]["tool"] == "wait"
     assert not any("Eve" in prompt for prompt in plan_prompts(bot))
 
 
@@ -259,3 +259,11 @@ def test_strangers_chat_has_a_budget_of_its_own_and_the_bot_carries_on_when_that
     bot.brain.spent = {"play"}
     wait_for(lambda: bot.status("brain_trouble") == "Today's budget is spent.", 60)
     bot.has_had("stone_pickaxe")
+
+
+def test_an_order_that_the_first_release_stored_is_carried_on(start, tmp_path):
+    order = {"tool": "obtain", "reason": "an order from Alex", "item": "bowl", "count": 1, "player": ""}
+    (tmp_path / "progress.json").write_text(json.dumps({"format": 1, "order": order}))
+    bot = start()
+    bot.has_had("bowl")
+    assert "wooden_pickaxe" not in list(bot.memory.progress.items)[: list(bot.memory.progress.items).index("bowl")]

@@ -216,7 +216,7 @@ def test_only_listed_players_and_the_panel_give_orders(start):
     bot.chat("Eve", "scout, stop")
     bot.chat("Alex", "stop")  # not addressed to the bot
     assert wait_for(lambda: bot.body.said) == ["I take orders only from the panel and the players listed there."]
-    assert bot.memory.progress.order is None
+    assert not bot.memory.progress.plans
     bot.chat("alex", "Scout: get 2 birch doors")
     bot.has_had("birch_door")
     bot.console("get bowl")
@@ -237,12 +237,12 @@ def test_an_order_to_stop_outlives_a_restart_and_a_new_goal_ends_it(start):
     first = start()
     first.has_had("oak_log")
     first.console("stop")
-    wait_for(lambda: first.memory.progress.order)
+    wait_for(lambda: first.memory.progress.plans)
     first.stop()
     second = start()
     second.console("say ready")
     wait_for(lambda: second.body.said)
     assert "oak_log" in second.memory.progress.items
-    assert second.memory.progress.order["tool"] == "wait"
+    assert second.status("aim") == "wait"
     second.set_goal("birch_sign")
     second.has_had("birch_sign")

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from stacks.bots.player import endings
-from stacks.bots.player.memory import Memory
 from tests.stacks.bots.game import Game
 from tests.stacks.bots.game_data import run_node
+from tests.stacks.bots.scene import keep_waiting
 from tests.support.sandbox import Child, node_launch
 from tests.support.waiting import free_port
 
@@ -47,9 +47,7 @@ class OtherServer(Child):
 @contextlib.contextmanager
 def playing(folder, version, *quirks):
     """A bot named scout that waits for orders."""
-    memory = Memory(folder / "bots" / "scout")
-    memory.progress.order = {"tool": "wait"}
-    memory.save()
+    keep_waiting(folder / "bots" / "scout")
     with OtherServer(version, *quirks) as server:
         server.answer()
         with Game(folder, {"scout": {}}, flavour="external", address=f"127.0.0.1:{server.port}") as game:

@@ -105,19 +105,3 @@ def test_meat_is_hunted_and_cooked():
 @pytest.mark.parametrize("item", ["bedrock", "elytra", "oak_leaves"])
 def test_there_is_no_plan_for_what_cannot_be_had(item):
     assert plan(item) is None
-
-
-@pytest.mark.parametrize(
-    ("words", "amount"),
-    [
-        ("iron_pickaxe", ("iron_pickaxe", 1)),
-        ("an Iron Pickaxe", ("iron_pickaxe", 1)),
-        ("8 torches", ("torch", 8)),
-        ("minecraft:glass", ("glass", 1)),
-        ("0 torch", None),
-        ("build a house", None),
-        ("", None),
-    ],
-)
-def test_amounts_are_read_as_people_write_them(words, amount):
-    assert knowledge().find_amount(words) == amount

@@ -16,6 +16,7 @@ from common.errors import Refused
 from stacks.bots.player import component
 from stacks.bots.player.memory import Memory
 from tests.stacks.bots.game import Game
+from tests.stacks.bots.scene import keep_waiting
 from tests.support.sandbox import Client, SandboxServer
 from tests.support.waiting import is_alive, wait_for
 
@@ -33,9 +34,7 @@ class Bot:
         number = next(_numbers)
         self.game, self.server = game, server
         self.name, self.game_name, self.level = f"bot-{number}", f"bot_{number}", 130 + 8 * number
-        memory = Memory(game.context.bot_memory / self.name)
-        memory.progress.order = {"tool": "wait"}
-        memory.save()
+        keep_waiting(game.context.bot_memory / self.name)
         self.configure()
         self.pid = game.wait_for_state(self.name).pid
 

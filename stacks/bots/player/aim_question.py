@@ -11,6 +11,7 @@ from stacks.bots.player.journal import one_line
 from stacks.bots.player.knowledge import Knowledge
 from stacks.bots.player.planner import Planner
 from stacks.bots.player.senses import Senses
+from stacks.bots.player.words import Refusal
 
 SYSTEM = (
     "You choose what a Minecraft survival bot does next. Serve the operator's goal. Without one, get better tools "
@@ -23,10 +24,6 @@ NEW_ITEMS_OFFERED = 10
 RELATED_ITEMS_OFFERED = 16
 # A count is cut to what takes about this long, so that a foolish one costs little.
 WORK_SECONDS = 60
-
-
-class Refused(Exception):
-    """The answer is not one of the choices."""
 
 
 @dataclass(frozen=True)
@@ -67,21 +64,21 @@ class Question:
         )
 
     def read(self, answer: object, knowledge: Knowledge, senses: Senses) -> Aim:
-        """Raises Refused. The schema is not trusted: a remote model may ignore it."""
+        """Raises Refusal. The schema is not trusted: a remote model may ignore it."""
         if not isinstance(answer, dict):
-            raise Refused("the answer is not a JSON object")
+            raise Refusal("the answer is not a JSON object")
         tool, item, count = answer.get("tool"), answer.get("item"), answer.get("count", 1)
         reason = one_line(str(answer.get("reason", "")))[:MOST_REASON]
         if tool not in self.tools:
-            raise Refused(f"{tool!r} is not one of the tools")
+            raise Refusal(f"{tool!r} is not one of the tools")
         if tool == "explore":
             return Aim("explore", "brain", reason)
         if tool == "visit" and (player := self.senses.nearest("player")):
             return Aim("visit", "brain", reason, player=player.name)
         if not isinstance(item, str) or item not in self.seconds_for:
-            raise Refused(f"{item!r} is not one of the items offered")
+            raise Refusal(f"{item!r} is not one of the items offered")
         if type(count) is not int or not 1 <= count <= MOST_COUNT:
-            raise Refused(f"{count!r} is not a count from 1 to {MOST_COUNT}")
+            raise Refusal(f"{count!r} is not a count from 1 to {MOST_COUNT}")
         affordable = min(count, knowledge.stack_sizes[item], int(WORK_SECONDS / max(1, self.seconds_for[item])))
         # A tool that the bot made while the brain was thinking is the one that the brain meant.
         held = (self.senses if knowledge.stack_sizes[item] == 1 else senses).count(item)
