@@ -39,7 +39,7 @@ VARIABLES = {
 
 GAME_DEFAULTS: Document = {
     "relays": {"relay": {"kind": "gate"}},
-    "bots": {"scout": {"kind": "player"}},
+    "bots": {"scout": {"kind": "player", "asks_first": True}},
     "schedules": DEFAULT_SCHEDULES,
 }
 

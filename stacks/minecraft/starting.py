@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from common.errors import InstallFailed
-from common.files import NewerFormat
+from common.files import NewerFormat, write_atomically
 from stacks.backups import archiver, recovery
 from stacks.backups.jobs import Backups
 from stacks.backups.restoring import Restorer
 from stacks.context import Context, Notice
-from stacks.minecraft import players, properties
+from stacks.minecraft import players, properties, world
 from stacks.minecraft.compatibility import Compatibility, Unsupported, objections
 from stacks.minecraft.diagnoses import EULA_URL
 from stacks.minecraft.flavours import Flavour, flavour_of
@@ -75,6 +75,8 @@ class Start:
                 self._heal(preparation)
                 launch = self._command(preparation)
                 self._write_properties(preparation)
+                if not self.folder.has_world():  # the default bot asks before it plays in any other world
+                    write_atomically(self.context.workdir(SERVER) / "made" / world.identify(self.folder.world), b"")
                 if version := self.flavour.fixed_version or self.folder.pinned_version():
                     for step in self.before_start:
                         step(preparation, version)
