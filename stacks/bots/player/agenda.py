@@ -5,10 +5,10 @@ from typing import Any
 
 from stacks.bots.player import needs, skills
 from stacks.bots.player.aims import LONGEST_PAUSE, LONGEST_TIER_PLAN, PRIORITY, Aim, Pauses, Source
+from stacks.bots.player.assignments import Assignment
 from stacks.bots.player.knowledge import TIERS, Knowledge, tool_tier
 from stacks.bots.player.memory import Memory
 from stacks.bots.player.planner import Planner
-from stacks.bots.player.assignments import Assignment
 from stacks.bots.player.senses import Senses
 from stacks.bots.player.skills.skill import Request
 from stacks.bots.player.words import NotUnderstood, Refusal

@@ -13,8 +13,8 @@ from stacks.bots.player import skills
 from stacks.bots.player.adviser import Adviser
 from stacks.bots.player.agenda import MOST_TRIES, Agenda
 from stacks.bots.player.aims import Aim
-from stacks.bots.player.journal import Journal, one_line
 from stacks.bots.player.assignments import Assignment
+from stacks.bots.player.journal import Journal, one_line
 from stacks.bots.player.senses import Senses
 from stacks.bots.player.words import NotUnderstood, Refusal
 

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from stacks.bots.player import skills
 from stacks.bots.player.adviser import Adviser
 from stacks.bots.player.agenda import Agenda
+from stacks.bots.player.assignments import Assignment
 from stacks.bots.player.director import Director
 from stacks.bots.player.journal import Journal, one_line
 from stacks.bots.player.knowledge import Knowledge
-from stacks.bots.player.assignments import Assignment
 from stacks.bots.player.senses import Senses
 from stacks.bots.player.words import NotUnderstood, Refusal, plain
 
