@@ -1,13 +1,28 @@
 """The panel's state as JSON."""
 
 import shutil
+from dataclasses import asdict
 from typing import Any
 
 import psutil
 
 from brain.resources import cpu_budget
 from panel.deck import Deck
+from panel.version import version
 from supervisor.status import Status
+
+
+def overview(deck: Deck) -> dict[str, Any]:
+    return {
+        "version": version(),
+        "components": {name: describe(deck, status) for name, status in deck.supervisor.statuses().items()},
+        "host": describe_host(deck),
+        "safety": (safety := deck.stacks.minecraft.backups.safety()) and asdict(safety),
+        "notices": [
+            {"component": one.component, "text": one.text, "link": one.link, "button": one.button}
+            for one in deck.notices()
+        ],
+    }
 
 
 def describe(deck: Deck, status: Status) -> dict[str, Any]:

@@ -32,6 +32,17 @@ STACKS = ("minecraft", "relays", "bots", "brain", "services")
 LocalBrain = tuple[Component, ComponentSettings] | None
 
 
+@dataclass(frozen=True)
+class Draft:
+    """Settings that have been planned, with what applying them takes."""
+
+    plan: Plan
+    settings: StackSettings
+    brain: LocalBrain
+    server: ServerPlan
+    installers: Mapping[str, Installer]
+
+
 class Stacks:
     def __init__(self, context: Context, home: Path) -> None:
         """`home` is where the operator's own commands run unless they say otherwise."""
@@ -39,14 +50,14 @@ class Stacks:
         self.relays = RelayStack(context)
         self.bots = BotStack(context)
         self.plugins = Plugins(context, self.minecraft, home)
-        self.programs = Programs(context, self._announce_restore)
+        self.programs = Programs(context, context.load_settings)
         self.phone_key = secrets.token_urlsafe(32)
         self._context = context
         self._home = home
         self._applied = Snapshot(StackSettings(), {})
 
-    def plan(self, settings: StackSettings, brain: LocalBrain, reserved_memory: int) -> Plan:
-        """What `configure` would do with the same arguments. Raises ValueError to refuse, and changes nothing."""
+    def draft(self, settings: StackSettings, brain: LocalBrain, reserved_memory: int) -> Draft:
+        """Raises ValueError to refuse, and changes nothing."""
         settings, installers = self.programs.completed(settings)
         server = self._server(settings, reserved_memory)
         port, names = settings.minecraft.port, game_names(settings.bots)
@@ -57,12 +68,12 @@ class Stacks:
         ]
         statuses = self._context.supervisor.statuses()
         running = {name for name, status in statuses.items() if status.pid or status.state.is_up}
-        return plan_change(self._applied, self._complete(components, settings, brain, server, installers), running)
+        plan = plan_change(self._applied, self._complete(components, settings, brain, server, installers), running)
+        return Draft(plan, settings, brain, server, installers)
 
-    def configure(self, settings: StackSettings, brain: LocalBrain, reserved_memory: int) -> list[Component]:
-        """Put settings that `plan` has accepted in force, and return the components for the supervisor."""
-        settings, installers = self.programs.completed(settings)
-        server = self._server(settings, reserved_memory)
+    def apply(self, draft: Draft) -> list[Component]:
+        """Returns the components for the supervisor."""
+        settings, server = draft.settings, draft.server
         port, names = settings.minecraft.port, game_names(settings.bots)
         self.minecraft.apply(server)
         self.plugins.settings = settings.plugins
@@ -71,7 +82,7 @@ class Stacks:
             *self.relays.configure(settings.relays, server=server, port=port, bot_names=names),
             *self.bots.configure(settings.bots, server=server),
         ]
-        self._applied = self._complete(components, settings, brain, server, installers)
+        self._applied = self._complete(components, settings, draft.brain, server, draft.installers)
         return list(self._applied.components.values())
 
     def notices(self) -> list[Notice]:
@@ -83,10 +94,6 @@ class Stacks:
         self.relays.close()
         self.plugins.close()
         self.minecraft.close()
-
-    def _announce_restore(self) -> None:
-        if self.minecraft.on_overlay_restored:
-            self.minecraft.on_overlay_restored()
 
     def _server(self, settings: StackSettings, reserved_memory: int) -> ServerPlan:
         sections = settings.minecraft, settings.backups, settings.schedules

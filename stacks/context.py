@@ -26,6 +26,9 @@ class Context:
     brain_url: str  # the panel's own /v1
     brain_token: Callable[[str], str]  # a bot's name -> its token for brain_url
     storage: Storage = field(default_factory=Storage)  # keeps files through a wipe of the disk
+    change_setting: Callable[[str, object], object] = lambda key, value: None  # by its dotted key, as on the page
+    load_settings: Callable[[], object] = lambda: None  # applies them again, after a file that they rest on came back
+    retention_doubt: Callable[[], str | None] = lambda: None  # why the settings that prune backups cannot be trusted
 
     @property
     def overlay_file(self) -> Path:

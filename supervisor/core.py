@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from common.errors import Refused
 from supervisor.alerts import Alerts
 from supervisor.desired import DesiredStates
 from supervisor.disk import DiskWriter
@@ -34,14 +35,17 @@ MAX_CONSOLE_CHARACTERS = 4096
 _logger = logging.getLogger(__name__)
 
 
-class UnknownComponent(LookupError):
-    pass
+class UnknownComponent(Refused, LookupError):
+    status = 404
 
 
 class Supervisor:
     """Keeps its state and logs in `data`. Children get a few variables of `environment`."""
 
-    def __init__(self, data: Path, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, data: Path, environment: Mapping[str, str], incident_link: Callable[[int], str] | None = None
+    ) -> None:
+        """`incident_link` makes the address that an alert ends with."""
         self._data = data
         self._claim = claim_folder(data / "state")
         self._desired = DesiredStates(data / "state" / "wishes.json")
@@ -52,7 +56,7 @@ class Supervisor:
         self._closed = False
         self.last_action: str | None = None
         self.last_answered_at: float | None = None
-        self.incident_link: Callable[[int], str] | None = None  # makes the address that an alert ends with
+        self._incident_link = incident_link
         self._made = threading.Event()
         self.disk = DiskWriter(lambda trouble: self.record(SELF, trouble, alert=True))
         self.events = EventLog(data / "logs" / "events.jsonl", self.disk)
@@ -259,7 +263,7 @@ class Supervisor:
             if news.alert in (Alert.RECOVERED, Alert.PROBLEM):  # the others repeat a change of state
                 self.record(news.name, news.text, kind="problem" if news.alert is Alert.PROBLEM else None)
             incident = self.history.incident_id_of(news.name)
-            link = f"\n{self.incident_link(incident)}" if incident and self.incident_link else ""
+            link = f"\n{self._incident_link(incident)}" if incident and self._incident_link else ""
             self.alerts.send(news.name, news.alert, news.text + link)
             return
         status = view.status() if view else None

@@ -9,6 +9,7 @@ from typing import Literal
 
 import psutil
 
+from common.errors import Refused
 from common.units import MB
 from supervisor.dumps.capture import StackDump
 from supervisor.keeper import tree
@@ -26,8 +27,8 @@ Verdict = Literal["busy", "idle", "frozen", "dead"]
 _slots = threading.Semaphore(MAX_AT_ONCE)
 
 
-class TooManyProbes(Exception):
-    pass
+class TooManyProbes(Refused):
+    status = 429
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
 from common.backoff import Backoff
+from common.errors import Refused
 
 
 class Blocked(Exception):
@@ -17,12 +18,14 @@ class Cancelled(Exception):
     """The component was stopped while it was being prepared."""
 
 
-class ConsoleError(Exception):
+class ConsoleError(Refused):
     """A console line was refused, or got no answer."""
 
 
 class BadConsoleLine(ConsoleError):
     """The line itself is at fault."""
+
+    status = 400
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def pytest_itemcollected(item):
 
 @pytest.fixture
 def supervisor(tmp_path):
-    supervisor = Supervisor(tmp_path / "data", os.environ)
+    supervisor = Supervisor(tmp_path / "data", os.environ, lambda number: f"https://panel.example/?incident={number}")
     yield supervisor
     supervisor.close()
 

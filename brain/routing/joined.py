@@ -7,7 +7,6 @@ from collections.abc import Callable
 from pydantic import Field
 
 from brain.errors import BrainError
-from brain.protocol.bodies import Json, check
 from brain.routing.route import Route
 from brain.settings import ROUTE_NAME, BaseUrl, RouteSettings
 
@@ -23,11 +22,6 @@ def checked_name(name: str) -> str:
     if not re.fullmatch(ROUTE_NAME, name):
         raise BrainError(400, "A route's name is up to 64 letters, digits, dots, dashes and underscores.")
     return name
-
-
-def read_registration(name: str, body: Json) -> Registration:
-    checked_name(name)
-    return check(Registration, body)
 
 
 class JoinedRoutes:

@@ -25,7 +25,7 @@ _EVENTS = re.compile(r"/config/?|/gradio_api/(info/?|run/predict/?)")
 _STREAMS = re.compile(r"/gradio_api/(app_id/?|queue/(join|data)|cancel|heartbeat/[^/]+)")
 _UPLOADS = re.compile(r"/gradio_api/(upload|upload_progress|file=.*)")
 _BRAIN = re.compile(r"/v1(/.*)?")
-_OWN_BODY_LIMIT = re.compile(r"/v1/.*|/backups/import|/server/files/.*|/gradio_api/upload")
+_OWN_BODY_LIMIT = re.compile(r"/v1/.*|/api/[^/]+/[^/]+|/backups/import|/server/files/.*|/gradio_api/upload")
 
 
 class Refusal(Exception):

@@ -1,35 +1,70 @@
-"""Everything that changes something. The page and the routes call these functions.
+"""Everything that the panel can be asked to do. The page, the routes, the command line and MCP call these functions.
 
-An action is `function(deck, caller, ...)`, marked with `@action(role)`. It records who acted, and raises its failure.
+An action is `function(deck, caller, ...)`, marked with `@action(role)`. Its other parameters are typed, and its
+docstring is its description for operators. A `Path` is an uploaded file, and a `Future` that it returns is a job.
+It records who acted, and raises `Refused` for what it will not do.
 """
 
 import functools
+import importlib
+import inspect
+import pkgutil
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from panel.callers import Caller, NotAllowed, Role, open_to
+from common.errors import Refused
+from panel.callers import Caller, NotAllowed, Role
+from storage.errors import explain
 
 if TYPE_CHECKING:
     from panel.deck import Deck
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
-Action = Callable[Concatenate["Deck", Caller, _P], _R]
 
 
-def action(role: Role) -> Callable[[Action[_P, _R]], Action[_P, _R]]:
-    """Refuses callers below `role`."""
+@dataclass
+class Action(Generic[_P, _R]):
+    function: Callable[Concatenate["Deck", Caller, _P], _R]
+    role: Role
+    reads: bool
+    destroys: bool
+    tool: str | None
+    served: bool
 
-    def guard(function: Action[_P, _R]) -> Action[_P, _R]:
-        @open_to(role)
-        @functools.wraps(function)
-        def guarded(deck: "Deck", caller: Caller, /, *arguments: _P.args, **options: _P.kwargs) -> _R:
-            caller.require(role)
-            return function(deck, caller, *arguments, **options)
+    def __post_init__(self) -> None:
+        functools.update_wrapper(self, self.function)
+        self.area, self.name = self.function.__module__.rpartition(".")[2], self.function.__name__
+        self.description = inspect.getdoc(self.function) or ""
 
-        return guarded
+    def __call__(self, deck: "Deck", caller: Caller, /, *arguments: _P.args, **options: _P.kwargs) -> _R:
+        caller.require(self.role)
+        try:
+            return self.function(deck, caller, *arguments, **options)
+        except OSError as error:
+            raise Refused(explain(error)) from error
 
-    return guard
+
+def action(
+    role: Role, *, reads: bool = False, destroys: bool = False, tool: str | None = None, served: bool = True
+) -> Callable[[Callable[Concatenate["Deck", Caller, _P], _R]], Action[_P, _R]]:
+    """Refuses callers below `role`.
+
+    One that `reads` changes nothing, and one that `destroys` can lose something. `tool` is its name in MCP, which
+    offers only those that have one. One that is not `served` takes or gives Python objects, and has no route.
+    """
+    return lambda function: Action(function, role, reads, destroys, tool, served)
+
+
+def all_actions() -> list[Action[..., Any]]:
+    modules = (importlib.import_module(found.name) for found in pkgutil.iter_modules(__path__, f"{__name__}."))
+    return [
+        value
+        for module in modules
+        for value in vars(module).values()
+        if isinstance(value, Action) and value.function.__module__ == module.__name__
+    ]
 
 
 def require_installs(deck: "Deck") -> None:

@@ -10,7 +10,7 @@ from supervisor.core import SELF
 
 @action(Role.OWNER)
 def send_to(deck: Deck, caller: Caller, addresses: str) -> None:
-    """Stores the addresses as a key, since each holds a token, and sends them a first alert."""
+    """Send alerts to these addresses, starting with a test. They are stored as a key, since each holds a token."""
     deck.change("alerts.urls", SecretStr(addresses), actor=caller.name)
     deck.supervisor.record(
         SELF, "This is a test. Alerts from this panel will arrive here.", alert=True, actor=caller.name

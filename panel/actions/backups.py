@@ -14,8 +14,15 @@ from stacks.backups.catalog import CheckpointBackup
 from stacks.minecraft.live import SERVER
 
 
-@action(Role.OPERATOR)
+@action(Role.OPERATOR, reads=True, tool="backups")
+def show(deck: Deck, caller: Caller) -> list[Backup]:
+    """The backups, newest first."""
+    return deck.stacks.minecraft.backups.listing()
+
+
+@action(Role.OPERATOR, tool="back_up")
 def back_up(deck: Deck, caller: Caller, *, click: bool = False) -> Future[Backup]:
+    """Take a backup now."""
     job = deck.stacks.minecraft.backups.back_up(click=click)
     _record(deck, caller, "Asked for a backup.")
     return job
@@ -23,26 +30,29 @@ def back_up(deck: Deck, caller: Caller, *, click: bool = False) -> Future[Backup
 
 @action(Role.OPERATOR)
 def checkpoint(deck: Deck, caller: Caller) -> Future[CheckpointBackup]:
+    """Take a checkpoint now."""
     job = deck.stacks.minecraft.backups.checkpoint()
     _record(deck, caller, "Asked for a checkpoint.")
     return job
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, destroys=True, tool="restore")
 def restore(deck: Deck, caller: Caller, backup_id: str, *, whole: bool = False) -> Future[Backup]:
+    """Go back to a backup, after a safety copy. With `whole`, its plugins and mods come back too."""
     job = deck.stacks.minecraft.backups.restore(backup_id, whole=whole)
     _record(deck, caller, f"Asked to restore {backup_id}{', with its plugins and mods' if whole else ''}.")
     return job
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, reads=True)
 def compare_settings(deck: Deck, caller: Caller, backup_id: str) -> str:
     """What `restore_settings` would change, as a unified diff."""
     return deck.supervisor.masked(settings_files.difference(_changed_settings(deck, backup_id)[1]))
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, destroys=True)
 def restore_settings(deck: Deck, caller: Caller, backup_id: str) -> Future[Backup]:
+    """Bring back the settings that a backup holds."""
     backup, changed = _changed_settings(deck, backup_id)
     adopt = None
     if (overlay := changed.pop(deck.context.overlay_file, None)) is not None:
@@ -54,16 +64,17 @@ def restore_settings(deck: Deck, caller: Caller, backup_id: str) -> Future[Backu
     return job
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, destroys=True)
 def start_new_world(deck: Deck, caller: Caller) -> Future[None]:
+    """Replace the world with a new one, after a safety copy."""
     job = deck.stacks.minecraft.backups.start_new_world()
     _record(deck, caller, "Asked for a new world.")
     return job
 
 
-@action(Role.OWNER)
-def import_world(deck: Deck, caller: Caller, upload: Path, name: str | None) -> Future[Backup]:
-    """`upload` is deleted whatever the outcome. `name` is the one that the operator knows it by."""
+@action(Role.OWNER, destroys=True)
+def import_world(deck: Deck, caller: Caller, upload: Path, name: str | None = None) -> Future[Backup]:
+    """Add an uploaded zip of a world to the backups, under `name`."""
     try:
         importing.require_archive(upload)
         job = deck.stacks.minecraft.backups.import_world(upload, name)
@@ -74,8 +85,9 @@ def import_world(deck: Deck, caller: Caller, upload: Path, name: str | None) -> 
     return job
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, destroys=True)
 def delete(deck: Deck, caller: Caller, backup_id: str) -> None:
+    """Delete a backup for good."""
     deck.stacks.minecraft.backups.delete(backup_id, caller.name)
 
 

@@ -13,9 +13,9 @@ from stacks.bots.runners.mindcraft import Mindcraft
 from supervisor.core import UnknownComponent
 
 
-@action(Role.OPERATOR)
+@action(Role.OPERATOR, tool="set_goal")
 def set_goal(deck: Deck, caller: Caller, name: str, goal: str) -> str:
-    """Setting the goal that a player already has starts it again."""
+    """Give a bot a lasting goal in plain words, or none. The goal that it already has starts again."""
     if name not in deck.settings.bots:
         raise UnknownComponent("Choose a bot first.")
     if not hasattr(deck.settings.bots[name], "goal"):
@@ -27,9 +27,9 @@ def set_goal(deck: Deck, caller: Caller, name: str, goal: str) -> str:
     return f"{name} has a new goal." if goal else f"{name} has no goal of its own now."
 
 
-@action(Role.OPERATOR)
+@action(Role.OPERATOR, tool="order")
 def order(deck: Deck, caller: Caller, name: str, text: str) -> str:
-    """Returns the bot's answer, and raises its refusal."""
+    """Tell a bot in plain words to do something now. Gives its answer."""
     if isinstance(bot := deck.stacks.bots.bots.get(name), Player):
         answer = bot.order(text)
     elif isinstance(bot, Mindcraft):
@@ -41,14 +41,22 @@ def order(deck: Deck, caller: Caller, name: str, text: str) -> str:
     return answer
 
 
+@action(Role.VIEWER, reads=True)
+def list_schematics(deck: Deck, caller: Caller) -> list[str]:
+    """The names of the uploaded schematics."""
+    return sorted(path.stem for path in (deck.context.bot_memory / SCHEMATICS_FOLDER).glob("*.json"))
+
+
 @action(Role.OPERATOR)
 def add_schematic(deck: Deck, caller: Caller, upload: Path) -> str:
+    """Add an uploaded schematic, which bots can then build by its name."""
     name, blocks = schematics.add(deck.context.bot_memory / SCHEMATICS_FOLDER, upload, upload.name)
     deck.supervisor.record("panel", f"The schematic {name} was uploaded.", actor=caller.name)
     return f"It has {blocks} blocks. Give a bot the goal: build {name}"
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, destroys=True)
 def delete_schematic(deck: Deck, caller: Caller, name: str) -> None:
+    """Delete a schematic."""
     (deck.context.bot_memory / SCHEMATICS_FOLDER / f"{schematics.name_for(name)}.json").unlink(missing_ok=True)
     deck.supervisor.record("panel", f"The schematic {name} was deleted.", actor=caller.name)

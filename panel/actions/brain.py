@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from brain import providers
 from brain.hub_search import GgufFile
 from brain.local.api import Loan
-from brain.routing.joined import Registration
+from brain.routing.joined import Registration, checked_name
 from brain.settings import RouteSettings
 from common.errors import Refused
 from panel.actions import action, settings
@@ -20,14 +20,15 @@ _FALLBACK_RANK = 20
 
 @action(Role.OPERATOR)
 def act_on_model(deck: Deck, caller: Caller, name: str, what: Literal["load", "unload"]) -> None:
+    """Load or unload a local model."""
     deck.brain.act_on_model(name, what)
     deck.supervisor.record(NAME, f"The model {name} was told to {what}.", actor=caller.name)
 
 
 @action(Role.OWNER)
 def lend(deck: Deck, caller: Caller, name: str, loan: Loan | None) -> bool:
-    """None ends the loan. True if it is new, and False for a heartbeat."""
-    if (is_new := deck.brain.lend(name, loan)) or not loan:
+    """Take a machine's loan of memory, or end it with null. True if it is new, and false for a heartbeat."""
+    if (is_new := deck.brain.lend(checked_name(name), loan)) or not loan:
         deck.supervisor.record(
             NAME, f"The machine {name} {'lends' if loan else 'took back'} memory.", actor=caller.name
         )
@@ -36,31 +37,34 @@ def lend(deck: Deck, caller: Caller, name: str, loan: Loan | None) -> bool:
 
 @action(Role.OWNER)
 async def join(deck: Deck, caller: Caller, name: str, registration: Registration) -> bool:
-    """True if the route is new, and False for a heartbeat."""
-    if is_new := await deck.brain.join(name, registration):
+    """Take a machine as a route. True if it is new, and false for a heartbeat."""
+    if is_new := await deck.brain.join(checked_name(name), registration):
         deck.supervisor.record(NAME, f"A machine joined as the route {name}.", actor=caller.name)
     return is_new
 
 
 @action(Role.OWNER)
 async def leave(deck: Deck, caller: Caller, name: str) -> None:
+    """Drop the route of a machine that joined."""
     await deck.brain.leave(name)
     deck.supervisor.record(NAME, f"The route {name} left.", actor=caller.name)
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, reads=True)
 def list_models(deck: Deck, caller: Caller, endpoint: RouteSettings) -> list[str]:
+    """The models that an endpoint offers."""
     return providers.list_models(_name_for(endpoint), _with_known_key(deck, endpoint))
 
 
 @action(Role.OWNER)
 def try_endpoint(deck: Deck, caller: Caller, endpoint: RouteSettings) -> providers.Trial:
+    """Ask an endpoint one question, without saving it."""
     return providers.try_route(_name_for(endpoint), _with_known_key(deck, endpoint))
 
 
 @action(Role.OWNER)
 def use_endpoint(deck: Deck, caller: Caller, endpoint: RouteSettings, *, as_fallback: bool) -> str:
-    """Returns the name of its route."""
+    """Make an endpoint the main route or a fallback. Gives the route's name."""
     name = _name_for(endpoint) if as_fallback else "remote"
     endpoint, current = _with_known_key(deck, endpoint), deck.settings.brain.remote_routes().get(name, RouteSettings())
     wanted = {key: getattr(endpoint, key) for key in ("url", "model", "embed_model", "api_key")}
@@ -73,8 +77,9 @@ def use_endpoint(deck: Deck, caller: Caller, endpoint: RouteSettings, *, as_fall
     return name
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, destroys=True)
 def remove_route(deck: Deck, caller: Caller, name: str) -> None:
+    """Remove a route, with its key."""
     if name not in deck.settings.brain.remote_routes():
         raise Refused("That route has already been removed.")
     deciding = (*_section(name), "api_key" if name == "gemini" else "url")
@@ -85,7 +90,7 @@ def remove_route(deck: Deck, caller: Caller, name: str) -> None:
 
 @action(Role.OWNER)
 def use_hub_model(deck: Deck, caller: Caller, file: GgufFile) -> None:
-    """Make it the local model `main`, which the worker then downloads."""
+    """Make a GGUF file on the Hub the local model `main`, which is then downloaded."""
     wanted = {"repo": file.repo, "file": file.name, "revision": file.revision, "path": None}
     changes: dict[str, object] = {f"brain.main.{key}": value for key, value in wanted.items()}
     if deck.settings.brain.server_only:
@@ -97,6 +102,7 @@ def use_hub_model(deck: Deck, caller: Caller, file: GgufFile) -> None:
 
 @action(Role.OWNER)
 def stop_using_local_models(deck: Deck, caller: Caller) -> None:
+    """Stop the local worker, and use only remote routes."""
     settings.change_many(deck, caller, {"brain.server_only": True})
 
 

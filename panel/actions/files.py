@@ -11,8 +11,9 @@ from stacks.minecraft.files import Forbidden, ServerFiles
 from stacks.minecraft.live import SERVER
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, reads=True, served=False)
 def browse(deck: Deck, caller: Caller) -> ServerFiles:
+    """The server's folder."""
     server = deck.stacks.minecraft
     if not server.backups.available:
         raise Refused("This panel does not run the server, so it has no server's folder.")
@@ -27,7 +28,7 @@ def browse(deck: Deck, caller: Caller) -> ServerFiles:
     return ServerFiles(server.folder, running, deck.settings.panel.installs, deck.stacks.plugins.paths())
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, destroys=True, served=False)
 def upload(deck: Deck, caller: Caller, path: str, chunks: Iterable[bytes], size: int) -> None:
     """Add or replace a file. `size` is 0 if it is not known in advance."""
     files = browse(deck, caller)
@@ -38,13 +39,15 @@ def upload(deck: Deck, caller: Caller, path: str, chunks: Iterable[bytes], size:
     deck.supervisor.record(SERVER, f"The file {path} was uploaded.", actor=caller.name)
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, destroys=True)
 def save_text(deck: Deck, caller: Caller, path: str, text: str, digest: str | None) -> None:
+    """Save a text file in the server's folder. `digest` is that of the text that was read, or null for a new file."""
     browse(deck, caller).write_text(path, text, digest)
     deck.supervisor.record(SERVER, f"The file {path} was saved.", actor=caller.name)
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, destroys=True)
 def delete(deck: Deck, caller: Caller, path: str) -> None:
+    """Delete a file or a folder in the server's folder."""
     browse(deck, caller).delete(path)
     deck.supervisor.record(SERVER, f"{path} was deleted.", actor=caller.name)

@@ -1,7 +1,7 @@
 """Change the server's plugins and mods. Each change takes effect at the server's next start."""
 
 import re
-import threading
+from concurrent.futures import Future
 from pathlib import Path
 
 from common.errors import InstallFailed
@@ -17,8 +17,15 @@ from stacks.install.plugins.settings import Request
 MAX_JAR_BYTES = 512 * MB
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, reads=True)
+def show(deck: Deck, caller: Caller) -> Lock:
+    """The plugins or mods that the next start installs, by their keys."""
+    return deck.stacks.plugins.wanted()
+
+
+@action(Role.OWNER, reads=True)
 def search(deck: Deck, caller: Caller, words: str) -> list[Hit]:
+    """Search Modrinth for plugins or mods that suit the server."""
     try:
         return deck.stacks.plugins.modrinth().search(words.strip()[:200])
     except InstallFailed as error:
@@ -26,8 +33,8 @@ def search(deck: Deck, caller: Caller, words: str) -> list[Hit]:
 
 
 @action(Role.OWNER)
-def install(deck: Deck, caller: Caller, project: str) -> threading.Thread:
-    """`project` is spelled as in MODRINTH_PROJECTS."""
+def install(deck: Deck, caller: Caller, project: str) -> Future[str]:
+    """Install a Modrinth project, spelled as in MODRINTH_PROJECTS, with what it needs."""
     require_installs(deck)
     try:
         Request.parse(project)
@@ -38,8 +45,8 @@ def install(deck: Deck, caller: Caller, project: str) -> threading.Thread:
 
 
 @action(Role.OWNER)
-def update(deck: Deck, caller: Caller, key: str | None = None) -> threading.Thread:
-    """With no `key`, update all that have a newer version for this server."""
+def update(deck: Deck, caller: Caller, key: str | None = None) -> Future[str]:
+    """Update one plugin, or with no `key` all that have a newer version for this server."""
     modrinth, wanted = deck.stacks.plugins.modrinth(), deck.stacks.plugins.wanted()
     chosen = [each for each in ([_find(wanted, key)] if key else wanted.values()) if each.url]
     if any(each.origin == "page" for each in chosen):  # the variable's projects, and what they need, are allowed
@@ -58,14 +65,15 @@ def update(deck: Deck, caller: Caller, key: str | None = None) -> threading.Thre
 
 
 @action(Role.OWNER)
-def upload(deck: Deck, caller: Caller, file: Path, name: str) -> threading.Thread:
+def upload(deck: Deck, caller: Caller, file: Path, name: str) -> Future[str]:
+    """Install an uploaded jar under this file name."""
     require_installs(deck)
     plugin = _from_jar(deck, file, name)
     return deck.stacks.plugins.change_soon(lambda plugins: lock.with_plugin(plugins, plugin), caller.name)
 
 
 @action(Role.OWNER)
-def adopt(deck: Deck, caller: Caller, name: str) -> threading.Thread:
+def adopt(deck: Deck, caller: Caller, name: str) -> Future[str]:
     """Lock a jar that was put in the server's folder by hand, so that it can be disabled and removed here."""
     installation = deck.stacks.plugins.installation
     if not (jar := next((each for each in installation.unlisted() if each.name == name), None)):
@@ -82,11 +90,13 @@ def adopt(deck: Deck, caller: Caller, name: str) -> threading.Thread:
 
 @action(Role.OWNER)
 def switch(deck: Deck, caller: Caller, key: str, *, on: bool) -> None:
+    """Enable or disable a plugin."""
     deck.stacks.plugins.change(lambda plugins: lock.switched(plugins, _find(plugins, key), on=on), caller.name)
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, destroys=True)
 def remove(deck: Deck, caller: Caller, key: str) -> None:
+    """Remove a plugin. Its data stays."""
     deck.stacks.plugins.change(lambda plugins: lock.without(plugins, _find(plugins, key)), caller.name)
 
 

@@ -15,12 +15,15 @@ from stacks.install.programs import MAX_SETUP_CHARACTERS, RUNNERS, Program, spli
 from supervisor.core import SELF
 
 
+@action(Role.OWNER, reads=True)
+def show(deck: Deck, caller: Caller) -> dict[str, Program]:
+    """The programs that were installed from the page."""
+    return dict(deck.stacks.programs.listed)
+
+
 @action(Role.OWNER)
 def install(deck: Deck, caller: Caller, name: str, source: str | Path, setup: str, command: str = "") -> None:
-    """`source` is an address or an uploaded archive; if it is empty, the program keeps the files that it has.
-
-    A runner with no bot gets one, since a program is installed by the start of what runs it.
-    """
+    """Install a program from an address or an uploaded archive. With no `source` it keeps the files that it has."""
     require_installs(deck)
     programs, old = deck.stacks.programs, deck.stacks.programs.listed.get(name)
     _check_name(deck, name)
@@ -39,7 +42,7 @@ def install(deck: Deck, caller: Caller, name: str, source: str | Path, setup: st
         files = Program(source=source.strip())
     programs.put(name, files.model_copy(update={"setup": setup, "command": words}), deck.reapply)
     deck.supervisor.record(SELF, f"The program {name} is being installed from {files.source}.", actor=caller.name)
-    if name not in programs.users(deck.settings).values():
+    if name not in programs.users(deck.settings).values():  # a program is installed by the start of what runs it
         deck.change(f"bots.{name}", {"kind": name}, actor=caller.name)
     users = [user for user, program in programs.users(deck.settings).items() if program == name]
     statuses = deck.supervisor.statuses()
@@ -47,17 +50,18 @@ def install(deck: Deck, caller: Caller, name: str, source: str | Path, setup: st
         deck.supervisor.start(*users[:1])
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, destroys=True)
 def remove(deck: Deck, caller: Caller, name: str) -> None:
-    """Its bots stay, with their memory, and are blocked until it is installed again."""
+    """Remove a program. Its bots stay, with their memory, and are blocked until it is installed again."""
     if name not in deck.stacks.programs.listed:
         raise Refused("That program has been removed already.")
     deck.stacks.programs.put(name, None, deck.reapply)
     deck.supervisor.record(SELF, f"The program {name} was removed.", actor=caller.name)
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, destroys=True)
 def import_checkpoint(deck: Deck, caller: Caller, bot: str, archive: Path) -> str:
+    """Replace a Voyager bot's checkpoint with an uploaded archive."""
     require_installs(deck)
     if bot not in deck.settings.bots or deck.settings.bots[bot].kind != "voyager":
         raise Refused("Choose a bot of the kind voyager. Install Voyager first if there is none.")

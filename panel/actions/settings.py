@@ -1,35 +1,78 @@
-"""Change the settings. Each of these raises SettingsError, and then changes nothing."""
+"""Read and change the settings. A change that is refused has changed nothing."""
 
-from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import Field, SecretStr
 
 from panel.actions import action
 from panel.callers import Caller, Role
 from panel.deck import Deck
-from panel.settings.configuration import Changes, Configuration
+from panel.settings import schema
+from panel.settings.configuration import Changes
+from panel.settings.in_force import Proposal
+
+Key = Annotated[str, Field(description="A dotted key of the YAML file, such as minecraft.flavour.")]
 
 
-@action(Role.OWNER)
-def change(deck: Deck, caller: Caller, key: str, value: object) -> None:
-    """Set a dotted key, or remove it with None."""
-    deck.change(key, value, actor=caller.name)
+@action(Role.OWNER, reads=True, tool="settings")
+def show(deck: Deck, caller: Caller) -> dict[str, Any]:
+    """The settings as YAML, with their secrets hidden, and the change that `undo` takes back."""
+    last = next(({"id": one.id, "what": one.what} for one in list(deck.in_force.undoable)[-1:]), None)
+    return {"yaml": deck.configuration.editable_text(deck.supervisor.masked), "last_change": last}
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, reads=True)
+def plan(deck: Deck, caller: Caller, changes: dict[str, Any]) -> list[str]:
+    """What `change_many` would add, remove and restart."""
+    return deck.plan(deck.configuration.with_changes(_with_keys_sealed(changes))).sentences()
+
+
+@action(Role.OWNER, tool="change_setting", destroys=True)
+def change(deck: Deck, caller: Caller, key: Key, value: object) -> None:
+    """Set one setting, or remove it with null. Whatever it changes is restarted."""
+    change_many(deck, caller, {key: value})
+
+
+@action(Role.OWNER, destroys=True)
 def change_many(deck: Deck, caller: Caller, changes: Changes) -> None:
-    """As one change. A SecretStr is stored encrypted, and is sent only to the address that its entry has now."""
-    deck.adopt(lambda current: current.with_changes(changes), actor=caller.name)
+    """Set several dotted keys as one change. An API key is stored encrypted, for the address that its entry has now."""
+    deck.adopt(lambda current: current.with_changes(_with_keys_sealed(changes)), actor=caller.name)
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, destroys=True)
+def edit(deck: Deck, caller: Caller, original: str, edited: str) -> None:
+    """Apply the difference between the YAML that `show` gave and an edited copy of it."""
+    deck.adopt(lambda current: current.with_edit(original, edited), actor=caller.name)
+
+
+@action(Role.OWNER, destroys=True)
+def revert(deck: Deck, caller: Caller, key: Key) -> None:
+    """Forget what the panel has changed at a key and beneath it, so that the file or the default holds again."""
+    deck.adopt(lambda current: current.without_change(tuple(key.split("."))), actor=caller.name)
+
+
+@action(Role.OWNER, destroys=True)
 def undo(deck: Deck, caller: Caller, change_id: str) -> None:
+    """Take back the last change, whose id `show` gives."""
     deck.undo(change_id, actor=caller.name)
 
 
-@action(Role.OWNER)
-def adopt(deck: Deck, caller: Caller, propose: Callable[[Configuration], Configuration]) -> None:
+@action(Role.OWNER, served=False)
+def adopt(deck: Deck, caller: Caller, propose: Proposal) -> None:
+    """Put in force what a function makes of the configuration."""
     deck.adopt(propose, actor=caller.name)
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, destroys=True)
 def reload(deck: Deck, caller: Caller) -> None:
+    """Read the YAML file again, and restart what has changed in it."""
     deck.reload(actor=caller.name)
+
+
+def _with_keys_sealed(changes: Changes) -> Changes:
+    """JSON has no type for a secret."""
+    paths = {tuple(key.split(".")) if isinstance(key, str) else key: value for key, value in changes.items()}
+    return {
+        path: SecretStr(value) if isinstance(value, str) and schema.is_typed_key(path) else value
+        for path, value in paths.items()
+    }

@@ -2,9 +2,16 @@
 
 from fastapi import APIRouter
 
-from panel.api import backups, brain, components, files, history, login, overview, watch
+from panel.api import actions, backups, brain, components, files, history, login, overview, watch
+from panel.api.jobs import Jobs
+from panel.api.uploads import Uploads
 from panel.deck import Deck
 
 
 def routers(deck: Deck) -> list[APIRouter]:
-    return [module.router(deck) for module in (login, brain, overview, backups, files, history, watch, components)]
+    jobs, uploads = Jobs(deck.supervisor.masked), Uploads(deck)
+    return [
+        actions.router(deck, jobs, uploads),
+        backups.router(deck, jobs),
+        *(module.router(deck) for module in (login, brain, overview, files, history, watch, components)),
+    ]

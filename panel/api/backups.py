@@ -1,7 +1,6 @@
 """List, take, restore, download, import and delete backups."""
 
 import asyncio
-import uuid
 from collections.abc import Iterator
 from concurrent.futures import Future
 from pathlib import Path
@@ -15,6 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from common.units import MB
 from panel.actions import backups as actions
+from panel.api.jobs import Jobs
 from panel.callers import Role, open_to
 from panel.deck import Deck
 from stacks.backups import archiver, checkpointer
@@ -23,19 +23,12 @@ from stacks.backups.archives import Backup
 from stacks.backups.catalog import CheckpointBackup
 from storage.errors import BackupError, explain
 
-JOBS_REMEMBERED = 200
 
-
-def router(deck: Deck) -> APIRouter:
+def router(deck: Deck, jobs: Jobs) -> APIRouter:
     routes, backups = APIRouter(), deck.stacks.minecraft.backups
-    jobs: dict[str, Future[Any]] = {}
 
     def accept(action: str, future: Future[Any]) -> dict[str, str]:
-        job = uuid.uuid4().hex
-        jobs[job] = future
-        for old in list(jobs)[:-JOBS_REMEMBERED]:
-            jobs.pop(old, None)
-        return {"accepted": action, "job": job}
+        return {"accepted": action, "job": jobs.add(future, Role.OPERATOR)}
 
     @routes.get("/backups")
     @open_to(Role.OPERATOR)
@@ -71,9 +64,8 @@ def router(deck: Deck) -> APIRouter:
 
     @routes.get("/backups/jobs/{job}")
     @open_to(Role.OPERATOR)
-    async def job_status(job: str) -> dict[str, Any]:
-        if (future := jobs.get(job)) is None:
-            raise HTTPException(404, "There is no such job. Jobs are forgotten when the panel restarts.")
+    async def job_status(request: Request, job: str) -> dict[str, Any]:
+        future = jobs.find(job, request.user)
         if not future.done():
             return {"state": "running", "detail": backups.activity if future.running() else "Waiting for its turn"}
         if error := future.exception():

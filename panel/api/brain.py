@@ -15,7 +15,7 @@ from brain.errors import BrainError
 from brain.gateway import Call, Gateway
 from brain.local.api import Loan
 from brain.protocol.bodies import Json, check
-from brain.routing.joined import checked_name, read_registration
+from brain.routing.joined import Registration
 from brain.routing.upstream import TIMEOUT_HEADER
 from brain.service import BOT_HEADER, VIA_HEADER, Service
 from panel.actions import brain as actions
@@ -110,7 +110,7 @@ def _add_controls(routes: APIRouter, deck: "Deck") -> None:
 
     @routes.put("/routes/{name}")
     async def join(request: Request, name: str) -> Response:
-        is_new = await actions.join(deck, request.user, name, read_registration(name, await web.read_json(request)))
+        is_new = await actions.join(deck, request.user, name, check(Registration, await web.read_json(request)))
         return web.json_response({"name": name, "new": is_new}, 201 if is_new else 200)
 
     @routes.delete("/routes/{name}")
@@ -121,12 +121,12 @@ def _add_controls(routes: APIRouter, deck: "Deck") -> None:
     @routes.put("/routes/{name}/memory")
     async def lend(request: Request, name: str) -> Response:
         loan = check(Loan, await web.read_json(request))
-        is_new = await asyncio.to_thread(actions.lend, deck, request.user, checked_name(name), loan)
+        is_new = await asyncio.to_thread(actions.lend, deck, request.user, name, loan)
         return web.json_response({"name": name, "new": is_new}, 201 if is_new else 200)
 
     @routes.delete("/routes/{name}/memory")
     async def take_back(request: Request, name: str) -> Response:
-        await asyncio.to_thread(actions.lend, deck, request.user, checked_name(name), None)
+        await asyncio.to_thread(actions.lend, deck, request.user, name, None)
         return Response(status_code=204)
 
 

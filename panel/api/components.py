@@ -9,8 +9,8 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 from pydantic import BaseModel, ValidationError
 from starlette.convertors import StringConvertor, register_url_convertor
 
-from panel.access.sign_in_codes import holds_code
 from panel.actions import components
+from panel.actions.components import AT_ONCE_SECONDS, PROBE_SECONDS
 from panel.api import predecessor
 from panel.callers import Role, open_to
 from panel.deck import STACK_ACTIONS, Deck
@@ -18,9 +18,6 @@ from panel.settings.model import NAME_PATTERN, ROUTE_NAMES
 from panel.summary import describe
 from supervisor.logs import MAX_LINES
 from supervisor.probe import MAX_SECONDS, MIN_SECONDS
-
-PROBE_SECONDS = 2
-AT_ONCE_SECONDS = 1  # a start that fails within this time is answered with its failure
 
 
 class _ComponentName(StringConvertor):
@@ -58,15 +55,14 @@ def router(deck: Deck) -> APIRouter:
     def log(
         request: Request,
         name: str,
-        lines: Annotated[int, Query(ge=0, le=MAX_LINES)] = 200,
-        find: Annotated[str, Query(max_length=1000)] = "",
-        after: Annotated[int | None, Query(ge=0)] = None,
+        lines: components.Lines = 200,
+        find: components.Find = "",
+        after: components.Cursor = None,
     ) -> dict[str, Any]:
         name = predecessor.component_named(deck, name)
         is_absent = predecessor.absent_bot(deck, name)
-        found, cursor = ([], 0) if is_absent else supervisor.log_of(name).follow(lines, find, after)
-        text = "\n".join(line for line in found if request.user.role > Role.VIEWER or not holds_code(line))
-        return {"log": text, "cursor": cursor, "lines": lines, "find": find, "bytes": len(text.encode())}
+        found = {"log": "", "cursor": 0} if is_absent else components.logs(deck, request.user, name, lines, find, after)
+        return found | {"lines": lines, "find": find, "bytes": len(str(found["log"]).encode())}
 
     @routes.get("/{name:component}/log.txt")
     @open_to(Role.VIEWER)

@@ -12,8 +12,7 @@ from panel.api.predecessor import game_goal
 from panel.callers import Role, open_to
 from panel.deck import Deck
 from panel.metrics import ComponentCollector
-from panel.summary import describe, describe_host
-from panel.version import version
+from panel.summary import overview
 from supervisor.events import EVENTS_IN_MEMORY
 
 
@@ -52,12 +51,8 @@ def router(deck: Deck) -> APIRouter:
             {
                 **status_fields(deck.brain),
                 **vitals(),
-                "version": version(),
-                "components": {name: describe(deck, status) for name, status in supervisor.statuses().items()},
+                **overview(deck),
                 "brain": deck.brain.status(),
-                "host": describe_host(deck),
-                "safety": (safety := deck.stacks.minecraft.backups.safety()) and asdict(safety),
-                "notices": [{"component": one.component, "text": one.text, "link": one.link} for one in deck.notices()],
             }
         )
 

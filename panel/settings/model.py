@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_v
 
 from brain.settings import VARIABLES as BRAIN_VARIABLES
 from brain.settings import BrainSettings
+from common.errors import Invalid
 from common.settings import FILE_ONLY, Port, Section
 from common.units import DAY
 from stacks.minecraft.settings import DEFAULT_SCHEDULES
@@ -135,5 +136,5 @@ class Settings(StackSettings):
         return not self.brain.server_only and self.brain.engine != "llama-server"
 
 
-class SettingsError(ValueError):
+class SettingsError(Invalid):
     """Each line names a problem, where it is, and the fix."""

@@ -39,7 +39,7 @@ class Backups:
         self.live = live or LiveServer(context)
         self.activity = ""  # what is being done now
         self.outcome = ""  # how the last job ended
-        self.doubt: Callable[[], str | None] = lambda: None  # why the retention settings cannot be trusted
+
         self.tidied: Future[None] | None = None  # done once a killed panel's partial upload is gone
         self.monitor = Monitor(lambda: self._target, self._go_back)
         self._risks = Risks(lambda: self._target, self.monitor, self._record_choice)
@@ -65,7 +65,14 @@ class Backups:
         if not self._target or self._target.folder != folder:
             self.monitor.safe_at = None
         target = Target(
-            self.live, server, settings, folder, self._catalog(settings), position, self._progress, lambda: self.doubt()
+            self.live,
+            server,
+            settings,
+            folder,
+            self._catalog(settings),
+            position,
+            self._progress,
+            self.live.context.retention_doubt,
         )
         if not self.tidied:
             self.tidied = self._worker.submit(_discard_partial, target, archiver.clear_staging(target))

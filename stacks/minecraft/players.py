@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from common.errors import Invalid
 from common.files import write_atomically
 from stacks.minecraft.console import PLAYER_NAME
 
@@ -27,13 +28,15 @@ MAX_REASON = 200
 def checked_name(name: str) -> str:
     """Refuses selectors such as @a too, and whatever would add words or lines to a command."""
     if not re.fullmatch(PLAYER_NAME, name):
-        raise ValueError(f"{name[:40]!r} is no player's name, which has up to 32 letters, digits or underscores.")
+        raise Invalid(f"{name[:40]!r} is no player's name, which has up to 32 letters, digits or underscores.")
     return name
 
 
 def command(action: str, name: str, reason: str = "") -> str:
+    if action not in COMMANDS:
+        raise Invalid(f"Choose one of {', '.join(COMMANDS)}.")
     if len(reason) > MAX_REASON or not reason.isprintable():
-        raise ValueError(f"A reason is one line of up to {MAX_REASON} characters.")
+        raise Invalid(f"A reason is one line of up to {MAX_REASON} characters.")
     explained = action in ("kick", "ban")
     return f"{COMMANDS[action]} {checked_name(name)} {reason if explained else ''}".strip()
 
@@ -54,7 +57,7 @@ def allow_offline(folder: Path, names: Iterable[str]) -> bool:
     file = folder / LISTS["allowed"]
     entries = _entries(file)
     if entries is None:
-        raise ValueError(f"{file} is damaged. Mend or delete it.")
+        raise Invalid(f"{file} is damaged. Mend or delete it.")
     known = [entry.get("uuid") for entry in entries]
     added = [{"uuid": offline_uuid(name), "name": name} for name in names if offline_uuid(name) not in known]
     if added:
@@ -75,7 +78,7 @@ def parse_list(data: bytes) -> list[dict[str, Any]]:
     """The entries of one of the LISTS. Raises ValueError, which says what is wrong."""
     entries = json.loads(data if data.strip() else b"[]")
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-        raise ValueError('Expecting a list such as [{"uuid": "...", "name": "Alex"}]')
+        raise Invalid('Expecting a list such as [{"uuid": "...", "name": "Alex"}]')
     return entries
 
 

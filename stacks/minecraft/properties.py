@@ -9,6 +9,7 @@ from pathlib import Path
 
 import javaproperties
 
+from common.errors import Invalid
 from common.files import write_atomically
 
 MAX_BYTES = 1 << 20
@@ -19,7 +20,7 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 _editing = threading.Lock()
 
 
-class PropertiesError(ValueError):
+class PropertiesError(Invalid):
     """The file, or a change to it, is refused. The message names the cause and the fix."""
 
 

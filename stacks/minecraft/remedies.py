@@ -22,7 +22,6 @@ _Button = tuple[str, Callable[[], object], str]  # its label, what it does, and 
 
 class Remedies:
     def __init__(self, backups: Backups) -> None:
-        self.change_setting: Callable[[str, object], object] | None = None
         # Given a jar's name. True if the list of plugins has it and it is now off there, as a start would put it back.
         self.switch_off: Callable[[str], bool] = lambda _: False
         self._backups = backups
@@ -78,8 +77,8 @@ class Remedies:
             case Remedy.NO_CODE_OF_CONDUCT:
                 turn_off = partial(folder.edit_properties, {"enable-code-of-conduct": "false"})
                 return "Turn it off", partial(self._then_restart, turn_off), "Turn enable-code-of-conduct off?"
-            case Remedy.USE_JAVA if self.change_setting:
-                change = partial(self.change_setting, "minecraft.java_version", int(name))
+            case Remedy.USE_JAVA:
+                change = partial(self._live.context.change_setting, "minecraft.java_version", int(name))
                 return f"Use Java {name}", change, f"Restart the server on Java {name}?"
             case Remedy.RESTORE:
                 question = "Restore the newest good backup? The present world is kept as a safety copy."

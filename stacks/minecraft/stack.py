@@ -40,7 +40,6 @@ class MinecraftStack:
     _plan: ServerPlan
 
     def __init__(self, context: Context) -> None:
-        self.on_overlay_restored: Callable[[], object] | None = None
         # Each is given the version, just before the server's process starts. It may raise Blocked or InstallFailed.
         self.before_start: list[Callable[[Preparation, str], None]] = []
         self.live = LiveServer(context)
@@ -282,5 +281,4 @@ class MinecraftStack:
 
     def _announce_restore(self) -> None:
         """On a thread of its own, since applying the overlay may cancel the very start that called this."""
-        if self.on_overlay_restored:
-            threading.Thread(target=self.on_overlay_restored, name="overlay restored", daemon=True).start()
+        threading.Thread(target=self._context.load_settings, name="overlay restored", daemon=True).start()

@@ -82,7 +82,7 @@ def test_a_typed_key_is_sent_to_no_other_address(open_deck, changes):
     settings.change_many(deck, ADMIN, KEYED)
     settings.change_many(deck, ADMIN, changes)
     assert (key_of(deck), "typed for another address" in notices(deck)) == (None, True)
-    settings.undo(deck, ADMIN, deck.undoable[-1].id)
+    settings.undo(deck, ADMIN, deck.in_force.undoable[-1].id)
     assert key_of(deck) == "sk-typed-key"
     assert key_of(open_deck(PANEL_PASSWORD="word", BRAIN_BASE_URL="http://127.0.0.1:8")) is None
 
@@ -114,7 +114,7 @@ def test_changes_are_undone_last_first_and_once_each(open_deck):
     deck = open_deck()
     deck.change("services.map", None)
     deck.change("restart.factor", 3)
-    removal, factor = deck.undoable
+    removal, factor = deck.in_force.undoable
     with pytest.raises(SettingsError, match="another has followed"):
         deck.undo(removal.id)
     deck.undo(factor.id)

@@ -67,7 +67,6 @@ def test_a_blocked_start_is_an_incident_until_it_is_removed_and_a_plain_stop_is_
 def test_an_alert_links_to_its_incident(supervisor, monkeypatch):
     sent = []
     monkeypatch.setattr(supervisor.alerts, "send", lambda *alert: sent.append(alert[2]))
-    supervisor.incident_link = lambda number: f"https://panel.example/?incident={number}"
     supervisor.apply([child("a", "", backoff=NEVER_AGAIN)])
     assert wait_for(lambda: sent)[0].endswith(f"\nhttps://panel.example/?incident={incidents(supervisor)[0].id}")
 

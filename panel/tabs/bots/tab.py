@@ -18,7 +18,6 @@ from panel.tabs.page import QUIET, Page
 from panel.tabs.render import render
 from panel.watch.colours import colour_of
 from stacks.bots.player.component import Player
-from stacks.bots.player.memory import SCHEMATICS_FOLDER
 from stacks.bots.settings import check_names
 from stacks.bots.stack import KINDS
 from supervisor.core import UnknownComponent
@@ -76,8 +75,7 @@ def _directions(deck: Deck, page: Page, bot: gr.Dropdown) -> None:
 
 def _schematics(deck: Deck, page: Page) -> None:
     def listing() -> str:
-        folder = deck.context.bot_memory / SCHEMATICS_FOLDER
-        return render("bots_schematics.html", names=sorted(path.stem for path in folder.glob("*.json")))
+        return render("bots_schematics.html", names=actions.list_schematics(deck, page.caller))
 
     with gr.Accordion("Schematics", open=False):
         board = page.board(lambda click: actions.delete_schematic(deck, page.caller, click.get("name", "")))

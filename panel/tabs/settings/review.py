@@ -53,9 +53,9 @@ class Reviews:
             return outcome(done="That review has been applied or has lapsed. What is in force is shown here."), False
         if self._review(proposal) != shown:  # something changed meanwhile, so this is not what was agreed to
             return self.show(proposal), False
-        before = list(self._deck.undoable)
+        before = list(self._deck.in_force.undoable)
         proposal.apply()
-        made = [change.id for change in list(self._deck.undoable)[-1:] if change not in before]
+        made = [change.id for change in list(self._deck.in_force.undoable)[-1:] if change not in before]
         return outcome(done="Applied.", id=next(iter(made), None)), proposal.replaces_editor
 
     def _review(self, proposal: Proposal) -> _Review:

@@ -121,7 +121,7 @@ def _form(deck: Deck, title: str | None) -> str:
 def _changes(deck: Deck) -> str:
     configuration = deck.configuration
     rows = differences(replace(configuration, overlay={}, keys={}), configuration, deck.supervisor.masked)
-    last = next(iter(list(deck.undoable)[-1:]), None)
+    last = next(iter(list(deck.in_force.undoable)[-1:]), None)
     return render("settings_changes.html", rows=rows[:MAX_ROWS], last=last, label=label)
 
 

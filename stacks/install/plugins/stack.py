@@ -3,6 +3,7 @@
 import contextlib
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from pathlib import Path
 
 from common.errors import InstallFailed
@@ -88,21 +89,24 @@ class Plugins:
         finally:
             self._end_turn()
 
-    def change_soon(self, change: Change, actor: str) -> threading.Thread:
-        """For a change that downloads or stores files. `outcome` tells how it ended."""
+    def change_soon(self, change: Change, actor: str) -> Future[str]:
+        """For a change that downloads or stores files."""
+        job: Future[str] = Future()
 
         def run() -> None:
             try:
-                self._report(self._save(change, store=True), actor)
-            except (PluginError, InstallFailed, OSError) as error:
+                self._report(outcome := self._save(change, store=True), actor)
+            except Exception as error:
                 self._report(str(error), actor, failed=True)
-            finally:
                 self._end_turn()
+                job.set_exception(error)
+            else:
+                self._end_turn()
+                job.set_result(outcome)
 
         self._take_turn()
-        thread = threading.Thread(target=run, name="plugin change", daemon=True)
-        thread.start()
-        return thread
+        threading.Thread(target=run, name="plugin change", daemon=True).start()
+        return job
 
     def notices(self) -> list[Notice]:
         if not self._server.backups.available:

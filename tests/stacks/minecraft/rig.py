@@ -1,6 +1,7 @@
 """A Minecraft stack on a real supervisor, and worlds and archives to give it."""
 
 import gzip
+import threading
 import zipfile
 from dataclasses import replace
 
@@ -13,7 +14,13 @@ from tests.support.waiting import wait_for
 
 class Rig:
     def __init__(self, context, **defaults):
-        self.context = context
+        self.changes, self.loads, self.doubt = [], threading.Event(), None
+        self.context = context = replace(
+            context,
+            change_setting=lambda *change: self.changes.append(change),
+            load_settings=self.loads.set,
+            retention_doubt=lambda: self.doubt,
+        )
         self.supervisor = context.supervisor
         self.stack = MinecraftStack(context)
         self.backups = self.stack.backups

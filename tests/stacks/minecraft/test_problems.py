@@ -153,8 +153,7 @@ def test_a_world_that_cannot_be_loaded_blocks_and_a_button_cures_it(stopped):
 
 @pytest.mark.slow
 def test_a_plugins_problem_is_a_notice_with_its_remedy(stopped):
-    changes = []
-    stopped.stack.remedies.change_setting = lambda *change: changes.append(change)
+    changes = stopped.changes
     other = NEW_JAVA.replace("broken.jar", "new.jar") + f"\n{ERROR}Could not pass event JoinEvent to Shop v1"
     write(stopped.folder, {"plugins/broken.jar": NO_VAULT, "plugins/broken2.jar": other})
     stopped.supervisor.start("minecraft")

@@ -50,8 +50,8 @@ def jars(host):
     return sorted(path.name for path in host.server.glob("plugins/*.jar*"))
 
 
-def finished(deck, thread):
-    thread.join()
+def finished(deck, job):
+    job.exception(120)
     assert not deck.stacks.plugins.failed, deck.stacks.plugins.outcome
     return deck.stacks.plugins.outcome
 

@@ -4,7 +4,6 @@ import json
 import random
 import shutil
 import sys
-import threading
 import zipfile
 from pathlib import Path
 
@@ -158,8 +157,6 @@ def test_another_flavour_a_newer_version_and_an_unknown_id_are_refused(stopped, 
 
 
 def test_a_wiped_disk_heals_from_the_newest_good_archive(stopped, tmp_path):
-    told = threading.Event()
-    stopped.stack.on_overlay_restored = told.set
     stopped.back_up()
     play_on(stopped)
     write(stopped.folder, {"server.properties": "online-mode=false\npvp=false\n", "ops.json": "[]"})
@@ -176,7 +173,7 @@ def test_a_wiped_disk_heals_from_the_newest_good_archive(stopped, tmp_path):
     assert tree(stopped.world)["region/r.0.0.mca"] == tree(stopped.context.bot_memory)["scout/memory.json"] == b"second"
     assert (stopped.stack.folder.properties()["pvp"], stopped.context.overlay_file.read_text()) == ("false", "a: 1")
     assert stopped.stack.folder.properties()["online-mode"] == "false"
-    assert told.wait(30)
+    assert stopped.loads.wait(30)
 
 
 def test_healing_keeps_settings_and_memory_that_are_there(stopped):

@@ -159,7 +159,7 @@ def test_a_damaged_state_file_is_a_notice(container):
 
 
 def test_nothing_is_pruned_while_the_settings_are_in_doubt(stopped):
-    stopped.configure(run=False, backups={"keep": 1, "keep_daily": 0}).backups.doubt = lambda: "of the overlay."
+    stopped.configure(run=False, backups={"keep": 1, "keep_daily": 0}).doubt = "of the overlay."
     taken = [stopped.back_up() for _ in range(3)]
     assert stopped.backups.listing() == taken[::-1]
     assert stopped.stack.notices()[0].text == "No backup is pruned, because of the overlay."
