@@ -11,29 +11,6 @@ from tests.support.waiting import free_port
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# A test is slow, and left out of `make quick`, if it is marked so, lies in one of these places or uses such a fixture.
-SLOW_PLACES = (
-    "tests/e2e/",
-    "tests/stacks/bots/runners/",
-    "tests/stacks/sandbox/",
-    "tests/stacks/relays/test_chained.py",
-    "tests/stacks/test_node.py",
-    "tests/brain/test_load.py",
-    "tests/brain/test_real_llama_server.py",
-    "tests/brain/local/test_batches.py",
-    "tests/brain/local/test_constraints.py",
-    "tests/brain/local/test_llama_server.py",
-    "tests/supervisor/test_dumps.py",
-    "tests/supervisor/test_orphans.py",
-)
-SLOW_FIXTURES = {"browser", "guarded", "start_panel", "java_rig", "sandbox_rig"}
-
-
-def pytest_itemcollected(item):
-    runs_a_server = item.nodeid.startswith("tests/stacks/minecraft/") and "rig" in item.fixturenames
-    if runs_a_server or item.nodeid.startswith(SLOW_PLACES) or SLOW_FIXTURES.intersection(item.fixturenames):
-        item.add_marker(pytest.mark.slow)
-
 
 @pytest.fixture
 def supervisor(tmp_path):

@@ -2,7 +2,8 @@
 
 An action is `function(deck, caller, ...)`, marked with `@action(role)`. Its other parameters are typed, and its
 docstring is its description for operators. A `Path` is an uploaded file, and a `Future` that it returns is a job.
-It records who acted, and raises `Refused` for what it will not do.
+It records who acted, and raises `Refused` for what it will not do. To ask first, it takes the keyword
+`confirmed`, and raises `Question` without it.
 """
 
 import functools
@@ -13,7 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from common.errors import Refused
+from common.errors import Question, Refused
 from panel.callers import Caller, NotAllowed, Role
 from storage.errors import explain
 
@@ -42,6 +43,10 @@ class Action(Generic[_P, _R]):
         caller.require(self.role)
         try:
             return self.function(deck, caller, *arguments, **options)
+        except Question as question:
+            confirmed: Any = options | {"confirmed": True}
+            question.go_ahead = functools.partial(self, deck, caller, *arguments, **confirmed)
+            raise
         except OSError as error:
             raise Refused(explain(error)) from error
 

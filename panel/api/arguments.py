@@ -25,7 +25,8 @@ class Arguments:
         self.action = action
         self.file: str | None = None  # the parameter that takes an upload
         self._parameters = list(inspect.signature(action.function).parameters.values())[2:]
-        hints, described = get_type_hints(action.function, include_extras=True), {}
+        hints = get_type_hints(action.function, include_extras=True)
+        described: dict[str, Any] = {}
         for parameter in self._parameters:
             kind, default = hints[parameter.name], ... if parameter.default is parameter.empty else parameter.default
             if kind is Path:
@@ -39,7 +40,7 @@ class Arguments:
             else:
                 described[parameter.name] = kind, default
         title = f"{action.area}_{action.name}"
-        self.model: type[BaseModel] = create_model(title, __config__=_STRICT, **described)  # type: ignore[call-overload]
+        self.model: type[BaseModel] = create_model(title, __config__=_STRICT, **described)
 
     @property
     def needs_file(self) -> bool:
@@ -56,7 +57,8 @@ class Arguments:
         return dict(checked)
 
     async def call(self, deck: Deck, caller: Caller, values: Mapping[str, Any]) -> Any:
-        positional, named = [], {}
+        positional: list[Any] = []
+        named = {}
         for parameter in self._parameters:
             value = values[parameter.name]
             if parameter.kind is parameter.KEYWORD_ONLY:

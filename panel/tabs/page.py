@@ -8,6 +8,7 @@ import contextlib
 import copy
 import hashlib
 import logging
+import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from typing import Any
 import gradio as gr
 from gradio.components import Component
 
+from common.errors import Question, Refused
 from panel.callers import Caller, NotAllowed, Role, open_to
 from panel.gradio_internals import current_caller, event_data, source_of
 from panel.refusals import REFUSALS
@@ -80,10 +82,14 @@ class Page:
         self._region = self._regions[0]
         self._roles: dict[Any, Role] = {}  # the least role that has a use for each component
         # Gradio's own toasts, gr.Error and gr.Info, reach the browser only through its queue.
-        self._toast = gr.HTML(js_on_load=_DISMISS, apply_default_css=False, elem_classes=["deck-board", "deck-toast"])
+        self._toast = gr.HTML(
+            js_on_load=_REPORT_CLICKS + _DISMISS, apply_default_css=False, elem_classes=["deck-board", "deck-toast"]
+        )
         self._hidden = gr.Column(visible=False)
         self._zone = self._hidden_text()
         self.in_browser_on_load("() => Intl.DateTimeFormat().resolvedOptions().timeZone", self._zone)
+        self._questions: dict[str, tuple[str, Question]] = {}  # each person's last, with its id
+        self.on(self._toast.click, self._go_ahead, role=Role.OPERATOR, with_click=True)
 
     @property
     def caller(self) -> Caller:
@@ -164,6 +170,8 @@ class Page:
             try:
                 self.caller.require(role)
                 result = act(*([event_data(event)] if with_click else []), *values)
+            except Question as question:
+                toast, results = self._ask(question), [gr.skip() for _ in outputs]
             except Exception as error:
                 is_silent = isinstance(error, NotAllowed) and not is_asked_for  # as when a tab is merely opened
                 toast, results = gr.skip() if is_silent else _refusal(error, refusals), [gr.skip() for _ in outputs]
@@ -222,6 +230,16 @@ class Page:
     def opened(self) -> Listeners:
         """The events of this tab, or its group, being selected."""
         return self._region.openings
+
+    def _ask(self, question: Question) -> str:
+        self._questions[self.caller.name] = (number := secrets.token_hex(8)), question
+        return render("question.html", text=str(question), id=number)
+
+    def _go_ahead(self, click: Mapping[str, str]) -> str:
+        number, question = self._questions.pop(self.caller.name, (None, None))
+        if not question or not question.go_ahead or number != click.get("id"):
+            raise Refused("That question has been answered, or another has followed it.")
+        return result if isinstance(result := question.go_ahead(), str) else "Done."
 
     def _hidden_text(self) -> gr.Textbox:
         """A text that the browser keeps.

@@ -11,6 +11,8 @@ from tests.brain.provider import chunk, completion, replying, streaming
 from tests.brain.served import error_of
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def narrow(serve, remote):

@@ -10,6 +10,8 @@ from brain.doctor import check_routes
 from tests.brain.programs import llama_server
 from tests.support.models import chat_model, embedding_model
 
+pytestmark = pytest.mark.slow
+
 FRANCE = {
     "model": "main",
     "messages": [{"role": "user", "content": "What is the capital of France?"}],

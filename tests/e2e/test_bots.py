@@ -11,6 +11,8 @@ from tests.support.panel import Panel
 from tests.support.sandbox import Client
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 GOAL = re.compile(r"^\s*Goal")  # Gradio puts the box's button inside its label
 
 

@@ -20,6 +20,8 @@ from tests.support.models import chat_model, embedding_model
 from tests.support.panel import NO_GAME, Panel
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 KEY = "key-for-v1"
 ADA = "text-embedding-ada-002"
 QUESTION = "What is the capital of France?"

@@ -15,6 +15,8 @@ from tests.support.panel import Panel
 from tests.support.sandbox import Client
 from tests.support.waiting import is_alive, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def default_panel(tmp_path_factory):

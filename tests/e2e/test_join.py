@@ -8,6 +8,8 @@ from tests.brain.provider import Provider
 from tests.support.panel import NO_GAME, ROOT, Panel
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 CHAT = {"model": "main", "messages": [{"role": "user", "content": "Hello"}]}
 
 

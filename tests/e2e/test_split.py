@@ -4,10 +4,14 @@ import contextlib
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.game import wait_for_wood
 from tests.support.models import chat_model, embedding_model
 from tests.support.panel import NO_GAME, ROOT, Panel
 from tests.support.waiting import free_port, wait_for
+
+pytestmark = pytest.mark.slow
 
 BOTS = ("digger", "builder")
 

@@ -1,26 +1,32 @@
-import importlib
 import inspect
-import pkgutil
+import re
 
 import pytest
 
-from panel import actions
+from panel.actions import all_actions
+from panel.api.actions import served
 from panel.callers import Caller, NotAllowed, Role
 
-ACTIONS = [
-    function
-    for found in pkgutil.iter_modules(actions.__path__, "panel.actions.")
-    for name, function in inspect.getmembers(importlib.import_module(found.name), inspect.isfunction)
-    if function.__module__ == found.name and not name.startswith("_")
-]
+ACTIONS = all_actions()
 
 
-@pytest.mark.parametrize("function", ACTIONS, ids=lambda function: f"{function.__module__}.{function.__name__}")
-def test_every_action_refuses_a_lesser_role_before_it_touches_the_panel(function):
-    assert hasattr(function, "role"), "Mark it with @action(role), or start its name with an underscore."
-    assert function.role > Role.VIEWER
+@pytest.mark.parametrize("action", ACTIONS, ids=lambda action: f"{action.area}.{action.name}")
+def test_every_action_is_described_and_refuses_a_lesser_role_before_it_touches_the_panel(action):
+    assert re.fullmatch(r"[A-Z].*\.", action.description, re.DOTALL)
+    assert action.role > (Role.VISITOR if action.reads else Role.VIEWER)
+    assert not (action.reads and action.destroys)
     with pytest.raises(NotAllowed, match="kim has the role"):
-        function(None, Caller("kim", Role(function.role - 1)))
+        action(None, Caller("kim", Role(action.role - 1)))
+
+
+def test_an_area_has_no_public_function_that_is_not_an_action():
+    modules = {inspect.getmodule(action.function) for action in ACTIONS}
+    functions = [one for module in modules for _, one in inspect.getmembers(module, inspect.isfunction)]
+    assert [one for one in functions if inspect.getmodule(one) in modules and one.__name__[0] != "_"] == []
+
+
+def test_no_argument_can_name_a_file_of_this_machine():
+    assert [path for path, one in served().items() if "'format': 'path'" in str(one.model.model_json_schema())] == []
 
 
 @pytest.mark.slow

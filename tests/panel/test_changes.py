@@ -131,7 +131,7 @@ def test_a_problem_between_sections_is_laid_to_the_line_that_was_edited(open_dec
     text = deck.configuration.editable_text(str)
     edited = text.replace("  map:\n", f"  map:\n    needs: {needs}\n")
     with pytest.raises(SettingsError, match=f"line {edited.splitlines().index(f'    needs: {needs}') + 1}:"):
-        deck.edit(text, edited)
+        settings.edit(deck, ADMIN, text, edited)
 
 
 def test_a_service_of_the_file_that_was_removed_can_be_brought_back(open_deck):

@@ -2,9 +2,13 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.panel.services import MARKUP, SERVICES
 from tests.support.panel import ROOT, Panel
 from tests.support.waiting import free_port
+
+pytestmark = pytest.mark.slow
 
 
 def craftdeck(panel, *arguments, **variables):

@@ -2,9 +2,12 @@
 
 import resource
 
+import pytest
 from mcstatus import JavaServer
 
 from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.slow
 
 CONFIG = {"minecraft": {"autostart": False}, "bots": {}, "services": {"map": {"command": ["sleep", "600"]}}}
 

@@ -9,6 +9,8 @@ from tests.panel.services import ECHO
 from tests.support.panel import NO_GAME, Panel
 from tests.support.waiting import free_port, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def test_health_is_open_and_holds_only_the_promised_fields(guarded):
     health = guarded.get("/health", headers={}).json()

@@ -20,6 +20,8 @@ from tests.support.releases import ReleaseHost
 from tests.support.sandbox import DirectPreparation, node_launch
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 BUILD = "node-v24.1.0-linux-x64"
 BEDROCK = "node_modules/minecraft-data/minecraft-data/data/bedrock"
 

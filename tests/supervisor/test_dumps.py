@@ -14,6 +14,8 @@ from supervisor.spec import Component, Health, Launch, Stop
 from tests.supervisor.children import NEVER_AGAIN, child, reach
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 READY = re.compile("ready")
 PROGRAMS = {
     "python": (

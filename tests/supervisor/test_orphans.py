@@ -13,6 +13,8 @@ from tests.supervisor.children import NEVER_AGAIN, QUICK, child, printed_pid, re
 from tests.support.panel import ROOT
 from tests.support.waiting import free_port, is_alive, wait_for
 
+pytestmark = pytest.mark.slow
+
 HOLDER = """
 import os, socket, sys, time
 listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))

@@ -16,6 +16,8 @@ from brain.local.slots import Capacity, Slots
 from brain.protocol.families import GENERIC
 from tests.support.random_models import attention_model, hybrid_model
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("lengths", "expected", "swap"),

@@ -12,6 +12,8 @@ from brain.protocol.families import FAMILIES, GENERIC
 from brain.protocol.parsing import AnswerParser, Call
 from tests.support.random_models import attention_model
 
+pytestmark = pytest.mark.slow
+
 SPECIAL = ["[TOOL_CALLS]", "[CALL_ID]", "[ARGS]", "<|channel|>", "<|constrain|>", "<|message|>", "<|tool_call>"]
 SPECIAL += ["<tool_call|>", '<|"|>', "<|tool_call_start|>", "<|tool_call_end|>", "<tool_call>", "</tool_call>"]
 SPECIAL += ["<arg_key>", "</arg_key>", "<arg_value>", "</arg_value>"]

@@ -12,6 +12,8 @@ from tests.support.models import chat_model, embedding_model
 from tests.support.random_models import END_TOKEN, attention_model
 from tests.support.waiting import is_alive, wait_for
 
+pytestmark = pytest.mark.slow
+
 ENDLESS = {"stream": True, "max_tokens": 2000, "logit_bias": {END_TOKEN: -100, ord("z"): 100}}
 
 

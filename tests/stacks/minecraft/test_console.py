@@ -101,6 +101,7 @@ def test_nothing_that_a_player_says_is_an_event_or_a_diagnosis(prefix, speaker, 
     assert problems.found == []
 
 
+@pytest.mark.slow
 def test_chat_does_not_change_the_player_list(rig):
     rig.start().type("test-log Steve joined the game")
     for spoof in [*SPOOFS, "[Eve: Gave 2 [stick] to andy]", "Alex joined the game"]:
@@ -122,6 +123,7 @@ def test_a_failed_write_is_remembered_until_a_whole_save_succeeds():
     assert watcher.save_failure is None
 
 
+@pytest.mark.slow
 def test_an_operator_grant_is_revoked_whether_the_server_runs_or_not(rig):
     rig.configure(run=False)
     write(rig.folder, {"ops.json": '[{"name": "Voyager"}, {"name": "Eve"}]'})
@@ -133,6 +135,7 @@ def test_an_operator_grant_is_revoked_whether_the_server_runs_or_not(rig):
     rig.wait_for_log("Did: deop Eve")
 
 
+@pytest.mark.slow
 def test_an_operator_is_made_on_joining(rig):
     rig.start().stack.grant_op("voyager")
     rig.type("test-log Eve joined the game")
@@ -142,6 +145,7 @@ def test_an_operator_is_made_on_joining(rig):
 
 
 @pytest.mark.parametrize(("name", "reason"), [("@a", ""), ("Eve\nstop", ""), ("a b", ""), ("", ""), ("Eve", "x\nstop")])
+@pytest.mark.slow
 def test_a_name_or_reason_cannot_add_to_a_command(rig, name, reason):
     with pytest.raises(ValueError, match=r"no player's name|one line"):
         rig.configure(run=False).stack.manage_player("kick", name, reason)

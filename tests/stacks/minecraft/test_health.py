@@ -12,6 +12,8 @@ from tests.stacks.minecraft.mirror import NEWEST
 from tests.stacks.minecraft.rig import Rig, write
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 FAILURES = 4
 
 

@@ -166,6 +166,7 @@ def test_a_plugins_problem_is_a_notice_with_its_remedy(stopped):
     assert [notice.button for notice in stopped.stack.notices()] == ["Use Java 25"]
 
 
+@pytest.mark.slow
 def test_a_line_that_the_server_outlived_does_not_block_it_after_a_later_kill(rig):
     pid = rig.start().status.pid
     rig.type(r"test-log java.lang.IllegalArgumentException: Malformed \uxxxx encoding.")  # from a plugin's own file

@@ -158,6 +158,7 @@ def test_an_unchanged_schedule_keeps_its_time(clocked):
     assert (scheduler.next_run("a"), scheduler.next_run("b")) == (due, None)
 
 
+@pytest.mark.slow
 def test_backups_and_commands_run(rig):
     rig.start(schedules={"copy": {"every": "1s"}, "hello": {"action": "command", "line": "/say hello", "every": "1s"}})
     rig.wait_for_log("[Server] hello")
@@ -166,6 +167,7 @@ def test_backups_and_commands_run(rig):
     wait_for(lambda: acts <= {(event.actor, event.text) for event in rig.supervisor.events.after()})
 
 
+@pytest.mark.slow
 def test_a_restart_counts_down(rig):
     pid = rig.start().status.pid
     actions.perform(rig.supervisor, rig.backups, "nightly", Schedule(action="restart", every="1d", countdown=2))
@@ -174,6 +176,7 @@ def test_a_restart_counts_down(rig):
     assert log.index("restarts in 2 seconds.") < log.index("restarts in 1 second.") < log.index("Stopping the server")
 
 
+@pytest.mark.slow
 def test_a_stopped_server_is_neither_started_nor_backed_up_again(rig):
     rig.start().supervisor.stop("minecraft")
     rig.wait("stopped")

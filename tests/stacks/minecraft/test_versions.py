@@ -142,6 +142,7 @@ def test_a_level_file_gives_its_version_or_none(level, version):
 
 
 @pytest.mark.parametrize(("version", "on"), [("26.2", False), ("26.3", True), (None, False)])
+@pytest.mark.slow
 def test_the_allowlist_is_on_by_default_in_new_versions(java_rig, version, on):
     stack = java_rig.configure(flavour="paper", version=version, run=False).stack
     assert stack.allowlist_is_on() == on
@@ -149,6 +150,7 @@ def test_the_allowlist_is_on_by_default_in_new_versions(java_rig, version, on):
     assert stack.allowlist_is_on() != on
 
 
+@pytest.mark.slow
 def test_the_makers_versions_are_marked_by_the_bots_and_the_world(java_rig):
     write(java_rig.configure(flavour="paper", run=False).world, {"level.dat": level_dat(NEWEST)})
     support = {"via": GameVersions(newest=NEWEST), "new": lambda preparation: preparation.progress("Installing")}

@@ -14,6 +14,8 @@ from stacks.context import ServerAccess
 from tests.stacks.relays.rig import STANDINS
 from tests.support.waiting import free_port, wait_for
 
+pytestmark = pytest.mark.slow
+
 GEYSER_VERSIONS = "/v2/projects/geyser/versions"
 FRIENDS = f"#!{sys.executable}\n".encode() + (STANDINS / "friends.py").read_bytes()
 

@@ -1,7 +1,10 @@
+import pytest
 from mcstatus import JavaServer
 
 from tests.support.sandbox import Client
 from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_mineflayer_client_joins_a_panels_sandbox_through_the_gate(start_panel):

@@ -9,6 +9,8 @@ from mcstatus import JavaServer
 from stacks.minecraft.console import Event, Kind, kind_of, parse
 from tests.support.sandbox import PREFIX, Client
 
+pytestmark = pytest.mark.slow
+
 
 def events(server):
     return [event for event in map(parse, server.output) if event]

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def craft(stage, item, table="null"):
     stage.player.run(f"await bot.craft(bot.recipesFor(id('{item}'), null, 1, {table})[0], 1, {table})")

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.sandbox import Client
 
+pytestmark = pytest.mark.slow
+
 
 def refusal_of(server, name):
     with Client(server.port, name, spawn=False) as client:

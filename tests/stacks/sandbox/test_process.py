@@ -11,6 +11,8 @@ from mcstatus import JavaServer
 from stacks.minecraft.diagnoses import diagnoses
 from tests.support.sandbox import Client, SandboxServer
 
+pytestmark = pytest.mark.slow
+
 
 def is_diagnosed(server):
     return any(diagnosis.pattern.search(line) for diagnosis in diagnoses(server.port) for line in server.output)

@@ -13,6 +13,8 @@ from tests.stacks.sandbox.stage import Stage
 from tests.support.sandbox import Client, SandboxServer
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 FORMAT_TAG = b"\x03\x00\x0dSandboxFormat"
 MARK = "setblock 0 100 0 gold_block"
 

@@ -5,7 +5,11 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.sandbox import Client, SandboxServer, node_launch
+
+pytestmark = pytest.mark.slow
 
 VIEW = """
     const hash = require('node:crypto').createHash('sha256')

@@ -8,6 +8,8 @@ from tests.stacks.bots.runners.rig import NAME, STANDINS
 from tests.support.releases import ReleaseHost, install_fake_java
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 CHAT = "print [12:00:00] [Render thread/INFO]: [CHAT] "
 FINISHED = "\u00a72\u00a7l\u00a7o[Alto Clef] \u00a7rUser task FINISHED. Took 3.000 seconds."
 

@@ -8,6 +8,8 @@ from stacks.bots.runners.mindcraft import MindcraftSettings
 from tests.stacks.bots.runners.rig import NAME, STANDINS
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def folder(tmp_path):

@@ -14,6 +14,8 @@ from tests.stacks.bots.runners.rig import NAME, STANDINS
 from tests.support.sandbox import SandboxServer, node_launch
 from tests.support.waiting import is_alive, wait_for
 
+pytestmark = pytest.mark.slow
+
 MINEFLAYER = """
 exports.createBot = (options) => {
   const bot = Object.assign(new (require('node:events'))(), options)

@@ -10,6 +10,8 @@ from stacks.backups import archive
 from stacks.backups.archive import BackupError
 from tests.stacks.minecraft.rig import level_dat, read_zip, tree, write_zip
 
+pytestmark = pytest.mark.slow
+
 WORLD = {"level.dat": level_dat("1.20.4"), "region/r.0.0.mca": b"theirs"}
 MAC = {"__MACOSX/My World/._level.dat": "", "__MACOSX/My World/level.dat": "", "My World/.DS_Store": ""}
 

@@ -73,6 +73,7 @@ def test_a_killed_panel_leaves_a_whole_world_with_matching_memory(played, tmp_pa
         rig.supervisor.close()
 
 
+@pytest.mark.slow
 def test_a_backup_taken_while_a_bot_digs_restores_its_blocks_and_inventory(sandbox_rig):
     rig, depth = sandbox_rig.start(), 12
     shaft = [(0, 200 - number, 0) for number in range(depth)]

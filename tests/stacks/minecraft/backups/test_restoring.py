@@ -16,6 +16,8 @@ from stacks.backups.restoring import Restorer
 from supervisor.spec import Component, Launch
 from tests.stacks.minecraft.rig import read_zip, tree, write, write_zip
 
+pytestmark = pytest.mark.slow
+
 BOT = Component("scout", "bots", Launch((sys.executable, "-c", "import signal; signal.pause()")), needs=("minecraft",))
 
 

@@ -31,6 +31,7 @@ def leftovers(rig):
     return list((rig.context.workdir("minecraft") / "staging").iterdir())
 
 
+@pytest.mark.slow
 def test_it_holds_the_world_the_memory_and_the_overlay_and_no_credentials(rig, tmp_path):
     rig.start().type("test-build tower")
     secrets = (
@@ -66,6 +67,7 @@ def test_it_holds_the_world_the_memory_and_the_overlay_and_no_credentials(rig, t
     assert leftovers(rig) == []
 
 
+@pytest.mark.slow
 def test_it_waits_for_the_save_and_not_for_chat_about_one(rig):
     watcher = rig.start().stack.live.watcher
     write(rig.folder, {"hold-save": ""})
@@ -79,6 +81,7 @@ def test_it_waits_for_the_save_and_not_for_chat_about_one(rig):
     assert read_zip(backup.result(60).path)["world/blocks.txt"] == b"tower\n"
 
 
+@pytest.mark.slow
 def test_files_that_change_during_the_copy_are_read_again(stopped, monkeypatch):
     world, copy = stopped.world, shutil.copyfile
     write(world, {"a.tmp": "", "b.tmp": ""})
@@ -101,6 +104,7 @@ def test_files_that_change_during_the_copy_are_read_again(stopped, monkeypatch):
 
 
 @pytest.mark.parametrize(("name", "fails"), [("r.0.0.mca", True), ("memory.json", False)])
+@pytest.mark.slow
 def test_a_file_that_never_rests(stopped, monkeypatch, name, fails):
     copy = shutil.copyfile
 
@@ -114,6 +118,7 @@ def test_a_file_that_never_rests(stopped, monkeypatch, name, fails):
     assert ("kept changing" in str(error), len(stopped.backups.listing())) == (fails, not fails)
 
 
+@pytest.mark.slow
 def test_an_archive_that_does_not_verify_is_never_listed(stopped, monkeypatch):
     pack = archive.pack
 
@@ -128,6 +133,7 @@ def test_an_archive_that_does_not_verify_is_never_listed(stopped, monkeypatch):
 
 
 @pytest.mark.parametrize(("owner", "step"), [(shutil, "copyfile"), (zipfile.ZipFile, "write"), (archives, "_verify")])
+@pytest.mark.slow
 def test_a_full_disk_resumes_saving_prunes_nothing_and_is_shown(rig, monkeypatch, owner, step):
     good = rig.start(backups={"keep": 1, "keep_daily": 0}).back_up()
     with monkeypatch.context() as patch:
@@ -141,6 +147,7 @@ def test_a_full_disk_resumes_saving_prunes_nothing_and_is_shown(rig, monkeypatch
     assert rig.stack.notices() == []
 
 
+@pytest.mark.slow
 def test_space_is_checked_before_saving_is_paused(rig, monkeypatch):
     rig.start()
     usage = shutil.disk_usage(rig.folder)
@@ -150,6 +157,7 @@ def test_space_is_checked_before_saving_is_paused(rig, monkeypatch):
     assert "saving is now disabled" not in rig.log()
 
 
+@pytest.mark.slow
 def test_a_server_that_will_not_resume_saving_is_restarted(rig, monkeypatch):
     def take_and_hang(*arguments):
         take(*arguments)
@@ -165,6 +173,7 @@ def test_a_server_that_will_not_resume_saving_is_restarted(rig, monkeypatch):
     assert "saving back on" in rig.wait("running", pid).last_failure.cause
 
 
+@pytest.mark.slow
 def test_a_crash_during_the_save_is_diagnosed_as_what_it_is(rig):
     pid = rig.start().status.pid
     write(rig.folder, {"hold-save": ""})
@@ -176,6 +185,7 @@ def test_a_crash_during_the_save_is_diagnosed_as_what_it_is(rig):
     assert "SIGKILL" in rig.wait("running", pid).last_failure.cause
 
 
+@pytest.mark.slow
 def test_the_server_cannot_start_under_a_copy(stopped, monkeypatch):
     copying, go_on, take = threading.Event(), threading.Event(), snapshot.take
     monkeypatch.setattr(snapshot, "take", lambda *given: (copying.set(), go_on.wait(60), take(*given))[-1])
@@ -188,6 +198,7 @@ def test_the_server_cannot_start_under_a_copy(stopped, monkeypatch):
     stopped.wait("running")
 
 
+@pytest.mark.slow
 def test_a_mount_with_no_rename_or_append(stopped, tmp_path, monkeypatch):
     bucket, modes, open_file, rename = tmp_path / "bucket", set(), builtins.open, Path.rename
 
@@ -206,17 +217,20 @@ def test_a_mount_with_no_rename_or_append(stopped, tmp_path, monkeypatch):
     assert list(bucket.iterdir()) == [backup.path]
 
 
+@pytest.mark.slow
 def test_regions_are_compressed_only_when_nobody_waits(stopped):
     write(stopped.world, {"region/r.0.0.mca": bytes(100_000)})
     assert stopped.back_up("scheduled").size < 100_000 < stopped.back_up("manual").size
 
 
+@pytest.mark.slow
 def test_a_broken_world_is_not_backed_up(stopped):
     write(stopped.world, {"level.dat": ""})
     with pytest.raises(BackupError, match="Restore a backup"):
         stopped.back_up()
 
 
+@pytest.mark.slow
 def test_retention_stays_within_one_world(stopped):
     stopped.configure(run=False, backups={"keep": 2, "keep_daily": 0})
     old_world = [stopped.back_up() for _ in range(2)]
@@ -236,6 +250,7 @@ def test_routine_backups_thin_out_and_never_push_out_deliberate_ones():
     assert [each.id for each in backups if each in kept] == ["0", "1", "2", "13", "37", "200"]
 
 
+@pytest.mark.slow
 def test_the_newest_stays_first_when_the_clock_is_set_back(stopped, monkeypatch):
     class HourAgo(datetime):
         @classmethod
@@ -247,6 +262,7 @@ def test_the_newest_stays_first_when_the_clock_is_set_back(stopped, monkeypatch)
     assert [stopped.back_up(), first] == stopped.backups.listing()
 
 
+@pytest.mark.slow
 def test_a_last_backup_is_taken_at_shutdown(rig):
     rig.start(backups={"at_shutdown": True}).type("test-build tower")
     rig.close()
