@@ -29,7 +29,9 @@ class InForce:
         apply: Callable[[Configuration, Draft], None],
     ) -> None:
         self.configuration = configuration
-        self.keys = KeyStore(configuration.data / "state" / "keys.json", configuration.settings.panel)
+        self.keys = KeyStore(
+            configuration.data / "state" / "keys.json", configuration.settings, configuration.sources.environment
+        )
         self.undoable: deque[Undoable] = deque(maxlen=MAX_UNDO)
         self.trouble: str | None = None  # why the stored overlay is not in force
         self._file = configuration.data / OVERLAY_FILE

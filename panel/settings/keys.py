@@ -1,6 +1,11 @@
-"""Keys typed into the page. They are stored encrypted, each with the one address that it may be sent to."""
+"""Keys typed into the page. They are stored encrypted, each with the one address that it may be sent to.
+
+They are sealed under a random key. That key stays on the disk, and each entry carries copies of it that are wrapped by
+the panel's secrets. So the disk, or any one of those secrets, opens them.
+"""
 
 import base64
+import contextlib
 import functools
 import hashlib
 import json
@@ -10,13 +15,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from cryptography.fernet import Fernet, InvalidToken
 
 from common.files import load_json, save_json
-from panel.settings.model import KeyPath, PanelSettings, Settings
+from panel.settings.model import KeyPath, Settings
 from panel.settings.words import label
 
-FORMAT = 1
+FORMAT = 2  # in format 1, a key derived from the secret sealed the entries itself
+_STORE_SECRETS = ("HF_TOKEN", "AWS_SECRET_ACCESS_KEY")
 
 
 @dataclass(frozen=True)
@@ -34,62 +40,78 @@ def address_of(settings: Settings, path: KeyPath) -> str | None:
 
 
 class KeyStore:
-    def __init__(self, file: Path, settings: PanelSettings) -> None:
-        self.file = file
-        # The first encrypts. The password still decrypts, so that CRAFTDECK_SECRET can be added later.
-        self._secrets = [one.get_secret_value() for one in (settings.secret, settings.password) if one]
-        self._salt = secrets.token_hex(16)
+    def __init__(self, file: Path, settings: Settings, environment: Mapping[str, str]) -> None:
+        self.file, self._key_file = file, file.with_suffix(".key")
+        own = [one.get_secret_value() for one in (settings.panel.secret, settings.panel.password) if one]
+        self._secrets = {*own, *filter(None, map(environment.get, _STORE_SECRETS))}
+        self._salt, self._key = secrets.token_hex(16), Fernet.generate_key()
         self._keys: dict[KeyPath, TypedKey] = {}
-        self._locked: dict[KeyPath, str] = {}  # sealed with another secret, and kept in case that comes back
+        self._locked: dict[KeyPath, Any] = {}  # entries that nothing at hand opens, kept in case their secret returns
 
     def load(self) -> dict[KeyPath, TypedKey]:
-        stored = load_json(self.file, FORMAT)
+        stored, on_disk = load_json(self.file, FORMAT), load_json(self._key_file, 1).get("key", "").encode()
         self._salt = stored.get("salt", self._salt)
-        sealed = {tuple(entry["path"]): entry["sealed"] for entry in stored.get("keys", ())}
-        opened = {path: key for path, text in sealed.items() if (key := self._open(path, text))}
-        self._keys = opened if self._secrets else self._keys
-        self._locked = {path: text for path, text in sealed.items() if path not in self._keys}
+        self._key = local = on_disk or self._key
+        self._keys, self._locked, is_stale = {}, {}, False
+        for entry in stored.get("keys", ()):
+            path, wrapped = tuple(entry["path"]), entry.get("wrapped", [])
+            unwrapped = [key for wrapper in self._wrappers() for copy in wrapped if (key := _open(wrapper, copy))]
+            opened = filter(None, (_open(key, entry["sealed"]) for key in (local, *unwrapped, *self._wrappers())))
+            sealed_for, address, value = json.loads(next(opened, "[[], null, null]"))
+            if tuple(sealed_for) == path:
+                self._keys[path], self._key = TypedKey(value, address), next(iter(unwrapped), self._key)
+                is_stale |= bool(self._secrets) and not len(wrapped) == len(unwrapped) == len(self._secrets)
+            else:
+                self._locked[path] = entry
+        with contextlib.suppress(OSError):  # on a full disk, the next start tries again
+            if is_stale:
+                self._write(self._keys, self._locked)
+            elif self._keys and self._key != on_disk:
+                self._write_key()
         return self._keys
 
     def save(self, keys: Mapping[KeyPath, TypedKey]) -> None:
-        if keys == self._keys:
-            return
-        locked = {path: text for path, text in self._locked.items() if path not in keys}
-        if self._secrets:
-            sealed = {**locked, **{path: self._seal(path, key) for path, key in keys.items()}}
-            entries = [{"path": path, "sealed": text} for path, text in sealed.items()]
-            save_json(self.file, FORMAT, {"salt": self._salt, "keys": entries})
-        self._keys, self._locked = dict(keys), locked
+        if keys != self._keys:
+            locked = {path: entry for path, entry in self._locked.items() if path not in keys}
+            self._write(keys, locked)
+            self._keys, self._locked = dict(keys), locked
 
     def warnings(self, settings: Settings) -> list[str]:
-        found = []
         if locked := [label(path) for path in self._locked if address_of(settings, path) is not None]:
-            found.append(
-                f"These stored keys were encrypted with another CRAFTDECK_SECRET or password: {', '.join(locked)}. "
-                "Type them again, or set CRAFTDECK_SECRET to the earlier value."
-            )
-        if self._keys and not self._secrets:
-            found.append(
-                "The keys typed into the page will be forgotten when the panel stops. "
-                "To have them stored, set CRAFTDECK_SECRET or PANEL_PASSWORD."
-            )
-        return found
+            return [
+                f"None of the panel's secrets opens these stored keys: {', '.join(locked)}. "
+                "Type them again on the Settings tab, or set CRAFTDECK_SECRET to the earlier password."
+            ]
+        if self._keys and settings.backups.folder and not self._secrets:
+            return ["The keys typed into the page would not outlive a wipe of this disk. Set PANEL_PASSWORD."]
+        return []
 
-    def _seal(self, path: KeyPath, key: TypedKey) -> str:
-        return self._cipher().encrypt(json.dumps([path, key.address, key.value]).encode()).decode()
+    def _wrappers(self) -> list[bytes]:
+        return [_derived(secret, self._salt) for secret in self._secrets]
 
-    def _open(self, path: KeyPath, sealed: str) -> TypedKey | None:
-        try:
-            sealed_for, address, value = json.loads(self._cipher().decrypt(sealed))
-        except (InvalidToken, ValueError):  # a ValueError also where there is no secret
-            return None
-        return TypedKey(value, address) if tuple(sealed_for) == path else None
+    def _write(self, keys: Mapping[KeyPath, TypedKey], locked: Mapping[KeyPath, Any]) -> None:
+        wrapped = [_seal(wrapper, self._key) for wrapper in self._wrappers()]
+        plain = {path: json.dumps([path, key.address, key.value]).encode() for path, key in keys.items()}
+        entries = [{"path": path, "sealed": _seal(self._key, data), "wrapped": wrapped} for path, data in plain.items()]
+        self._write_key()
+        save_json(self.file, FORMAT, {"salt": self._salt, "keys": [*locked.values(), *entries]})
 
-    def _cipher(self) -> MultiFernet:
-        return MultiFernet([_fernet(secret, self._salt) for secret in self._secrets])
+    def _write_key(self) -> None:
+        save_json(self._key_file, 1, {"key": self._key.decode()})
 
 
-@functools.lru_cache(4)
-def _fernet(secret: str, salt: str) -> Fernet:
+def _seal(key: bytes, data: bytes) -> str:
+    return Fernet(key).encrypt(data).decode()
+
+
+def _open(key: bytes, sealed: str) -> bytes | None:
+    try:
+        return Fernet(key).decrypt(sealed)
+    except InvalidToken:
+        return None
+
+
+@functools.lru_cache(8)
+def _derived(secret: str, salt: str) -> bytes:
     key = hashlib.scrypt(secret.encode(errors="replace"), salt=salt.encode(), n=1 << 14, r=8, p=5, dklen=32)
-    return Fernet(base64.urlsafe_b64encode(key))
+    return base64.urlsafe_b64encode(key)

@@ -87,21 +87,13 @@ def test_a_typed_key_is_sent_to_no_other_address(open_deck, changes):
     assert key_of(open_deck(PANEL_PASSWORD="word", BRAIN_BASE_URL="http://127.0.0.1:8")) is None
 
 
-def test_keys_sealed_with_another_secret_are_named_and_kept(open_deck):
-    settings.change_many(open_deck(PANEL_PASSWORD="old"), ADMIN, KEYED)
-    deck = open_deck(PANEL_PASSWORD="new")
-    assert (key_of(deck), "another CRAFTDECK_SECRET" in notices(deck)) == (None, True)
-    settings.change_many(deck, ADMIN, {"alerts.urls": SecretStr("json://127.0.0.1:9")})
-    deck = open_deck(PANEL_PASSWORD="new", CRAFTDECK_SECRET="old")
-    assert (key_of(deck), len(deck.settings.alerts.urls)) == ("sk-typed-key", 1)
+def test_a_typed_key_outlives_a_new_password_until_it_is_forgotten(open_deck):
+    settings.change_many(open_deck(), ADMIN, KEYED)
+    for variables in ({}, {"PANEL_PASSWORD": "old"}, {"PANEL_PASSWORD": "new"}):
+        deck = open_deck(**variables)
+        assert (key_of(deck), notices(deck)) == ("sk-typed-key", "")
     settings.change(deck, ADMIN, "brain.remote.api_key", None)
-    assert key_of(open_deck(CRAFTDECK_SECRET="old")) is None
-
-
-def test_with_no_secret_a_key_works_and_is_not_stored(open_deck, tmp_path):
-    settings.change_many(deck := open_deck(), ADMIN, KEYED)
-    assert (key_of(deck), "forgotten" in notices(deck)) == ("sk-typed-key", True)
-    assert not (tmp_path / "data" / "state" / "keys.json").exists()
+    assert key_of(open_deck()) is None
 
 
 @pytest.mark.parametrize("key", ["panel.password", "panel.viewer_key", "services.map.env.TOKEN", "minecraft.java"])
