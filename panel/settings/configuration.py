@@ -155,7 +155,9 @@ class Configuration:
 
     def with_edit(self, original: str, edited: str) -> Self:
         """Only the difference counts, so masked values, and what was changed elsewhere meanwhile, stay as they are."""
-        before, (after, places) = yaml_text.parse(original, "The editor")[0], yaml_text.parse(edited, "The editor")
+        (before, _), (after, places) = (
+            yaml_text.parse(text.encode(errors="replace"), "The editor") for text in (original, edited)
+        )
         edits = difference(before, after)
         wanted = patched(patched(self.sources.base, self.overlay), edits)
         edited_first = {path: places[path] for path, _ in leaves(edits) if path in places} | places
@@ -179,7 +181,7 @@ def _read_sources(environment: Mapping[str, str]) -> Sources:
         data = file.read_bytes() if "CRAFTDECK_CONFIG" in environment or file.exists() else b""
     except OSError as error:
         raise SettingsError(f"Cannot read {file}: {error.strerror}. Correct CRAFTDECK_CONFIG.") from None
-    document, places = yaml_text.parse(yaml_text.decode(data, file.name), file.name)
+    document, places = yaml_text.parse(data, file.name)
     return Sources(environment, file.parent, _with_defaults(document), places)
 
 

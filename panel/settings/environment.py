@@ -1,30 +1,43 @@
 """Environment variables as people type them, and how they override the document."""
 
-import difflib
 import io
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 
 from panel.settings import yaml_text
 from panel.settings.documents import nested, patched, value_at
 from panel.settings.foreign import foreign_variables
-from panel.settings.model import NAMED_SECTIONS, OPTIONAL_COMPONENTS, VARIABLES, Document, KeyPath
+from panel.settings.model import NAMED_SECTIONS, OPTIONAL_COMPONENTS, VARIABLES, Document, KeyPath, SettingsError
 from stacks.settings import KINDS
 from supervisor.reporting import REPORT_FD_VARIABLE
 
-_AUTOSTART = "_AUTOSTART"
 _OTHER_VARIABLES = ("CRAFTDECK_CONFIG", "CRAFTDECK_URL", REPORT_FD_VARIABLE)  # ours, though they set no key
 _DEFAULT_KINDS = {section: next(iter(kinds)) for section, kinds in KINDS.items()}
+_ASSIGNMENT = re.compile(r"\s*(export\s+)?[\w.-]+\s*=", re.ASCII)
 _QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
 
 
 def read_environment(process: Mapping[str, str], env_file: Path) -> dict[str, str]:
     """The process's variables over those of a `.env` file, tidied. An empty one is unset."""
-    text = yaml_text.decode(env_file.read_bytes(), env_file.name) if env_file.is_file() else ""
-    from_file = dotenv_values(stream=io.StringIO(text, newline=None), interpolate=False)
-    return {name: tidy for name, value in [*from_file.items(), *process.items()] if (tidy := _tidy(value or ""))}
+    from_file = _assignments(env_file) if env_file.is_file() else ()
+    return {name: tidy for name, value in [*from_file, *process.items()] if (tidy := _tidy(value))}
+
+
+def _assignments(file: Path) -> Iterator[tuple[str, str]]:
+    """dotenv would pass over a line that it cannot read. The refusal does not quote the line, which may be a secret."""
+    for entry in parse_stream(io.StringIO(yaml_text.decode(file.read_bytes(), file.name), newline=None)):
+        text = entry.original.string.lstrip()
+        line = entry.original.line + entry.original.string.removesuffix(text).count("\n")
+        first, *further = text.split("\n")
+        if (entry.error or entry.key) and (not _ASSIGNMENT.match(first) or "\0" in text):
+            raise SettingsError(f"{file.name}, line {line}: write NAME=value, or start a comment with #.")
+        if entry.error or any(_ASSIGNMENT.match(other) and not other.rstrip("\"'").endswith("=") for other in further):
+            raise SettingsError(f"{file.name}, line {line}: a quote is not closed, or text follows it. Pair them.")
+        if entry.key:
+            yield entry.key, entry.value or ""
 
 
 def _tidy(value: str) -> str:
@@ -50,21 +63,11 @@ def override(document: Document, environment: Mapping[str, str]) -> tuple[Docume
         if isinstance(value_at(document, path[:-1]), dict | None):  # anything else is an error to be reported
             document = patched(document, nested(path, environment[variable]))
     known = [variable for variable, _ in switches] + [autostart_variable(name) for name in OPTIONAL_COMPONENTS]
-    warnings = [_unknown(name, known) for name in environment if _is_stray(name, known)]
-    return document, variables, [*warnings, *foreign_variables(environment, [*VARIABLES, *_OTHER_VARIABLES, *known])]
-
-
-def _is_stray(variable: str, known: list[str]) -> bool:
-    return variable.endswith(_AUTOSTART) and variable not in known
-
-
-def _unknown(variable: str, known: list[str]) -> str:
-    nearest = difflib.get_close_matches(variable, known, n=1, cutoff=0)[0]
-    return f"{variable} names no component, so it has no effect. Did you mean {nearest}?"
+    return document, variables, list(foreign_variables(environment, [*VARIABLES, *_OTHER_VARIABLES, *known]))
 
 
 def autostart_variable(name: str) -> str:
-    return name.upper().replace("-", "_") + _AUTOSTART
+    return name.upper().replace("-", "_") + "_AUTOSTART"
 
 
 def _entries(document: Document, section: str) -> Document:

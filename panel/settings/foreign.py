@@ -83,7 +83,7 @@ def no_effect(names: list[str]) -> str:
 
 def _advice(typed: str, value: str, ours: Collection[str]) -> str | None:
     name = re.sub(r"[-. ]", "_", typed.strip().upper())
-    if _SET_BY_HOSTS.fullmatch(name) or value.startswith(("tcp://", "udp://")) or typed.endswith("_AUTOSTART"):
+    if _SET_BY_HOSTS.fullmatch(name) or value.startswith(("tcp://", "udp://")):
         return None
     if not re.fullmatch(_AMBIGUOUS.get(name, ".*"), value, re.IGNORECASE | re.DOTALL):
         return None
@@ -93,6 +93,8 @@ def _advice(typed: str, value: str, ours: Collection[str]) -> str | None:
         or _MEANING_OF.get(re.sub(r"^(MINECRAFT|MC)_", "", name))
         or next((one for one in ours if _is_misspelling(name, one)), None)
     )
+    if meaning is None and name.endswith("_AUTOSTART"):
+        meaning = "It names no component."
     if meaning is None and name.startswith(_OUR_PREFIXES):
         meaning = _setting_named_by(name) or _nearest(name, ours)
     return f"Did you mean {meaning}?" if meaning and " " not in meaning else meaning

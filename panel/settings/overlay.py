@@ -7,7 +7,7 @@ import yaml
 
 from common.files import NewerFormat, write_atomically
 from panel.settings import schema, yaml_text
-from panel.settings.documents import as_text, leaves, value_at
+from panel.settings.documents import leaves, value_at
 from panel.settings.model import Document, KeyPath, SettingsError
 from panel.settings.validation import locate
 from stacks.context import OVERLAY_FILE
@@ -29,18 +29,13 @@ def require_readable(data: bytes) -> bytes:
 
 
 def parse_overlay(data: bytes, file: Path) -> Document:
-    text = yaml_text.decode(data, file.name)
-    yaml_text.parse(text, file.name)  # for its limits; it would drop the nulls that delete keys
-    try:
-        stored = yaml.safe_load(text)
-        newer, changes = stored["format"] > FORMAT, stored.get("changes")
-    except (yaml.YAMLError, KeyError, TypeError, ValueError):
-        newer, changes = False, None
-    if newer:
+    stored, _ = yaml_text.parse(data, file.name, keep_nulls=True)  # a null deletes its key
+    version, changes = str(stored.get("format")), stored.get("changes")
+    if version.isdecimal() and float(version) > FORMAT:
         raise NewerFormat(f"{file} was written by a later release. Upgrade Craftdeck.")
-    if not isinstance(changes, dict):
+    if not version.isdecimal() or not isinstance(changes, dict):
         raise SettingsError(f"{file.name} is damaged.")
-    return dict(as_text(changes))
+    return changes
 
 
 def write_overlay(file: Path, changes: Document) -> None:

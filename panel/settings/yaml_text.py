@@ -1,6 +1,5 @@
 """YAML as people type it. Scalars stay text, and each key remembers its line."""
 
-import codecs
 from typing import Any
 
 import yaml
@@ -10,7 +9,7 @@ from panel.settings.model import Document, KeyPath, SettingsError
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 20
-MAX_VALUES = 100_000  # after aliases are expanded
+MAX_VALUES = 100_000  # like the size, this also holds after aliases are expanded
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 
 
@@ -18,16 +17,17 @@ def decode(data: bytes, source: str) -> str:
     if len(data) > MAX_BYTES:
         raise SettingsError(f"{source} is over {MAX_BYTES >> 20} MB, which is too large for a configuration.")
     try:
-        return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise SettingsError(f"{source}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
 
 
-def parse(text: str, source: str) -> tuple[Document, dict[KeyPath, str]]:
+def parse(data: bytes, source: str, *, keep_nulls: bool = False) -> tuple[Document, dict[KeyPath, str]]:
     """The document, and where each key stands, as "craftdeck.yaml, line 3"."""
+    text = decode(data, source)
     try:
-        root = yaml.compose(decode(text.encode(errors="replace"), source).rstrip("\x1a"), yaml.SafeLoader)
+        root = yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         # A quote or bracket that is never closed, or a missing colon, is noticed only lines later.
         is_unfinished = any(
@@ -43,11 +43,11 @@ def parse(text: str, source: str) -> tuple[Document, dict[KeyPath, str]]:
         raise SettingsError(f"{source}, line {line}: this holds a control character. Remove it.") from None
     except RecursionError:
         raise SettingsError(f"{source} is nested more than {MAX_DEPTH} deep.") from None
-    reader = _Reader(source)
-    document = reader.read(root, ()) if root else None
-    if not isinstance(document, dict | None):
+    reader = _Reader(source, keep_nulls)
+    document = reader.read(root, (), 0) if root and root.tag != _NULL else {}
+    if not isinstance(document, dict):
         raise SettingsError(f"{source}, line 1: expected sections, such as `minecraft: {{flavour: sandbox}}`.")
-    return document or {}, reader.places
+    return document, reader.places
 
 
 def dump(document: Document) -> str:
@@ -56,7 +56,7 @@ def dump(document: Document) -> str:
 
 def _meaning_of_nothing(path: KeyPath) -> Any:
     """`bots:` has no bots and `seed:` is unset, while a misspelt key must stay to be reported."""
-    if path and path[-1] not in schema.keys_at(path[:-1]):
+    if path[-1] not in schema.keys_at(path[:-1]):
         return {} if schema.is_mapping(path) else ""
     return {} if schema.is_mapping(path) and not schema.is_optional(path) else None
 
@@ -73,54 +73,47 @@ class _TextDumper(yaml.SafeDumper):
 
 
 class _Reader:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, keep_nulls: bool) -> None:
         self.places: dict[KeyPath, str] = {}
-        self._source = source
-        self._values = 0
+        self._source, self._keep_nulls = source, keep_nulls
+        self._values = self._characters = 0
 
-    def read(self, node: yaml.Node, path: KeyPath, depth: int = 0) -> Any:
+    def read(self, node: yaml.Node, path: KeyPath, depth: int) -> Any:
+        """Every key, value and item passes through here, each time that an alias repeats it."""
         self._values += 1
-        if depth > MAX_DEPTH or self._values > MAX_VALUES:
-            raise SettingsError(f"{self._place(node)}: over {MAX_DEPTH} levels or {MAX_VALUES} values. Simplify it.")
+        self._characters += len(node.value)
+        if depth > MAX_DEPTH or self._values > MAX_VALUES or self._characters > MAX_BYTES:
+            limits = f"{MAX_DEPTH} levels, {MAX_VALUES} values or {MAX_BYTES >> 20} MB"
+            raise SettingsError(f"{self._place(node)}: over {limits}, with what aliases repeat. Simplify it.")
         if isinstance(node, yaml.MappingNode):
             return self._read_mapping(node, path, depth + 1)
         if isinstance(node, yaml.SequenceNode):
-            return [self._read_item(item, (*path, str(index)), depth + 1) for index, item in enumerate(node.value)]
-        if node.tag == _NULL:
-            return _meaning_of_nothing(path)
+            items = {(*path, str(index)): item for index, item in enumerate(node.value)}
+            self.places |= {place: self._place(item) for place, item in items.items()}
+            return [self.read(item, place, depth + 1) for place, item in items.items()]
         return node.value
-
-    def _read_item(self, node: yaml.Node, path: KeyPath, depth: int) -> Any:
-        self.places[path] = self._place(node)
-        return node.value if isinstance(node, yaml.ScalarNode) else self.read(node, path, depth)
 
     def _read_mapping(self, node: yaml.MappingNode, path: KeyPath, depth: int) -> Document:
         inherited: Document = {}
         own: Document = {}
-        lines: dict[str, int] = {}
         for key_node, value_node in node.value:
+            key, place = self.read(key_node, path, depth), self._place(key_node)
+            if not isinstance(key, str):
+                raise SettingsError(f"{place}: a key must be a plain word.")
             if key_node.tag == _MERGE:
-                inherited = self._read_merged(value_node, path, depth) | inherited
-                continue
-            if not isinstance(key_node, yaml.ScalarNode):
-                raise SettingsError(f"{self._place(key_node)}: a key must be a plain word.")
-            key = key_node.value.strip()
-            if key in lines:
-                raise SettingsError(
-                    f"{self._place(key_node)}: the key `{key}` is repeated from line {lines[key]}. Keep one of them."
-                )
-            lines[key] = key_node.start_mark.line + 1
-            self.places[*path, key] = self._place(key_node)
-            own[key] = self.read(value_node, (*path, key), depth)
-        return {key: value for key, value in (inherited | own).items() if value is not None}
-
-    def _read_merged(self, node: yaml.Node, path: KeyPath, depth: int) -> Document:
-        merged: Document = {}
-        for part in node.value if isinstance(node, yaml.SequenceNode) else [node]:
-            if not isinstance(part, yaml.MappingNode):
-                raise SettingsError(f"{self._place(part)}: `<<` takes a mapping, or a list of mappings.")
-            merged = self.read(part, path, depth) | merged
-        return merged
+                for part in value_node.value if isinstance(value_node, yaml.SequenceNode) else [value_node]:
+                    if not isinstance(part, yaml.MappingNode):
+                        raise SettingsError(f"{place}: `<<` takes a mapping, or a list of mappings.")
+                    inherited = self.read(part, path, depth) | inherited
+            elif (key := key.strip()) in own:
+                first = self.places[*path, key].rpartition(", ")[2]
+                raise SettingsError(f"{place}: the key `{key}` is repeated from {first}. Keep one of them.")
+            else:
+                self.places[*path, key] = place
+                own[key] = self.read(value_node, (*path, key), depth)
+                if value_node.tag == _NULL:
+                    own[key] = None if self._keep_nulls else _meaning_of_nothing((*path, key))
+        return {key: value for key, value in (inherited | own).items() if value is not None or self._keep_nulls}
 
     def _place(self, node: yaml.Node) -> str:
         return f"{self._source}, line {node.start_mark.line + 1}"

@@ -61,7 +61,7 @@ def test_a_section_that_is_present_replaces_its_default(load, text):
 
 @pytest.mark.parametrize(
     "content",
-    [DESIGN, codecs.BOM_UTF8 + DESIGN.replace("\n", "\r\n").encode(), DESIGN.encode("utf-16"), f"---\n{DESIGN}\n\n"],
+    [DESIGN, codecs.BOM_UTF8 + DESIGN.replace("\n", "\r\n").encode(), f"---\n{DESIGN}\n\n"],
 )
 def test_scalars_stay_as_typed_however_the_file_was_saved(load, tmp_path, content):
     settings = load(content).settings
@@ -96,13 +96,38 @@ def test_variables_win_as_people_type_them(load, tmp_path):
     assert origins == ["MINECRAFT_VERSION", "craftdeck.yaml, line 5", "default"]
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('PORT=1\n\nPANEL_PASSWORD="hunter2\nBACKUP_DIR=/x\n', "line 3: a quote is not closed"),
+        ('PANEL_PASSWORD="hunter2\nBACKUP_DIR="/x"\n', "line 1: a quote is not closed"),
+        ("PANEL_PASSWORD='hunter2\nBACKUP_DIR=/x'\n", "line 1: a quote is not closed"),
+        ("PANEL_PASSWORD='hunter2's'\n", "line 1: .*text follows it"),
+        ("# why\r\nPANEL_PASSWORD: hunter2\r\n", "line 2: write NAME=value"),
+        ("PANEL_PASSWORD:hunter2\n", "line 1: write NAME=value"),
+        ("PANEL_PASSWORD:hunter2==\n", "line 1: write NAME=value"),
+        ("PANEL_PASSWORD hunter2\n", "line 1: write NAME=value"),
+        ("PANEL_PASSWORD=\nhunter2\n", "line 2: write NAME=value"),
+        ("PANEL_PASSWORD=hunter2\0\n", "line 1: write NAME=value"),
+    ],
+)
+def test_a_line_of_the_env_file_that_would_be_dropped_is_refused_and_not_quoted(load, text, message):
+    Path(".env").write_text(text)
+    with pytest.raises(SettingsError, match=message) as refusal:
+        load()
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_quoted_value_of_the_env_file_may_have_several_lines(load):
+    Path(".env").write_text('CERTIFICATE="one\ntwo==\n"\nPORT=1234\n')
+    assert read_environment({}, Path(".env")) == {"CERTIFICATE": "one\ntwo==", "PORT": "1234"}
+
+
 def test_autostart_flags_switch_create_and_warn(load):
     configuration = load(SCOUT_AUTOSTART="off", GEMINI_BOT_AUTOSTART="1", GEYSER_AUTOSTART="0", SCUOT_AUTOSTART="1")
     bots, relays = configuration.settings.bots, configuration.settings.relays
     assert (bots["scout"].autostart, bots["gemini-bot"].model, relays["geyser"].autostart) == (False, "gemini", False)
-    assert configuration.warnings == (
-        "SCUOT_AUTOSTART names no component, so it has no effect. Did you mean SCOUT_AUTOSTART?",
-    )
+    assert configuration.warnings == ("SCUOT_AUTOSTART has no effect. Did you mean SCOUT_AUTOSTART?",)
 
 
 @pytest.mark.parametrize(
@@ -138,6 +163,11 @@ def test_autostart_flags_switch_create_and_warn(load):
             "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(15)),
             "100000 values",
         ),
+        (f"a: &a [{'x, ' * 2500}]\nb: [{'*a, ' * 2000}]\n", "100000 values"),
+        (f"a: &a {'x' * 9000}\nb: [{'*a, ' * 2000}]\n", "1 MB, with what aliases repeat"),
+        (f"a: &a {{? {'x' * 9000} : 1}}\nb: [{'*a, ' * 2000}]\n", "1 MB, with what aliases repeat"),
+        ("a0: &a0 {}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n}, ' * 9}]}}\n" for n in range(9)), "values"),
+        ("bots: {}".encode("utf-16"), "line 1: this is not UTF-8 text. Save the file as UTF-8"),
         ("#" * (2 << 20), "too large"),
     ],
     ids=lambda value: repr(value)[:30],
