@@ -12,7 +12,7 @@ from brain.doctor import check_routes
 from brain.resources import memory_limit
 from common.files import NewerFormat
 from common.units import GB, MB
-from panel.access.identity import Mode, mode_of
+from panel.access.identity import Access, Mode
 from panel.settings.configuration import Configuration
 from panel.settings.environment import read_environment
 from panel.settings.model import Settings, SettingsError
@@ -50,7 +50,7 @@ def examine() -> list[Finding]:
     return [
         Finding(Level.OK, "settings", f"valid; the mode is {settings.mode}"),
         *(Finding(Level.WARN, "settings", warning) for warning in configuration.warnings),
-        _access(settings),
+        _access(configuration),
         *_runtimes(settings),
         *_ports(configuration),
         *_disks(configuration),
@@ -59,15 +59,18 @@ def examine() -> list[Finding]:
     ]
 
 
-def _access(settings: Settings) -> Finding:
-    match mode_of(settings.panel):
-        case Mode.PASSWORD:
-            return Finding(Level.OK, "access", "a password is set")
-        case Mode.STATES_ONLY:
-            return Finding(Level.WARN, "access", "the page will show states only; set PANEL_PASSWORD")
-    if settings.panel.open:
+def _access(configuration: Configuration) -> Finding:
+    settings = configuration.settings.panel
+    access = Access(settings, configuration.sources.environment)
+    access.watch_space()
+    if access.why_closed and (access.mode is Mode.STATES_ONLY or settings.allowed_hosts):
+        level = Level.FAIL if settings.password or settings.open else Level.WARN
+        return Finding(level, "access", f"other machines will be shown states only. {access.why_closed}")
+    if access.mode is Mode.PASSWORD:
+        return Finding(Level.OK, "access", "a password is set")
+    if settings.open:
         return Finding(Level.WARN, "access", "PANEL_OPEN gives full control to everyone who can reach the port")
-    return Finding(Level.OK, "access", "no password, on loopback only")
+    return Finding(Level.OK, "access", "no password, so only your own programs on this machine are let in")
 
 
 def _runtimes(settings: Settings) -> Iterator[Finding]:

@@ -10,7 +10,7 @@ from starlette.middleware import Middleware
 from common.units import GB
 from panel import api as routes
 from panel.access.guard import Guard
-from panel.access.identity import local_url
+from panel.access.identity import Mode, local_url
 from panel.deck import Deck
 from panel.gradio_internals import GuardedBlocks, hush_leaked_loops, slow_the_queue
 from panel.refusals import REFUSALS, answer_refusal
@@ -29,6 +29,9 @@ def launch(deck: Deck) -> None:
     """Returns once the port is being served."""
     settings, access = deck.settings.panel, deck.access
     ours = [route for router in routes.routers(deck) for route in router.routes]
+    access.watch_space()
+    if access.mode is Mode.STATES_ONLY:
+        _logger.warning("The page shows states only. %s", access.why_closed)
     _satisfy_zero_gpu()
     hush_leaked_loops()
     build_page(deck).launch(
@@ -36,7 +39,7 @@ def launch(deck: Deck) -> None:
         server_port=settings.port,
         app_kwargs={
             "routes": ours,
-            "middleware": [Middleware(Guard, access=access, routes=ours)],
+            "middleware": [Middleware(Guard, access=access, routes=ours, statuses=deck.supervisor.statuses)],
             "exception_handlers": dict.fromkeys(REFUSALS, answer_refusal),
             "openapi_url": None,
         },

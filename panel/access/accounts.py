@@ -16,11 +16,12 @@ from argon2.exceptions import InvalidHashError, VerificationError
 from common.errors import Refused
 from common.files import load_json, save_json
 from common.units import DAY
+from panel.access.exposure import WEAK_ADVICE, is_weak
 from panel.callers import ADMIN, VIEWER_KEY, VISITOR, Caller, Role
 
 FORMAT = 1
 MAX_ACCOUNTS = 200
-MIN_PASSWORD, MAX_PASSWORD = 8, 256
+MAX_PASSWORD = 256
 LOGIN_SECONDS = 30 * DAY
 MAX_LOGINS_EACH = 20
 ROLES = {str(role): role for role in (Role.VIEWER, Role.OPERATOR)}
@@ -65,19 +66,19 @@ class Accounts:
 
     def set_role(self, name: str, role: str) -> None:
         with self._lock:
-            self._save({**self._entries, name: {**self._find(name), "role": _checked_role(role)}})
+            self._save({**self._entries, as_stored(name): {**self._find(name), "role": _checked_role(role)}})
 
     def set_password(self, name: str, password: str) -> None:
         hashed = _hashed(password)
         with self._lock:
             if self._find(name)["kind"] != "password":
                 raise BadAccount(f"{name} is a token, which has no password. Revoke it and make a new one.")
-            self._save({**self._entries, name: {**self._find(name), "hash": hashed}})
+            self._save({**self._entries, as_stored(name): {**self._find(name), "hash": hashed}})
 
     def remove(self, name: str) -> None:
         with self._lock:
             self._find(name)
-            self._save({other: entry for other, entry in self._entries.items() if other != name})
+            self._save({other: entry for other, entry in self._entries.items() if other != as_stored(name)})
 
     def user(self, name: str) -> tuple[Caller, str] | None:
         """With the hash of the password."""
@@ -98,7 +99,7 @@ class Accounts:
         return next(found, None)
 
     def _add(self, typed: str, role: str, kind: Kind, hashed: str) -> str:
-        name = typed.strip().lower()
+        name = as_stored(typed)
         with self._lock:
             if not _NAME.fullmatch(name):
                 raise BadAccount("Give a name of up to 40 letters and digits. It may also hold - _ . and @.")
@@ -111,9 +112,11 @@ class Accounts:
         return name
 
     def _find(self, name: str) -> dict[str, Any]:
-        if name not in self._entries:
+        if as_stored(name) == ADMIN.name:
+            raise BadAccount("The owner's password is PANEL_PASSWORD, which is set outside the page.")
+        if as_stored(name) not in self._entries:
             raise BadAccount(f"There is no account or token named {name[:40]}.")
-        return self._entries[name]
+        return self._entries[as_stored(name)]
 
     def _save(self, entries: dict[str, dict[str, Any]]) -> None:
         try:
@@ -135,17 +138,21 @@ class Logins:
         with self._lock:
             self._open = self._open | load_json(self.file, FORMAT).get("logins", {})
 
-    def start(self, name: str, credential: str) -> str:
+    def start(self, name: str, credential: str, origin: str | None) -> str:
         """Returns the cookie."""
         cookie, now = f"{name}:{secrets.token_urlsafe(32)}", time.time()
         with self._lock:
             oldest = [key for key, one in self._open.items() if one["name"] == name][: 1 - MAX_LOGINS_EACH]
             kept = {key: one for key, one in self._open.items() if one["ends"] > now and key not in oldest}
-            self._save({**kept, _digest(cookie, credential): {"name": name, "ends": now + LOGIN_SECONDS}})
+            login = {"name": name, "ends": now + LOGIN_SECONDS, "origin": origin and origin[:300]}
+            self._save({**kept, _digest(cookie, credential): login})
         return cookie
 
     def is_open(self, cookie: str, credential: str) -> bool:
         return bool(self._open.get(_digest(cookie, credential), {"ends": 0})["ends"] > time.time())
+
+    def origin(self, cookie: str, credential: str) -> str | None:
+        return self._open.get(_digest(cookie, credential), {}).get("origin")
 
     def end(self, cookie: str, credential: str) -> None:
         ended = _digest(cookie, credential)
@@ -158,6 +165,10 @@ class Logins:
             save_json(self.file, FORMAT, {"logins": logins})
 
 
+def as_stored(name: str) -> str:
+    return name.strip().lower()
+
+
 def _checked_role(role: str) -> str:
     if role not in ROLES:
         raise BadAccount(f"Choose a role: {' or '.join(ROLES)}.")
@@ -165,8 +176,10 @@ def _checked_role(role: str) -> str:
 
 
 def _hashed(password: str) -> str:
-    if not MIN_PASSWORD <= len(password.strip()) <= MAX_PASSWORD:
-        raise BadAccount(f"A password has from {MIN_PASSWORD} to {MAX_PASSWORD} characters.")
+    if is_weak(password.strip()):
+        raise BadAccount(f"That password is too easy to guess. {WEAK_ADVICE}")
+    if len(password.strip()) > MAX_PASSWORD:
+        raise BadAccount(f"A password may have {MAX_PASSWORD} characters.")
     return _HASHER.hash(password.strip().encode(errors="replace"))
 
 

@@ -2,27 +2,31 @@
 
 import asyncio
 import hmac
-import ipaddress
+import re
 import secrets
+import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from enum import Enum, auto
-from urllib.parse import urlsplit
+from functools import partial
+
+from starlette.requests import HTTPConnection
 
 from common.network import is_loopback
-from panel.access.accounts import Accounts, Logins
-from panel.callers import ADMIN, VIEWER_KEY, Caller
+from panel.access.accounts import Accounts, Logins, as_stored
+from panel.access.exposure import WEAK_ADVICE, is_direct, is_weak, name_in, space_is_public
+from panel.access.guesses import Client, Guesses
+from panel.callers import ADMIN, VIEWER_KEY, Caller, Role
 from panel.settings.model import PanelSettings
 
-USER = ADMIN.name
 # The names under which the brain counts its use by others than bots.
 OPERATOR, API_KEY, ANONYMOUS = CALLERS = ("operator", "api-key", "anonymous")
 
-MAX_GUESS_DELAY = 1.0
-_GUESS_MEMORY_SECONDS = 60
-_MAX_DELAYED_GUESSES = 200  # each holds a connection open
+SPACE_CHECK_SECONDS = 300
+_KEY_HOLDER = Caller(API_KEY, Role.VISITOR)
+_PRIVATE_NAME = re.compile(r"[^.]+|.+\.(local|internal)|[\d.]+")  # or an address, which no other site can have
 
 
 class Mode(Enum):
@@ -33,27 +37,62 @@ class Mode(Enum):
 
 class Access:
     def __init__(self, settings: PanelSettings, environment: Mapping[str, str]) -> None:
-        self.mode = mode_of(settings)
         self.anyone_may_watch = settings.watch
         self.accounts = Accounts(settings.data.absolute() / "state" / "accounts.json")
         self.logins = Logins(settings.data.absolute() / "state" / "logins.json")
         # Browsers send a host's cookies to all its ports. The first name works in a frame, and the second without TLS.
         self.cookie_names = (f"craftdeck-{settings.port}", f"craftdeck-{settings.port}-plain")
-        self._viewer_key = settings.viewer_key.get_secret_value() if settings.viewer_key else None
-        self._hashing = ThreadPoolExecutor(1, "passwords")  # one at a time, since each takes 19 MB
         self.space_hosts = environment.get("SPACE_HOST", "").replace(",", " ").lower().split()
-        self._password = settings.password.get_secret_value() if settings.password else None
-        self._api_key = settings.api_key.get_secret_value() if settings.api_key else None
-        self._named_hosts = {_name_in(host) for host in (*settings.allowed_hosts, *self.space_hosts)}
-        self._on_loopback = is_loopback(settings.host)
+        self.named_hosts = {name_in(host) for host in (*settings.allowed_hosts, *self.space_hosts)}
+        self._settings, self._environment = settings, environment
+        # The secrets that people chose, and that others may therefore guess. A visitor's opens /v1 alone.
+        chosen = {ADMIN: settings.password, VIEWER_KEY: settings.viewer_key, _KEY_HOLDER: settings.api_key}
+        self._chosen = {holder: secret.get_secret_value() for holder, secret in chosen.items() if secret}
+        self._in_public_space = False
+        self._hashing = ThreadPoolExecutor(1, "passwords")  # one at a time, since each takes 19 MB
+        self._guesses = Guesses()
+        self._wrong_tokens: deque[bytes] = deque(maxlen=1000)  # digests; a script that repeats one is not guessing
         self._seed = secrets.token_bytes(32)
         self._bots: frozenset[str] = frozenset()
-        self._wrong_guesses: deque[float] = deque(maxlen=20)
-        self._delayed = 0
 
     @property
-    def brain_is_open(self) -> bool:
-        return self.mode is Mode.OPEN and not self._api_key
+    def why_closed(self) -> str | None:
+        """Why other machines are shown states only, if they are."""
+        if ADMIN in self._chosen:
+            return f"PANEL_PASSWORD is too easy to guess. {WEAK_ADVICE}" if is_weak(self._chosen[ADMIN]) else None
+        if self._in_public_space:
+            return "PANEL_OPEN is refused, since anyone can open this Space. Set PANEL_PASSWORD, or make it private."
+        return None if self._settings.open else "The panel has no password. Set PANEL_PASSWORD."
+
+    @property
+    def mode(self) -> Mode:
+        """For a request that is made on this machine."""
+        if self.why_closed and not is_loopback(self._settings.host):
+            return Mode.STATES_ONLY
+        return Mode.PASSWORD if ADMIN in self._chosen else Mode.OPEN
+
+    def mode_for(self, request: HTTPConnection) -> Mode:
+        return Mode.STATES_ONLY if self.why_closed and not is_direct(request) else self.mode
+
+    @property
+    def has_api_key(self) -> bool:
+        return _KEY_HOLDER in self._chosen
+
+    def watch_space(self) -> None:
+        """With PANEL_OPEN, ask the Hub who can open this Space: now, and for as long as the process lives."""
+
+        def ask() -> None:
+            if (is_public := space_is_public(self._environment)) is not None:
+                self._in_public_space = is_public
+
+        def keep_asking() -> None:
+            while True:
+                time.sleep(SPACE_CHECK_SECONDS)
+                ask()
+
+        if self._settings.open and ADMIN not in self._chosen and "SPACE_ID" in self._environment:
+            ask()
+            threading.Thread(target=keep_asking, name="space-visibility", daemon=True).start()
 
     def keep_only_bots(self, names: Iterable[str]) -> None:
         """Only the tokens of these bots are valid."""
@@ -62,37 +101,44 @@ class Access:
     def bot_token(self, name: str) -> str:
         return f"bot-{name}-{hmac.digest(self._seed, name.encode(), 'sha256').hex()[:40]}"
 
-    def holder_of(self, token: str) -> Caller | None:
-        """Who has this token, if it gives a role."""
-        if _matches(token, self._password):
-            return ADMIN
-        return VIEWER_KEY if _matches(token, self._viewer_key) else self.accounts.with_token(token)
-
-    def caller_with(self, token: str) -> str | None:
-        """The name under which this token may use the brain."""
-        if _matches(token, self._password):
-            return OPERATOR
-        if _matches(token, self._api_key):
-            return API_KEY
+    async def holder_of(self, token: str, request: HTTPConnection, client: Client) -> Caller | None:
+        """Tokens that we made are too long to guess, so they never wait."""
         bot = token.removeprefix("bot-").rpartition("-")[0]
-        return bot if bot in self._bots and _matches(token, self.bot_token(bot)) else None
+        if bot in self._bots and _matches(token, self.bot_token(bot)):
+            return Caller(bot, Role.VISITOR)
+        digest = hmac.digest(self._seed, token.encode(), "sha256")
+        if (holder := self.accounts.with_token(token)) or not self._chosen or digest in self._wrong_tokens:
+            return holder
+        holder = next((holder for holder, secret in self._chosen.items() if _matches(token, secret)), None)
 
-    async def log_in(self, user: str, password: str) -> bool:
-        name = user.strip().lower()
-        if name == USER and _matches(password.strip(), self._password):
-            return True
-        if await asyncio.wrap_future(self._hashing.submit(self.accounts.has_password, name, password)):
-            return True
-        await self.delay_wrong_guess()
-        return False
+        async def is_right() -> bool:
+            if holder is ADMIN:
+                return self.mode_for(request) is Mode.PASSWORD
+            return holder is not None and (not is_weak(token) or is_direct(request))
 
-    def start_login(self, user: str) -> str:
-        """The cookie for a user whom `log_in` has accepted."""
-        name = user.strip().lower()
-        return self.logins.start(name, self._user(name)[1])
+        if await self._guesses.check(client, is_right):
+            return holder
+        if not holder:
+            self._wrong_tokens.append(digest)
+        return None
 
-    def logged_in(self, cookies: Mapping[str, str]) -> Caller | None:
-        return next((caller for caller, *_ in self._logins_in(cookies)), None)
+    async def log_in(self, user: str, password: str, client: Client) -> bool:
+        return await self._guesses.check(client, partial(self._has_password, as_stored(user), password))
+
+    async def _has_password(self, name: str, password: str) -> bool:
+        if name == ADMIN.name:
+            return ADMIN in self._chosen and _matches(password.strip(), self._chosen[ADMIN])
+        return await asyncio.wrap_future(self._hashing.submit(self.accounts.has_password, name, password))
+
+    def start_login(self, user: str, origin: str | None) -> str:
+        """The cookie for a user whom `log_in` has accepted, from a page at `origin`."""
+        name = as_stored(user)
+        return self.logins.start(name, self._user(name)[1], origin)
+
+    def logged_in(self, cookies: Mapping[str, str]) -> tuple[Caller | None, str | None]:
+        """With the origin of the page on which they logged in."""
+        logins = ((caller, self.logins.origin(*login)) for caller, *login in self._logins_in(cookies))
+        return next(logins, (None, None))
 
     def log_out(self, cookies: Mapping[str, str]) -> None:
         for _, cookie, credential in self._logins_in(cookies):
@@ -101,42 +147,18 @@ class Access:
     def _logins_in(self, cookies: Mapping[str, str]) -> Iterator[tuple[Caller, str, str]]:
         for cookie in filter(None, map(cookies.get, self.cookie_names)):
             caller, credential = self._user(cookie.partition(":")[0])
-            if caller and self.mode is Mode.PASSWORD and self.logins.is_open(cookie, credential):
+            if caller and self.logins.is_open(cookie, credential):
                 yield caller, cookie, credential
 
     def _user(self, name: str) -> tuple[Caller | None, str]:
-        return (ADMIN, self._password or "") if name == USER else self.accounts.user(name) or (None, "")
-
-    async def delay_wrong_guess(self) -> None:
-        """Only the wrong wait. Nobody is locked out, since a Space's visitors may share one address."""
-        now = time.monotonic()
-        self._wrong_guesses.append(now)
-        recent = sum(now - guess < _GUESS_MEMORY_SECONDS for guess in self._wrong_guesses)
-        if self._delayed < _MAX_DELAYED_GUESSES:
-            self._delayed += 1
-            try:
-                await asyncio.sleep(min(MAX_GUESS_DELAY, 0.1 * recent))
-            finally:
-                self._delayed -= 1
+        return (ADMIN, self._chosen.get(ADMIN, "")) if name == ADMIN.name else self.accounts.user(name) or (None, "")
 
     def knows_host(self, host: str) -> bool:
         """False for a name that another site could have pointed at this machine (DNS rebinding)."""
-        name = _name_in(host)
-        if name in self._named_hosts or is_loopback(name):
+        name = name_in(host)
+        if name in self.named_hosts or is_loopback(name):
             return True
-        is_private_name = bool(name) and ("." not in name or name.endswith((".local", ".internal")))
-        return not self._on_loopback and (_as_address(name) is not None or is_private_name)
-
-    def is_own_origin(self, origin: str, hosts: Iterable[str]) -> bool:
-        """`hosts` are the request's Host and what a proxy says that it was."""
-        site = origin.partition("://")[2].lower()
-        return bool(site) and (site in (host.lower() for host in hosts) or site in self._named_hosts)
-
-
-def mode_of(settings: PanelSettings) -> Mode:
-    if settings.password:
-        return Mode.PASSWORD
-    return Mode.OPEN if settings.open or is_loopback(settings.host) else Mode.STATES_ONLY
+        return not is_loopback(self._settings.host) and (":" in name or bool(_PRIVATE_NAME.fullmatch(name)))
 
 
 def local_url(settings: PanelSettings) -> str:
@@ -145,19 +167,5 @@ def local_url(settings: PanelSettings) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
 
 
-def _matches(given: str, secret: str | None) -> bool:
-    return bool(secret) and hmac.compare_digest(given.encode(errors="replace"), (secret or "").encode(errors="replace"))
-
-
-def _name_in(host: str) -> str:
-    try:
-        return urlsplit(host if "://" in host else f"//{host}").hostname or ""
-    except ValueError:
-        return ""
-
-
-def _as_address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        return ipaddress.ip_address(name)
-    except ValueError:
-        return None
+def _matches(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode(errors="replace"))

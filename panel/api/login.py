@@ -6,7 +6,8 @@ from fastapi import APIRouter, Form, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, RedirectResponse, Response
 
-from panel.access.accounts import LOGIN_SECONDS
+from panel.access.accounts import LOGIN_SECONDS, BadAccount
+from panel.access.guesses import TooManyGuesses
 from panel.access.identity import Mode
 from panel.access.login import login_page, root_of
 from panel.callers import Role, open_to
@@ -26,12 +27,16 @@ def router(deck: Deck) -> APIRouter:
         """A browser's form is answered with a page, and a program with JSON."""
         to_page = RedirectResponse(root_of(request), 303)
         is_browser = request.headers.get("accept", "").startswith("text/html")
-        if access.mode is not Mode.PASSWORD:
-            return to_page
-        if not await access.log_in(username, password):
-            refusal = JSONResponse({"detail": "That name or password is wrong."}, 400)
-            return login_page(access, username[:100]) if is_browser else refusal
-        cookie = await run_in_threadpool(access.start_login, username)
+        if access.mode_for(request) is not Mode.PASSWORD:
+            return to_page if is_browser or not access.why_closed else JSONResponse({"detail": access.why_closed}, 400)
+        try:
+            if not await access.log_in(username, password, request.state.client):
+                raise BadAccount("That name or password is wrong.")
+        except (BadAccount, TooManyGuesses) as refusal:
+            if is_browser:
+                return login_page(access, username[:100], str(refusal))
+            raise
+        cookie = await run_in_threadpool(access.start_login, username, request.headers.get("origin"))
         answer = to_page if is_browser else JSONResponse({"success": True})
         answer.set_cookie(in_frames, cookie, int(LOGIN_SECONDS), httponly=True, samesite="none", secure=True)
         answer.set_cookie(plain, cookie, int(LOGIN_SECONDS), httponly=True)

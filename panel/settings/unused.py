@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from brain.local.settings import LocalSettings, ModelSettings
+from common.network import is_loopback
+from panel.access.exposure import WEAK_ADVICE, is_weak
 from panel.settings.foreign import no_effect
 from panel.settings.model import VARIABLES, KeyPath, Settings
 from stacks.minecraft.flavours import flavour_of
@@ -55,6 +57,9 @@ def _ignored(settings: Settings) -> Iterator[tuple[list[str], str]]:
         yield ["brain.gemini"], "Gemini has no key. Set GEMINI_API_KEY."
     if not brain.player_mode:
         yield ["brain.player_prompt"], "the player mode is off. PLAYER_MODE=1 turns it on."
+    for key, secret in (("api_key", panel.api_key), ("viewer_key", panel.viewer_key)):
+        if secret and is_weak(secret.get_secret_value()) and (panel.allowed_hosts or not is_loopback(panel.host)):
+            yield [f"panel.{key}"], f"it is too easy to guess to be taken from other machines. {WEAK_ADVICE}"
     if panel.password and panel.open:
         yield ["panel.open"], "PANEL_PASSWORD is set, and wins."
 

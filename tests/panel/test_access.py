@@ -1,16 +1,23 @@
-import asyncio
+import contextlib
+import copy
+import itertools
 import json
+import os
 import re
 import subprocess
 import sys
+import threading
+import time
 
 import pytest
 import requests
 
+from panel.access.guesses import FREE_GUESSES, PAUSE_SECONDS
 from panel.access.identity import Access
 from panel.callers import Role
 from panel.settings.model import PanelSettings
 from tests.panel.services import SERVICES
+from tests.support.nginx import USUAL_HEADERS, nginx
 from tests.support.panel import ROOT, Panel
 from tests.support.waiting import wait_for
 
@@ -22,10 +29,9 @@ OPEN_WITH_PASSWORD = {
     *("/assets/{path:path}", "/static/{path:path}", "/svelte/{path:path}"),
     *("/theme.css", "/favicon.ico", "/manifest.json", "/robots.txt"),
 }
-OPEN_FOR_STATES = OPEN_WITH_PASSWORD | {"/config", "/config/", "/gradio_api/info", "/gradio_api/info/"}
-FOR_THE_PAGE = OPEN_FOR_STATES | {
+FOR_THE_PAGE = {"/config", "/config/"} | {
     f"/gradio_api/{path}"
-    for path in ("app_id", "app_id/", "queue/join", "queue/data", "cancel", "heartbeat/{session_hash}")
+    for path in ("info", "info/", "app_id", "app_id/", "queue/join", "queue/data", "cancel", "heartbeat/{session_hash}")
 }
 FOR_UPLOADS = {f"/gradio_api/{path}" for path in ("upload", "upload_progress", "file={path_or_url:path}")}
 SKIPPED = ({"__type__": "update"}, {"__type__": "update", "props": {"__type__": "update"}})
@@ -208,44 +214,54 @@ def test_gradios_file_route_serves_no_file_of_ours(guarded):
         assert session.get(f"{guarded.url}/gradio_api/file={file}").status_code == 403
 
 
-def test_wrong_guesses_wait_ever_longer_and_a_right_one_never_does(monkeypatch):
-    waits = []
+def test_guessers_who_leave_early_shut_out_nobody(start_panel):
+    panel = start_panel(SERVICES, env={"PANEL_PASSWORD": "the owner's word"})
+    session, done, answered = logged_in(panel), threading.Event(), []
 
-    async def sleep(seconds):
-        waits.append(seconds)
+    def guess(number):
+        with contextlib.suppress(requests.Timeout):
+            answered.append(panel.get("/status", headers={"X-API-Key": f"guess {number}"}, timeout=0.05).status_code)
 
-    monkeypatch.setattr(asyncio, "sleep", sleep)
-    access = Access(PanelSettings(password="right"), {})
-    assert not any(asyncio.run(access.log_in("admin", f"guess {number}")) for number in range(30))
-    assert asyncio.run(access.log_in("admin", "right"))
-    assert (len(waits), waits == sorted(waits), waits[0], waits[-1]) == (30, True, 0.1, 1)
+    def keep_guessing():
+        for number in itertools.takewhile(lambda _: not done.is_set(), itertools.count(FREE_GUESSES)):
+            guess(number)
 
-
-def test_a_bots_token_names_that_bot_while_it_exists():
-    access = Access(PanelSettings(), {})
-    access.keep_only_bots(["a", "a-b"])
-    token = access.bot_token("a-b")
-    assert (access.caller_with(token), access.caller_with(token.replace("a-b", "a", 1))) == ("a-b", None)
-    access.keep_only_bots(["a"])
-    assert access.caller_with(token) is None
+    first = time.monotonic()
+    for number in range(FREE_GUESSES):
+        assert panel.get("/status", headers={"X-API-Key": f"guess {number}"}).status_code == 401
+    guesser = threading.Thread(target=keep_guessing)
+    guesser.start()
+    try:
+        for _ in range(2):
+            assert session.get(f"{panel.url}/status").ok
+            assert logged_in(panel).get(f"{panel.url}/status").ok
+    finally:
+        done.set()
+        guesser.join()
+    assert answered.count(401) <= 1 + (time.monotonic() - first) / PAUSE_SECONDS
 
 
 def test_off_loopback_with_no_password_only_states_are_shown(public, all_routes):
-    assert open_routes(public, all_routes, {}) == OPEN_FOR_STATES
+    assert open_routes(public, all_routes, {}) == OPEN_WITH_PASSWORD
     assert public.get("/v1/models", headers={"Authorization": "Bearer key-2"}).ok
-
-    def run_every_event():
-        return "".join(
-            public.post(
-                "/gradio_api/run/predict",
-                json={"fn_index": event["id"], "data": [""] * len(event["inputs"]), "session_hash": "s"},
-            ).text
-            for event in public.get("/config").json()["dependencies"]
-        )
-
-    shown = wait_for(lambda: "2 running" in (text := run_every_event()) and text)
+    shown = wait_for(lambda: "2 running" in (text := public.get("/").text) and text)
     assert ("follower" in shown, "PANEL_PASSWORD" in shown) == (True, True)
     assert ("<button" in shown, "autostart" in shown) == (False, False)
+
+
+@pytest.mark.parametrize(
+    "directives",
+    ["", USUAL_HEADERS, "proxy_http_version 1.1; proxy_set_header Host deck.example;", "proxy_http_version 1.1;"],
+    ids=["bare", "usual", "allowed host", "only its user tells"],
+)
+def test_with_no_password_a_forwarded_request_is_a_visitors(local, all_routes, directives):
+    if directives.endswith("1.1;") and os.geteuid():
+        pytest.skip("Only root can run nginx as another user.")
+    with nginx(local, directives) as url:
+        proxied = copy.copy(local)
+        proxied.url = url
+        assert open_routes(proxied, all_routes, {}) == OPEN_WITH_PASSWORD
+        assert "states only" in proxied.get("/").text
 
 
 @pytest.mark.parametrize(
@@ -253,7 +269,9 @@ def test_off_loopback_with_no_password_only_states_are_shown(public, all_routes)
     [
         ({}, 202),
         ({"Host": "localhost:1", "Origin": "http://localhost:1"}, 202),
-        ({"Host": "deck.example", "Origin": "https://deck.example"}, 202),
+        ({"Host": "deck.example", "Origin": "https://deck.example"}, 401),
+        ({"X-Forwarded-For": "192.0.2.1"}, 401),
+        ({"Forwarded": "for=192.0.2.1"}, 401),
         ({"Origin": "https://other.example"}, 403),
         ({"Origin": "http://127.0.0.1:9"}, 403),
         ({"Origin": "null"}, 403),
@@ -264,12 +282,17 @@ def test_off_loopback_with_no_password_only_states_are_shown(public, all_routes)
 )
 def test_on_loopback_other_sites_cannot_drive_the_panel(local, headers, status):
     assert local.post("/echo/start", headers=headers).status_code == status
-    assert local.get("/v1/models", headers=headers).status_code == (200 if status == 202 else 403)
+    assert local.get("/v1/models", headers=headers).status_code == (200 if status == 202 else status)
 
 
-def test_on_loopback_v1_takes_any_key_and_no_site_may_frame_the_page(local):
+def test_on_loopback_v1_takes_any_key(local):
     assert local.get("/v1/models", headers={"Authorization": "Bearer anything"}).ok
-    assert local.get("/").headers["Content-Security-Policy"] == "frame-ancestors 'self'"
+
+
+def test_only_named_sites_may_frame_the_page(local, guarded):
+    assert local.get("/").headers["Content-Security-Policy"] == "frame-ancestors 'self' deck.example:*"
+    for path in ("/", "/watch"):
+        assert "frame-ancestors 'self'" in logged_in(guarded).get(guarded.url + path).headers["Content-Security-Policy"]
 
 
 @pytest.mark.parametrize(
@@ -277,5 +300,5 @@ def test_on_loopback_v1_takes_any_key_and_no_site_may_frame_the_page(local):
     [("192.168.1.5:7860", True), ("nas.local", True), ("me-deck.hf.space", True), ("other.example", False)],
 )
 def test_an_open_panel_on_any_address_knows_its_own_names(host, known):
-    access = Access(PanelSettings(host="0.0.0.0", open=True, api_key="key"), {"SPACE_HOST": "me-deck.hf.space"})
-    assert (access.knows_host(host), access.brain_is_open) == (known, False)
+    access = Access(PanelSettings(host="0.0.0.0", open=True), {"SPACE_HOST": "me-deck.hf.space"})
+    assert access.knows_host(host) == known

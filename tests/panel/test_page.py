@@ -9,7 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from tests.panel.services import MARKUP
+from tests.panel.services import MARKUP, SERVICES
 from tests.support.browser import await_refreshes, card, chromium_path, log_in, open_tab, select_tab
 
 pytestmark = pytest.mark.slow
@@ -144,7 +144,8 @@ def test_nothing_overflows_a_phone(browser, guarded, scheme):
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
-def test_in_a_frame_without_cookies_the_login_offers_a_direct_link(browser, guarded, tmp_path):
+def test_in_a_frame_without_cookies_the_login_offers_a_direct_link(browser, start_panel, tmp_path):
+    guarded = start_panel(SERVICES, env={"PANEL_PASSWORD": "the owner's", "CRAFTDECK_ALLOWED_HOSTS": "localhost"})
     (tmp_path / "index.html").write_text(f'<iframe src="{guarded.url}" width="900" height="700"></iframe>')
     handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with (

@@ -6,7 +6,8 @@ from typing import Any
 
 import gradio as gr
 
-from panel.access.accounts import MAX_PASSWORD, MIN_PASSWORD
+from panel.access.accounts import MAX_PASSWORD
+from panel.access.exposure import MIN_PASSWORD
 from panel.access.identity import Mode
 from panel.actions import accounts
 from panel.deck import Deck
