@@ -3,9 +3,8 @@
 import contextlib
 import itertools
 
-from panel.access.identity import Mode
 from panel.deck import Deck
-from panel.tabs import header, states_only
+from panel.tabs import header
 from panel.tabs.accounts import tab as accounts
 from panel.tabs.backups import tab as server_backups
 from panel.tabs.bots import tab as bots
@@ -45,14 +44,11 @@ GROUPS = {
 
 
 def build(deck: Deck, page: Page) -> None:
-    if deck.access.mode is Mode.STATES_ONLY:
-        states_only.build(deck, page)
-    else:
-        header.build(deck, page)
-        with page.navigation.bar():
-            for group, titles in itertools.groupby(TABS, GROUPS.get):
-                with page.navigation.group(group) if group else contextlib.nullcontext():
-                    for title in titles:
-                        with page.tab(title):
-                            TABS[title](deck, page)
+    header.build(deck, page)
+    with page.navigation.bar():
+        for group, titles in itertools.groupby(TABS, GROUPS.get):
+            with page.navigation.group(group) if group else contextlib.nullcontext():
+                for title in titles:
+                    with page.tab(title):
+                        TABS[title](deck, page)
     page.finish()
