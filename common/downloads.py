@@ -2,13 +2,14 @@
 
 import contextlib
 import json
+import os
 import re
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import filelock
 import requests
@@ -17,8 +18,7 @@ from common.errors import InstallFailed
 from common.files import hash_of
 from common.units import GB, MB
 
-# PaperMC refuses the generic agent of an HTTP library.
-USER_AGENT = "craftdeck/0.1 (Minecraft server control panel)"
+CONTACT_VARIABLE = "CRAFTDECK_CONTACT"
 TIMEOUT_SECONDS = 30
 MAX_DOCUMENT_BYTES = 32 * MB
 MAX_DOWNLOAD_BYTES = 2 * GB
@@ -38,6 +38,14 @@ class Asset:
     name: str
     url: str
     digest: Digest | None  # GitHub has none for files uploaded before June 2025
+    facts: Mapping[str, Any] = field(default_factory=dict)  # JSON that the cache keeps with it
+
+
+def user_agent() -> str:
+    """PaperMC and Modrinth ask for a way to reach whoever downloads. Like a proxy, that comes from the environment."""
+    space = os.environ.get("SPACE_HOST", "").partition(",")[0]
+    contact = os.environ.get(CONTACT_VARIABLE) or (space and f"https://{space}") or "Minecraft server control panel"
+    return f"craftdeck/0.1 ({quote(contact[:200], safe=' :/@+?=#')})"
 
 
 def fetch_text(url: str) -> str:
@@ -70,24 +78,48 @@ def github_asset(api: str, repo: str, tag: str | None, name_pattern: str | re.Pa
     raise NotPublished(f"Release {tag or 'latest'} of {repo} has no file that matches {pattern}.")
 
 
-def download(url: str, target: Path, *, digest: Digest | None, progress: Progress) -> Path:
-    """Return `target`, which exists only once it is whole. An exception from `progress` pauses the download."""
+def download(
+    url: str,
+    target: Path,
+    *,
+    digest: Digest | None,
+    progress: Progress,
+    headers: Mapping[str, str] | None = None,
+    max_bytes: int = MAX_DOWNLOAD_BYTES,
+    received: Callable[[int], None] | None = None,
+) -> Path:
+    """Return `target`, which exists only once it is whole. An exception from `progress` pauses the download.
+
+    `received` hears how many bytes are here so far. With no `digest`, nothing shows that a file or its first half is
+    the right one, so all of it is fetched again.
+    """
+    partial = target.with_name(target.name + ".part")
+
+    def transfer() -> None:
+        progress(f"Downloading {target.name}")
+        reported = float("-inf")
+        for done, total in _transfer(url, partial, headers or {}):
+            if max(done, total) > max_bytes:
+                partial.unlink()
+                raise InstallFailed(f"{target.name} is larger than the limit of {max_bytes / MB:,.0f} MB.")
+            if time.monotonic() - reported >= PROGRESS_EVERY_SECONDS:
+                reported = time.monotonic()
+                of_total = f" of {total / MB:.1f}" if total else ""
+                progress(f"Downloading {target.name}: {done / MB:.1f}{of_total} MB")
+                if received:
+                    received(done)
+
     with locked(target, progress):
-        if target.exists() and matches(target, digest):
-            return target
-        partial = target.with_name(target.name + ".part")
         if digest is None:
-            partial.unlink(missing_ok=True)  # nothing would show that two halves came from different files
-        resumed = partial.exists()
-        _transfer(url, partial, target.name, progress)
-        if resumed and not matches(partial, digest):
+            partial.unlink(missing_ok=True)
+        elif target.exists() and matches(target, digest):
+            return target
+        for _ in range(1 + partial.exists()):  # what was resumed may have been the start of another file
+            transfer()
+            if matches(partial, digest):
+                return partial.replace(target)
             partial.unlink()
-            _transfer(url, partial, target.name, progress)
-        if not matches(partial, digest):
-            partial.unlink()
-            raise InstallFailed(f"{target.name} does not match its published hash, so it was thrown away.")
-        partial.replace(target)
-    return target
+    raise InstallFailed(f"{target.name} does not match its published hash, so it was thrown away.")
 
 
 def matches(path: Path, digest: Digest | None) -> bool:
@@ -110,36 +142,29 @@ def locked(target: Path, progress: Progress) -> Iterator[None]:
         lock.release()
 
 
-def _transfer(url: str, partial: Path, name: str, progress: Progress) -> None:
-    progress(f"Downloading {name}")
+def _transfer(url: str, partial: Path, headers: Mapping[str, str]) -> Iterator[tuple[int, int]]:
+    """Yields the bytes that are here, and those of the whole file, or 0 if the host does not say."""
     done = partial.stat().st_size if partial.exists() else 0
-    headers = {"Accept-Encoding": "identity", **({"Range": f"bytes={done}-"} if done else {})}
-    with _get(url, headers) as response:
+    rest = {"Range": f"bytes={done}-"} if done else {}
+    with _get(url, {**headers, "Accept-Encoding": "identity", **rest}) as response:
         if done and response.status_code == requests.codes.range_not_satisfiable:
             return  # nothing is missing; the hash decides
         _require_success(response)
         if response.status_code != requests.codes.partial_content:
             done = 0
         length = response.headers.get("Content-Length", "")
-        total = done + int(length) if length.isdecimal() else None
-        reported = float("-inf")
+        total = done + int(length) if length.isdecimal() else 0
         with partial.open("ab" if done else "wb") as file:
             for chunk in response.iter_content(_CHUNK):
                 done += file.write(chunk)
-                if max(done, total or 0) > MAX_DOWNLOAD_BYTES:
-                    partial.unlink()
-                    raise InstallFailed(f"{name} is larger than the limit of {MAX_DOWNLOAD_BYTES // GB} GB.")
-                if time.monotonic() - reported >= PROGRESS_EVERY_SECONDS:
-                    reported = time.monotonic()
-                    of_total = f" of {total / MB:.1f}" if total else ""
-                    progress(f"Downloading {name}: {done / MB:.1f}{of_total} MB")
+                yield done, total
 
 
 @contextlib.contextmanager
-def _get(url: str, headers: dict[str, str] | None = None) -> Iterator[requests.Response]:
+def _get(url: str, headers: Mapping[str, str] | None = None) -> Iterator[requests.Response]:
     try:
         with requests.get(
-            url, headers={"User-Agent": USER_AGENT, **(headers or {})}, stream=True, timeout=TIMEOUT_SECONDS
+            url, headers={"User-Agent": user_agent(), **(headers or {})}, stream=True, timeout=TIMEOUT_SECONDS
         ) as response:
             yield response
     except requests.RequestException as error:
@@ -163,7 +188,9 @@ def _why(error: requests.RequestException) -> str:
 def _require_success(response: requests.Response) -> None:
     if not response.ok:
         failure = NotPublished if response.status_code == requests.codes.not_found else InstallFailed
-        raise failure(f"{_shown(response.url)} answered {response.status_code} {response.reason}.")
+        is_anonymous = response.status_code == requests.codes.forbidden and CONTACT_VARIABLE not in os.environ
+        hint = f" Some hosts want to know who asks: set {CONTACT_VARIABLE} to an e-mail address." * is_anonymous
+        raise failure(f"{_shown(response.url)} answered {response.status_code} {response.reason}.{hint}")
 
 
 def _shown(url: str) -> str:

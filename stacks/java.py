@@ -7,9 +7,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from common.downloads import NotPublished, download, fetch_json, locked
+from common.downloads import Asset, NotPublished, fetch_json
 from common.errors import InstallFailed
-from stacks.install import runtimes
+from stacks.install.cache import built, entry_path, keep, sealed_facts, unpack_runtime
 from supervisor.spec import Blocked, Preparation
 
 TEMURIN_API = "https://api.adoptium.net"
@@ -30,8 +30,9 @@ def find_java(
         major = 17
     installed = [(version, java) for java in _candidates(cache) if (version := java_version(java))]
     suitable = [(version, java) for version, java in installed if version == major or version > major >= _FIRST_MODERN]
-    usable = (found for found in sorted(suitable, key=lambda found: found[0]) if _works(found[1], cache))
-    version, java = next(usable, (None, None))
+    version, java = min(suitable, key=lambda found: found[0], default=(None, None))
+    if java and java.is_relative_to(cache.absolute()):
+        keep(java.parents[1])
     if java and (version == major or not exact):
         return java
     try:
@@ -63,40 +64,23 @@ def _run_for_version(java: Path) -> str:
     return answer.stderr.decode(errors="replace")
 
 
-def _works(java: Path, cache: Path) -> bool:
-    """The system's Java is trusted. One in the cache may have been cut short."""
-    if not java.is_relative_to(cache):
-        return True
-    return runtimes.is_whole(java.parents[1]) and bool(_VERSION.search(_run_for_version(java)))
-
-
 def _candidates(cache: Path) -> list[Path]:
     on_path = shutil.which("java")
     homes = [home for pattern in _SYSTEM_HOMES for home in sorted(Path("/").glob(pattern))]
-    homes += sorted((cache / "java").glob("temurin-*"))
+    cached = entry_path(cache, "temurin")
+    homes += [home for home in sorted(cached.parent.glob("temurin-*")) if sealed_facts(home) is not None]
     return ([Path(on_path)] if on_path else []) + [home / "bin" / "java" for home in homes]
 
 
 def _install_temurin(major: int, cache: Path, preparation: Preparation, api: str) -> Path:
-    home = cache / "java" / f"temurin-{major}"
-    java = home / "bin" / "java"
-    with locked(home, preparation.progress):
-        if java_version(java) == major and _works(java, cache):  # another component has just installed it
-            return java
+    def build(home: Path) -> None:
         preparation.progress(f"Looking for Java {major}")
-        package = _temurin_package(major, api)
-        archive = download(
-            package["link"],
-            home.with_name(f"java-{major}.tar.gz"),
-            digest=("sha256", package["checksum"]),
-            progress=preparation.progress,
-        )
-        preparation.progress(f"Unpacking Java {major}")
-        runtimes.unpack(archive, home, "bin/java")
-    return java
+        unpack_runtime(_temurin_package(major, api), home, "bin/java", preparation.progress)
+
+    return built(entry_path(cache, f"temurin-{major}"), preparation.progress, build) / "bin" / "java"
 
 
-def _temurin_package(major: int, api: str) -> dict[str, str]:
+def _temurin_package(major: int, api: str) -> Asset:
     machine = platform.machine().lower()
     system = "alpine-linux" if Path("/etc/alpine-release").exists() else "linux"
     query = f"architecture={_ARCHITECTURES.get(machine, machine)}&os={system}&image_type=jre"
@@ -106,5 +90,5 @@ def _temurin_package(major: int, api: str) -> dict[str, str]:
         releases = []
     if not releases:
         raise Blocked(f"Java {major} is needed, and Temurin has none for {system} on {machine}. Install Java {major}.")
-    package: dict[str, str] = releases[0]["binary"]["package"]
-    return package
+    package = releases[0]["binary"]["package"]
+    return Asset(f"java-{major}.tar.gz", package["link"], ("sha256", package["checksum"]))

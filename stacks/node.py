@@ -1,16 +1,16 @@
 """Node.js, and the one locked set of packages that the sandbox server and the bots' bodies run on."""
 
-import hashlib
 import os
 import platform
 import re
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 
-from common.downloads import download, fetch_text, locked
+from common.downloads import Asset, fetch_text
 from common.errors import InstallFailed
-from stacks.install import runtimes
+from stacks.install.cache import built, entry_path, unpack_runtime
 from stacks.versions import GameVersions, rank
 from supervisor.spec import Blocked, Launch, Preparation
 
@@ -68,14 +68,15 @@ def find_node(cache: Path, preparation: Preparation, *, releases: str = RELEASES
     if found and shutil.which("npm") and node_version(Path(found)) >= OLDEST_MAJOR:
         return Path(found).absolute()
     build = _build_name()
-    home = cache / "node" / f"runtime-{build}"
-    node = home / "bin" / "node"
-    with locked(home, preparation.progress):
-        if not runtimes.is_whole(home) or node_version(node) < OLDEST_MAJOR:
-            _install_node(home, releases, build, preparation)
-            if node_version(node) < OLDEST_MAJOR:
-                raise Blocked(f"The official Node.js build in {home} does not run on this system. {_INSTALL_IT}")
-    return node
+
+    def install(home: Path) -> None:
+        preparation.progress("Downloading Node.js")
+        unpack_runtime(_newest_node(releases, build), home, "bin/node", preparation.progress)
+
+    home = built(entry_path(cache, f"node-{build}", releases), preparation.progress, install)
+    if node_version(home / "bin" / "node") < OLDEST_MAJOR:
+        raise Blocked(f"The official Node.js build in {home} does not run on this system. {_INSTALL_IT}")
+    return home / "bin" / "node"
 
 
 def node_version(node: Path) -> int:
@@ -94,43 +95,24 @@ def _build_name() -> str:
     return f"linux-{_PROCESSORS[processor]}"
 
 
-def _install_node(home: Path, releases: str, build: str, preparation: Preparation) -> None:
-    preparation.progress("Downloading Node.js")
+def _newest_node(releases: str, build: str) -> Asset:
     listing = fetch_text(f"{releases}/SHASUMS256.txt")
     entry = re.search(rf"^([0-9a-f]{{64}}) +(node-v[\d.]+-{build})\.tar\.gz$", listing, re.MULTILINE)
     if entry is None:
         raise Blocked(f"{releases} lists no Node.js build for {build}. {_INSTALL_IT}")
     digest, name = entry.groups()
-    archive = download(
-        f"{releases}/{name}.tar.gz",
-        home.with_name(f"{name}.tar.gz"),
-        digest=("sha256", digest),
-        progress=preparation.progress,
-    )
-    preparation.progress("Unpacking Node.js")
-    runtimes.unpack(archive, home, "bin/node")
+    return Asset(f"{name}.tar.gz", f"{releases}/{name}.tar.gz", ("sha256", digest))
 
 
 def _packages_home(cache: Path) -> Path:
     # Named after the lock file, so that panels of different releases can share one cache.
-    lock_digest = hashlib.sha256((_MANIFESTS / "package-lock.json").read_bytes()).hexdigest()
-    return cache / "node" / f"packages-{lock_digest[:16]}"
+    return entry_path(cache, "node-packages", (_MANIFESTS / "package-lock.json").read_text())
 
 
 def _packages(node: Path, cache: Path, preparation: Preparation) -> Path:
-    """They are installed beside their folder and then renamed, so a folder that exists is whole."""
-    home = _packages_home(cache)
-    partial = home.with_name(f"{home.name}.partial")
-    with locked(home, lambda _: preparation.progress("Waiting for another component to install the Node packages")):
-        if not home.exists():
-            shutil.rmtree(partial, ignore_errors=True)  # left by a panel that was killed
-            partial.mkdir()
-            try:
-                _install_packages(partial, node, preparation)
-                partial.rename(home)
-            finally:
-                shutil.rmtree(partial, ignore_errors=True)
-    return home / "node_modules"
+    install = partial(_install_packages, node=node, preparation=preparation)
+    # There are too many files to look at each one at every start of a bot.
+    return built(_packages_home(cache), preparation.progress, install, watched="package.json") / "node_modules"
 
 
 def _install_packages(folder: Path, node: Path, preparation: Preparation) -> None:

@@ -15,7 +15,7 @@ from pydantic import Field
 from common.files import write_atomically
 from common.settings import FILE_ONLY
 from stacks.context import Notice
-from stacks.install.releases import GITHUB_API, Release, Url, github_release
+from stacks.install.releases import GITHUB_API, ReleaseTag, Url, github_release
 from stacks.kinds import KindSettings
 from stacks.options import RestartSettings
 from stacks.relays.friends_log import DIAGNOSES, FriendsWatcher
@@ -35,7 +35,7 @@ class FriendsSettings(KindSettings):
     program: Literal["beacon", "nether2rak"] = Field("beacon", description="Beacon, or its forerunner nether2rak.")
     path: Path | None = Field(None, description="The program's file, in place of a download; nether2rak needs it.")
     via: RelayName | None = Field(None, description="The Geyser that it leads to, if not the first.")
-    release: Release = Field("latest", description="The tag of the Beacon release; `latest` is pinned once installed.")
+    release: ReleaseTag = Field("latest", description="The Beacon release; `latest` is pinned once installed.")
     world_name: Label = Field("Craftdeck", description="The world's name on the Friends tab.")
     host_name: Label = Field("Craftdeck", description="The host's name on the Friends tab.")
     accept_friends: bool = Field(False, description="Accept every friend request, so that anyone can join.")

@@ -14,7 +14,8 @@ from common.downloads import Asset, fetch_json
 from common.files import write_atomically
 from common.network import is_loopback
 from common.settings import FILE_ONLY, Port
-from stacks.install.releases import Release, Url, install_release, release_folder
+from stacks.install.cache import entry_path
+from stacks.install.releases import ReleaseTag, Url, install_release
 from stacks.java import find_java
 from stacks.kinds import KindSettings
 from stacks.minecraft.flavours import flavour_of
@@ -49,7 +50,7 @@ class GeyserSettings(KindSettings):
         None, description="How clients connect; if unset, `nethernet`, or `raknet` while it listens on loopback."
     )
     via: RelayName | None = Field(None, description="The relay that it leads to; else the first ViaProxy or gate.")
-    release: Release = Field("latest", description="The Geyser version; its newest build is looked up at each start.")
+    release: ReleaseTag = Field("latest", description="The Geyser version; each start looks up its newest build.")
     heap_mb: int = Field(512, ge=256, le=65_536, description="Its Java heap, in MB.")
     download_api: Url = Field(
         "https://download.geysermc.org", description="Where builds are looked up.", json_schema_extra=FILE_ONLY
@@ -78,8 +79,8 @@ class Geyser(ChainedRelay[GeyserSettings]):
     def prepare(self, preparation: Preparation) -> Launch:
         settings, cache, folder = self.settings, self.context.cache, self.context.workdir(self.name)
         # Bedrock clients update themselves and an old Geyser refuses them, so this program is never pinned.
-        releases = release_folder(cache, "geyser", settings.release, settings.download_api)
-        jar = install_release(releases, self._newest_build, preparation, refresh=True)
+        releases = entry_path(cache, f"geyser-{settings.release}", settings.download_api)
+        jar = install_release(releases, self._newest_build, preparation, refresh=True).file
         java = find_java(JAVA, cache, preparation)
         _update_config(folder / "config.yml", self._config())
         return jvm.java_launch(java, jar, ("--nogui",), heap_mb=settings.heap_mb, cwd=folder)

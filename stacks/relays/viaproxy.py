@@ -9,7 +9,8 @@ from pydantic import Field
 from common.downloads import github_asset
 from common.network import is_loopback
 from common.settings import FILE_ONLY, Port
-from stacks.install.releases import GITHUB_API, Release, Url, install_release, release_folder
+from stacks.install.cache import entry_path
+from stacks.install.releases import GITHUB_API, ReleaseTag, Url, install_release
 from stacks.java import find_java
 from stacks.kinds import KindSettings
 from stacks.relays import jvm
@@ -41,7 +42,7 @@ class ViaProxySettings(KindSettings):
     host: Host = Field("127.0.0.1", description="Where it listens; 0.0.0.0 opens it to other machines.")
     port: Port = Field(25568, description="Its port.")
     via: RelayName | None = Field(None, description="The gate that it leads to, if not the first.")
-    release: Release | None = Field(
+    release: ReleaseTag | None = Field(
         None, description="The tag of a ViaProxy release; if unset, one that suits the server."
     )
     heap_mb: int = Field(512, ge=300, le=65_536, description="Its Java heap, in MB.")
@@ -69,11 +70,11 @@ class ViaProxy(ChainedRelay[ViaProxySettings]):
     def prepare(self, preparation: Preparation) -> Launch:
         settings, cache = self.settings, self.context.cache
         api, tag = settings.download_api, self._release()
-        folder = release_folder(cache, "viaproxy", tag, api, _JAR)
+        folder = entry_path(cache, f"viaproxy-{tag}", api, _JAR)
         follows_server = tag == "latest" and not settings.release
         jar = install_release(
             folder, lambda: github_asset(api, REPOSITORY, tag, _JAR), preparation, refresh=follows_server
-        )
+        ).file
         java = find_java(JAVA, cache, preparation)
         gate = self.upstream()
         assert isinstance(gate, Listener)

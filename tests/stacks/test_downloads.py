@@ -73,11 +73,10 @@ def test_a_wait_for_another_download_can_be_cancelled(fetch, tmp_path):
         fetch(cancel)
 
 
-def test_limits(mirror, fetch, tmp_path, monkeypatch):
-    monkeypatch.setattr(downloads, "MAX_DOWNLOAD_BYTES", 1000)
+def test_limits(mirror, tmp_path, monkeypatch):
     monkeypatch.setattr(downloads, "MAX_DOCUMENT_BYTES", 1000)
     with pytest.raises(InstallFailed, match="larger than the limit"):
-        fetch()
+        download(mirror.url + "/file", tmp_path / "file", digest=DIGEST, progress=print, max_bytes=1000)
     assert not (tmp_path / "file.part").exists()
     with pytest.raises(InstallFailed, match="more than"):
         fetch_json(mirror.url + "/file")
@@ -104,3 +103,16 @@ def test_github_assets(mirror):
         github_asset(mirror.url, "o/r", "v1", "other")
     with pytest.raises(NotPublished, match="404"):
         github_asset(mirror.url, "o/r", None, "other")
+
+
+@pytest.mark.parametrize(
+    ("variables", "contact"),
+    [
+        ({"SPACE_HOST": "me-deck.hf.space"}, "https://me-deck.hf.space"),
+        ({"SPACE_HOST": "me-deck.hf.space", "CRAFTDECK_CONTACT": "me@example.org"}, "me@example.org"),
+        ({"CRAFTDECK_CONTACT": "é\r\nX: y"}, "%C3%A9%0D%0AX: y"),
+    ],
+)
+def test_hosts_are_told_whom_to_contact(monkeypatch, variables, contact):
+    monkeypatch.setattr("os.environ", variables)
+    assert downloads.user_agent() == f"craftdeck/0.1 ({contact})"

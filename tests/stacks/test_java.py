@@ -4,6 +4,7 @@ import pytest
 
 from common.errors import InstallFailed
 from stacks import java
+from stacks.install.cache import seal
 from stacks.java import find_java, java_version
 from supervisor.spec import Blocked
 from tests.stacks.minecraft.mirror import Mirror
@@ -22,10 +23,11 @@ def mirror():
 def find(mirror, tmp_path, monkeypatch):
     """Sees Java 11, 21 and 25, in place of this machine's."""
     for name, stated in {"a": "25", "b": "11.0.2", "c": "21.0.1"}.items():
-        program = tmp_path / "java" / f"temurin-{name}" / "bin" / "java"
+        program = tmp_path / "installs" / f"temurin-{name}" / "bin" / "java"
         program.parent.mkdir(parents=True)
         program.write_text(f"#!/bin/sh\necho 'openjdk version \"{stated}\"' >&2\n")
         program.chmod(0o755)
+        seal(program.parents[1])
     candidates = java._candidates
     monkeypatch.setattr(java, "_candidates", lambda cache: [p for p in candidates(cache) if p.is_relative_to(cache)])
     return lambda major, **options: find_java(major, tmp_path, PREPARATION, api=mirror.url, **options)
@@ -50,7 +52,7 @@ def test_a_truncated_java_is_installed_again(find, mirror, cut, sizes_noted):
     whole = (home / cut).read_bytes()
     (home / cut).write_bytes(whole[:5])
     if not sizes_noted:
-        (home / "craftdeck-sizes.json").unlink()
+        (home / "craftdeck-seal.json").unlink()
     assert (find(30).parents[1] / cut).read_bytes() == whole
 
 

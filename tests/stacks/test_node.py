@@ -13,6 +13,7 @@ import pytest
 
 from common.errors import InstallFailed
 from stacks import node
+from stacks.install.cache import sealed_facts
 from stacks.node import find_node, mineflayer_versions, node_script, node_version
 from supervisor.spec import Blocked
 from tests.support.panel import TEST_CACHE
@@ -75,8 +76,8 @@ def find(host, tmp_path, put_on_path):
     return lambda: find_node(tmp_path / "cache", DirectPreparation(), releases=host.url)
 
 
-def leftovers(tmp_path):
-    return [path.name for path in (tmp_path / "cache/node").iterdir() if path.suffix != ".lock"]
+def whole_entries(tmp_path):
+    return [path for path in (tmp_path / "cache/installs").iterdir() if sealed_facts(path) is not None]
 
 
 def test_node_on_the_path_is_used(find, host, put_on_path, tmp_path):
@@ -94,7 +95,7 @@ def test_otherwise_it_is_downloaded_once(find, host, put_on_path, tmp_path, pres
     assert node_version(find()) == 24
     host.down = True
     assert node_version(find()) == 24
-    assert leftovers(tmp_path) == ["runtime-linux-x64"]
+    assert [list(entry.glob("*.gz")) for entry in whole_entries(tmp_path)] == [[]]
 
 
 def test_a_download_with_the_wrong_hash_is_refused_and_the_next_try_is_clean(find, host, tmp_path):
@@ -102,7 +103,7 @@ def test_a_download_with_the_wrong_hash_is_refused_and_the_next_try_is_clean(fin
     host.files[f"/{BUILD}.tar.gz"] = tarball({f"{BUILD}/bin/node": program("99.0.0")})
     with pytest.raises(InstallFailed, match="published hash"):
         find()
-    assert leftovers(tmp_path) == []
+    assert whole_entries(tmp_path) == []
     publish(host, genuine)
     assert node_version(find()) == 24
 
@@ -114,7 +115,7 @@ def test_an_archive_that_is_not_node_is_refused(find, host, tmp_path, archive):
     publish(host, archive)
     with pytest.raises(InstallFailed, match="Cannot unpack"):
         find()
-    assert leftovers(tmp_path) == []
+    assert whole_entries(tmp_path) == []
     assert not list(tmp_path.rglob("escaped"))
 
 
@@ -126,10 +127,12 @@ def test_a_truncated_node_is_installed_again(find, host, cut):
     assert (node_version(find()), (home / "lib/npm.js").read_text()) == (24, "whole")
 
 
-def test_a_truncated_node_of_an_earlier_release_is_installed_again(find, tmp_path):
-    (tmp_path / "cache/node/runtime-linux-x64/bin").mkdir(parents=True)
-    (tmp_path / "cache/node/runtime-linux-x64/bin/node").write_bytes(b"\x7fELF")
-    assert node_version(find()) == 24
+def test_a_node_with_no_seal_is_installed_again(find, host):
+    publish(host, tarball({f"{BUILD}/bin/node": program("24.1.0"), f"{BUILD}/lib/npm.js": "whole"}))
+    home = find().parents[1]
+    (home / "lib/npm.js").write_text("#")
+    (home / "craftdeck-seal.json").unlink()
+    assert (find().parents[1] / "lib/npm.js").read_text() == "whole"
 
 
 def test_mineflayer_is_asked_what_it_plays():
@@ -197,7 +200,7 @@ def test_a_failed_install_is_not_taken_for_a_whole_one(install, tmp_path):
     npm.failure = InstallFailed("no network")
     with pytest.raises(InstallFailed):
         install(npm)
-    assert leftovers(tmp_path) == []
+    assert whole_entries(tmp_path) == []
     npm.failure = None
     assert install(npm).is_dir()
 

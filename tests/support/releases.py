@@ -7,6 +7,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+from stacks.install.cache import entry_path
+
 
 class ReleaseHost(ThreadingHTTPServer):
     def __init__(self):
@@ -66,9 +68,9 @@ os.execve(sys.executable, [sys.executable, *sys.argv[jar + 1 :]], os.environ | {
 def install_fake_java(cache, monkeypatch):
     """Java 17 and 21 in the cache, with the machine's own out of sight."""
     for major in (17, 21):
-        home = cache / "java" / f"temurin-{major}"
+        home = entry_path(cache, f"temurin-{major}")
         (home / "bin").mkdir(parents=True)
         (home / "release").write_text(f'JAVA_VERSION="{major}.0.1"\n')
         (home / "bin" / "java").write_text(_JAVA)
         (home / "bin" / "java").chmod(0o755)
-    monkeypatch.setattr("stacks.java._candidates", lambda _: sorted(cache.glob("java/*/bin/java")))
+    monkeypatch.setattr("stacks.java._candidates", lambda _: sorted(cache.glob("installs/temurin-*/bin/java")))

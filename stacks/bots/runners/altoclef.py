@@ -16,7 +16,7 @@ from stacks.bots.kind import Bot, PlayerName
 from stacks.bots.runners import requirements
 from stacks.bots.runners.altoclef_console import DIAGNOSES, AltoClefConsole, Plan
 from stacks.context import Notice
-from stacks.install.releases import GITHUB_API, Release, Url, github_release
+from stacks.install.releases import GITHUB_API, ReleaseTag, Url, github_release
 from stacks.java import find_java
 from stacks.kinds import KindSettings, Server
 from stacks.versions import GameVersions
@@ -36,8 +36,8 @@ class AltoClefSettings(KindSettings):
     )
     obeys: list[PlayerName] = Field([], max_length=200, description="The players whose whispered commands it obeys.")
     account: PlayerName | None = Field(None, description="Its account's player name, which the gate then reserves.")
-    release: Release = Field("0.19", description="The tag of the AltoClef release.")
-    launcher_release: Release = Field("2.8.0", description="The tag of the HeadlessMC release.")
+    release: ReleaseTag = Field("0.19", description="The tag of the AltoClef release.")
+    launcher_release: ReleaseTag = Field("2.8.0", description="The tag of the HeadlessMC release.")
     heap_mb: int = Field(2048, ge=512, le=65_536, description="The game's Java heap, in MB.")
     download_api: Url = Field(GITHUB_API, description="Where releases are looked up.", json_schema_extra=FILE_ONLY)
 

@@ -141,4 +141,4 @@ def test_a_version_with_no_build_of_either_mod_blocks_before_any_download(rig, s
     rig.server.release = version
     start()
     rig.reaches("blocked", f"1.21.1, and the server is {version}.")
-    assert not (rig.context.cache / "releases").exists()
+    assert not list(rig.context.cache.glob("installs/altoclef*"))

@@ -1,8 +1,9 @@
-"""Unpacking Node and Java, on Pythons with and without tarfile's filter."""
+"""The one unpacker, on Pythons with and without tarfile's filter."""
 
 import io
 import subprocess
 import tarfile
+import zipfile
 
 import pytest
 
@@ -51,3 +52,29 @@ def test_what_leaves_the_folder_is_refused(tmp_path, entries):
     with pytest.raises(InstallFailed, match="Cannot unpack"):
         extract(tar(tmp_path / "bad.tar.gz", *entries), tmp_path / "out")
     assert not (tmp_path / "escaped").exists()
+
+
+def test_a_zip_as_other_systems_pack_it_gives_the_same_files(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for name in ("/", "/top\\sub\\file", "__MACOSX/top/._file", "top/._file"):
+            archive.writestr(name, "" if name == "/" else "text")
+    extract(tmp_path / "a.zip", tmp_path / "out")
+    assert [path for path in (tmp_path / "out").rglob("*") if path.is_file()] == [tmp_path / "out/top/sub/file"]
+
+
+def test_links_can_be_left_out_and_the_size_is_bounded(tmp_path):
+    archive = tar(tmp_path / "a.tar.gz", ("link", tarfile.SYMTYPE, "/elsewhere"), ("file", tarfile.REGTYPE, ""))
+    extract(archive, tmp_path / "out", links=False)
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["file"]
+    with pytest.raises(InstallFailed, match="more than the limit"):
+        extract(archive, tmp_path / "small", links=False, max_bytes=3)
+
+
+def test_a_zip_of_too_many_files_is_refused_before_any_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr("common.archives.MAX_ENTRIES", 2)
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for name in "abc":
+            archive.writestr(name, "text")
+    with pytest.raises(InstallFailed, match="more than"):
+        extract(tmp_path / "a.zip", tmp_path / "out")
+    assert not list((tmp_path / "out").iterdir())
