@@ -185,6 +185,10 @@ class Supervisor:
         """Keep this text out of logs, details and events from now on."""
         self._secrets.add(secret)
 
+    def secrets(self) -> tuple[str, ...]:
+        """All that `mask` was given."""
+        return self._secrets.all()
+
     def masked(self, text: str) -> str:
         return self._secrets.mask(text)
 

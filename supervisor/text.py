@@ -22,6 +22,9 @@ class Secrets:
         with self._lock:
             self._longest_first = sorted({*self._longest_first, *parts}, key=len, reverse=True)
 
+    def all(self) -> tuple[str, ...]:
+        return tuple(self._longest_first)
+
     def mask(self, text: str) -> str:
         for secret in self._longest_first:
             text = text.replace(secret, MASK)

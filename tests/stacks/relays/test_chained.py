@@ -130,12 +130,12 @@ def test_a_download_that_differs_from_its_hash_is_not_run(rig, relays, host):
     host.files["/ViaVersion/ViaProxy/releases/download/v3.4.14/ViaProxy-3.4.14.jar"] += b"# changed"
     rig.apply(relays(viaproxy={}))
     assert "does not match its published hash" in rig.failure("viaproxy")
-    assert not list(rig.context.cache.glob("releases/*/*.jar"))
+    assert not list(rig.context.cache.glob("installs/*/*.jar"))
 
 
 def test_a_damaged_copy_is_downloaded_again(rig, relays):
     rig.start(relays(viaproxy={}))
-    next(rig.context.cache.glob("releases/*/*.jar")).write_bytes(b"damaged")
+    next(rig.context.cache.glob("installs/*/*.jar")).write_bytes(b"damaged")
     restart(rig, "viaproxy")
 
 
@@ -178,7 +178,7 @@ def test_geyser_takes_new_builds_and_starts_without_its_host(rig, relays, host):
     rig.start(relays(geyser={}))
     publish_geyser(host, 1001)
     restart(rig, "geyser")
-    assert [jar.name for jar in rig.context.cache.glob("releases/*/*.jar")] == ["Geyser-2.9.0-1001.jar"]
+    assert [jar.name for jar in rig.context.cache.glob("installs/*/*.jar")] == ["Geyser-2.9.0-1001.jar"]
     host.down = True
     restart(rig, "geyser")
     assert "Keeping Geyser-2.9.0-1001.jar" in rig.supervisor.log("geyser")
@@ -227,7 +227,7 @@ def test_viaproxy_follows_the_servers_version_and_a_pin_that_cannot_is_named(rig
     for version, file in (("26.3", "ViaProxy-3.4.14.jar"), ("27.1", "ViaProxy-3.5.0.jar")):
         rig.server.release = version
         rig.apply(relays(viaproxy={}))
-        wait_for(lambda file=file: list(rig.context.cache.glob(f"releases/*/{file}")))
+        wait_for(lambda file=file: list(rig.context.cache.glob(f"installs/*/{file}")))
         rig.reaches("viaproxy", "running")
 
 
