@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from panel.api import actions, backups, brain, components, files, history, login, overview, watch
+from panel.api import actions, backups, brain, components, files, history, login, mcp, overview, watch
 from panel.api.jobs import Jobs
 from panel.api.uploads import Uploads
 from panel.deck import Deck
@@ -13,5 +13,5 @@ def routers(deck: Deck) -> list[APIRouter]:
     return [
         actions.router(deck, jobs, uploads),
         backups.router(deck, jobs),
-        *(module.router(deck) for module in (login, brain, overview, files, history, watch, components)),
+        *(module.router(deck) for module in (login, mcp, brain, overview, files, history, watch, components)),
     ]

@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from panel.api import backup_commands
+from panel.api.action_command import action
 from panel.api.client import NOT_AS_WANTED, JsonOption, PanelClient, UrlOption
 from panel.doctor import Level, examine
 from panel.join import join
@@ -30,6 +31,7 @@ commands = typer.Typer(
 )
 commands.add_typer(backup_commands.app, name="backup")
 commands.command()(join)
+commands.command()(action)
 
 Name = Annotated[str, typer.Argument(help="A component.")]
 Json = dict[str, Any]
@@ -66,7 +68,7 @@ def status(
         raise typer.Exit(NOT_AS_WANTED)
 
 
-def _action(action: str) -> Callable[..., None]:
+def _control(verb: str) -> Callable[..., None]:
     def command(
         name: Annotated[str, typer.Argument(help="A component, or a stack with --stack.")],
         stack: Annotated[bool, typer.Option("--stack", help="Act on a whole stack.")] = False,
@@ -76,8 +78,8 @@ def _action(action: str) -> Callable[..., None]:
         url: UrlOption = None,
     ) -> None:
         client = PanelClient(url)
-        names = client.post(("/stacks" if stack else "") + _path(name, action))["components"]
-        wants_up = action in ("start", "restart")
+        names = client.post(("/stacks" if stack else "") + _path(name, verb))["components"]
+        wants_up = verb in ("start", "restart")
         statuses = _await_outcome(client, names, wants_up, timeout if wait else 0)
         if as_json:
             _print_json(statuses if stack else statuses[0])
@@ -89,10 +91,10 @@ def _action(action: str) -> Callable[..., None]:
     return command
 
 
-commands.command("start", help="Start a component, and keep it alive.")(_action("start"))
-commands.command("stop", help="Stop a component gracefully, and leave it stopped.")(_action("stop"))
-commands.command("restart", help="Stop a component gracefully, and start it again.")(_action("restart"))
-commands.command("kill", help="End a component at once. What it has not saved is lost.")(_action("kill"))
+commands.command("start", help="Start a component, and keep it alive.")(_control("start"))
+commands.command("stop", help="Stop a component gracefully, and leave it stopped.")(_control("stop"))
+commands.command("restart", help="Stop a component gracefully, and start it again.")(_control("restart"))
+commands.command("kill", help="End a component at once. What it has not saved is lost.")(_control("kill"))
 
 
 @commands.command()

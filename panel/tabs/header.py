@@ -40,7 +40,7 @@ def build(deck: Deck, page: Page) -> None:
         )
         return summary, troubles
 
-    boards = [page.board(), page.board(act, role=Role.OPERATOR, refusals=(ValueError, OSError))]
+    boards = [page.board(), page.board(act, role=Role.OPERATOR)]
     page.live(read, boards, role=Role.VIEWER)
 
 

@@ -6,10 +6,9 @@ from tests.panel.services import SERVICES
 from tests.support.panel import Panel
 
 
-@pytest.fixture(scope="package")
-def shared_panel(tmp_path_factory):
-    environment = {"PANEL_PASSWORD": "pässword-1", "API_KEY": "api-key-1", "VIEWER_KEY": "viewer-key-1"}
-    panel = Panel(tmp_path_factory.mktemp("guarded"), SERVICES, env=environment)
+def with_every_role(folder, config, **variables):
+    environment = {"PANEL_PASSWORD": "pässword-1", "API_KEY": "api-key-1", "VIEWER_KEY": "viewer-key-1", **variables}
+    panel = Panel(folder, config, env=environment)
     accounts = Accounts(panel.data / "state" / "accounts.json")
     accounts.add_user("vera", "viewer", "vera's word")
     panel.tokens = {
@@ -18,7 +17,12 @@ def shared_panel(tmp_path_factory):
         Role.OPERATOR: accounts.add_token("cron", "operator"),
         Role.OWNER: environment["PANEL_PASSWORD"],
     }
-    with panel:
+    return panel
+
+
+@pytest.fixture(scope="package")
+def shared_panel(tmp_path_factory):
+    with with_every_role(tmp_path_factory.mktemp("guarded"), SERVICES) as panel:
         yield panel
 
 

@@ -133,9 +133,9 @@ def test_each_role_reaches_its_routes_and_events_and_no_others(guarded, surface,
         if not refused and pattern not in OPEN_WITH_PASSWORD | FOR_THE_PAGE:
             reached.add((method, pattern, marked))
     if role is Role.VIEWER:
-        assert {(method, marked is None) for method, path, marked in reached if not path.startswith("/api/")} == {
-            ("GET", False)
-        }
+        assert {
+            (method, marked is None) for method, path, marked in reached if not path.startswith(("/api/", "/mcp"))
+        } == {("GET", False)}
         assert [path for _, path, _ in reached if path.startswith(("/backups", "/server/", "/routes"))] == []
     if role is Role.OPERATOR:
         assert [one for one in reached if re.search("restore|import|download|files", one[1])] == []
