@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 from stacks.minecraft import crash_reports
-from stacks.minecraft.diagnoses import diagnoses
+from stacks.minecraft.console import Kind, kind_of
 from stacks.minecraft.log_problems import LogProblems
 
 
@@ -20,9 +20,9 @@ def named(text: str) -> list[str]:
     problems, lines = LogProblems(), text.splitlines()
     for line in lines:
         problems.read(line)
-    # "It crashed, and here is the report" names no problem, so the last diagnosis is left out.
-    ends = [each for each in diagnoses(0)[:-1] if any(map(each.pattern.search, lines[-200:]))]
-    return [problem.text for problem in problems.found] + [each.pattern.pattern[-40:] for each in ends[:1]]
+    # "It crashed, and here is the report" names no problem.
+    damage = ["damage" for line in lines if kind_of(line) is Kind.DAMAGE][:1]
+    return [problem.text for problem in problems.found if not problem.text.startswith("The server crashed. ")] + damage
 
 
 def main(checkout: str, *flags: str) -> None:

@@ -24,8 +24,8 @@ def browse(deck: Deck, caller: Caller) -> ServerFiles:
                 f"The server's folder holds {ours}, where the panel keeps its own settings and keys, so it is closed. "
                 "Give the server a folder of its own."
             )
-    running = server.live.running() is not None
-    return ServerFiles(server.folder, running, deck.settings.panel.installs, deck.stacks.plugins.paths())
+    running, installs = server.live.running(server.folder), deck.settings.panel.installs
+    return ServerFiles(server.folder, running, installs, server.online_mode(), deck.stacks.plugins.paths())
 
 
 @action(Role.OWNER, destroys=True, served=False)

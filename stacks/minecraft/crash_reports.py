@@ -1,5 +1,6 @@
 """Say in a sentence or two what a server's crash report holds."""
 
+import contextlib
 import re
 from pathlib import Path
 
@@ -13,26 +14,14 @@ _PLACE = re.compile(r"Block location: World: \(([-\d, ]+)\)")
 _SUSPECTS = re.compile(r"^\s*Suspected Mods?: *\s*(?!NONE|None|Unknown)(\w.{0,80}?\))", re.MULTILINE)
 
 
-def explain(folder: Path | None, logged_path: str) -> str:
+def explain(folder: Path, logged_path: str) -> str:
     """Only the file's name is taken from the log, so no line can have another file read."""
-    found = folder and _read(folder / "crash-reports" / Path(logged_path.strip()).name)
-    return f"{found or 'The server crashed.'} Its report is {logged_path}"
-
-
-def explain_ticking(folder: Path | None, what: str) -> str:
-    """`what` is `entity` or `block entity`. The newest report says which one, and where it is."""
-    newest = max(folder.glob("crash-reports/crash-*.txt"), default=None) if folder else None
-    if newest and f"Ticking {what}" in (found := _read(newest) or ""):
-        return f"{found} Its report is crash-reports/{newest.name}"
-    return f"The server crashed while ticking one {what} in the world. If it recurs, restore a backup."
-
-
-def _read(report: Path) -> str | None:
-    try:
-        with report.open("rb") as file:
-            return summary(file.read(_MAX_BYTES).decode(errors="replace"))
-    except (OSError, ValueError):
-        return None
+    report, found = folder / "crash-reports" / Path(logged_path).name, None
+    with contextlib.suppress(OSError, ValueError):
+        if report.is_file():
+            with report.open("rb") as file:
+                found = summary(file.read(_MAX_BYTES).decode(errors="replace"))
+    return found or "The server crashed."
 
 
 def summary(report: str) -> str | None:
@@ -48,5 +37,5 @@ def summary(report: str) -> str | None:
         where = f" at {place[1]}" if place else ""
         return f"{text} The {ticked[1].lower()} {ticked[2][:100]}{where} causes it. If it recurs, restore a backup."
     if error.startswith("OutOfMemoryError"):
-        return f"{text} Raise minecraft.heap_mb, or use fewer plugins and mods."
+        return f"{text} Raise the heap under Settings, or use fewer plugins and mods."
     return f"{text} If it recurs, undo the last change to the plugins, the mods or their configuration."

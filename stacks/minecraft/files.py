@@ -3,21 +3,23 @@
 import contextlib
 import errno
 import hashlib
+import json
 import os
 import shutil
 import stat
 import tempfile
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from common.errors import Refused
 from common.units import MB
-from stacks.minecraft import players, properties
-from stacks.minecraft.folder import MANAGED, ServerFolder
+from stacks.minecraft import admission, players, properties
+from stacks.minecraft.folder import MANAGED, WORLD_SUFFIXES, ServerFolder
 from stacks.minecraft.properties import PropertiesError
 from stacks.minecraft.runnable import why_it_could_run
+from stacks.minecraft.watcher import ServerWatcher
 
 MAX_FILE_BYTES = 512 * MB
 MAX_TEXT_BYTES = 1 * MB
@@ -26,6 +28,7 @@ MAX_LISTED = 5_000
 MAX_PATH = 1_000
 SPARE_BYTES = 256 * MB  # an upload leaves this much of the disk for the world
 _OUR_FILES = ("craftdeck", ".craftdeck")
+_HELD_BY_THE_SERVER = ("banned-ips.json", "usercache.json")  # it writes them from memory, and cannot be told of an edit
 
 
 class BadRequest(Refused):
@@ -63,8 +66,9 @@ class ServerFiles:
     """Paths are relative to the folder, with slashes. Each method raises Refused with the cause."""
 
     folder: ServerFolder
-    running: bool
+    running: ServerWatcher | None
     may_run: bool  # whether files that could run may be written
+    online: bool = False  # whether the server checks players' accounts
     locked: Collection[str] = ()  # the paths that the Plugins tab looks after
 
     def find(self, path: str) -> Path:
@@ -124,11 +128,12 @@ class ServerFiles:
             upload = Path(name)
             try:
                 yield upload
-                self._check(real, upload)
-                os.fchmod(descriptor, stat.S_IMODE(real.stat().st_mode) if real.exists() else 0o644)
-                os.fsync(descriptor)
-                real.parent.mkdir(parents=True, exist_ok=True)
-                upload.replace(real)
+                self._require_data(real, upload)
+                with self._in_force(real, upload):
+                    os.fchmod(descriptor, stat.S_IMODE(real.stat().st_mode) if real.exists() else 0o644)
+                    os.fsync(descriptor)
+                    real.parent.mkdir(parents=True, exist_ok=True)
+                    upload.replace(real)
             finally:
                 os.close(descriptor)
                 upload.unlink(missing_ok=True)
@@ -150,7 +155,8 @@ class ServerFiles:
             if entry.is_dir() and not entry.is_symlink():
                 shutil.rmtree(entry)
             else:
-                entry.unlink()
+                with self._in_force(entry, Path(os.devnull)):
+                    entry.unlink()
 
     @property
     def _root(self) -> Path:
@@ -175,7 +181,8 @@ class ServerFiles:
 
     def _worlds(self) -> list[Path]:
         try:
-            return [world.resolve() for world in self.folder.world_folders().values()]
+            mains = [self.folder.world, *([self.running.world] if self.running else [])]
+            return [main.with_name(main.name + suffix).resolve() for main in mains for suffix in WORLD_SUFFIXES]
         except PropertiesError:  # which the owner must be able to mend here
             return [level.parent for level in self._root.glob("*/level.dat")]
 
@@ -190,45 +197,70 @@ class ServerFiles:
         in_world = any(real.is_relative_to(world) for world in self._worlds())
         if self.running and in_world and path.parts[1:2] != ("datapacks",):
             raise Refused(f"{path} is part of the world, which the server has open. Stop the server first.")
+        if self.running and str(path) in _HELD_BY_THE_SERVER:
+            raise Refused(f"The server would write over {path}. Stop the server first.")
         return real
 
-    def _check(self, real: Path, upload: Path) -> None:
+    def _require_data(self, real: Path, upload: Path) -> None:
         path = PurePosixPath(real.relative_to(self._root))
         if not self.may_run and (why := why_it_could_run(path, upload, real)):
             raise Forbidden(f"{path} could run on the server: {why}. To allow that, set the variable PANEL_INSTALLS=1.")
-        if real == self.folder.properties_file.resolve():
-            self._check_properties(upload)
-        elif str(path) in players.LISTS.values():
-            _check_list(path, upload)
 
-    def _check_properties(self, upload: Path) -> None:
-        """The same rules as in the Properties form. Each start writes the MANAGED keys anew."""
+    @contextlib.contextmanager
+    def _in_force(self, real: Path, upload: Path) -> Iterator[None]:
+        """Around the change of a file. A server keeps some in memory, and would ignore the edit and then undo it."""
+        title = next((title for title, name in players.LISTS.items() if real == self._root / name), None)
+        if real == self.folder.properties_file.resolve():
+            before = self._check_properties(upload)
+            yield
+            if self.running:
+                self.running.follow_properties(before)
+        elif title:
+            self._take_list(title, upload)
+            yield
+            if self.running and title == "allowed":
+                self.running.send("whitelist reload")
+        else:
+            yield
+
+    def _check_properties(self, upload: Path) -> dict[str, str]:
+        """By the rules of the Properties form. Returns the old values. Each start writes the MANAGED keys anew."""
         old = {}
         with contextlib.suppress(PropertiesError):  # a damaged file must be replaceable
             old = self.folder.properties()
         try:
             new = properties.read(upload)
             changes = {key: value for key, value in new.items() if value != old.get(key) and key not in MANAGED}
-            with tempfile.TemporaryDirectory() as folder:
-                scratch = replace(self.folder, path=Path(folder))
-                scratch.edit_properties(changes)
-                corrected = [f"{key}={value}" for key, value in scratch.properties().items() if value != new.get(key)]
+            spelled = self.folder.checked(changes)
         except PropertiesError as error:
             raise BadRequest(str(error).replace(str(upload), "server.properties")) from None
-        if corrected:
+        if corrected := [f"{key}={value}" for key, value in spelled.items() if value != new[key]]:
             raise BadRequest(f"The server would not understand that. Write {', '.join(corrected)}.")
-        if any(new.get(key) != old[key] for key in ("level-name", "online-mode") if key in old):
+        if any(new.get(key) != old[key] for key in ("level-name", "online-mode") if key in old) or (
+            old and "level-name" not in old and new.get("level-name", "world") != "world"
+        ):
             raise Refused("level-name and online-mode cannot be changed here. Use the Options and Settings tabs.")
+        return old
 
-
-def _check_list(path: PurePosixPath, upload: Path) -> None:
-    """A server takes a list that it cannot read for an empty one, and so would lift every ban."""
-    if upload.stat().st_size > MAX_LIST_BYTES:
-        raise TooLarge(f"{path} may have up to {MAX_LIST_BYTES // MB} MB.")
-    try:
-        players.parse_list(upload.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise BadRequest(f"{path} was not saved, since the server could not read it. {error}.") from None
+    def _take_list(self, title: str, upload: Path) -> None:
+        """A server takes a list that it cannot read for an empty one, and so would lift every ban."""
+        name = players.LISTS[title]
+        if upload.stat().st_size > MAX_LIST_BYTES:
+            raise TooLarge(f"{name} may have up to {MAX_LIST_BYTES // MB} MB.")
+        try:
+            typed = players.parse_list(data := upload.read_bytes())
+            entries = admission.identified(typed, players.in_force(self._root, title), online=self.online)
+        except (ValueError, RecursionError) as error:
+            raise BadRequest(f"{name} was not saved, since the server could not read it. {error}.") from None
+        if entries != typed or json.detect_encoding(data) != "utf-8":
+            upload.write_bytes(players.format_list(entries))
+        if self.running and title != "allowed":
+            if not self.running.ready:
+                raise Refused(f"The server is starting, and has read {name} already. Try again when it runs.")
+            try:
+                admission.enforce(self.running, title, entries)
+            except ValueError as error:
+                raise Refused(f"{name} was not saved. {str(error).rstrip('.')}.") from None
 
 
 def _parts(path: str) -> list[str]:

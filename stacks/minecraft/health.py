@@ -5,26 +5,28 @@ finds hangs that the other misses.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from stacks.minecraft.console import PLAYER_NAME, Kind, kind_of
+from stacks.minecraft.console import Kind, kind_of
 from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.folder import LOOPBACK
+from stacks.minecraft.log_rules import PLAYER_NAME
 from stacks.minecraft.watcher import ServerWatcher
 from supervisor.spec import ConsoleError, Health, Run
 
 if TYPE_CHECKING:
     from mcstatus.responses import JavaStatusResponse
 
-_LIST_COMMANDS = ("list", "minecraft:list")  # a plugin may take over the first, and answer in words of its own
+# A server that takes several versions answers as the one that the ping names, and to this one with its newest.
+_ANY_PROTOCOL = -1
 
 
 def ping(host: str, port: int, timeout: float) -> "JavaStatusResponse":
     from mcstatus import JavaServer  # slow to import
 
     try:
-        return JavaServer(host, port, timeout).status(tries=1)
+        return JavaServer(host, port, timeout).status(tries=1, version=_ANY_PROTOCOL)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise ConnectionError(f"no answer to a status ping at {host}:{port} ({error})") from error
 
@@ -34,7 +36,6 @@ class ServerHealth:
         self._port = port
         self._watcher = watcher
         self._pinged: ServerWatcher | None = None  # the last process that answered a ping
-        self._command = 0
 
     def checks(self, flavour: str) -> tuple[Health, ...]:
         every, failures = flavour_of(flavour).health
@@ -52,19 +53,20 @@ class ServerHealth:
             self._pinged = watcher
 
     def _round_trip(self, run: Run, timeout: float) -> None:
-        if self._excused():
+        """A save holds up the console. Pings still show whether the whole process has frozen."""
+        if not (watcher := self._watcher()) or watcher.is_saving:
             return
         try:
-            run.ask(_LIST_COMMANDS[self._command], _answers_list, timeout, quiet=True)
+            round_trip(watcher, timeout)
         except ConsoleError as error:
-            if not self._excused():
-                self._command = 1 - self._command
+            if not watcher.is_saving:
+                watcher.list_commands.reverse()
                 raise ConsoleError(f"its console did not answer within {timeout:g} s") from error
 
-    def _excused(self) -> bool:
-        """A save holds up the console. Pings still show whether the whole process has frozen."""
-        watcher = self._watcher()
-        return watcher is not None and watcher.is_saving
+
+def round_trip(watcher: ServerWatcher, timeout: float) -> None:
+    """Returns once the server has carried out every earlier command. Raises ConsoleError."""
+    watcher.run.ask(watcher.list_commands[0], _answers_list, timeout, quiet=True)
 
 
 def _answers_list(line: str) -> bool:
@@ -74,11 +76,13 @@ def _answers_list(line: str) -> bool:
 class ExternalServer:
     """A server elsewhere, known only by its answers to pings."""
 
-    def __init__(self, host: str, port: int) -> None:
+    def __init__(self, host: str, port: int, bots_in_game: Callable[[], Iterable[str]]) -> None:
         self.host = host
         self.port = port
         self.version: str | None = None
         self.players: list[str] = []
+        self.online = 0  # an answer counts every player, and names only some or none
+        self._bots_in_game = bots_in_game
 
     def health(self) -> Health:
         return Health(self.check, *flavour_of("external").health)
@@ -87,18 +91,20 @@ class ExternalServer:
         try:
             self.check(run, timeout)
         except ConnectionError:
-            run.note(f"Waiting for {self.host}:{self.port} to answer. Check minecraft.address, and that server.")
+            run.note(f"Waiting for {self.host}:{self.port} to answer. Check that server, and its address.")
             raise
 
     def check(self, run: Run, timeout: float) -> None:
         try:
             status = ping(self.host, self.port, timeout)
         except ConnectionError:
-            self.players = []
+            self.players, self.online = [], 0
             raise
         versions = re.findall(r"\d+\.\d+(?:\.\d+)?", status.version.name[:200])  # as in "Paper 1.21.4"
         self.version = versions[-1] if versions else None
-        sample = status.players.sample or []
-        self.players = sorted(player.name for player in sample if re.fullmatch(PLAYER_NAME, player.name))
+        names = {*(player.name for player in status.players.sample or []), *self._bots_in_game()}
+        self.players = sorted((name for name in names if re.fullmatch(PLAYER_NAME, name)), key=str.casefold)
+        self.online = max(status.players.online, len(self.players))
+        run.publish("online", self.online)
         run.publish("version", self.version)
         run.publish("players", self.players)

@@ -3,10 +3,12 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from stacks.context import Context
+from stacks.minecraft.console import Event, Kind
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.watcher import ServerWatcher
 from supervisor.spec import Run
@@ -26,10 +28,11 @@ class LiveServer:
     watcher: ServerWatcher | None = None  # of the current or last server process
     played: bool = False  # whether the server has run since the last backup
     operators: set[str] = field(default_factory=set)  # bots that are made operators whenever they join
+    bot_names: Collection[str] = ()  # whose play is recorded by the bots themselves
     forced_version: str | None = None  # one that the operator wants although a bot or relay cannot use it
 
     def watch(self, run: Run, folder: ServerFolder) -> ServerWatcher:
-        self.watcher = ServerWatcher(run, folder, self.operators)
+        self.watcher = ServerWatcher(run, folder, self.operators, self._record)
         self.played = True
         return self.watcher
 
@@ -65,3 +68,14 @@ class LiveServer:
         """Stop the server and the components that need it, and keep them down until the body ends."""
         with self.context.supervisor.held([SERVER], why), self.world_lock:
             yield
+
+    def _record(self, event: Event) -> None:
+        if event.player in self.bot_names:
+            return
+        record = partial(self.context.supervisor.record, SERVER, actor=event.player)
+        if event.kind is Kind.JOINED:
+            record(f"{event.player} joined.", kind="join")
+        elif event.kind is Kind.LEFT:
+            record(f"{event.player} left.", kind="leave")
+        else:
+            record(f"{event.text[:200]}.", kind="death")

@@ -1,6 +1,5 @@
 """The server as some settings describe it. Making a plan changes nothing; `MinecraftStack.apply` puts it in force."""
 
-import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -13,7 +12,7 @@ from stacks.minecraft.health import ExternalServer
 from stacks.minecraft.live import LiveServer
 from stacks.minecraft.settings import BackupSettings, Schedule
 from stacks.minecraft.starting import Start
-from supervisor.spec import Component, ConsoleError
+from supervisor.spec import Component
 
 
 @dataclass
@@ -66,14 +65,13 @@ class ServerPlan:
         """Now if the player is on, and at each later join: only then does the server know which id the name has."""
         self.live.operators.add(players.checked_name(name))
         if (running := self.live.running()) and name in running.players:
-            running.make_operator(name)
+            running.send(f"op {name}")
 
     def revoke_op(self, name: str) -> None:
         """Undo `grant_op`, whether the server is running or not. Raises OSError or ValueError."""
         self.live.operators.discard(players.checked_name(name))
         if self.external:
             return
-        players.strike(self.folder.path, "operators", name)
+        players.strike(self.folder.path, "operators", [name])
         if running := self.live.running():
-            with contextlib.suppress(ConsoleError):  # it is stopping, and will read the file when it starts
-                running.run.send(f"deop {name}")
+            running.send(f"deop {name}")

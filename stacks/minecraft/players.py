@@ -1,16 +1,19 @@
-"""What the operator can do to a player."""
+"""Players' names, the commands about them, and the server's lists of them."""
 
+import contextlib
 import hashlib
 import json
 import re
 import uuid
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from common.errors import Invalid
 from common.files import write_atomically
-from stacks.minecraft.console import PLAYER_NAME
+from stacks.minecraft.log_rules import PLAYER_NAME
+from stacks.versions import rank
 
 COMMANDS = {
     "op": "op",
@@ -22,7 +25,12 @@ COMMANDS = {
     "disallow": "whitelist remove",
 }
 LISTS = {"operators": "ops.json", "allowed": "whitelist.json", "banned": "banned-players.json"}
+# The keys of COMMANDS that put a name on each list, and take it off.
+VERBS = {"operators": ("op", "deop"), "allowed": ("allow", "disallow"), "banned": ("ban", "pardon")}
 MAX_REASON = 200
+_ALLOWLIST_BY_DEFAULT = "26.3-snapshot-2"  # and every later version
+
+Entry = dict[str, Any]
 
 
 def checked_name(name: str) -> str:
@@ -41,40 +49,66 @@ def command(action: str, name: str, reason: str = "") -> str:
     return f"{COMMANDS[action]} {checked_name(name)} {reason if explained else ''}".strip()
 
 
+def adding(title: str, entry: Entry) -> str:
+    """The command that puts this entry's name on a list."""
+    return command(VERBS[title][0], name_of(entry), " ".join(str(entry.get("reason", "")).split())[:MAX_REASON])
+
+
+def name_of(entry: Entry) -> str:
+    return str(entry.get("name", ""))
+
+
 def offline_uuid(name: str) -> str:
     return str(
         uuid.UUID(bytes=hashlib.md5(f"OfflinePlayer:{name}".encode(), usedforsecurity=False).digest(), version=3)
     )
 
 
+def allowlist_is_on(stated: str | None, version: str | None) -> bool:
+    """`stated` is the property white-list."""
+    if stated is None:
+        return (rank(version or "") or ()) >= (rank(_ALLOWLIST_BY_DEFAULT) or ())
+    return stated.lower() == "true"
+
+
 def listed(folder: Path) -> dict[str, list[str]]:
     """The names in each of the server's lists."""
-    return {title: [str(entry.get("name")) for entry in _entries(folder / file) or []] for title, file in LISTS.items()}
+    return {title: [name_of(entry) for entry in in_force(folder, title)] for title in LISTS}
+
+
+def in_force(folder: Path, title: str) -> list[Entry]:
+    """A server ignores a ban that has expired, and takes a damaged list for an empty one."""
+    with contextlib.suppress(ValueError):
+        return [entry for entry in read(folder, title) if not has_expired(entry)]
+    return []
+
+
+def has_expired(entry: Entry) -> bool:
+    with contextlib.suppress(ValueError):
+        return datetime.strptime(str(entry.get("expires")), "%Y-%m-%d %H:%M:%S %z") < datetime.now(UTC)
+    return False
 
 
 def allow_offline(folder: Path, names: Iterable[str]) -> bool:
     """False if all were listed. `whitelist add` would store a Mojang account's id, which no offline player has."""
-    file = folder / LISTS["allowed"]
-    entries = _entries(file)
-    if entries is None:
-        raise Invalid(f"{file} is damaged. Mend or delete it.")
+    entries = read(folder, "allowed")
     known = [entry.get("uuid") for entry in entries]
     added = [{"uuid": offline_uuid(name), "name": name} for name in names if offline_uuid(name) not in known]
     if added:
-        _write(file, entries + added)
+        write(folder, "allowed", entries + added)
     return bool(added)
 
 
-def strike(folder: Path, title: str, name: str) -> None:
-    """Take a name off one of the LISTS, in its file."""
-    file = folder / LISTS[title]
-    entries = _entries(file) or []
-    kept = [entry for entry in entries if str(entry.get("name")).casefold() != name.casefold()]
-    if kept != entries:
-        _write(file, kept)
+def strike(folder: Path, title: str, names: Collection[str]) -> list[str]:
+    """Take names off one of the LISTS, in its file. Returns those that were on it."""
+    entries, unwanted = read(folder, title), {name.casefold() for name in names}
+    struck = [entry for entry in entries if name_of(entry).casefold() in unwanted]
+    if struck:
+        write(folder, title, [entry for entry in entries if entry not in struck])
+    return list(map(name_of, struck))
 
 
-def parse_list(data: bytes) -> list[dict[str, Any]]:
+def parse_list(data: bytes) -> list[Entry]:
     """The entries of one of the LISTS. Raises ValueError, which says what is wrong."""
     entries = json.loads(data if data.strip() else b"[]")
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
@@ -82,15 +116,19 @@ def parse_list(data: bytes) -> list[dict[str, Any]]:
     return entries
 
 
-def _write(file: Path, entries: list[dict[str, Any]]) -> None:
-    write_atomically(file, json.dumps(entries, indent=2).encode() + b"\n", 0o644)
+def format_list(entries: list[Entry]) -> bytes:
+    return json.dumps(entries, indent=2).encode() + b"\n"
 
 
-def _entries(file: Path) -> list[dict[str, Any]] | None:
-    """None if it is damaged, or caught while the server writes it."""
+def read(folder: Path, title: str) -> list[Entry]:
+    """Raises ValueError if it is damaged, or caught while the server writes it."""
     try:
-        return parse_list(file.read_bytes())
+        return parse_list((folder / LISTS[title]).read_bytes())
     except FileNotFoundError:
         return []
     except ValueError:
-        return None
+        raise Invalid(f"{LISTS[title]} is damaged. Mend or delete it on the Files tab.") from None
+
+
+def write(folder: Path, title: str, entries: list[Entry]) -> None:
+    write_atomically(folder / LISTS[title], format_list(entries), 0o644)

@@ -11,9 +11,9 @@ from common.errors import Refused
 from stacks.backups.jobs import Backups
 from stacks.context import Notice
 from stacks.minecraft.folder import ServerFolder
-from stacks.minecraft.known_problems import Remedy
 from stacks.minecraft.live import SERVER
 from stacks.minecraft.log_problems import LogProblems, Problem
+from stacks.minecraft.log_rules import Remedy
 from supervisor.status import State
 
 NOTICES_SHOWN = 5
@@ -37,7 +37,7 @@ class Remedies:
         status = self._live.context.supervisor.status(SERVER)
         cause = watcher.cause()
         if status.state is State.BLOCKED and cause and status.detail[:50] == cause.text[:50]:
-            shown = [problem for problem in problems if problem.fatal]
+            shown = watcher.problems.causes()
         else:
             shown = [each for each in problems if watcher.alive and not each.fatal and each not in self._hidden]
         notices: list[Notice] = []

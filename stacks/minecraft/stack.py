@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from common.files import NewerFormat
 from stacks.backups.jobs import Backups
 from stacks.backups.restoring import Restorer
+from stacks.bots.kind import STACK as BOTS
+from stacks.bots.kind import game_name
 from stacks.context import Context, Notice, ServerAccess
-from stacks.minecraft import actions, players
+from stacks.minecraft import actions, admission, players
 from stacks.minecraft.choices import FlavourChoices
 from stacks.minecraft.compatibility import Compatibility
-from stacks.minecraft.diagnoses import diagnoses
 from stacks.minecraft.flavours import Flavour
 from stacks.minecraft.folder import LOOPBACK, ServerFolder
 from stacks.minecraft.health import ExternalServer, ServerHealth
@@ -26,13 +27,12 @@ from stacks.minecraft.starting import NeedsOperator, Start
 from stacks.minecraft.tick_rate import TickRate
 from stacks.minecraft.watcher import ServerWatcher
 from stacks.options import ComponentSettings
-from stacks.versions import VersionSupport, rank
+from stacks.versions import VersionSupport
 from supervisor.ports import stable_port
 from supervisor.spec import Component, ConsoleError, Launch, Preparation, Run, Stop
 from supervisor.status import State
 
 STOP = Stop("stop", timeout=60, flush="save-all flush")
-_ALLOWLIST_BY_DEFAULT = "26.3-snapshot-2"  # and every later version
 _NO_RESTART_FOR = {*ComponentSettings.model_fields, "port", "seed"}
 
 
@@ -88,7 +88,8 @@ class MinecraftStack:
         if start.flavour.external:
             host, port = split_address(minecraft.address or "")
             known = self._external
-            external = known if known and (known.host, known.port) == (host, port) else ExternalServer(host, port)
+            is_known = known and (known.host, known.port) == (host, port)
+            external = known if is_known else ExternalServer(host, port, self._bots_in_game)
         plan = ServerPlan(self.live, start, backups, schedules, ServerAccess(host, port, minecraft.flavour), external)
         if minecraft.enabled:
             plan.components.append(self._watched(external, start.flavour) if external else self._own(plan))
@@ -99,7 +100,9 @@ class MinecraftStack:
         self._plan, self._external = plan, plan.external
         self.backups.configure(plan.start.settings, plan.backups, self.folder)
         self.scheduler.configure(plan.schedules if self.backups.available else {})
-        self._admit_new_bots()
+        self.live.bot_names = plan.start.bot_names
+        if (running := self.live.running(self.folder)) and not self.online_mode():
+            self._admit_bots(self.folder, running)
 
     def configure(
         self,
@@ -132,7 +135,7 @@ class MinecraftStack:
     def why_this_version(self) -> str:
         """Empty unless the panel chose the version, and not the newest."""
         with contextlib.suppress(OSError, NewerFormat):
-            return "" if self._plan.start.settings.version else self.folder.why_pinned()
+            return "" if self._plan.start.settings.version else str(self.folder.recalled("why"))
         return ""
 
     def online_mode(self) -> bool:
@@ -159,16 +162,11 @@ class MinecraftStack:
         self._context.supervisor.console(SERVER, line)
 
     def allowlist_is_on(self) -> bool:
-        """A running server's own word counts first, since its console can switch the list at any time."""
-        if (running := self.live.running(self.folder)) and running.allowlist is not None:
-            return running.allowlist
-        try:
-            stated = self.folder.properties().get("white-list")
-        except (PropertiesError, OSError):  # the Properties section says why
-            return False
-        if stated is None:
-            return (rank(self.version() or "") or ()) >= (rank(_ALLOWLIST_BY_DEFAULT) or ())
-        return stated.lower() == "true"
+        if running := self.live.running(self.folder):
+            return running.allowlist_is_on
+        with contextlib.suppress(PropertiesError, OSError):  # the Properties section says why
+            return players.allowlist_is_on(self.folder.properties().get("white-list"), self.version())
+        return False
 
     def turned_away(self) -> list[str]:
         """The last players whom the allowlist kept out, and who are still not on it."""
@@ -184,12 +182,9 @@ class MinecraftStack:
         if not self.backups.available:
             raise PropertiesError("This panel does not run the server, so it has no server.properties.")
         before = self.folder.properties()
-        written = self.folder.edit_properties(changes)
+        self.folder.edit_properties(changes)
         if running := self.live.running(self.folder):
-            switch = written.pop("white-list") if written.get("white-list") else None
-            running.edited = running.edited | {key: text for key, text in written.items() if text != before.get(key)}
-            if switch:
-                self._context.supervisor.console(SERVER, f"whitelist {'on' if switch == 'true' else 'off'}")
+            running.follow_properties(before)
 
     def choices(self, flavour: Flavour) -> FlavourChoices:
         start = self._plan.start
@@ -232,7 +227,6 @@ class MinecraftStack:
             health=(*self._health.checks(settings.flavour), TickRate(self.live, plan.flavour.tick_commands).check()),
             stop=STOP,
             watcher=self._watch,
-            diagnoses=diagnoses(self._port, plan.folder.path),
             ports=(self._port,),
             idle_status={"players": [], "version": plan.version(), "flavour": settings.flavour, "tick_rate": None},
             fingerprint=settings.model_dump(exclude=_NO_RESTART_FOR),
@@ -258,6 +252,8 @@ class MinecraftStack:
             self._block = block.notice
             raise
         self._launched = start.folder
+        if not start.online_mode():
+            self._admit_bots(start.folder, None)
         recovered, self._recovered = self._recovered, False
         if recovered or start.online_mode() != self.online_mode():  # the gate must learn of a file edited by hand
             self._announce_restore()
@@ -266,12 +262,15 @@ class MinecraftStack:
     def _watch(self, run: Run) -> ServerWatcher:
         return self.live.watch(run, self._launched or self.folder)
 
-    def _admit_new_bots(self) -> None:
-        """Bots that are added while the server runs. A start does the same for all."""
-        if (running := self.live.running(self.folder)) and not self.online_mode():
-            with contextlib.suppress(ValueError, OSError, ConsoleError):  # the bot will say that it was refused
-                if players.allow_offline(self.folder.path, self._plan.start.bot_names):
-                    running.run.send("whitelist reload")
+    def _admit_bots(self, folder: ServerFolder, running: ServerWatcher | None) -> None:
+        try:
+            admission.admit_bots(folder, self._plan.start.bot_names, running)
+        except (ValueError, OSError) as error:
+            self._context.supervisor.record(SERVER, f"The bots' names are not right on its lists: {error}", alert=True)
+
+    def _bots_in_game(self) -> list[str]:
+        statuses = self._context.supervisor.statuses().values()
+        return [game_name(each.name) for each in statuses if each.stack == BOTS and each.state is State.RUNNING]
 
     def _require_console(self) -> None:
         if self._external:

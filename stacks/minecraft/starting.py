@@ -11,13 +11,13 @@ from stacks.backups import archiver, recovery
 from stacks.backups.jobs import Backups
 from stacks.backups.restoring import Restorer
 from stacks.context import Context, Notice
-from stacks.minecraft import players, properties, world
+from stacks.minecraft import admission, properties, world
 from stacks.minecraft.compatibility import Compatibility, Unsupported, objections
-from stacks.minecraft.diagnoses import EULA_URL
 from stacks.minecraft.flavours import Flavour, flavour_of
 from stacks.minecraft.folder import LOOPBACK, ServerFolder
 from stacks.minecraft.java_server import Downgrade, java_launch
 from stacks.minecraft.live import SERVER
+from stacks.minecraft.log_rules import EULA_URL
 from stacks.minecraft.properties import PropertiesError
 from stacks.minecraft.settings import MinecraftSettings
 from stacks.sandbox import sandbox_launch
@@ -74,7 +74,8 @@ class Start:
                 Restorer(self.context).tidy(self.folder)
                 self._heal(preparation)
                 launch = self._command(preparation)
-                self._write_properties(preparation)
+                self._carry_over()
+                self._write_properties()
                 if not self.folder.has_world():  # the default bot asks before it plays in any other world
                     write_atomically(self.context.workdir(SERVER) / "made" / world.identify(self.folder.world), b"")
                 if version := self.flavour.fixed_version or self.folder.pinned_version():
@@ -165,16 +166,20 @@ class Start:
             self.backups.activity = ""
         self.context.supervisor.record(SERVER, f"Backed up as {backup.id} before the change of version.")
 
-    def _write_properties(self, preparation: Preparation) -> None:
+    def _write_properties(self) -> None:
         online = self.online_mode()
         values = {"server-ip": LOOPBACK, "server-port": str(self.port), "online-mode": str(online).lower()}
+        if self.flavour.java:
+            values["broadcast-console-to-ops"] = "false"
         if self.settings.seed and not self.folder.has_world():
             values["level-seed"] = self.settings.seed
         if self.bot_names and not self.folder.has_world():  # bots start work at the spawn
             values["spawn-protection"] = self.folder.properties().get("spawn-protection", "0")
         properties.update(self.folder.properties_file, values)
-        if not online and self.bot_names:  # even if the allowlist is off, since a console command can turn it on
-            try:
-                players.allow_offline(self.folder.path, self.bot_names)
-            except ValueError as error:
-                preparation.log(f"The bots were not added to the allowlist: {error}")
+
+    def _carry_over(self) -> None:
+        """Bans and operators must not be lost by choosing another flavour."""
+        if old := self.folder.predecessor(self.context.data):
+            admission.carry_over(old, self.folder, online=self.online_mode())
+            text = f"The properties, operators, bans and allowlist of {flavour_of(old.flavour).title} came along."
+            self.context.supervisor.record(SERVER, text)

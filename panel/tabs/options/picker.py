@@ -12,8 +12,8 @@ from panel.tabs.options.review import ReviewBoard
 from panel.tabs.page import Page
 from panel.tabs.render import render
 from stacks.minecraft.choices import FlavourChoices
-from stacks.minecraft.diagnoses import EULA_URL
 from stacks.minecraft.flavours import FLAVOURS
+from stacks.minecraft.log_rules import EULA_URL
 
 
 def build(deck: Deck, page: Page) -> None:

@@ -31,7 +31,7 @@ def build(deck: Deck, page: Page) -> None:
         return (
             render("server_properties.html", rows=sorted(rows), managed=MANAGED),
             gr.update(choices=sorted({*rules.KNOWN, *found} - {*MANAGED})),
-            render("server_restart.html", pending=running.edited if running else {}, players=stack.players()),
+            render("server_restart.html", pending=running.pending if running else [], players=stack.players()),
         )
 
     def click(button: Mapping[str, str]) -> None:

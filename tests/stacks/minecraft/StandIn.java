@@ -111,6 +111,10 @@ public class StandIn {
                 reply("Saving the game (this may take a moment!)");
                 waitWhile("hold-save");
                 save();
+                if (rest.equals("flush")) {
+                    for (String part : List.of("world", "DIM-1", "DIM1")) log("ThreadedAnvilChunkStorage (" + part + "): All chunks are saved");
+                    log("ThreadedAnvilChunkStorage: All dimensions are saved");
+                }
                 reply("Saved the game");
             }
             case "stop" -> { reply("Stopping the server"); save(); System.exit(0); }
@@ -130,12 +134,28 @@ public class StandIn {
             }
             case "test-build" -> { unsaved.add(rest); log("Built " + rest); }
             case "test-log" -> log(rest);
+            case "test-damage" -> damage(rest);
+            case "test-fail-write" -> error("ChunkHolderManager", "Failed to save chunk (0,0) in world '" + levelName() + "'");
             case "test-take-over-list" -> listTakenOver = true;
             case "test-die" -> { for (String last : rest.split("\\|")) log(last); System.exit(0); }
             case "test-hang" -> Thread.sleep(Long.MAX_VALUE);
             case "test-fill-heap" -> { for (List<byte[]> kept = new ArrayList<>(); ; ) kept.add(new byte[1 << 20]); }
             default -> reply("Unknown or incomplete command, see below for error");
         }
+    }
+
+    /** Reports that the chunk "x,z" of the overworld cannot be read. */
+    static void damage(String chunk) {
+        if (!isPaper()) { error("", "Couldn't load chunk [" + chunk.replace(",", ", ") + "]"); return; }
+        String moonrise = "ca.spottedleaf.moonrise.patches.chunk_system.", task = moonrise + "scheduling.task.ChunkLoadTask";
+        error(moonrise + "io.MoonriseRegionFileIO", "Failed to decompress chunk data for task: Task for world: '"
+            + levelName() + "' at (" + chunk + ") type: CHUNK_DATA, hash: 1");
+        error(task, "Failed to load chunk data for task: GenericDataLoadTask{class: " + task + "$ChunkDataLoadTask, world: "
+            + levelName() + ", chunk: (" + chunk + "), hashcode: 1, priority: NORMAL, type: CHUNK_DATA}, chunk data will be lost");
+    }
+
+    static String levelName() {
+        return build.getProperty("version").startsWith("1.") ? world.toString() : "minecraft:overworld";
     }
 
     static void save() throws IOException {
@@ -161,7 +181,15 @@ public class StandIn {
     }
 
     static void log(String message) {
-        boolean paper = build.getProperty("flavour").equals("paper");
-        System.out.println((paper ? "[12:00:00 INFO]: " : "[12:00:00] [Server thread/INFO]: ") + message);
+        System.out.println((isPaper() ? "[12:00:00 INFO]: " : "[12:00:00] [Server thread/INFO]: ") + message);
+    }
+
+    /** Paper's log4j2.xml names each logger that is not Mojang's. */
+    static void error(String logger, String message) {
+        System.out.println((isPaper() ? "[12:00:00 ERROR]: [" + logger + "] " : "[12:00:00] [Server thread/ERROR]: ") + message);
+    }
+
+    static boolean isPaper() {
+        return build.getProperty("flavour").equals("paper");
     }
 }

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stacks.minecraft import players
-from stacks.minecraft.console import Event, Kind, kind_of, parse
-from stacks.minecraft.diagnoses import diagnoses
+from stacks.minecraft.console import Damage, Event, Kind, kind_of, parse
+from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.log_problems import LogProblems
 from stacks.minecraft.watcher import ServerWatcher
 from tests.stacks.minecraft.rig import write
@@ -31,6 +31,11 @@ MESSAGES = {
     "System chat: Steve joined the game": Event(Kind.JOINED, "Steve"),
     "Steve lost connection: Disconnected": Event(Kind.LEFT, "Steve"),
     "Steve left the game": Event(Kind.LEFT, "Steve"),
+    "Steve was slain by Zombie": Event(Kind.DIED, "Steve", "Steve was slain by Zombie"),
+    "System chat: Steve drowned": Event(Kind.DIED, "Steve", "Steve drowned"),
+    "Steve has made the advancement [Stone Age]": None,
+    "Villager Villager['Farmer'/1] died, message: 'Farmer drowned'": None,
+    "ThreadedAnvilChunkStorage (DIM-1): All chunks are saved": Event(Kind.SAVE_DETAIL),
     "<Steve> hi": Event(Kind.CHAT, "Steve", "hi"),
     "[Not Secure] <Steve> hi": Event(Kind.CHAT, "Steve", "hi"),
     "Automatic saving is now disabled": Event(Kind.SAVING_OFF),
@@ -66,6 +71,7 @@ FAILURES = [
     "Failed to load datapacks, can't proceed with server load",
     "Task #1 for Shop v1 generated an exception",
     "WARN] ",
+    "ERROR]: [ChunkLoadTask] ",
     "Average time per tick: 900ms",
 ]
 SPEAKERS = [
@@ -73,6 +79,7 @@ SPEAKERS = [
     "[Not Secure] <Eve> ",
     "* Eve ",
     "[Eve] ",
+    "[ChunkLoadTask] ",
     "[Not Secure] [Server] ",
     "Eve issued server command: /",
 ]
@@ -95,10 +102,86 @@ def test_a_line_with_no_prefix_is_no_event():
 def test_nothing_that_a_player_says_is_an_event_or_a_diagnosis(prefix, speaker, said):
     line = prefix + speaker + "".join(said)
     assert kind_of(line) in (None, Kind.CHAT)
-    assert not any(diagnosis.pattern.search(line) for diagnosis in diagnoses(1))
     problems = LogProblems()
     problems.read(line)
     assert problems.found == []
+
+
+MOONRISE = "[ca.spottedleaf.moonrise.patches.chunk_system."
+IO, LOAD = MOONRISE + "io.MoonriseRegionFileIO] ", MOONRISE + "scheduling.task.ChunkLoadTask] "
+TASK = "for task: GenericDataLoadTask{class: a.B$C, world: %s, chunk: (14,-19), hashcode: 1, type: CHUNK_DATA}, data"
+IO_TASK = "chunk data for task: Task for world: '%s' at (14,-19) type: CHUNK_DATA, hash: 9"
+
+
+@pytest.mark.parametrize("prefix", ["[12:00:00 ERROR]: ", "[12:00:00] [Paper Common Worker #0/ERROR]: "])
+@pytest.mark.parametrize(
+    ("message", "chunk", "dimension"),
+    [
+        (IO + "Failed to decompress " + IO_TASK % "world_the_end", (14, -19), "world_the_end"),
+        (IO + "Failed to read " + IO_TASK % "minecraft:the_nether", (14, -19), "minecraft:the_nether"),
+        (LOAD + "Failed to load chunk data " + TASK % "minecraft:overworld", (14, -19), "minecraft:overworld"),
+        (LOAD + "Failed to run parse poi data " + TASK % "world", (14, -19), "world"),
+        (LOAD + "Failed to load entity data " + TASK % "world", (14, -19), "world"),
+        ("[ChunkLoadTask] Failed to parse chunk data " + TASK % "My World", (14, -19), "My World"),
+        ("Failed to read chunk data for task: Task for world: 'world' at 14,-19 poi: false", (14, -19), "world"),
+        ("Couldn't load chunk [14, -19]", (14, -19), None),
+        ("Chunk 14,-19 in world/region/r.0.-1.mca is damaged (incorrect header check).", (14, -19), "world"),
+        (
+            "Data for local chunk (14,13) could not be recovered in regionfile /s/world/DIM-1/region/r.0.-1.mca, it",
+            (14, -19),
+            "minecraft:the_nether",
+        ),
+        (
+            "Region file ./w/dimensions/minecraft/the_end/poi/r.0.-1.mca has an invalid sector at index: 430; size",
+            (14, -19),
+            "minecraft:the_end",
+        ),
+        ("Corrupt regionfile header detected! Attempting for regionfile /s/w/region/r.0.-1.mca", None, "w"),
+    ],
+    ids=range(12),
+)
+def test_damage_is_found_with_its_place(prefix, message, chunk, dimension):
+    event = parse(prefix + message)
+    assert event.kind is Kind.DAMAGE
+    assert Damage.of(event.text) == Damage(event.text, chunk, (0, -1), dimension)
+
+
+def test_only_the_servers_own_loggers_report_damage_or_a_failed_write():
+    kinds = {
+        IO + "Failed to write " + IO_TASK % "world": Kind.WRITE_FAILED,
+        "[ChunkHolderManager] Failed to save chunk (1,2) in world 'world'": Kind.WRITE_FAILED,
+        MOONRISE + "scheduling.NewChunkHolder] Failed to save poi data (1,2) in world 'w'": Kind.WRITE_FAILED,
+        "[BlueMap] Failed to load chunk (1,2)": None,
+        "[Shop] Failed to save player data for Al": None,
+    }
+    assert {line: kind_of(f"[12:00:00 ERROR]: {line}") for line in kinds} == kinds
+
+
+@pytest.mark.slow
+def test_papers_reports_of_damage_reach_the_watcher_once_for_each_place(java_rig):
+    rig = java_rig.start(flavour="paper")
+    for line in ("test-damage 3,-40", "test-damage 3,-40", "test-damage 0,0", "test-fail-write"):
+        rig.type(line)
+    rig.ask("list", "players online")
+    watcher = rig.stack.live.watcher
+    assert [(each.chunk, each.dimension) for each in watcher.damage_reports] == [((3, -40), "world"), ((0, 0), "world")]
+    assert "Failed to save chunk" in watcher.save_failure
+
+
+@pytest.mark.slow
+def test_joins_deaths_and_leaves_of_people_are_events_once_each(rig):
+    rig.start(bots=["scout"])
+    joins = ["Al[/127.0.0.1:1] logged in with entity id 1 at (0, 0, 0)", "Al joined the game", "scout joined the game"]
+    deaths = ["Al fell from a high place", "Pig was slain by Al", "scout drowned", "<Al> Al drowned"]
+    for line in (*joins, *deaths, "Al lost connection: Bye", "Al left the game", "Bo joined the game"):
+        rig.type(f"test-log {line}")
+    rig.supervisor.stop("minecraft")
+    rig.wait("stopped")
+    events = [(each.kind, each.actor, each.text) for each in rig.supervisor.events.after() if each.actor]
+    assert events == [
+        *[("join", "Al", "Al joined."), ("death", "Al", "Al fell from a high place."), ("leave", "Al", "Al left.")],
+        *[("join", "Bo", "Bo joined."), ("leave", "Bo", "Bo left.")],
+    ]
 
 
 @pytest.mark.slow
@@ -112,8 +195,8 @@ def test_chat_does_not_change_the_player_list(rig):
     assert rig.wait("stopped").published["players"] == rig.stack.players() == []
 
 
-def test_a_failed_write_is_remembered_until_a_whole_save_succeeds():
-    watcher = ServerWatcher(None, None, ())
+def test_a_failed_write_is_remembered_until_a_whole_save_succeeds(tmp_path):
+    watcher = ServerWatcher(None, ServerFolder(tmp_path, "paper"), (), print)
     saving = "Saving the game (this may take a moment!)"
     for message in (saving, "Failed to store chunk [0, 0]", "Saved the game"):
         watcher.line(PREFIXES[0] + message)

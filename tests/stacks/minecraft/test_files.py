@@ -2,6 +2,7 @@ import dataclasses
 import io
 import os
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 
@@ -33,7 +34,7 @@ def files(tmp_path):
     (root / "jar.txt").symlink_to("paper.jar")
     (root / "loop").symlink_to("loop")
     os.mkfifo(root / "pipe.txt")
-    return ServerFiles(ServerFolder(root, "paper"), running=False, may_run=False)
+    return ServerFiles(ServerFolder(root, "paper"), running=None, may_run=False)
 
 
 def put(files, path, content=b"text"):
@@ -88,10 +89,14 @@ def test_links_and_special_files_are_listed_and_deleted_as_themselves(files, tmp
         ("plugins/a.zip", zipped("plugin.yml")),
         ("world/datapacks/a.zip", zipped("pack.mcmeta", "Main.class")),
         ("plugins/a.yml", b"a: !!javax.script.ScriptEngineManager []"),
+        ("world/datapacks/a.zip", zipped("pack.mcmeta", "plugin.yml")),
+        ("world/datapacks/a.zip", zipped("pack.mcmeta", "META-INF/MANIFEST.MF")),
+        ("bukkit.yml", b"settings:\n  update-folder: ../world"),
+        ("bukkit.yml", b"settings.world-container: plugins"),
         ("spigot.yml", b"settings:\n  restart-script: notes.txt"),
         ("spigot.yml", b'name: &a notes.txt\n"settings.restart\\x2dscript": *a'),
     ],
-    ids=range(19),
+    ids=range(23),
 )
 def test_what_could_run_needs_the_right_to_install(files, path, content):
     before = tree(files.folder.path)
@@ -127,7 +132,10 @@ def test_an_edit_keeps_line_ends_and_never_overwrites_a_newer_file(files):
 
 
 def test_the_world_and_the_panels_records_are_guarded(files):
-    before, running = tree(files.folder.path), dataclasses.replace(files, running=True)
+    before, running = (
+        tree(files.folder.path),
+        dataclasses.replace(files, running=SimpleNamespace(world=files.folder.world)),
+    )
     for path in ("", "/", "world", "world/", "craftdeck.json"):
         status(files.delete, path)
     for refused in (running.delete, lambda path: put(running, path)):
@@ -136,10 +144,12 @@ def test_the_world_and_the_panels_records_are_guarded(files):
     for text in ("level-name=../outside", "level-name=other", "motd=Hi"):
         status(put, files, "server.properties", text.encode())
     status(put, files, "plugins")
+    status(files.delete, "server.properties")
+    status(put, running, "banned-ips.json")
     status(put, files, "run.txt/a.txt")
     assert tree(files.folder.path) == before
     put(running, "world/datapacks/a.zip", zipped("pack.mcmeta"))
-    put(running, "server.properties", b"level-name=world\nmotd=Hello\n")
+    put(files, "server.properties", b"level-name=world\nmotd=Hello\n")
     assert files.folder.properties()["motd"] == "Hello"
 
 
@@ -149,7 +159,7 @@ def test_the_world_and_the_panels_records_are_guarded(files):
     [('\n[\n{"name": "Alex"},\n]', "line [34]"), ('["Alex"]', "a list such as"), ("// mine\n[]", "line 1")],
 )
 def test_a_list_of_players_that_the_server_could_not_read_is_not_saved(files, name, typed, cause):
-    put(files, name, good := b'[{"name": "Sam"}]')
+    put(files, name, good := b'[{"uuid": "1", "name": "Sam"}]')
     with pytest.raises(Refused, match=f"{name} was not saved.*{cause}"):
         put(files, name, typed.encode())
     assert (files.folder.path / name).read_bytes() == good

@@ -9,7 +9,6 @@ import socket
 import psutil
 import pytest
 
-from stacks.minecraft import players
 from stacks.minecraft.java_server import heap_mb
 from stacks.minecraft.releases import is_older
 from stacks.minecraft.settings import Sources
@@ -20,7 +19,7 @@ from tests.support.waiting import wait_for
 pytestmark = pytest.mark.slow
 DOWNLOADED = ["vanilla", "paper", "fabric"]
 LAST_WORDS = {
-    "test-fill-heap": "ran out of memory. Raise minecraft.heap_mb",
+    "test-fill-heap": "ran out of memory. Raise the heap",
     "test-die A single server tick took 60.00 seconds (should be max 0.05)": "its own watchdog",
     "test-die The server has stopped responding! This is (probably) not a Paper bug.": "its own watchdog",
     "test-die This crash report has been saved to: ./crash-reports/a.txt": "report is ./crash-reports/a.txt",
@@ -78,7 +77,7 @@ def test_from_eula_to_ready_through_each_failure_to_stop(java_rig, mirror, flavo
     [
         ("You need to agree to the EULA in order to run the server. Go to eula.txt for more info.", "MINECRAFT_EULA"),
         ("You are using a headless JRE distribution.", "full runtime"),
-        ("Unsupported Java detected (65.0). Only up to Java 17 is supported.", "java_version to 17"),
+        ("Unsupported Java detected (65.0). Only up to Java 17 is supported.", "Use Java 17"),
         ("Incompatible mods found!", "mods folder"),
         ("Failed to load world data from ./world/level.dat and ./world/level.dat_old.", "Restore a backup"),
     ],
@@ -91,7 +90,7 @@ def test_what_a_retry_cannot_cure_blocks(rig, line, fix):
 @pytest.mark.parametrize(
     ("jar", "settings", "fix"),
     [
-        (lambda: stand_in_jar("jar", NEWEST, built_for_java=90), {}, "Set minecraft.java_version to 90"),
+        (lambda: stand_in_jar("jar", NEWEST, built_for_java=90), {}, "Use Java 90"),
         (lambda: stand_in_jar("jar", NEWEST), {"java_arguments": ["-XX:+NoSuchThing"]}, "NoSuchThing"),
         (lambda: b"<html>", {}, "is no jar"),
         (lambda: b"", {"jar": "missing.jar"}, "missing.jar cannot be read"),
@@ -184,6 +183,7 @@ def test_an_existing_folder_works_as_it_is(java_rig, mirror, tmp_path):
     rig = java_rig.start(flavour="paper", folder=own, eula=False, bots=["scout"], seed="5")
     assert rig.stack.version() == "1.20.4"
     added = f"server-ip=127.0.0.1\r\nserver-port={rig.stack.access.port}\r\n".encode()
+    added += b"broadcast-console-to-ops=false\r\n"
     assert (own / "server.properties").read_bytes() == lines + added
     assert rig.stack.online_mode()
     assert "Bots cannot join" in rig.stack.notices()[0].text
@@ -199,16 +199,6 @@ def test_a_new_server_checks_accounts_unless_it_has_bots(rig, bots, online):
         str(online).lower(),
         "a b",
     )
-
-
-def test_bots_are_let_through_the_allowlist(rig):
-    rig.configure(run=False)
-    write(rig.folder, {"server.properties": "white-list=true\nonline-mode=false"})
-    rig.start(bots=["bot"])
-    assert players.listed(rig.folder)["allowed"] == ["bot"]
-    assert "67128b5b-2e6b-3ad1-baa0-1b937b03e5c5" in (rig.folder / "whitelist.json").read_text()
-    rig.configure(bots=["bot", "later"]).wait_for_log("whitelist reload")
-    assert players.listed(rig.folder)["allowed"] == ["bot", "later"]
 
 
 def test_only_what_the_server_reads_restarts_it(rig):

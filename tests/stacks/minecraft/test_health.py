@@ -1,5 +1,8 @@
+import json
 import os
 import signal
+import socket
+import threading
 from dataclasses import replace
 
 import pytest
@@ -7,6 +10,7 @@ import pytest
 from stacks.backups.archive import BackupError
 from stacks.minecraft import health
 from stacks.minecraft.flavours import FLAVOURS
+from stacks.relays.gate import protocol
 from supervisor.core import Supervisor
 from tests.stacks.minecraft.mirror import NEWEST
 from tests.stacks.minecraft.rig import Rig, write
@@ -107,3 +111,22 @@ def test_an_external_server_is_watched_and_never_started(rig, tmp_path):
     finally:
         watching.close()
         supervisor.close()
+
+
+def test_an_external_server_that_takes_many_versions_and_names_nobody_shows_its_newest_and_its_count():
+    def answer_as_cuberite_does():
+        with listener.accept()[0] as client:
+            knows_it = client.recv(1000)[2] == 47
+            status = {"version": {"name": f"Cuberite 1.8{'' if knows_it else '.x-1.12.x'}", "protocol": 47}}
+            text = json.dumps(status | {"players": {"max": 9, "online": 4}, "description": ""}).encode()
+            client.sendall(protocol.framed(bytes([0, len(text)]) + text))
+            while client.recv(1000):
+                pass
+
+    class Run(dict):
+        publish = dict.__setitem__
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=answer_as_cuberite_does, daemon=True).start()
+        health.ExternalServer(*listener.getsockname(), lambda: ["scout"]).check(run := Run(), 30)
+    assert run == {"version": "1.12", "players": ["scout"], "online": 4}

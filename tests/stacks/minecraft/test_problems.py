@@ -3,16 +3,12 @@
 import os
 import signal
 import zipfile
-from types import SimpleNamespace
 
 import pytest
 
 from common.errors import Refused
-from stacks.minecraft.diagnoses import diagnoses
 from stacks.minecraft.log_problems import MAX_PROBLEMS, LogProblems
 from stacks.minecraft.remedies import _jar_of_mod
-from supervisor.diagnosis import explain_exit
-from supervisor.spec import Launch
 from tests.stacks.minecraft.rig import write
 from tests.support.waiting import wait_for
 
@@ -65,7 +61,6 @@ def read(log):
         (ERROR + "Ambiguous plugin name `Shop' for files `plugins/a.jar' and `plugins/b.jar' in", "a.jar and b.jar"),
         (ERROR + "Error occurred while enabling My Shop v1.2 (Is it up to date?)", "My Shop failed to start"),
         ("[12:00:00 WARN]: [Shop] Task #15 for Shop v1.2 generated an exception", "Shop fails while it runs"),
-        (ERROR + "Couldn't load chunk [1, 2]", "chunk of the world is damaged"),
         (ERROR + "Failed to load world data from ./w/level.dat\n" + ERROR + "Attempting to use fallback", "old copy"),
     ],
 )
@@ -120,13 +115,13 @@ def test_a_flood_of_problems_is_bounded_and_does_not_hide_the_fatal_one():
     assert (len(problems.found), problems.cause().blocks) == (MAX_PROBLEMS + 1, True)
 
 
-@pytest.mark.parametrize(
-    "line", ["This crash report has been saved to: /s/./crash-reports/crash-1.txt", "a.b: Ticking block entity"]
-)
-def test_a_crash_report_is_read(tmp_path, line):
+def test_a_crash_report_is_read(tmp_path):
     write(tmp_path, {"crash-reports/crash-1.txt": REPORT})
-    spec = SimpleNamespace(diagnoses=diagnoses(1, tmp_path))
-    cause = explain_exit(spec, Launch(()), 0, [ERROR + line], 0)
+    problems = LogProblems(tmp_path)
+    problems.read("net.minecraft.ReportedException: Ticking block entity")
+    assert "while ticking one block entity" in problems.cause().text
+    problems.read(ERROR + "This crash report has been saved to: /s/./crash-reports/crash-1.txt")
+    cause = problems.cause()
     assert "(NullPointerException: no pipe). The block entity pipes:pump at -2,68,14 causes it" in cause.text
     assert not cause.blocks
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from stacks.minecraft import properties, property_rules
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.properties import PropertiesError, edit, parse
+from tests.stacks.minecraft.rig import write
 from tests.support.waiting import wait_for
 
 FILE = "# a comment\nmotd=🔥 §2a=b\\nc\nlevel-name=sv\\u011Bt\nserver-port=25565\nunknown : x\\\n   y\n".encode()
@@ -86,6 +87,25 @@ def test_the_editor_cannot_bypass_the_gate_or_name_a_path(tmp_path, change):
     with pytest.raises(PropertiesError):
         ServerFolder(tmp_path, "paper").edit_properties({"motd": "hi", **change})
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["plugins", "Plugins", "mods", "libraries", "config", "plugins ", "link", "bluemap"])
+def test_a_world_is_never_a_folder_that_the_server_loads_from(tmp_path, name):
+    write(tmp_path, {"bluemap/maps.conf": ""})
+    (tmp_path / "link").symlink_to("plugins/update")
+    with pytest.raises(PropertiesError, match="level-name"):
+        ServerFolder(tmp_path, "paper").edit_properties({"level-name": name})
+    assert not (tmp_path / "server.properties").exists()
+
+
+@pytest.mark.parametrize("name", ["plugins", ".", "..", "x/../mods", "plugins/update", ".fabric"])
+def test_such_a_name_in_the_file_is_refused_and_can_be_mended(tmp_path, name):
+    folder = ServerFolder(tmp_path, "paper")
+    write(tmp_path, {"server.properties": f"level-name={name}"})
+    with pytest.raises(PropertiesError, match="Choose another"):
+        folder.world_folders()
+    folder.edit_properties({"level-name": "world"})
+    assert folder.world == tmp_path / "world"
 
 
 def test_values_are_corrected_and_keys_deleted(tmp_path):

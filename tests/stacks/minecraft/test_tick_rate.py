@@ -1,6 +1,7 @@
 import pytest
 
 from stacks.minecraft import tick_rate
+from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.watcher import ServerWatcher
 from tests.stacks.minecraft.mirror import NEWEST, stand_in_jar
 from tests.stacks.minecraft.rig import write
@@ -16,11 +17,11 @@ from tests.support.waiting import wait_for
         (["<Eve> TPS from last 1m, 5m, 15m: 1.0, 1.0, 1.0"], None),
     ],
 )
-def test_answers_are_read(lines, rate):
+def test_answers_are_read(tmp_path, lines, rate):
     class Run(dict):
         publish = dict.__setitem__
 
-    watcher = ServerWatcher(Run(), None, ())
+    watcher = ServerWatcher(Run(), ServerFolder(tmp_path, "paper"), (), print)
     for line in lines:
         watcher.line(f"[12:00:00 INFO]: {line}")
     assert watcher.run.get("tick_rate") == rate
