@@ -76,7 +76,7 @@ class Series:
         values: dict[str, float] = {}
         for name, status in self._context.supervisor.statuses().items():
             if status.state.is_up and isinstance(players := status.published.get("players"), list):
-                values[f"{name}/players"] = len(players)
+                values[f"{name}/players"] = status.published.get("online", len(players))
             if status.state.is_up and (rate := status.published.get("tick_rate")) is not None:
                 values[f"{name}/tick_rate"] = rate
         return values

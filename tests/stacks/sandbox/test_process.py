@@ -8,14 +8,17 @@ import psutil
 import pytest
 from mcstatus import JavaServer
 
-from stacks.minecraft.diagnoses import diagnoses
+from stacks.minecraft.log_problems import LogProblems
 from tests.support.sandbox import Client, SandboxServer
 
 pytestmark = pytest.mark.slow
 
 
 def is_diagnosed(server):
-    return any(diagnosis.pattern.search(line) for diagnosis in diagnoses(server.port) for line in server.output)
+    problems = LogProblems()
+    for line in server.output:
+        problems.read(line)
+    return problems.cause()
 
 
 def test_a_crash_saves_and_exits_with_1(tmp_path, monkeypatch):
