@@ -35,8 +35,10 @@ class Plugin(BaseModel):
     url: str | None = None
     request: str = ""  # as typed, which an update asks for again
     game_versions: tuple[str, ...] = ()
+    version_id: str = ""
     needs: tuple[str, ...] = ()
-    breaks: tuple[str, ...] = ()
+    pins: tuple[tuple[str, str], ...] = ()  # the projects of which it needs one version, each with that version's id
+    breaks: tuple[str, ...] = ()  # ids of projects, or of single versions
     data_pack: bool = False
     enabled: bool = True
 
@@ -95,7 +97,7 @@ def switched(lock: Lock, plugin: Plugin, *, on: bool) -> Lock:
     """Enabling a plugin enables all that it needs."""
     if not on:
         _require_unneeded(plugin, (each for each in lock.values() if each.enabled), "Disable")
-    chosen = _with_needs(lock, [plugin.id]) if on else {plugin.id}
+    chosen = with_needs(lock, [plugin.id]) if on else {plugin.id}
     return {key: each.changed(enabled=on) if key in chosen else each for key, each in lock.items()}
 
 
@@ -103,27 +105,28 @@ def without_jar(lock: Lock, file: str) -> Lock:
     """Disables the plugin that has this file, and all that need it."""
     broken = {key for key, each in lock.items() if each.file == file}
     return {
-        key: each.changed(enabled=False) if broken & _with_needs(lock, [key]) else each for key, each in lock.items()
+        key: each.changed(enabled=False) if broken & with_needs(lock, [key]) else each for key, each in lock.items()
     }
 
 
 def pruned(lock: Lock) -> Lock:
     """Without the dependencies that nothing needs any more."""
-    kept = _with_needs(lock, [key for key, each in lock.items() if each.origin != "dependency"])
+    kept = with_needs(lock, [key for key, each in lock.items() if each.origin != "dependency"])
     return {key: each for key, each in lock.items() if key in kept}
 
 
 def require_compatible(lock: Lock) -> None:
     for plugin in lock.values():
-        for other in (lock[key] for key in plugin.breaks if key in lock):
-            if plugin.enabled and other.enabled:
-                raise PluginError(f"{plugin.title} does not work together with {other.title}. Keep only one of them.")
+        for other in lock.values() if plugin.enabled and plugin.breaks else ():
+            if other.enabled and {other.id, other.version_id}.intersection(plugin.breaks):
+                name = other.title if other.id in plugin.breaks else f"{other.title} {other.version}"
+                raise PluginError(f"{plugin.title} does not work together with {name}. Keep only one of them.")
 
 
 def gone_back(lock: Lock, before: Lock) -> Lock:
     """`before`, changed so that the next start does not install what MODRINTH_PROJECTS names all over again."""
     named = {key: each for key, each in lock.items() if each.origin == "variable"}
-    needed = {key: lock[key].changed(enabled=False) for key in _with_needs(lock, named) if key not in before}
+    needed = {key: lock[key].changed(enabled=False) for key in with_needs(lock, named) if key not in before}
     held = {key: before[key].changed(origin="variable", request=named[key].request) for key in named if key in before}
     return {**before, **needed, **held}
 
@@ -140,7 +143,7 @@ def describe_change(before: Lock, after: Lock) -> str:
     return " ".join(sentences) or "Nothing has changed, since these versions are locked already."
 
 
-def _with_needs(lock: Lock, keys: Iterable[str]) -> set[str]:
+def with_needs(lock: Lock, keys: Iterable[str]) -> set[str]:
     found, waiting = set(), list(keys)
     while waiting:
         if (key := waiting.pop()) in lock and key not in found:

@@ -64,6 +64,7 @@ def test_search_lists_only_what_suits_the_server(site, client):
     site.publish("MapMod", loaders=["fabric"])
     site.publish("MapOld", game_versions=["1.8"])
     site.publish("MapPack", kind="modpack")
+    site.publish("MapHud", side="unsupported")
     for typed in ("map", "https://modrinth.com/plugin/map/versions"):
         assert [hit.title for hit in client.search(typed)] == ["Map"]
 
@@ -74,7 +75,7 @@ def test_the_most_stable_version_is_chosen_unless_another_is_named(site, client)
     site.publish("Map", "2.0", version_type="beta")
     site.publish("Map", "3.0", game_versions=["26.1"])
     site.publish("New", "0.1", version_type="alpha")
-    chosen = [versions(client.add({}, entry, "page"))["Map"] for entry in ("Map", "map:BETA", "map:0.9", "map:v3")]
+    chosen = [versions(client.add({}, entry, "page"))["Map"] for entry in ("Map", "map:BETA", "map:0.9", "map:map@3.0")]
     assert chosen == ["1.0", "2.0", "0.9", "3.0"]
     assert versions(client.add({}, "new", "page")) == {"New": "0.1"}
     assert client.add({}, "new?", "variable") == client.add({}, "nothing?", "variable") == {}
@@ -85,7 +86,7 @@ def test_the_most_stable_version_is_chosen_unless_another_is_named(site, client)
 
 def test_dependencies_come_and_go_with_what_needs_them(site, client):
     site.publish("Core", needs=["bank"])  # a circle
-    site.publish("Bank", dependencies=[{"project_id": None, "version_id": "v0", "dependency_type": "required"}])
+    site.publish("Bank", dependencies=[{"project_id": None, "version_id": "core@1.0", "dependency_type": "required"}])
     site.publish("Shop", needs=["bank"])
     plugins = client.add({}, "shop", "page")
     assert versions(plugins).keys() == {"Shop", "Bank", "Core"}
@@ -98,6 +99,56 @@ def test_dependencies_come_and_go_with_what_needs_them(site, client):
     assert lock.without(plugins, plugins["id-shop"]) == {}
     alone = dataclasses.replace(client, settings=client.settings.model_copy(update={"dependencies": "none"}))
     assert versions(alone.add({}, "shop", "page")).keys() == {"Shop"}
+
+
+def test_a_dependency_is_installed_in_the_version_that_is_named(site, client):
+    for number in ("1.0", "2.0", "3.0"):
+        site.publish("Bank", number)
+    site.publish("Bank", "0.1", game_versions=["1.8"])
+    site.publish("Gone", game_versions=["1.8"])
+    site.publish("Shop", needs=["bank@1.0"])
+    site.publish("Mall", needs=["bank@2.0"])
+    site.publish("Stall", needs=["bank@0.1", "gone@1.0"])
+    assert versions(shop := client.add({}, "shop", "page"))["Bank"] == "1.0"
+    assert client.add(shop, "id-bank", "dependency") == shop  # as Update all does
+    assert versions(client.add(shop, "mall", "page"))["Bank"] == "2.0"
+    assert versions(client.add(client.add({}, "mall", "page"), "shop", "page"))["Bank"] == "2.0"
+    assert versions(client.add(client.add({}, "bank", "page"), "shop", "page"))["Bank"] == "3.0"
+    assert versions(client.add({}, "stall", "page")) == {"Stall": "1.0", "Bank": "3.0", "Gone": "1.0"}
+
+
+def test_an_incompatible_version_rules_out_that_version_alone(site, client):
+    site.publish("Storm", "1.0")
+    site.publish("Storm", "2.0")
+    site.publish("Calm", breaks=["storm@2.0"])
+    assert versions(client.add(calm := client.add({}, "calm", "page"), "storm", "page"))["Storm"] == "1.0"
+    with pytest.raises(PluginError, match=r"with Storm 2\.0"):
+        client.add(calm, "storm:2.0", "page")
+
+
+def test_dependencies_follow_a_plugin_to_a_new_version_of_the_game(site, client):
+    for number, game in (("1.0", "1.21.4"), ("2.0", "26.1")):
+        site.publish("Core", number, game_versions=[game])
+        site.publish("Bank", number, game_versions=[game], needs=["core", "old"])
+        site.publish("Shop", number, game_versions=[game], needs=["bank"])
+    site.publish("Old")
+    moved = dataclasses.replace(client, game_version="26.1").add(client.add({}, "shop", "page"), "shop", "page")
+    assert versions(moved) == {"Shop": "2.0", "Bank": "2.0", "Core": "2.0", "Old": "1.0"}
+
+
+def test_what_is_for_players_or_another_loader_is_left_out(site, client):
+    site.publish("Hud", side="unsupported")
+    site.publish("Looks", kind="resourcepack", loaders=["minecraft"])
+    site.publish("Glow", kind="shader", loaders=["iris"])
+    site.publish("Api", loaders=["fabric"])
+    site.publish("Hills", loaders=["datapack"], file="hills.zip")
+    site.publish("Pack", kind="modpack")
+    site.publish("Voice", loaders=["paper", "fabric"], needs=["hud", "looks", "glow", "api", "hills"])
+    plugins = client.add({}, "voice", "page")
+    assert {each.title: each.data_pack for each in plugins.values()} == {"Voice": False, "Hills": True}
+    for entry, why in (("hud", "players' own game"), ("looks", "players' own game"), ("pack", "is a modpack")):
+        with pytest.raises(PluginError, match=why):
+            client.add({}, entry, "page")
 
 
 def test_what_cannot_work_is_refused(site, client):
