@@ -226,9 +226,8 @@ class _ChatModel(_Model):
             message = f"logit_bias takes this model's own token ids, which are below {weights.vocab_size}."
             raise BrainError(400, message, param="logit_bias")
         prompt = self._prompter.prompt(request)
-        grammars = self._constraints.for_request(request)
-        after = self._prompter.family.think[1].encode() if prompt.thinking else b""
-        return prompt, [Sampler(weights, request, index, grammar, after) for index, grammar in enumerate(grammars)]
+        grammars = self._constraints.for_request(request, thinking=prompt.thinking)
+        return prompt, [Sampler(weights, request, index, grammar) for index, grammar in enumerate(grammars)]
 
     def _submit(
         self,

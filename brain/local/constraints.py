@@ -29,6 +29,7 @@ _OPTIONS = {
     "coerce_one_of": True,
     "lenient": True,
 }
+_TAIL = 200  # characters, which hold any sign
 _LIMITS = LLParserLimits(verbose_errors=False)
 _COMBINERS = {"allOf", "anyOf", "oneOf", "$ref"}
 _DATA = ("const", "enum", "default", "examples")
@@ -38,17 +39,34 @@ _MAPS = ("properties", "patternProperties", "$defs", "definitions")
 class Constraint:
     """Follows one answer through a grammar."""
 
-    def __init__(self, matcher: LLMatcher) -> None:
-        self._matcher = matcher
+    def __init__(
+        self, matcher: LLMatcher, weights: Weights, think: tuple[str, str], signs: Mapping[str, str], thinking: bool
+    ) -> None:
+        """It binds once an open think block has ended and, if there are `signs` of a call, one has been written."""
+        self.binds = not (signs or thinking)
+        self._matcher, self._weights, self._signs = matcher, weights, signs
+        self._think, self._thinking = think, thinking
+        self._tail = ""
 
-    def allowed(self, tokens: NDArray[np.integer[Any]]) -> NDArray[np.bool_]:
+    def allowed(self) -> NDArray[np.intp]:
         mask = np.frombuffer(self._matcher.compute_logit_bias(), np.uint8)
         if self._matcher.is_error():
             raise LlamaError(f"the schema cannot be followed further ({_reason(self._matcher)})")
-        return np.asarray(mask[tokens] != 0)
+        return np.flatnonzero(mask[: self._weights.vocab_size])
 
-    def accept(self, token: int) -> None:
-        self._matcher.consume_token(token)
+    def accept(self, token: int, piece: bytes) -> None:
+        if self.binds:
+            self._matcher.consume_token(token)
+            return
+        self._tail = self._tail[-_TAIL:] + piece.decode(errors="replace")
+        if self._think[self._thinking] in self._tail:
+            self._thinking, self._tail = not self._thinking, ""
+            self.binds = not (self._thinking or self._signs)
+        elif not self._thinking and (sign := next((each for each in self._signs if each in self._tail), None)):
+            written, self._tail = self._signs[sign] + self._tail[self._tail.index(sign) :], ""
+            tokens = self._weights.tokenize(written, control=True)
+            if self._matcher.validate_tokens(tokens) == len(tokens):  # else the sign's last token went astray already
+                self.binds = self._matcher.consume_tokens(tokens)
 
     def forced(self) -> list[int]:
         """The tokens that must come next, whatever the model would say."""
@@ -63,6 +81,7 @@ class Constraints:
     """Makes one model's constraints. Safe on any thread."""
 
     def __init__(self, weights: Weights, family: Family) -> None:
+        self._weights, self._family = weights, family
         tokens = range(weights.vocab_size)
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             ends = [token for token in tokens if weights.ends_answer(token)]
@@ -72,19 +91,24 @@ class Constraints:
             family, {weights.piece(token).decode(errors="replace"): token for token in special}
         )
 
-    def for_request(self, request: ChatRequest) -> list[Constraint | None]:
+    def for_request(self, request: ChatRequest, *, thinking: bool) -> list[Constraint | None]:
         """One for each choice, or None if the answer may be any text. Raises a 400 for a schema that cannot be met."""
+        is_free = request.response_format.required_schema() is None and not request.must_call
+        signs = self._family.signs_of_calls(request.callable_tools()) if is_free else {}
+        if is_free and not signs:
+            return [None] * request.n
         try:
-            if (grammar := self._writer.grammar(request)) is None:
-                return [None] * request.n
-            matcher = LLMatcher(self._tokenizer, grammar, log_level=0, limits=_LIMITS)
+            matcher = LLMatcher(self._tokenizer, self._writer.grammar(request), log_level=0, limits=_LIMITS)
             matcher.compute_bitmask()  # some faults show only now
             if matcher.is_error():
                 raise ValueError(_reason(matcher))
         except (ValueError, TypeError, AttributeError, RecursionError) as error:
+            if is_free:  # the answer may need no tool, and the gateway checks a call afterwards
+                return [None] * request.n
             param = "tools" if request.must_call else "response_format"
             raise BrainError(400, f"Cannot enforce this JSON schema: {error}.", param=param) from None
-        return [Constraint(matcher.deep_copy()) for _ in range(request.n)]
+        think = self._family.think
+        return [Constraint(matcher.deep_copy(), self._weights, think, signs, thinking) for _ in range(request.n)]
 
 
 def _reason(matcher: LLMatcher) -> str:
@@ -104,10 +128,8 @@ class GrammarWriter:
         self._special = {name: token for name, token in special.items() if len(name) > 1 and name in repr(family)}
         self._marks = re.compile("(" + "|".join(map(re.escape, [*self._special, "NAME", "ARGUMENTS", "NUMBER"])) + ")")
 
-    def grammar(self, request: ChatRequest) -> str | None:
+    def grammar(self, request: ChatRequest) -> str:
         schema, tools, family = request.response_format.required_schema(), request.callable_tools(), self._family
-        if schema is None and not request.must_call:
-            return None
         rules: list[str] = []
         options = []
         if schema is not None and not request.must_call:

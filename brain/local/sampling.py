@@ -27,17 +27,8 @@ class Sample:
 
 
 class Sampler:
-    def __init__(
-        self,
-        weights: Weights,
-        request: ChatRequest,
-        choice: int,
-        grammar: Constraint | None,
-        grammar_after: bytes = b"",
-    ) -> None:
-        """The grammar binds only once the text `grammar_after` has been written."""
-        self._weights, self._request = weights, request
-        self._grammar, self._awaited, self._tail = grammar, grammar_after, b""
+    def __init__(self, weights: Weights, request: ChatRequest, choice: int, grammar: Constraint | None) -> None:
+        self._weights, self._request, self._grammar = weights, request, grammar
         self._random = np.random.default_rng(None if request.seed is None else [request.seed % 2**64, choice])
         self._counts: Counter[int] = Counter()
 
@@ -56,16 +47,13 @@ class Sampler:
 
     @property
     def _binding(self) -> Constraint | None:
-        return None if self._awaited else self._grammar
+        return self._grammar if self._grammar and self._grammar.binds else None
 
     def _accept(self, token: int, logprobs: tuple[Logprob, ...] = ()) -> Sample:
         piece = self._weights.piece(token)
         self._counts[token] += 1
-        if self._awaited:
-            self._tail = self._tail[-len(self._awaited) :] + piece
-            self._awaited = b"" if self._awaited in self._tail else self._awaited
-        elif self._grammar and not self._weights.ends_answer(token):
-            self._grammar.accept(token)
+        if self._grammar and not self._weights.ends_answer(token):
+            self._grammar.accept(token, piece)
         return Sample(token, piece, logprobs)
 
     def _adjust(self, logits: Logits) -> Logits:
@@ -98,7 +86,7 @@ class Sampler:
         return int(tokens[np.searchsorted(totals, (1 - self._random.random()) * kept)])
 
     def _follow(self, grammar: Constraint, scores: Logits) -> int:
-        allowed = np.flatnonzero(grammar.allowed(np.arange(scores.size)))
+        allowed = grammar.allowed()
         if not allowed.size:
             raise LlamaError("the schema allows no way to go on")
         return int(allowed[self._draw(scores[allowed])])

@@ -1,7 +1,7 @@
 """The families of local models: how each writes reasoning and tool calls. A model's template gives its family."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -37,6 +37,14 @@ class Family:
         forms = ((self.call.replace("NUMBER", "0" * 9).partition("ARGUMENTS"), name, values) for name, values in made)
         texts = (head.replace("NAME", name) + self._arguments(values) + tail for (head, _, tail), name, values in forms)
         return (self.between or "").join(texts).join(self.around)
+
+    def signs_of_calls(self, names: Iterable[str]) -> dict[str, str]:
+        """Each text that shows that the model has begun a call, with what this family writes before that text."""
+        heads = {name: self.around[0] + self.call.replace("NAME", name) for name in names}
+        if self.read and not self.openers:  # only its name tells such a call from an answer in JSON
+            return {head[: head.index(name, head.index(":")) + len(name) + 1]: "" for name, head in heads.items()}
+        signs = self.openers or ("to=functions.",)
+        return {sign: head.partition(sign)[0] for sign in signs for head in heads.values() if sign in head}
 
     def _arguments(self, values: Mapping[str, Any]) -> str:
         if not (members := self.members):

@@ -1,6 +1,5 @@
 import json
 
-import jsonschema
 import numpy as np
 import pytest
 
@@ -59,7 +58,7 @@ def test_a_required_call_is_held_to_the_familys_own_syntax(weights, family):
     constraints, request = Constraints(weights, family), request_with(tools=TOOLS, tool_choice="required")
 
     def written(*calls):
-        return write_like(weights, request, constraints.for_request(request)[0], family.write(*calls))
+        return write_like(weights, request, constraints.for_request(request, thinking=False)[0], family.write(*calls))
 
     good = [("dig", {"block": "3", "note": "a <b>\n", "at": [1, 2]}), ("wait", {})][
         : 1 if family.between is None else 2
@@ -73,17 +72,19 @@ def test_a_required_call_is_held_to_the_familys_own_syntax(weights, family):
 
 def test_json_is_written_in_gpt_oss_s_final_channel(weights):
     request = request_with(response_format={"type": "json_object"})
-    (grammar,) = Constraints(weights, FAMILIES[0]).for_request(request)
+    (grammar,) = Constraints(weights, FAMILIES[0]).for_request(request, thinking=False)
     forced = Sampler(weights, request, 0, grammar).forced(100)
     assert b"".join(sample.piece for sample in forced) == b"<|channel|>final<|message|>{"
 
 
-def test_the_old_grammar_still_holds_a_sampler_to_a_schema(weights):
-    from brain.local.grammar import grammar_for
+@pytest.mark.parametrize("family", ALL, ids=lambda family: family.name)
+def test_a_call_that_the_model_chooses_is_held_to_its_schema_and_other_text_is_free(weights, family):
+    constraints, request = Constraints(weights, family), request_with(tools=TOOLS)
 
-    from brain.local.llama import Grammar
+    def is_allowed(text):
+        return write_like(weights, request, constraints.for_request(request, thinking=False)[0], text) == text
 
-    schema = {"type": "array", "items": {"enum": [1, 2]}, "minItems": 2, "maxItems": 2}
-    request = request_with(response_format={"type": "json_schema", "json_schema": {"schema": schema}})
-    text = write_like(weights, request, Grammar(weights, grammar_for(request, xml_calls=False)), "[1,2]")
-    jsonschema.validate(json.loads(text), schema)
+    good, bad = family.write(("dig", {"block": "3", "at": []})), family.write(("dig", {"blok": "3", "at": []}))
+    assert is_allowed(good) and is_allowed("I will dig. " + good) and is_allowed('{"name": "Steve"} needs no tool.')
+    assert not is_allowed(bad) and not is_allowed("I will dig. " + bad)
+    assert is_allowed(bad.join(family.think) + good) and not is_allowed("Hm.".join(family.think) + bad)
