@@ -1,33 +1,54 @@
-"""The tokens that each caller has used today, kept on disk so that a restart grants no fresh budget."""
+"""Daily budgets, and what each caller has used of them. The counts are on disk, so a restart grants no fresh budget."""
 
 import logging
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal, get_args
 
-from pydantic import BaseModel, NonNegativeInt
+from pydantic import NonNegativeFloat, TypeAdapter
 
-from brain.errors import BrainError
-from brain.settings import BrainSettings
+from brain.routing.failures import RouteFailure
+from brain.routing.route import Route
+from brain.settings import KEYED_DAILY_TOKENS, BrainSettings
 from common.files import NewerFormat, load_json, save_json
 from common.units import DAY
 
 NOT_BOTS = ("operator", "api-key", "anonymous")
 
+# All tokens; those on routes with a key; and those of them that were for chat.
+Account = Literal["tokens", "keyed", "chat"]
+
 _FORMAT = 1
+_COUNTS = TypeAdapter(dict[str, NonNegativeFloat])
+_WORDS: dict[Account, tuple[str, str]] = {
+    "tokens": ("", "daily_tokens or budgets"),
+    "keyed": (" on routes with a key", "daily_tokens or budgets"),
+    "chat": (" for chat with players whom it does not obey", "chat_tokens"),
+}
 
 _log = logging.getLogger(__name__)
 
 
-class _Saved(BaseModel):
-    day: int = 0  # since the epoch
-    tokens: dict[str, NonNegativeInt] = {}
+@dataclass(frozen=True)
+class Payer:
+    caller: str
+    is_chat: bool = False  # a player whom the bot does not obey has caused the request
+
+    def accounts(self, route: Route) -> list[Account]:
+        if not route.is_billed:
+            return ["tokens"]
+        return ["tokens", "keyed", "chat"] if self.is_chat else ["tokens", "keyed"]
 
 
-def budget_of(caller: str, settings: BrainSettings) -> int | None:
-    return settings.budgets.get(caller, None if caller in NOT_BOTS else settings.daily_tokens)
+def budgets_of(caller: str, settings: BrainSettings) -> dict[Account, int]:
+    """A budget that the operator has set holds on every route. Without one, only what is billed has a limit."""
+    chosen = settings.budgets.get(caller, None if caller in NOT_BOTS else settings.daily_tokens)
+    if chosen is None:
+        return {"keyed": KEYED_DAILY_TOKENS, "chat": settings.chat_tokens}
+    return {"tokens": chosen, "keyed": chosen, "chat": settings.chat_tokens}
 
 
 class DailyTokens:
@@ -35,58 +56,69 @@ class DailyTokens:
         self._file = file
         self._wall_clock = wall_clock
         self._lock = threading.Lock()
-        self._is_saved = True
-        self._may_write = True
-        saved = self._read()
-        self._day, self._tokens = saved.day, Counter(saved.tokens)
+        self._is_saved = self._may_write = True
+        self._day = 0  # since the epoch
+        self._counts: dict[Account, dict[str, float]] = {account: {} for account in get_args(Account)}
+        self.load()
 
-    def add(self, caller: str, tokens: int) -> None:
-        if tokens:
-            with self._lock:
-                self._today()[caller] += tokens
-                self._is_saved = False
-
-    def spent(self, caller: str) -> int:
+    def add(self, caller: str, amounts: Mapping[Account, float]) -> None:
         with self._lock:
-            return self._today()[caller]
+            for account, amount in amounts.items():
+                if amount:
+                    counts = self._today()[account]
+                    counts[caller], self._is_saved = counts.get(caller, 0) + amount, False
 
-    def callers(self) -> list[str]:
+    def spent(self, caller: str, account: Account = "tokens") -> float:
         with self._lock:
-            return list(self._today())
+            return self._today()[account].get(caller, 0)
 
-    def check(self, caller: str, budget: int | None) -> None:
-        if budget is not None and (spent := self.spent(caller)) >= budget:
-            raise BrainError(
-                429,
-                f"{caller} has used {spent} tokens of its daily {budget}. The count starts again at 00:00 UTC; "
-                "to allow more, raise brain.daily_tokens or brain.budgets.",
-                code="insufficient_quota",
-                retry_after=DAY - self._wall_clock() % DAY,
-            )
+    def callers(self) -> set[str]:
+        with self._lock:
+            return {caller for counts in self._today().values() for caller in counts}
+
+    def exhausted(self, caller: str, settings: BrainSettings) -> dict[Account, str]:
+        """A sentence for each budget that the caller has spent."""
+        return {
+            account: f"{caller} has spent its daily budget of {budget:,} tokens{_WORDS[account][0]}. It starts again "
+            f"at 00:00 UTC. To allow more, raise {_WORDS[account][1]} in the settings of the brain."
+            for account, budget in budgets_of(caller, settings).items()
+            if self.spent(caller, account) >= budget
+        }
+
+    def check(self, payer: Payer, route: Route, settings: BrainSettings) -> None:
+        for account, message in self.exhausted(payer.caller, settings).items():
+            if account in payer.accounts(route):
+                raise RouteFailure(429, message, code="insufficient_quota", retry_after=DAY - self._wall_clock() % DAY)
+
+    def load(self) -> None:
+        """The store may bring the file back after counting has begun, so the larger of two counts is kept."""
+        try:
+            saved = load_json(self._file, _FORMAT)
+            day = int(saved.get("day", 0))
+            stored = {account: _COUNTS.validate_python(saved.get(account, {})) for account in self._counts}
+        except (NewerFormat, OSError, ValueError, TypeError) as error:
+            self._may_write = not isinstance(error, NewerFormat)
+            _log.warning("%s is damaged or from a later release, so today's tokens start at 0.", self._file)
+            return
+        with self._lock:
+            for account, counts in self._today().items() if day >= self._wall_clock() // DAY else ():
+                counts |= {name: count for name, count in stored[account].items() if count > counts.get(name, 0)}
 
     def save(self) -> None:
         """Blocks. After a failure, such as a full disk, counting goes on and the next call tries again."""
         with self._lock:
             if self._is_saved or not self._may_write:
                 return
-            content = {"day": self._day, "tokens": dict(self._tokens)}
+            content = {"day": self._day, **{str(account): dict(counts) for account, counts in self._counts.items()}}
             self._is_saved = True
         try:
             save_json(self._file, _FORMAT, content)
         except OSError:
             self._is_saved = False
 
-    def _today(self) -> Counter[str]:
+    def _today(self) -> dict[Account, dict[str, float]]:
         day = int(self._wall_clock() // DAY)
         if day > self._day:  # a clock set back over midnight grants nothing
-            self._tokens.clear()
+            self._counts = {account: {} for account in self._counts}
         self._day = day
-        return self._tokens
-
-    def _read(self) -> _Saved:
-        try:
-            return _Saved.model_validate(load_json(self._file, _FORMAT))
-        except (NewerFormat, OSError, ValueError) as error:
-            self._may_write = not isinstance(error, NewerFormat)
-            _log.warning("%s is damaged or from a later release, so today's tokens start at 0.", self._file)
-            return _Saved()
+        return self._counts

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from brain.errors import BrainError
 from brain.local.settings import HubFile, LocalModel
 from brain.providers import list_models
-from brain.routing.negotiation import chat_models
+from brain.routing.negotiation import chat_models, must_be_chosen
 from brain.routing.route import Route
 from brain.settings import LOCAL_PREFIX, MAIN, BrainSettings
 
@@ -36,7 +36,8 @@ def _check_remote(route: Route) -> RouteCheck:
     own = route.settings
     missing = [name for name in (own.model, own.embed_model) if name and name.removeprefix("models/") not in offered]
     if not own.model and MAIN not in offered:
-        if route.name != "gemini" and (choices := chat_models(offered)):
+        choices = chat_models(offered)
+        if route.name != "gemini" and choices and not must_be_chosen(choices, has_key=route.is_billed):
             shown += f". No model is set, so if it refuses the name main it is asked for {choices[0]}"
         else:
             missing.insert(0, MAIN)

@@ -11,7 +11,7 @@ from typing import Literal
 import aiohttp
 
 from brain import resources
-from brain.budget import DailyTokens, budget_of
+from brain.budget import DailyTokens, budgets_of
 from brain.errors import BrainError
 from brain.health import TroubleWatch, troubles
 from brain.local.api import Loan
@@ -31,7 +31,7 @@ from brain.status import describe
 from brain.usage import Usage
 from brain.vision import Descriptions
 
-__all__ = ["Call", "Device", "Gateway", "Worker"]
+__all__ = ["Device", "Gateway", "Worker"]
 
 _UPKEEP_SECONDS = 1.0
 _CLOSE_SECONDS = 2
@@ -40,7 +40,7 @@ _CLOSE_SECONDS = 2
 class Gateway:
     """Requests run on the web server's event loop. All that is not `async` may be called from any thread."""
 
-    def __init__(self, state_dir: Path, report: Callable[[str, bool], object] = lambda *_: None) -> None:
+    def __init__(self, state_dir: Path, report: Callable[[str, bool], object]) -> None:
         """`report` is told when the brain stops answering (with True), and when it answers again (with False)."""
         self.node = secrets.token_hex(6)  # not stored, or panels made from one image would take each other for a loop
         self.settings = BrainSettings()
@@ -89,10 +89,23 @@ class Gateway:
 
     def troubles(self) -> list[str]:
         """What keeps bots from getting answers, for the first screen."""
-        return troubles(self.table)
+        return troubles(self.table) + self._spent_budgets()
 
     def usage_of(self, caller: str) -> Json:
-        return {**self.usage.of(caller), "daily_budget": budget_of(caller, self.settings)}
+        """A budget is None where no route is under it."""
+        budgets, spent = budgets_of(caller, self.settings), self.usage.daily.spent
+        is_billed = any(route.is_billed for route in self.table.routes)
+        return {
+            **self.usage.of(caller),
+            "daily_budget": budgets["keyed"] if is_billed or "tokens" in budgets else None,
+            "budget_used": int(max(spent(caller, account) for account in budgets)),
+            "chat_budget": budgets["chat"] if is_billed else None,
+            "chat_used": int(spent(caller, "chat")),
+        }
+
+    def reload(self) -> None:
+        """Read today's counts again, after the store has brought them back."""
+        self.usage.daily.load()
 
     def serve(self, call: Call) -> Service:
         """What answers one request. Call it on the event loop."""
@@ -148,12 +161,20 @@ class Gateway:
             joined = [route for name, route in self._joined.routes.items() if name not in taken]
             self.table = Table(self.settings, [*self._configured, *joined])
 
+    def _spent_budgets(self) -> list[str]:
+        """A budget of 0 is a choice and no news."""
+        daily, texts = self.usage.daily, []
+        for caller in sorted(daily.callers()):
+            exhausted = daily.exhausted(caller, self.settings)
+            texts += [text for account, text in exhausted.items() if daily.spent(caller, account)][:1]
+        return texts
+
     def _keep_up(self) -> None:
         while not self._closed.wait(_UPKEEP_SECONDS):
             self.usage.daily.save()
             if link := self._link:
                 link.poll()
-            self._watch.update(self.troubles())
+            self._watch.update(troubles(self.table), self._spent_budgets())
             # A route can only have failed on a loop that has served a request.
             for loop, session in list(self._sessions.items())[:1]:
                 with contextlib.suppress(RuntimeError):  # the loop has closed

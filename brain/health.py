@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from brain.errors import BrainError
 from brain.routing.breaker import Breaker
+from brain.routing.failures import how_to_choose
 from brain.routing.route import Route, Target
 from brain.routing.table import Table
 from brain.settings import MAIN
@@ -18,6 +19,8 @@ _LOCAL_HEALTH = {"ready": "healthy", "loading": "loading", "down": "failing"}
 def health_of(route: Route, breaker: Breaker) -> str:
     if route.device and route.absence():
         return "loading" if route.device.state()[0] in ("installing", "starting") else "failing"
+    if route.silence:
+        return "failing"
     if not route.link or (route.has_loaded_model and breaker.last_error):
         return breaker.health
     standing = route.link.standing(route.local_name)
@@ -30,7 +33,10 @@ def error_of(route: Route) -> str | None:
     if route.link and not route.has_loaded_model:
         return route.link.trouble(route.local_name)
     if route.name == "gemini" and not route.settings.model:
-        return "Set GEMINI_MODEL."
+        return how_to_choose(route.name)
+    if seconds := int(route.silence):
+        span = f"{seconds} s" if seconds < 120 else f"{seconds // 60} min"
+        return f"The route {route.name} has been silent for {span}."
     embedding = route.embed_breaker.last_error
     return route.absence() or route.chat_breaker.last_error or (embedding and f"Embeddings: {embedding}")
 
@@ -85,8 +91,12 @@ class TroubleWatch:
         self._report = report
         self._since: float | None = None
         self._reported: str | None = None
+        self._spent: set[str] = set()
 
-    def update(self, troubles: list[str]) -> None:
+    def update(self, troubles: list[str], spent_budgets: list[str]) -> None:
+        for text in set(spent_budgets) - self._spent:
+            self._report(text, True)
+        self._spent = set(spent_budgets)
         if not troubles:
             if self._reported:
                 self._report("No route of the brain is failing any more.", False)

@@ -1,13 +1,12 @@
 """Well-known providers, and trying an endpoint before it becomes a route. These functions block."""
 
 import asyncio
-import json
 import time
 from dataclasses import dataclass
 
 from brain.errors import BrainError
 from brain.protocol.bodies import Json
-from brain.routing import negotiation
+from brain.routing import checks, negotiation
 from brain.routing.route import Route
 from brain.routing.upstream import RouteClient, new_session
 from brain.settings import MAIN, PRESET_URLS, RouteSettings
@@ -25,6 +24,7 @@ PROVIDERS = {
 }
 
 _LIST_SECONDS = 10
+_CHECK_SECONDS = 20
 _TRIAL_SECONDS = 60
 _SCHEMA = {
     "type": "object",
@@ -35,8 +35,8 @@ _SCHEMA = {
 # It has the form of a bot's question, so it meets the refusals that a bot would.
 _QUESTION: Json = {
     "messages": [
-        {"role": "system", "content": "You play Minecraft. Answer in JSON."},
-        {"role": "user", "content": 'How many planks does one log give? Answer as {"count": ...}'},
+        {"role": "system", "content": "Answer in JSON."},
+        {"role": "user", "content": 'How many sides has a square? Answer as {"count": ...}'},
     ],
     "response_format": {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": _SCHEMA}},
     "max_tokens": 256,
@@ -51,13 +51,6 @@ class Trial:
     learnt: list[str]
     dimensions: int | None  # of the embedding model's vectors, if one is set
 
-    @property
-    def is_decision(self) -> bool:
-        try:
-            return type(json.loads(self.answer)["count"]) is int
-        except (ValueError, LookupError, TypeError, RecursionError):
-            return False
-
 
 def list_models(name: str, settings: RouteSettings) -> list[str]:
     async def listed() -> list[Json]:
@@ -65,6 +58,16 @@ def list_models(name: str, settings: RouteSettings) -> list[str]:
             return await RouteClient(session, Route(name, "remote", settings), {}, _LIST_SECONDS).models()
 
     return [entry["id"].removeprefix("models/") for entry in asyncio.run(listed())]  # Gemini's have this prefix
+
+
+def check_route(route: Route) -> str | None:
+    """Why it does not answer the smallest question, if it does not."""
+
+    async def ask() -> str | None:
+        async with new_session() as session:
+            return await checks.check(RouteClient(session, route, {}, _CHECK_SECONDS), route.chat_breaker)
+
+    return asyncio.run(ask())
 
 
 def try_route(name: str, settings: RouteSettings) -> Trial:
@@ -78,11 +81,11 @@ def try_route(name: str, settings: RouteSettings) -> Trial:
             seconds, dimensions = time.monotonic() - started, None
             if settings.embed_model:
                 try:
-                    [vectors] = [item async for item in client.embed(["oak log"], settings.embed_model, Meter())]
+                    [vectors] = [item async for item in client.embed(["square"], settings.embed_model, Meter())]
                 except BrainError as error:
                     raise BrainError(error.status, f"It chats, but made no embedding. {error.message}") from None
                 dimensions = len(vectors.rows[0])
-        answer = completion["choices"][0]["message"]["content"] or ""
+        answer = completion["choices"][0]["delta"].get("content") or ""
         return Trial(settings.model or route.chosen_model or MAIN, seconds, answer, route.learnt, dimensions)
 
     return asyncio.run(ask())

@@ -6,7 +6,7 @@ import math
 from collections.abc import AsyncGenerator, Iterator
 from dataclasses import dataclass
 
-from brain.budget import NOT_BOTS, budget_of
+from brain.budget import NOT_BOTS, Payer
 from brain.errors import BrainError
 from brain.protocol import chat
 from brain.protocol.bodies import Json, without_nulls
@@ -23,6 +23,7 @@ from brain.vision import Descriptions
 
 VIA_HEADER = "X-Craftdeck-Via"
 BOT_HEADER = "X-Craftdeck-Bot"
+PURPOSE_HEADER = "X-Craftdeck-Purpose"
 MAX_HOPS = 8
 
 _LISTING_SECONDS = 5
@@ -34,6 +35,11 @@ class Call:
     via: tuple[str, ...] = ()  # the panels that the request has come through
     on_behalf_of: str | None = None  # the bot behind another panel; it only steers the choice among equal routes
     deadline: float = math.inf  # by the monotonic clock, shortly before the caller will give up
+    is_chat: bool = False
+
+    @property
+    def payer(self) -> Payer:
+        return Payer(self.caller, self.is_chat)
 
     @property
     def bot(self) -> str | None:
@@ -51,7 +57,7 @@ class Service:
     descriptions: Descriptions
 
     async def chat(self, body: Json) -> AsyncGenerator[Json, None]:
-        """One completion or, for a streamed request, its chunks. What can be refused is, before the first item."""
+        """The chunks of the answer: only one unless it is streamed. What can be refused is, before the first item."""
         settings = self.dispatcher.settings
         last: Json = {}
         usage = None
@@ -63,7 +69,9 @@ class Service:
             async with contextlib.aclosing(self._ask(request, meter, settings.vision)) as items:
                 async for item in items:
                     usage = item.pop("usage", None) or usage
-                    last = tools_to_function(item) if body.get("functions") else item
+                    last = item
+                    if body.get("functions"):
+                        tools_to_function(item)
                     if request.get("stream") and last["choices"]:
                         yield last
         usage = meter.as_usage() | without_nulls(usage or {})
@@ -72,9 +80,9 @@ class Service:
         elif request.get("stream_options", {}).get("include_usage"):
             yield {**last, "choices": [], "usage": usage}
 
-    async def completion(self, body: Json) -> Json:
-        [completion] = [item async for item in self.chat(body)]
-        return completion
+    async def whole(self, body: Json) -> Json:
+        [chunk] = [item async for item in self.chat(body)]
+        return chunk
 
     async def embeddings(self, body: Json) -> bytes:
         """The answer as JSON, which for a large batch is too slow to write on the event loop."""
@@ -88,7 +96,7 @@ class Service:
                 return texts
 
             routed = RoutedRequest(
-                self.call.caller, None, self._headers(), meter, targets, payload, RouteClient.embed, self.call.deadline
+                self.call.payer, None, self._headers(), meter, targets, payload, RouteClient.embed, self.call.deadline
             )
             [vectors] = [item async for item in self.dispatcher.answer(routed)]
             return await asyncio.to_thread(embedding_answer, request, vectors, meter.tokens["prompt"])
@@ -123,7 +131,7 @@ class Service:
 
         habit = (self.call.bot, name) if self.call.bot else None
         routed = RoutedRequest(
-            self.call.caller, habit, self._headers(), meter, targets, payload, negotiation.chat, self.call.deadline
+            self.call.payer, habit, self._headers(), meter, targets, payload, negotiation.chat, self.call.deadline
         )
         return self.dispatcher.answer(routed)
 
@@ -140,10 +148,8 @@ class Service:
 
     @contextlib.contextmanager
     def _admitted(self, body: Json) -> Iterator[Meter]:
-        usage, caller = self.dispatcher.usage, self.call.caller
-        with usage.request(caller) as meter:
+        with self.dispatcher.usage.request(self.call.caller) as meter:
             self._refuse_loop()
-            usage.daily.check(caller, budget_of(caller, self.dispatcher.settings))
             try:
                 yield meter
             except UnknownModel as error:
@@ -157,5 +163,6 @@ class Service:
             raise BrainError(LOOP_DETECTED, message, code="loop_detected")
 
     def _headers(self) -> dict[str, str]:
-        via = {VIA_HEADER: ",".join((*self.call.via, self.node))}
-        return {**via, BOT_HEADER: self.call.bot} if self.call.bot else via
+        headers = {VIA_HEADER: ",".join((*self.call.via, self.node))}
+        headers |= {PURPOSE_HEADER: "chat"} if self.call.is_chat else {}
+        return {**headers, BOT_HEADER: self.call.bot} if self.call.bot else headers

@@ -13,6 +13,8 @@ from common.settings import Section
 
 CHAT_PATH = "/chat/completions"
 LOCAL_PREFIX = "local-"
+# A bot that asks a question of 1,000 tokens every 20 s, all day, stays just within it.
+KEYED_DAILY_TOKENS = 5_000_000
 ROUTE_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 
 Preset = Literal["generic", "openai", "gemini"]
@@ -118,7 +120,12 @@ class BrainSettings(LocalSettings):
     retry_wait: float = Field(20, ge=0, le=600, description="The most seconds that a request spends between rounds.")
     queue_size: int = Field(128, ge=0, le=10_000, description="Requests that may wait for each route.")
     queue_wait: float = Field(600, gt=0, le=86_400, description="Seconds that a request may wait in a queue.")
-    daily_tokens: Tokens | None = Field(None, description="Tokens that each bot may use in a day (UTC).")
+    daily_tokens: Tokens | None = Field(
+        None, description=f"Tokens that each bot may use in a day (UTC); {KEYED_DAILY_TOKENS:,} on routes with a key."
+    )
+    chat_tokens: Tokens = Field(
+        100_000, description="Of those, on routes with a key, for chat with players whom the bot does not obey."
+    )
     budgets: dict[str, Tokens] = Field(
         {}, max_length=1000, description="Daily tokens by bot (or `api-key`), over `daily_tokens`."
     )

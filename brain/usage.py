@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from brain.budget import DailyTokens
+from brain.budget import DailyTokens, Payer
 from brain.protocol.bodies import Json
+from brain.routing.route import Route
 
 LATENCY_BOUNDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 HISTORY_MINUTES = 24 * 60
@@ -28,12 +29,12 @@ class Meter:
     """Measures one request, or one attempt at it. Where a route reports no usage, tokens are estimated from text."""
 
     prompt_length: int = 0
-    was_sent: bool = False
     started: float = field(default_factory=time.monotonic)
     first_token_at: float | None = None
     tokens: Counter[str] = field(default_factory=Counter)  # prompt, cached and completion
     _written: int = 0
     _reported: Json | None = None
+    abandoned: bool = False  # we stopped waiting for the route, which may yet bill for the request
     unanswered: bool = False  # its caller gave up waiting, which is a failure and not a change of mind
 
     def saw(self, written: int, usage: Json | None, *, streamed: bool = False) -> None:
@@ -44,7 +45,7 @@ class Meter:
 
     def settle(self, outcome: Outcome) -> None:
         """Count the tokens seen since the last call. A request that got nothing back has used none."""
-        if self._written or self._reported or (self.was_sent and outcome == "ok"):
+        if self._written or self._reported or outcome == "ok":
             reported = self._reported or {}
             details = reported.get("prompt_tokens_details")
             prompt = _count(reported.get("prompt_tokens"), self.prompt_length)
@@ -55,11 +56,14 @@ class Meter:
                 completion=max(_count(reported.get("completion_tokens"), self._written), beyond_prompt),
                 cached=_count(details.get("cached_tokens") if isinstance(details, dict) else None, 0),
             )
-        self._written, self._reported, self.was_sent = 0, None, False
+        self._written, self._reported = 0, None
+
+    @property
+    def total(self) -> int:
+        return self.tokens["prompt"] + self.tokens["completion"]
 
     def as_usage(self) -> Json:
-        prompt, completion = self.tokens["prompt"], self.tokens["completion"]
-        return {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
+        return {f"{kind}_tokens": self.tokens[kind] for kind in ("prompt", "completion")} | {"total_tokens": self.total}
 
 
 def _count(reported: object, characters: int) -> int:
@@ -136,22 +140,26 @@ class Usage:
     def request(self, caller: str) -> contextlib.AbstractContextManager[Meter]:
         return _metered(Meter(), lambda meter, outcome: self._count_request(caller, meter, outcome))
 
-    def attempt(self, route: str, request: Meter) -> contextlib.AbstractContextManager[Meter]:
+    def attempt(self, payer: Payer, route: Route, request: Meter) -> contextlib.AbstractContextManager[Meter]:
         """One try at one route. Its tokens count for the request too."""
 
         def count(meter: Meter, outcome: Outcome) -> None:
             meter.settle(outcome)
             request.tokens.update(meter.tokens)
             request.first_token_at, request.unanswered = meter.first_token_at, meter.unanswered
+            self.daily.add(payer.caller, dict.fromkeys(payer.accounts(route), meter.total))
+            if meter.abandoned and not meter.total:
+                unseen = _count(None, meter.prompt_length)
+                self.daily.add(payer.caller, {each: unseen for each in payer.accounts(route) if each != "tokens"})
             with self._lock:
-                self._routes.setdefault(route, Tally()).add(meter, outcome)
+                self._routes.setdefault(route.name, Tally()).add(meter, outcome)
 
         return _metered(Meter(request.prompt_length), count)
 
     def of(self, caller: str) -> Json:
         """Totals since the panel started, means over the last 50 answers, and `tokens_today`."""
         with self._lock:
-            return {**self._callers.get(caller, Tally()).summary(), "tokens_today": self.daily.spent(caller)}
+            return {**self._callers.get(caller, Tally()).summary(), "tokens_today": int(self.daily.spent(caller))}
 
     def of_route(self, route: str) -> Json:
         with self._lock:
@@ -176,8 +184,6 @@ class Usage:
             self._routes.pop(route, None)
 
     def _count_request(self, caller: str, meter: Meter, outcome: Outcome) -> None:
-        tokens = meter.tokens["prompt"] + meter.tokens["completion"]
-        self.daily.add(caller, tokens)
         start = int(self._wall_clock()) // 60 * 60
         with self._lock:
             self._callers.setdefault(caller, Tally()).add(meter, outcome)
@@ -186,7 +192,7 @@ class Usage:
                 minutes.append(Minute(start))
             minutes[-1].requests += 1
             minutes[-1].errors += outcome == "error"
-            minutes[-1].tokens += tokens
+            minutes[-1].tokens += meter.total
 
 
 @contextlib.contextmanager

@@ -41,7 +41,7 @@ class Descriptions:
             if not (description := self._known.get(key)):
                 question = {"role": "user", "content": [{"type": "text", "text": _INSTRUCTION}, image]}
                 answer = await complete({"model": model, "messages": [question], "max_tokens": _MAX_TOKENS})
-                description = self._known[key] = answer["choices"][0]["message"]["content"] or ""
+                description = self._known[key] = answer["choices"][0]["delta"].get("content") or ""
             self._known.move_to_end(key)
             if len(self._known) > _REMEMBERED:
                 self._known.popitem(last=False)

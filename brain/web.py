@@ -10,7 +10,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from brain.errors import BrainError
-from brain.protocol.answers import as_chunk
+from brain.protocol.answers import as_completion
 from brain.protocol.bodies import MAX_BODY_BYTES, SLICE_BYTES, Json, in_slices, json_pieces, parse_object
 from brain.protocol.response_events import ResponseEvents
 from brain.protocol.responses import as_chat_request
@@ -23,7 +23,7 @@ _STREAM_HEADERS = [
     (b"cache-control", b"no-cache"),
     (b"x-accel-buffering", b"no"),  # asks nginx, as in front of a Space, to pass each event on at once
 ]
-_FINAL_CODES = ("insufficient_quota", "loop_detected", "no_brain", "route_key_refused")
+_FINAL_CODES = ("insufficient_quota", "invalid_answer", "loop_detected", "no_brain", "route_key_refused")
 
 Handler = Callable[[Json], Awaitable[Response]]
 
@@ -123,7 +123,7 @@ def error_response(error: BrainError) -> Response:
 async def answer_chat(service: Service, body: Json) -> Response:
     if body.get("stream"):
         return _EventStream(_chat_events(service, body), lambda error: [encode_event(error.body())])
-    return json_response(await service.completion(body))
+    return json_response(as_completion(await service.whole(body)))
 
 
 async def answer_embeddings(service: Service, body: Json) -> Response:
@@ -134,7 +134,7 @@ async def answer_responses(service: Service, body: Json) -> Response:
     request, events = as_chat_request(body), ResponseEvents(body)
     if request["stream"]:
         return _EventStream(_response_events(service, request, events), lambda error: _named(events.fail(error)))
-    *_, last = *events.feed(as_chunk(await service.completion(request))), *events.finish()
+    *_, last = *events.feed(await service.whole(request)), *events.finish()
     return json_response(last["response"])
 
 

@@ -16,6 +16,7 @@ import requests
 import typer
 
 from brain.routing.failures import error_message, error_object
+from brain.routing.negotiation import chat_models, must_be_chosen
 from brain.settings import MAIN, ROUTE_NAME, base_url
 from common.network import is_loopback
 from panel.api.client import REFUSED, PanelClient, fail
@@ -172,9 +173,14 @@ class _RouteMembership(_Membership):
             fail(f"{url} wants a key, or refused this one. Give it as API_KEY or --api-key.", REFUSED)
         try:
             offered = [entry["id"] for entry in response.json()["data"]]
-            self.registration["model"] = self.registration["model"] or (MAIN if MAIN in offered else offered[0])
+            first = (chatting := chat_models(offered) or offered)[0]
         except (ValueError, LookupError, TypeError):
             raise _Unwell(f"{url} lists no model yet (status {response.status_code})") from None
+        if not self.registration["model"] and must_be_chosen(chatting, has_key=bool(key)):
+            fail(
+                f"{url} offers {len(chatting)} models, such as {', '.join(chatting[:5])}. Choose with --model.", REFUSED
+            )
+        self.registration["model"] = self.registration["model"] or first
         return self.registration
 
 

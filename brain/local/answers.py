@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from brain.local.backend import Json
 from brain.local.request import ChatRequest
 from brain.local.sampling import Logprob, Sample
-from brain.protocol.answers import new_call_id
 from brain.protocol.families import GENERIC, Family
 from brain.protocol.parsing import AnswerParser, Call, Content, Part, StopFilter
+from brain.protocol.tool_calls import new_call_id
 
 
 class Choice:

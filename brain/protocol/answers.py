@@ -3,14 +3,18 @@
 import json
 import secrets
 import time
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from brain.protocol.bodies import Json
-from brain.protocol.markup import MarkupParser
+from brain.protocol.parsing import AnswerParser, Call, Reasoning, StopFilter
+from brain.protocol.terms import Terms
 from brain.protocol.tool_calls import StreamedCalls
-from brain.protocol.tool_calls import new_call_id as new_call_id
+from brain.protocol.turn import Turn, attached_to_message
+
+ReasoningForm = Literal["reasoning_content", "reasoning", "parts", "tags"]
 
 _FINISH_REASONS = {
     **dict.fromkeys(("end_turn", "stop_sequence", "eos", "eos_token"), "stop"),
@@ -42,7 +46,6 @@ class _Logprobs(BaseModel):
 
 class _Choice(BaseModel):
     index: int | None = None
-    message: _Message | None = None
     delta: _Message | None = None
     logprobs: _Logprobs | None = None
     finish_reason: str | None = None
@@ -53,94 +56,137 @@ class _Answer(BaseModel):
     usage: Json | None = None
 
 
-def normalize_completion(answer: Any, model: str, markup: MarkupParser | None) -> Json:
-    """Raises ValueError for what is no chat completion."""
-    _reshape(answer, "message")
-    _Answer.model_validate(answer, strict=True)
-    if not answer.get("choices") or not all(choice.get("message") for choice in answer["choices"]):
-        raise ValueError("it holds no message")
-    for position, choice in enumerate(answer["choices"]):
-        message = choice["message"] = {"role": "assistant", "content": None, **choice["message"]}
-        if markup:
-            markup.rewrite(position, message, is_last=True)
-        for call in message.get("tool_calls") or ():
-            function = call.get("function") or {}
-            call["function"] = {**function, "arguments": function.get("arguments") or "{}"}
-            call.update(id=call.get("id") or new_call_id(), type=call.get("type") or "function")
-        choice["index"] = choice.get("index") or position
-        choice["finish_reason"] = _finish_reason(choice.get("finish_reason") or "stop", bool(message.get("tool_calls")))
-    return {**_envelope("chat.completion", model), **answer}
+@dataclass
+class _Progress:
+    """Of one choice."""
+
+    stops: StopFilter
+    markup: AnswerParser | None
+    calls: StreamedCalls = field(default_factory=StreamedCalls)
 
 
-class ChunkNormalizer:
-    """Follows one stream, and fills the gaps that providers leave in its chunks."""
+class Answer:
+    """Follows one answer as chunks in OpenAI's form. An answer that is not streamed is a single chunk."""
 
-    def __init__(self, model: str, markup: MarkupParser | None) -> None:
-        self.written = 0  # characters in the last chunk as it came, of which the parser may hold some back
-        self._markup = markup
-        self._envelope = _envelope("chat.completion.chunk", model)
-        self._calls: dict[int, StreamedCalls] = {}  # by choice
-        self._finished: set[int] = set()
+    def __init__(self, terms: Terms, model: str, *, has_markup: bool) -> None:
+        """`has_markup`: the server may have left think blocks and tool calls in the text."""
+        self.turns: dict[int, Turn] = {}  # by choice
+        self.usage: Json = {}
+        self.written = 0  # characters in the last chunk as it came, of which some may be held back
+        self.reasoning_form: ReasoningForm | None = None
+        self._terms, self._has_markup = terms, has_markup
+        self._envelope = envelope(model)
+        self._progress: dict[int, _Progress] = {}
 
     @property
     def finished(self) -> bool:
-        return bool(self._finished) and self._finished == self._calls.keys()
+        return bool(self.turns) and all(turn.finish_reason for turn in self.turns.values())
 
-    def normalize(self, chunk: Any) -> Json:
+    def whole(self, completion: Any) -> Json:
+        """Raises ValueError for what is no chat completion."""
+        choices = _objects(completion.get("choices")) if isinstance(completion, dict) else []
+        if not choices or not all(isinstance(choice.get("message"), dict) and choice["message"] for choice in choices):
+            raise ValueError("it holds no message")
+        for position, choice in enumerate(choices):
+            choice |= {"index": position, "delta": choice.pop("message")}
+            choice["finish_reason"] = choice.get("finish_reason") or "stop"
+            for index, call in enumerate(_objects(choice["delta"].get("tool_calls"))):
+                call["index"] = index
+        return self.chunk(completion)
+
+    def chunk(self, chunk: Any) -> Json:
         """Raises ValueError for what is no chunk."""
-        _reshape(chunk, "delta")
+        if isinstance(chunk, dict):
+            self._reshape(chunk)
         _Answer.model_validate(chunk, strict=True)
         choices = chunk.get("choices") or []
-        self.written = 0
+        self.written, self.usage = 0, chunk.get("usage") or self.usage
         for choice in choices:
-            index = choice["index"] = choice.get("index") or 0
-            delta = choice["delta"] = choice.get("delta") or {}
-            if index not in self._calls:
-                delta["role"] = delta.get("role") or "assistant"
-                self._calls[index] = StreamedCalls()
-            else:
-                delta.pop("role", None)  # some providers repeat it, and clients would join the repeats
-            calls = self._calls[index]
-            self.written += _length(delta)
-            if self._markup:
-                self._markup.rewrite(index, delta, is_last=bool(choice.get("finish_reason")))
-            for call in delta.get("tool_calls") or ():
-                calls.number(call)
-            choice["finish_reason"] = _finish_reason(choice.get("finish_reason"), bool(calls))
-            if choice["finish_reason"]:
-                self._finished.add(index)
+            self._follow(choice)
         self._envelope |= {key: chunk[key] for key in ("id", "created", "model") if chunk.get(key)}
         return {**chunk, **self._envelope, "choices": choices}
 
     def remainder(self) -> list[Json]:
         """For a stream that said it was done but gave no finish reason: a chunk that gives one, and any held text."""
-        holding = self._markup.unfinished if self._markup else []
-        unfinished = sorted({*holding, *self._calls.keys() - self._finished})
-        choices = [{"index": index, "finish_reason": "stop"} for index in unfinished]
-        return [self.normalize({"choices": choices})] if choices else []
+        unfinished = [index for index, turn in self.turns.items() if not turn.finish_reason]
+        return [self.chunk({"choices": [{"index": index, "finish_reason": "stop"}]}) for index in unfinished]
+
+    def _follow(self, choice: Json) -> None:
+        index = choice["index"] = choice.get("index") or 0
+        delta = choice["delta"] = choice.get("delta") or {}
+        delta.pop("role", None)  # some providers repeat it, and clients would join the repeats
+        if index not in self.turns:
+            markup = AnswerParser(thinking=False, tools=self._terms.tools) if self._has_markup else None
+            self.turns[index], self._progress[index] = Turn(), _Progress(StopFilter(self._terms.stop), markup)
+            delta["role"] = "assistant"
+        progress, reason = self._progress[index], choice.get("finish_reason")
+        self.written += _length(delta)
+        if progress.markup:
+            self._move_markup(progress.markup, delta, is_last=bool(reason))
+            progress.markup = None if reason else progress.markup
+        text = progress.stops.feed(delta.get("content") or "") + (progress.stops.finish() if reason else "")
+        if text or delta.get("content"):
+            delta["content"] = text
+        calls = delta.pop("tool_calls", None) or []
+        if progress.stops.stopped:  # the provider has written past a stop sequence
+            calls, reason, choice["logprobs"] = [], reason and "stop", None
+        for call in calls:
+            progress.calls.number(call)
+        if calls := [call for call in calls if not (call["index"] and self._terms.one_call_only)]:
+            delta["tool_calls"] = calls
+        choice["finish_reason"] = _finish_reason(reason, bool(progress.calls))
+        self.turns[index].add(choice)
+
+    def _move_markup(self, parser: AnswerParser, delta: Json, *, is_last: bool) -> None:
+        parts = parser.feed(delta.get("content") or "") + (parser.finish() if is_last else [])
+        if delta.get("content"):
+            delta["content"] = ""
+        for part in parts:
+            if isinstance(part, Call):
+                call = {"function": {"name": part.name, "arguments": part.arguments}}
+                delta["tool_calls"] = [*(delta.get("tool_calls") or ()), call]
+                continue
+            if is_reasoning := isinstance(part, Reasoning):
+                self.reasoning_form = "tags"
+            key = "reasoning_content" if is_reasoning else "content"
+            delta[key] = (delta.get(key) or "") + part.text
+
+    def _reshape(self, chunk: Json) -> None:
+        """Bring the forms that only some providers use to OpenAI's. What is still malformed is refused afterwards."""
+        if isinstance(groq := chunk.get("x_groq"), dict) and not chunk.get("usage"):
+            chunk["usage"] = groq.get("usage")
+        for choice in _objects(chunk.get("choices")):
+            if not isinstance(delta := choice.setdefault("delta", choice.pop("message", None)), dict):
+                continue
+            if delta.get("reasoning_content"):
+                self.reasoning_form = "reasoning_content"
+            elif isinstance(delta.get("reasoning"), str):  # as vLLM, Ollama, Groq and OpenRouter name it
+                delta["reasoning_content"], self.reasoning_form = delta.pop("reasoning"), "reasoning"
+            if isinstance(parts := delta.get("content"), list):  # as Mistral's reasoning models answer
+                delta["content"] = _text(parts)
+                for part in (part for part in _objects(parts) if "thinking" in part):
+                    delta["reasoning_content"] = (delta.get("reasoning_content") or "") + _text(part["thinking"])
+                    delta |= {"thinking_signature": part["signature"]} if part.get("signature") else {}
+                    self.reasoning_form = "parts"
+            for call in _objects(delta.get("tool_calls")):
+                match call:
+                    case {"function": {"arguments": dict(arguments)}}:
+                        call["function"]["arguments"] = json.dumps(arguments, ensure_ascii=False)
 
 
-def _reshape(answer: Any, field: str) -> None:
-    """Bring the forms that only some providers use to OpenAI's. What is still malformed is refused afterwards."""
-    if not isinstance(answer, dict):
-        return
-    if isinstance(groq := answer.get("x_groq"), dict) and not answer.get("usage"):
-        answer["usage"] = groq.get("usage")
-    for choice in _objects(answer.get("choices")):
-        if field == "delta" and "delta" not in choice:
-            choice["delta"] = choice.pop("message", None)
-        if not isinstance(message := choice.get(field), dict):
-            continue
-        if isinstance(message.get("reasoning"), str) and not message.get("reasoning_content"):
-            message["reasoning_content"] = message.pop("reasoning")  # vLLM's and Ollama's name for it
-        if isinstance(parts := message.get("content"), list):  # as Mistral's reasoning models answer
-            message["content"] = _text(parts)
-            if thoughts := "".join(_text(part.get("thinking")) for part in _objects(parts)):
-                message["reasoning_content"] = thoughts
-        for call in _objects(message.get("tool_calls")):
-            match call:
-                case {"function": {"arguments": dict(arguments)}}:
-                    call["function"]["arguments"] = json.dumps(arguments, ensure_ascii=False)
+def with_reasoning_as(form: ReasoningForm, message: Json) -> Json:
+    """An earlier answer, with its reasoning put back where the provider had it."""
+    if form == "reasoning_content" or not isinstance(thoughts := message.get("reasoning_content"), str):
+        return message
+    rest = {key: value for key, value in message.items() if key not in ("reasoning_content", "thinking_signature")}
+    text = _text(message.get("content"))
+    if form == "reasoning":
+        return {**rest, "reasoning": thoughts}
+    if form == "tags":
+        return {**rest, "content": f"<think>\n{thoughts}\n</think>\n\n{text}"}
+    signed = {"signature": message["thinking_signature"]} if "thinking_signature" in message else {}
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": thoughts}], "closed": True, **signed}
+    return {**rest, "content": [thinking, *([{"type": "text", "text": text}] if text else [])]}
 
 
 def _objects(items: Any) -> list[Json]:
@@ -156,28 +202,25 @@ def _finish_reason(reason: str | None, called: bool) -> str | None:
     return "tool_calls" if reason == "stop" and called else reason
 
 
-def _envelope(kind: str, model: str) -> Json:
-    return {"id": f"chatcmpl-{secrets.token_hex(12)}", "object": kind, "created": int(time.time()), "model": model}
+def envelope(model: str) -> Json:
+    """The fields that every chunk of one answer shares."""
+    identity = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time())}
+    return {**identity, "object": "chat.completion.chunk", "model": model}
 
 
-def as_chunk(completion: Json) -> Json:
-    """A whole completion as the only chunk of a stream."""
-    choices = []
-    for choice in completion["choices"]:
-        delta = dict(choice["message"])
-        if calls := delta.get("tool_calls"):
-            delta["tool_calls"] = [{**call, "index": index} for index, call in enumerate(calls)]
-        choices.append({**{key: value for key, value in choice.items() if key != "message"}, "delta": delta})
-    return {**completion, "object": "chat.completion.chunk", "choices": choices}
+def as_completion(chunk: Json) -> Json:
+    """The only chunk of an answer, as an answer that is not streamed."""
+    for choice in chunk["choices"]:
+        choice["message"] = {"content": None, **choice.pop("delta")}
+        for call in choice["message"].get("tool_calls") or ():
+            del call["index"]
+            call["function"]["arguments"] = call["function"].get("arguments") or "{}"
+    return {**chunk, "object": "chat.completion"}
 
 
-def output_length(completion: Json) -> int:
-    return sum(_length(choice["message"]) for choice in completion["choices"])
-
-
-def _length(message: Json) -> int:
-    """The characters that the model wrote in a message or a delta."""
-    functions = [call.get("function") or {} for call in message.get("tool_calls") or ()]
-    texts = [message.get("content"), message.get("reasoning_content")]
+def _length(delta: Json) -> int:
+    """The characters that the model wrote. Reasoning that comes only as an attachment counts as one."""
+    functions = [call.get("function") or {} for call in delta.get("tool_calls") or ()]
+    texts = [delta.get("content"), delta.get("reasoning_content")]
     texts += [function.get(key) for function in functions for key in ("name", "arguments")]
-    return sum(len(text) for text in texts if text)
+    return sum(len(text) for text in texts if text) or bool(attached_to_message(delta))

@@ -49,13 +49,11 @@ def read_hermes(reader: Reader, tools: Tools) -> Waiting[list[Call]]:
     return calls
 
 
-def read_llama(reader: Reader, tools: Tools) -> Waiting[list[Call]]:
+def read_llama(reader: Reader, _: Tools) -> Waiting[list[Call]]:
     """Bare JSON. Only its name tells a call from an answer that happens to be JSON."""
     yield from reader.skip("<|python_tag|>")
     yield from reader.skip_space()
     calls = _json_calls((yield from reader.json()))
-    if not all(call.name in tools for call in calls):
-        raise ValueError("no such tool")
     yield from reader.skip(";")
     return calls
 

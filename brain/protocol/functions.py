@@ -1,6 +1,9 @@
 """The `functions` of openai 0.27's time, served as tools so that every route understands them."""
 
 from brain.protocol.bodies import Json
+from brain.protocol.turn import attached_to_call
+
+_DETAILS = "function_call_details"  # of a message: its call's id, and what the provider attached to that call
 
 
 def functions_to_tools(request: Json) -> Json:
@@ -14,22 +17,23 @@ def functions_to_tools(request: Json) -> Json:
     call_id = "call_0"
     for position, message in enumerate(request["messages"]):
         if "function_call" in message:
-            call_id = f"call_{position}"
-            call = {"id": call_id, "type": "function", "function": message["function_call"]}
-            message = {"role": message["role"], "content": message.get("content", ""), "tool_calls": [call]}
+            message = dict(message)
+            details = message.pop(_DETAILS, None)
+            call = {"id": f"call_{position}", **(details if isinstance(details, dict) else {})}
+            call_id = call["id"] = str(call["id"])
+            message["tool_calls"] = [{**call, "type": "function", "function": message.pop("function_call")}]
         elif message["role"] == "function":
             message = {"role": "tool", "tool_call_id": call_id, "content": message.get("content", "")}
         modern["messages"].append(message)
     return modern
 
 
-def tools_to_function(answer: Json) -> Json:
-    """Rewrite a completion or a chunk in place. The old form holds one call, so only the first is kept."""
-    for choice in answer["choices"]:
-        message = choice.get("message") or choice.get("delta") or {}
-        for position, call in enumerate(message.pop("tool_calls", None) or ()):
-            if call.get("index", position) == 0:
-                message["function_call"] = call.get("function", {})
-        if choice.get("finish_reason") == "tool_calls":
+def tools_to_function(chunk: Json) -> None:
+    """Rewrites it in place. It holds one call at most, since `functions_to_tools` asks for that."""
+    for choice in chunk["choices"]:
+        for call in choice["delta"].pop("tool_calls", ()):
+            choice["delta"]["function_call"] = call["function"]
+            if details := attached_to_call(call) | ({"id": call["id"]} if "id" in call else {}):
+                choice["delta"][_DETAILS] = details
+        if choice["finish_reason"] == "tool_calls":
             choice["finish_reason"] = "function_call"
-    return answer

@@ -47,12 +47,13 @@ class StopFilter:
         return text[:end]
 
     def finish(self) -> str:
-        return self._held
+        held, self._held = self._held, ""
+        return held
 
 
 class AnswerParser:
     def __init__(self, *, thinking: bool, tools: Tools, family: Family = GENERIC) -> None:
-        """`thinking`: the prompt has opened a think block. With no `tools`, no call is sought."""
+        """`thinking`: the prompt has opened a think block. A call of anything but the `tools` stays text."""
         self._tools, self._family = tools, family
         self._reader = Reader()
         self._parts = self._parse_channels() if family.read is None else self._parse(thinking)
@@ -102,6 +103,8 @@ class AnswerParser:
                     calls = yield from family.read(reader, self._tools)
                 except (ValueError, RecursionError):
                     break
+                if not all(call.name in self._tools for call in calls):
+                    break
                 yield from reader.skip_space()
                 return calls
         reader.rewind()
@@ -130,7 +133,7 @@ class AnswerParser:
             if not (yield from reader.skip("<|message|>")):
                 if not any(sign in header for sign in ("<|", "to=")):  # it wrote plain text after all
                     yield Content(header)
-            elif self._tools and (recipient := _RECIPIENT.search(header)):
+            elif (recipient := _RECIPIENT.search(header)) and recipient[1] in self._tools:
                 arguments = yield from reader.until(*_MESSAGE_ENDS)
                 try:
                     yield json_call(recipient[1], arguments)

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 
 from brain.errors import BrainError
 from brain.protocol.bodies import Json
+from brain.protocol.responses import pack
+from brain.protocol.turn import Turn, attached_to_call
 
 _ECHOED: Json = {
     "instructions": None,
@@ -42,7 +44,8 @@ class ResponseEvents:
         self._sequence = itertools.count()
         self._text: int | None = None  # the place in the output of the open message or reasoning item
         self._calls: dict[int, int] = {}  # the places of tool calls; they may interleave, so all stay open to the end
-        self._finish_reason: str | None = None
+        self._turn = Turn()
+        self._packed: str | None = None
 
     def feed(self, chunk: Json) -> Iterator[Json]:
         if "model" not in self.response:
@@ -53,21 +56,28 @@ class ResponseEvents:
             self.response["usage"] = _usage(usage)
         for choice in chunk["choices"][:1]:
             delta = choice["delta"]
+            self._turn.add(choice)
             logprobs = (choice.get("logprobs") or {}).get("content") or []
             if delta.get("reasoning_content"):
                 yield from self._write("reasoning", delta["reasoning_content"], [])
+            has_only_reasoned = all(item["type"] == "reasoning" for item in self._output)
+            if has_only_reasoned and (delta.get("content") or delta.get("tool_calls")):
+                yield from self._attach()
             if delta.get("content"):
                 yield from self._write("message", delta["content"], logprobs)
             for call in delta.get("tool_calls") or ():
                 yield from self._call(call)
-            self._finish_reason = choice.get("finish_reason") or self._finish_reason
 
     def finish(self) -> Iterator[Json]:
-        reason = _CUT_SHORT.get(self._finish_reason or "")
+        reason = _CUT_SHORT.get(self._turn.finish_reason or "")
         status = "incomplete" if reason else "completed"
+        if self._text is not None and self._output[self._text]["type"] == "message":
+            yield from self._close_text(status)
+        yield from self._attach()  # a signature may come as late as the last chunk
         yield from self._close_text(status)
-        for place in self._calls.values():
+        for index, place in self._calls.items():
             item = self._output[place]
+            item |= attached_to_call(self._turn.calls[index]) | item | {"arguments": item["arguments"] or "{}"}
             yield self._item_event(
                 "function_call_arguments.done", place, name=item["name"], arguments=item["arguments"]
             )
@@ -80,6 +90,17 @@ class ResponseEvents:
         yield self._event("failed", response=self.response)
         # The reference puts the fields at the top. The SDKs raise only when they also find them under `error`.
         yield {**error.body()["error"], **error.body(), "type": "error", "sequence_number": next(self._sequence)}
+
+    def _attach(self) -> Iterator[Json]:
+        """What the provider wants back goes on the open reasoning item, or on one of its own."""
+        if (packed := pack(self._turn)) == self._packed:
+            return
+        self._packed = packed
+        if self._text is None:
+            yield self._add({"id": _new_id("rs"), "type": "reasoning", "summary": [], "encrypted_content": packed})
+            yield self._done(len(self._output) - 1, "completed")
+        else:
+            self._output[self._text]["encrypted_content"] = packed
 
     def _write(self, kind: str, text: str, logprobs: list[Json]) -> Iterator[Json]:
         if self._text is None or self._output[self._text]["type"] != kind:

@@ -1,16 +1,22 @@
 """A request to /v1/responses, as a chat request. Nothing is stored, so each one must hold its whole conversation."""
 
+import base64
+import contextlib
+import json
 from typing import Any
 
 from pydantic import Field
 
 from brain.errors import BrainError
-from brain.protocol.bodies import Items, Json, Shape, check, without_nulls
+from brain.protocol.bodies import Items, Json, Shape, check, parse_object, without_nulls
 from brain.protocol.request import MAX_MESSAGES, MAX_TOOLS, TokenLimit
+from brain.protocol.turn import Turn, attached_to_call, attached_to_message
 
 _SHARED = ("model", "stream", "temperature", "top_p", "parallel_tool_calls", "user", "seed", "stop")
 _STATEFUL = ("previous_response_id", "conversation", "prompt", "background")
 _LOGPROBS = "message.output_text.logprobs"
+_OF_CALL_ITEM = ("call_id", "name", "arguments", "status", "namespace", "parsed_arguments")
+_PACKED = "craftdeck1."  # the number is the version of the format
 
 
 class _Text(Shape):
@@ -19,6 +25,11 @@ class _Text(Shape):
 
 class _Reasoning(Shape):
     effort: str | None = None
+
+
+class _Attached(Shape):
+    message: Json = Field({})
+    calls: dict[str, Json] = Field({})
 
 
 class _Request(Shape):
@@ -62,27 +73,71 @@ def _messages(given: Any) -> list[Json]:
     if not isinstance(given, list) or not 0 < len(given) <= MAX_MESSAGES:
         raise BrainError(400, f"'input' must be a text, or a list of 1 to {MAX_MESSAGES} items.", param="input")
     messages: list[Json] = []
+    on_calls: Json = {}  # by call id, what the provider attached
+
+    def turn(*, speaks: bool = False) -> Json:
+        """The assistant's reasoning, text and calls are items of their own, and together one message."""
+        if not messages or messages[-1]["role"] != "assistant" or (speaks and "content" in messages[-1]):
+            messages.append({"role": "assistant"})
+        return messages[-1]
+
     for position, item in enumerate(given):
         param = f"input.{position}"
         match item:
-            case {"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments}:
-                if not messages or messages[-1]["role"] != "assistant":
-                    messages.append({"role": "assistant"})
+            case {"type": "function_call", "call_id": str(call_id), "name": name, "arguments": arguments}:
                 call = {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
-                messages[-1].setdefault("tool_calls", []).append(call)
+                attached = {key: value for key, value in attached_to_call(item).items() if key not in _OF_CALL_ITEM}
+                turn().setdefault("tool_calls", []).append(attached | call)
             case {"type": "function_call_output", "call_id": call_id, "output": output}:
                 messages.append({"role": "tool", "tool_call_id": call_id, "content": _content(output, param)})
             case {"type": "reasoning"}:
-                pass  # earlier thoughts are not shown to the model again
+                unpacked = _unpack(item.get("encrypted_content"))
+                on_calls |= unpacked.calls
+                turn().update(attached_to_message(unpacked.message))
+                if thoughts := _thoughts(item):
+                    turn()["reasoning_content"] = turn().get("reasoning_content", "") + thoughts
+            case {"role": "assistant", "content": content}:
+                turn(speaks=True)["content"] = _content(content, param)
             case {"role": role, "content": content}:
                 messages.append({"role": role, "content": _content(content, param)})
             case _:
                 raise BrainError(400, f"'{param}' must be a message, a function_call or its output.", param=param)
-    return messages
+    for call in (call for message in messages for call in message.get("tool_calls", ())):
+        call |= attached_to_call(on_calls.get(call["id"], {}))
+    return [message for message in messages if "content" in message or "tool_calls" in message]
+
+
+def pack(turn: Turn) -> str | None:
+    """What the provider attached to a turn, as the `encrypted_content` that clients send back unread."""
+    calls = {call["id"]: attached for call in turn.calls.values() if (attached := attached_to_call(call))}
+    if not ((message := attached_to_message(turn.message)) or calls):
+        return None
+    return _PACKED + base64.urlsafe_b64encode(json.dumps({"message": message, "calls": calls}).encode()).decode()
+
+
+def _unpack(packed: object) -> _Attached:
+    """Empty for what another server has encrypted, which no route here could read."""
+    if isinstance(packed, str) and packed.startswith(_PACKED):
+        with contextlib.suppress(ValueError, BrainError):
+            return check(_Attached, parse_object(base64.urlsafe_b64decode(packed.removeprefix(_PACKED))))
+    return _Attached()
+
+
+def _thoughts(item: Json) -> str:
+    parts = item.get("content") or item.get("summary")
+    return (
+        "".join(str(each.get("text", "")) for each in parts if isinstance(each, dict))
+        if isinstance(parts, list)
+        else ""
+    )
 
 
 def _content(content: Any, param: str) -> Any:
-    return [_part(part, param) for part in content] if isinstance(content, list) else content
+    """A lone text becomes a plain string, which is all that some providers take from the assistant or a tool."""
+    match parts := [_part(part, param) for part in content] if isinstance(content, list) else content:
+        case [{"text": str(text)}]:
+            return text
+    return parts
 
 
 def _part(part: Any, param: str) -> Json:

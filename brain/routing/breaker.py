@@ -10,6 +10,7 @@ FAILURES_TO_OPEN = 3
 FIRST_REST = 2.0
 LONGEST_REST = 60.0
 LONGEST_ASKED_WAIT = 3600.0
+NOTABLE_SILENCE = 45.0
 
 _BOT_FAILURE_COUNTS = 600.0  # seconds; a bot that is running asks again well within them
 _RESTS = Backoff(FIRST_REST, maximum=LONGEST_REST)
@@ -33,10 +34,19 @@ class Breaker:
         self._rests_until = 0.0
         self._grows_after = 0.0
         self._asked_until = 0.0
+        self._pending = 0
+        self._silent_since: float | None = None
+        self._slowest = 0.0  # of recent answers, in seconds
 
     @property
     def last_error(self) -> str | None:
         return self.last_failure if self._failed_last or self._fails_bots else None
+
+    @property
+    def silence(self) -> float:
+        """Seconds for which it has been asked and has said nothing, if that is far longer than its answers take."""
+        seconds = 0 if self._silent_since is None else self._clock() - self._silent_since
+        return seconds if seconds >= max(NOTABLE_SILENCE, 1.5 * self._slowest) else 0
 
     @property
     def success_age(self) -> float | None:
@@ -78,17 +88,33 @@ class Breaker:
     def _fails_bots(self) -> bool:
         return self._failed_bots >= FAILURES_TO_OPEN and self._clock() - self._bot_failed_at < _BOT_FAILURE_COUNTS
 
-    def begin_trial(self, timeout: float) -> None:
+    def began(self, timeout: float) -> None:
         """An open breaker lets one request through as a trial, and keeps the others away until it ends."""
+        self._pending += 1
+        if self._silent_since is None:
+            self._silent_since = self._clock()
         if self.is_open:
             self._rests_until = self._clock() + timeout
 
-    def ended(self) -> None:
+    def heard(self) -> None:
+        self._silent_since = self._clock()
+
+    def ended(self, *, in_silence: bool = False) -> None:
         """Called after every request, so that a trial that ends with no verdict does not keep others away for long."""
+        self._pending -= 1
+        if not in_silence:
+            self.heard()
+        if not self._pending and not (in_silence and self._failed_last):
+            self._silent_since = None
         self._rests_until = min(self._rests_until, self._clock() + self._rest)
 
-    def succeeded(self, *, by_check: bool = False) -> None:
+    def forgive(self) -> None:
+        """The operator says that the cause is gone."""
+        self._asked_until, self._failed_bots = 0.0, 0
+
+    def succeeded(self, *, by_check: bool = False, took: float = 0) -> None:
         """A check is a small request, so it says nothing of why a route refuses bots or is too slow for them."""
+        self._slowest = max(took, 0.9 * self._slowest)
         if not by_check or self._check_failed:
             self._failed_bots = 0
         self._failures = self._failed_trials = 0

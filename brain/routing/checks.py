@@ -9,8 +9,7 @@ from brain.errors import BrainError
 from brain.protocol.bodies import Json
 from brain.routing import negotiation
 from brain.routing.breaker import Breaker
-from brain.routing.dispatch import TIMEOUT_WITH_FALLBACK, refused_by
-from brain.routing.failures import RouteFailure
+from brain.routing.failures import RouteFailure, refused_by
 from brain.routing.route import Route
 from brain.routing.table import ADA, Table
 from brain.routing.upstream import RouteClient
@@ -18,6 +17,7 @@ from brain.settings import MAIN
 from brain.usage import Meter
 
 CHECK_TEXT = "Say OK, to show that you answer."
+CHECK_SECONDS = 60.0
 
 _CHECK: Json = {"messages": [{"role": "user", "content": CHECK_TEXT}], "max_tokens": 16}
 
@@ -26,15 +26,15 @@ class RouteChecks:
     """Used on the event loop alone. A healthy or untried route is never checked, so it costs no tokens."""
 
     def __init__(self) -> None:
-        self._running: dict[Breaker, asyncio.Task[None]] = {}
+        self._running: dict[Breaker, asyncio.Task[str | None]] = {}
 
     def start_due(self, table: Table, session: aiohttp.ClientSession, headers: dict[str, str]) -> None:
         self._running = {breaker: task for breaker, task in self._running.items() if not task.done()}
         for route in table.routes:
             for breaker in (route.chat_breaker, route.embed_breaker):
                 if breaker.needs_check and breaker not in self._running and _is_free(route):
-                    client = RouteClient(session, route, headers, _timeout(route))
-                    self._running[breaker] = asyncio.create_task(_check(client, breaker))
+                    client = RouteClient(session, route, headers, check_timeout(route))
+                    self._running[breaker] = asyncio.create_task(check(client, breaker))
 
     def cancel(self) -> None:
         for task in self._running.values():
@@ -48,25 +48,28 @@ def _is_free(route: Route) -> bool:
     return True
 
 
-def _timeout(route: Route) -> float:
-    return min(route.settings.timeout or TIMEOUT_WITH_FALLBACK, TIMEOUT_WITH_FALLBACK)
+def check_timeout(route: Route) -> float:
+    return min(route.settings.timeout or CHECK_SECONDS, CHECK_SECONDS)
 
 
-async def _check(client: RouteClient, breaker: Breaker) -> None:
-    route = client.route
+async def check(client: RouteClient, breaker: Breaker) -> str | None:
+    """Asks the smallest question, and tells the breaker. Returns why it failed, if it did."""
+    route, meter = client.route, Meter()
     asking: AsyncIterator[object]
     if breaker is route.chat_breaker:
-        asking = negotiation.chat(client, _CHECK, route.settings.model or MAIN, Meter())
+        asking = negotiation.chat(client, _CHECK, route.settings.model or MAIN, meter)
     else:
-        asking = client.embed([CHECK_TEXT], route.settings.embed_model or ADA, Meter())
-    breaker.begin_trial(client.timeout)
+        asking = client.embed([CHECK_TEXT], route.settings.embed_model or ADA, meter)
+    breaker.began(client.timeout)
     try:
         async for _ in asking:
             pass
     except BrainError as error:
-        said = error.message if isinstance(error, RouteFailure) else refused_by(route, error)
+        said = error.message if isinstance(error, RouteFailure) else refused_by(route.name, error)
         breaker.check_failed(said, error.retry_after)
+        return said
     else:
         breaker.succeeded(by_check=True)
+        return None
     finally:
-        breaker.ended()
+        breaker.ended(in_silence=meter.abandoned)

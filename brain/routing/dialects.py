@@ -1,9 +1,6 @@
 """What each provider is sent. Those with a preset refuse fields that they do not know."""
 
-import re
-
 from brain.protocol.bodies import Json
-from brain.protocol.chat import parts
 from brain.routing.quirks import Quirks
 from brain.settings import Preset
 
@@ -16,7 +13,7 @@ _NOT_OPENAI_FIELDS = frozenset(
     {"top_k", "min_p", "typical_p", "repeat_penalty", "repetition_penalty", "cache_prompt", "chat_template_kwargs"}
 )
 _FED_BACK = frozenset({"reasoning_content"})  # clients send our own answers back, with this field in them
-_OPENAI = Quirks(_NOT_OPENAI_FIELDS, _FED_BACK, limit_field="max_completion_tokens")
+_OPENAI = Quirks(_NOT_OPENAI_FIELDS, _FED_BACK, limit_field="max_completion_tokens", needs_word_json=True)
 _GEMINI = Quirks(refused_message_fields=_FED_BACK, limit_field="max_tokens")
 
 
@@ -26,9 +23,4 @@ def chat_body(request: Json, model: str, dialect: Preset) -> Json:
         body["stream_options"] = {"include_usage": True}  # budgets need it, whether or not the client asked
     if dialect == "gemini":
         return {key: value for key, value in _GEMINI.apply(body).items() if key in _GEMINI_FIELDS}
-    if dialect != "openai":
-        return body
-    mentions_json = (re.search("json", part.get("text") or "", re.IGNORECASE) for part in parts(body))
-    if body.get("response_format", {}).get("type") == "json_object" and not any(mentions_json):
-        body["messages"] = [*body["messages"], {"role": "system", "content": "Answer in JSON."}]  # or it is a 400
-    return _OPENAI.apply(body)
+    return _OPENAI.apply(body) if dialect == "openai" else body

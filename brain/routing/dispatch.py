@@ -6,14 +6,16 @@ import math
 import random
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import aiohttp
 
+from brain.budget import Payer
 from brain.errors import BrainError
 from brain.routing.balance import Balancer, Habit
-from brain.routing.failures import RouteFailure
+from brain.routing.checks import check, check_timeout
+from brain.routing.failures import RouteFailure, blames_request, refused_by
 from brain.routing.route import Route, Target
 from brain.routing.upstream import RouteClient
 from brain.settings import BrainSettings
@@ -24,7 +26,8 @@ TIMEOUT_WITH_FALLBACK = 60.0
 TIMEOUT_ALONE = 600.0
 
 _GAVE_UP_SECONDS = 3  # a caller that leaves sooner has changed its mind, and was not kept waiting
-_LASTING = ("route_key_refused", "model_not_found")
+_LASTING = ("route_key_refused", "route_account_refused", "insufficient_quota", "model_not_found")
+_FAIL_A_BOT = ("route_timeout", "invalid_answer")  # a check, being small and plain, meets neither
 _PAUSES = Backoff(0.25, jitter=0.25)
 
 Payload = TypeVar("Payload")
@@ -37,7 +40,7 @@ class UnknownModel(BrainError):
 
 @dataclass(frozen=True)
 class RoutedRequest(Generic[Payload, Item]):
-    caller: str
+    payer: Payer
     habit: Habit | None
     headers: dict[str, str]
     meter: Meter
@@ -115,23 +118,32 @@ class Dispatcher:
         payload = await job.payload(target)
         was_open = breaker.is_open
         queue_wait = min(self.settings.queue_wait, round(allowed, 1))
-        async with route.queue.turn(job.caller, self.settings.queue_size, queue_wait):
+        async with route.queue.turn(job.payer.caller, self.settings.queue_size, queue_wait):
             if has_fallback and breaker.is_open and not was_open:
                 raise RouteFailure(503, breaker.last_error or "", code="route_failed")  # it broke while we queued
-            with (
-                self.usage.attempt(route.name, job.meter) as meter,
-                _judged(target, timeout, meter, for_bot=job.habit is not None),
-            ):
-                async with contextlib.aclosing(job.ask(client, payload, target.model, meter)) as items:
-                    async for item in items:
-                        yield item
+            self.usage.daily.check(job.payer, route, self.settings)
+            try:
+                with (
+                    self.usage.attempt(job.payer, route, job.meter) as meter,
+                    _judged(target, timeout, meter, for_bot=job.habit is not None),
+                ):
+                    async with contextlib.aclosing(job.ask(client, payload, target.model, meter)) as items:
+                        async for item in items:
+                            yield item
+            except BrainError as refusal:
+                is_unclear = type(refusal) is BrainError and not (route.link or blames_request(refusal))
+                checking = replace(client, timeout=check_timeout(route))
+                # If it refuses the plainest question too, the fault is the route's, whatever its words.
+                if has_fallback and is_unclear and (said := await check(checking, breaker)):
+                    raise RouteFailure(502, said, code="route_failed") from None
+                raise
 
 
 @contextlib.contextmanager
 def _judged(target: Target, timeout: float, meter: Meter, *, for_bot: bool) -> Iterator[None]:
     """Tell the breaker how the attempt went."""
     route, breaker = target.route, target.breaker
-    breaker.begin_trial(timeout)
+    breaker.began(timeout)
     try:
         yield
     except RouteFailure as failure:
@@ -139,33 +151,30 @@ def _judged(target: Target, timeout: float, meter: Meter, *, for_bot: bool) -> I
             raise UnknownModel(404, failure.message) from None
         if not route.link or target.standing == "ready":  # otherwise the worker's state already tells the cause
             breaker.failed(failure.message, failure.retry_after, lasting=failure.code in _LASTING)
-            if for_bot and failure.code == "route_timeout":
+            if for_bot and failure.code in _FAIL_A_BOT:
                 breaker.failed_a_bot()
         raise
     except BrainError as refusal:
         if for_bot or not (route.link or target.named_by_caller):
-            breaker.refused(refused_by(route, refusal))
+            breaker.refused(refused_by(route.name, refusal))
         if for_bot:
             breaker.failed_a_bot()
         raise
     except asyncio.CancelledError:
         waited = time.monotonic() - meter.started
+        meter.abandoned = True
         meter.unanswered = waited >= _GAVE_UP_SECONDS and meter.first_token_at is None
         if meter.unanswered and not route.link:
             breaker.failed(f"The route {route.name} was silent for {waited:.0f} s, until its caller gave up.")
         raise
     else:
-        breaker.succeeded()
+        breaker.succeeded(took=(meter.first_token_at or time.monotonic()) - meter.started)
     finally:
-        breaker.ended()
-
-
-def refused_by(route: Route, refusal: BrainError) -> str:
-    return f"The route {route.name} refused a request ({refusal.status}): {refusal.message}"
+        breaker.ended(in_silence=meter.abandoned)
 
 
 def _summary(failures: list[RouteFailure]) -> BrainError:
-    if len(failures) == 1:
+    if len({failure.message for failure in failures}) == 1:
         return failures[0]
     waits = [failure.retry_after for failure in failures if failure.retry_after is not None]
     status = 429 if any(failure.status == 429 for failure in failures) else 503

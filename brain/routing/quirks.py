@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from brain.errors import BrainError
+from brain.protocol.answers import ReasoningForm, with_reasoning_as
 from brain.protocol.bodies import Json
+from brain.protocol.chat import prompt_text
 from brain.protocol.tool_calls import short_call_id
+from brain.protocol.turn import attached_to_call
 
 REASONING_LIMITS = (4096, 16_384)
 
@@ -15,6 +18,8 @@ _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 # Without one of these the answer would be to another question, so a refusal of it goes back to the caller.
 _ESSENTIAL = {"model", "messages", "stream", "n", "tools", "tool_choice", "response_format", *_LIMIT_FIELDS}
 _ESSENTIAL_IN_MESSAGE = {"role", "content", "tool_calls", "tool_call_id"}
+# Google's word for a call that no Gemini model made, or whose signature the client did not keep.
+_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 _BOUNDS = frozenset(
     {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength"}
     | {"minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties"}
@@ -45,6 +50,9 @@ class Quirks:
     no_json_object: bool = False
     needs_word_json: bool = False
     short_call_ids: bool = False
+    needs_signatures: bool = False
+    needs_reasoning: bool = False
+    reasoning_form: ReasoningForm = "reasoning_content"
 
     def notes(self) -> list[str]:
         """For the operator."""
@@ -58,6 +66,8 @@ class Quirks:
             "It has no JSON mode, so the prompt asks for JSON.": self.no_json_object,
             "Its JSON mode needs the word JSON in the prompt, which is added.": self.needs_word_json,
             "It takes only tool call ids of nine characters.": self.short_call_ids,
+            "It wants earlier calls signed, so one with no signature gets a placeholder.": self.needs_signatures,
+            "It wants the reasoning of each earlier answer, so one that lacks it gets a blank.": self.needs_reasoning,
         }
         return [note for note, holds in notes.items() if holds]
 
@@ -68,14 +78,8 @@ class Quirks:
                 if body.pop(field, None):
                     sent_as = self.limit_field or field
             body[sent_as] = max(limit, self.least_limit)
-        if self.refused_message_fields or self.short_call_ids:
-            body["messages"] = [self._message(message) for message in body["messages"]]
+        body["messages"] = [self._message(message) for message in body["messages"]]
         return self._format(body)
-
-    def drops_format(self, request: Json) -> bool:
-        """Whether the request asks for JSON, and only the prompt will say so."""
-        kind = _format_of(request)
-        return self.no_json_object and (kind == "json_object" or (kind == "json_schema" and self.no_schema))
 
     def with_room_to_reason(self, sent: Json) -> "Quirks":
         limit = token_limit(sent)
@@ -90,6 +94,10 @@ class Quirks:
             return self.with_room_to_reason(sent)
         if re.search(r"tool.call.id.*length of 9", said, re.IGNORECASE):
             return replace(self, short_call_ids=True)
+        if re.search(r"missing an? .?thought.signature", said, re.IGNORECASE):
+            return replace(self, needs_signatures=True)
+        if "reasoning_content" in words and re.search("passed back|is missing|must include", said):
+            return replace(self, needs_reasoning=True)
         if _format_of(sent) != "text" and (learnt := self._after_format_refusal(said, words, sent)) != self:
             return learnt
         if not _NOT_TAKEN.search(said):
@@ -98,6 +106,8 @@ class Quirks:
         in_messages = set(re.findall(r"messages[\w.\[\]]*[.\]](\w+)", said))
         named = set(re.findall(r"\w+", re.sub(r"messages[.\[][\w.\[\]]+", "", said)))
         message_fields = {key for message in sent["messages"] for key in message} - _ESSENTIAL_IN_MESSAGE
+        calls = (call for message in sent["messages"] for call in message.get("tool_calls", ()))
+        message_fields |= {key for call in calls for key in attached_to_call(call)}
         fields = (named & sent.keys()) - _ESSENTIAL
         limit_field = self.limit_field
         for field, other in (_LIMIT_FIELDS, _LIMIT_FIELDS[::-1]):
@@ -133,19 +143,27 @@ class Quirks:
             elif self.no_bounds:
                 unbounded = {**named, "schema": _without_bounds(named["schema"])}
                 body["response_format"] = {"type": "json_schema", "json_schema": unbounded}
-        if _format_of(body) == "json_object" and (self.no_json_object or self.needs_word_json):
+        lacks_word = self.needs_word_json and "json" not in prompt_text(body).lower()
+        if _format_of(body) == "json_object" and (self.no_json_object or lacks_word):
             instruction = instruction or "Answer with one JSON object alone."
             if self.no_json_object:
                 del body["response_format"]
-        return {**body, "messages": _instructed(body["messages"], instruction)} if instruction else body
+        return instructed(body, instruction)
 
     def _message(self, message: Json) -> Json:
-        message = {key: value for key, value in message.items() if key not in self.refused_message_fields}
-        if self.short_call_ids and "tool_call_id" in message:
-            message["tool_call_id"] = short_call_id(message["tool_call_id"])
-        if self.short_call_ids and "tool_calls" in message:
-            message["tool_calls"] = [{**call, "id": short_call_id(call["id"])} for call in message["tool_calls"]]
-        return message
+        if self.needs_reasoning and message["role"] == "assistant" and not message.get("reasoning_content"):
+            message = {**message, "reasoning_content": " "}  # Kimi refuses an empty text
+        message = self._without_refused(with_reasoning_as(self.reasoning_form, message))
+        calls = [self._without_refused(call) for call in message.get("tool_calls", ())]
+        if self.needs_signatures and calls:  # of calls made together, only the first is signed
+            calls[0].setdefault("extra_content", _UNSIGNED)
+        if self.short_call_ids:
+            calls = [{**call, "id": short_call_id(call["id"])} for call in calls]
+            message |= {"tool_call_id": short_call_id(message["tool_call_id"])} if "tool_call_id" in message else {}
+        return {**message, "tool_calls": calls} if calls else message
+
+    def _without_refused(self, fields: Json) -> Json:
+        return {key: value for key, value in fields.items() if key not in self.refused_message_fields}
 
 
 def token_limit(body: Json) -> int | None:
@@ -156,15 +174,16 @@ def _format_of(body: Json) -> str:
     return str(body.get("response_format", {}).get("type", "text"))
 
 
-def _instructed(messages: list[Json], instruction: str) -> list[Json]:
+def instructed(body: Json, instruction: str | None) -> Json:
     """The instruction ends the system message, so that the provider's cache of what comes before it stays valid."""
-    first, *rest = messages
+    if not instruction:
+        return body
+    first, *rest = body["messages"]
     if first["role"] not in ("system", "developer"):
-        return [{"role": "system", "content": instruction}, *messages]
-    content = first["content"]
-    if isinstance(content, str):
-        return [{**first, "content": f"{content}\n\n{instruction}"}, *rest]
-    return [{**first, "content": [*content, {"type": "text", "text": instruction}]}, *rest]
+        return {**body, "messages": [{"role": "system", "content": instruction}, first, *rest]}
+    old = first["content"]
+    content = f"{old}\n\n{instruction}" if isinstance(old, str) else [*old, {"type": "text", "text": instruction}]
+    return {**body, "messages": [{**first, "content": content}, *rest]}
 
 
 def _without_bounds(schema: Any) -> Any:

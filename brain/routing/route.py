@@ -70,6 +70,11 @@ class Route:
         return None if state == "running" else f"The route {self.name} is not running. {detail}".strip()
 
     @property
+    def silence(self) -> float:
+        """The supervisor watches the worker and devices, which may be slow for good reason."""
+        return 0 if self.link or self.device else max(self.chat_breaker.silence, self.embed_breaker.silence)
+
+    @property
     def is_switched_off(self) -> bool:
         """Its component is stopped or blocked, which that component's own card says."""
         supervised = self.link.worker if self.link else self.device
@@ -78,6 +83,11 @@ class Route:
     @property
     def key(self) -> str | None:
         return self.settings.api_key.get_secret_value() if self.settings.api_key else None
+
+    @property
+    def is_billed(self) -> bool:
+        """The keys of the worker and of devices are our own."""
+        return bool(self.key) and self.origin in ("remote", "joined")
 
     def scrub(self, text: str) -> str:
         """Providers quote a wrong key in their errors, which reach bots and the page. A short one is a mere word."""

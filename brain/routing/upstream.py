@@ -14,14 +14,11 @@ from typing import Any
 
 import aiohttp
 
-from brain.protocol.answers import ChunkNormalizer, as_chunk, normalize_completion, output_length
+from brain.protocol.answers import Answer
 from brain.protocol.bodies import Json, in_slices, json_pieces
 from brain.protocol.embeddings import Vectors, read_vectors
-from brain.protocol.markup import MarkupParser
 from brain.protocol.sse import DONE, EventParser
-from brain.routing.dialects import chat_body
-from brain.routing.failures import RouteFailure, error_message, error_object, is_wrong_address, refusal
-from brain.routing.quirks import Quirks
+from brain.routing.failures import RouteFailure, account_failure, error_message, error_object, is_wrong_address, refusal
 from brain.routing.route import Route
 from brain.routing.worker import WorkerLink
 from brain.usage import Meter
@@ -35,7 +32,6 @@ _WORKER_POLL_SECONDS = 0.1
 _LAST_BYTES_SECONDS = 0.1  # a connection returns to the pool only once its response has been read to the end
 _MAX_EMPTY_CHUNKS = 128
 _GEMINI_BATCH = 100
-_NO_QUIRKS = Quirks()
 _EVENTS_BEGIN = re.compile(rb"\s*(?:data|event)?:")
 
 
@@ -58,24 +54,19 @@ class RouteClient:
     worker_wait: float = 0  # seconds to wait for a local worker that is on its way up
     deadline: float = math.inf  # by the monotonic clock, when the answer must have begun
 
-    async def chat(
-        self, request: Json, model: str, meter: Meter, quirks: Quirks = _NO_QUIRKS
-    ) -> AsyncGenerator[Json, None]:
-        """One completion, or chunks. Nothing comes before the first token, so until then another route can step in."""
-        streamed = request.get("stream")
-        markup = None if self.route.link else MarkupParser(request)
-        body = quirks.apply(chat_body(request, model, self.route.dialect))
+    async def chat(self, body: Json, answer: Answer, meter: Meter) -> AsyncGenerator[Json, None]:
+        """The answer's chunks. Nothing comes before the first token, so until then another route can step in."""
+        streamed = body.get("stream")
         async with self._open("chat/completions", body, meter) as response:
             start = await self._next_piece(response, time.monotonic() + self._allowed, False) if streamed else b""
             if streamed and (response.content_type == "text/event-stream" or _EVENTS_BEGIN.match(start)):
-                normalizer = ChunkNormalizer(model, markup)
-                async with contextlib.aclosing(self._chunks(response, start, normalizer, meter)) as chunks:
+                async with contextlib.aclosing(self._chunks(response, start, answer, meter)) as chunks:
                     async for chunk in chunks:
                         yield chunk
                 return
-            completion = normalize_completion(self._parse(start + await self._read(response)), model, markup)
-        meter.saw(output_length(completion), completion.get("usage"))
-        yield as_chunk(completion) if streamed else completion
+            whole = answer.whole(self._parse(start + await self._read(response)))
+        meter.saw(answer.written, answer.usage)
+        yield whole
 
     async def embed(self, texts: list[str], model: str, meter: Meter) -> AsyncGenerator[Vectors, None]:
         batch = _GEMINI_BATCH if self.route.dialect == "gemini" else len(texts)
@@ -100,7 +91,7 @@ class RouteClient:
         return min(self.timeout, self.deadline - time.monotonic())
 
     async def _chunks(
-        self, response: aiohttp.ClientResponse, piece: bytes, normalizer: ChunkNormalizer, meter: Meter
+        self, response: aiohttp.ClientResponse, piece: bytes, answer: Answer, meter: Meter
     ) -> AsyncGenerator[Json, None]:
         parser = EventParser()
         ready: list[Json] = []
@@ -110,9 +101,9 @@ class RouteClient:
             for data in parser.feed(piece) if piece else filter(_is_whole, parser.finish()):
                 if is_done := data.strip() == DONE:
                     break
-                ready.append(normalizer.normalize(self._parse(data)))
-                meter.saw(normalizer.written, ready[-1].get("usage"), streamed=True)
-                has_begun = has_begun or bool(normalizer.written) or normalizer.finished
+                ready.append(answer.chunk(self._parse(data)))
+                meter.saw(answer.written, answer.usage, streamed=True)
+                has_begun = has_begun or bool(answer.written) or answer.finished
                 if not has_begun:
                     del ready[_MAX_EMPTY_CHUNKS:]
                     continue
@@ -120,12 +111,14 @@ class RouteClient:
                     yield ready.pop(0)
                 # Only the model's own chunks count as life: some gateways send comments for ever.
                 deadline = time.monotonic() + self.timeout
+                self.route.chat_breaker.heard()
             if is_done or not piece:
                 break
-            piece = await self._next_piece(response, deadline, normalizer.finished)
-        if not (normalizer.finished or (is_done and has_begun)):
+            piece = await self._next_piece(response, deadline, answer.finished)
+            _require_modest(response)
+        if not (answer.finished or (is_done and has_begun)):
             raise self._failure("ended its stream before the answer was finished", "route_broke")
-        for chunk in normalizer.remainder():
+        for chunk in answer.remainder():
             yield chunk
         await self._next_piece(response, time.monotonic() + _LAST_BYTES_SECONDS, True)
 
@@ -143,8 +136,7 @@ class RouteClient:
         async with self.route.timeout(self._allowed):
             async for piece in response.content.iter_any():
                 body += piece
-                if len(body) > MAX_ANSWER_BYTES:
-                    raise ValueError(f"it is larger than {MAX_ANSWER_BYTES >> 20} MB")
+                _require_modest(response)
         return bytes(body)
 
     def _parse(self, data: bytes | str) -> Any:
@@ -152,7 +144,9 @@ class RouteClient:
         text = data if isinstance(data, str) else data.decode(errors="replace")
         parsed = json.loads(text, parse_constant=lambda _: None)
         if isinstance(parsed, list) or (isinstance(parsed, dict) and _reports_error(parsed)):
-            raise self._failure(f"failed: {error_message(error_object(self.route.scrub(text)))}", "route_failed")
+            error = error_object(self.route.scrub(text))
+            failure = account_failure(self.route.name, 200, error)
+            raise failure or self._failure(f"failed: {error_message(error)}", "route_failed")
         return parsed
 
     @contextlib.asynccontextmanager
@@ -160,13 +154,14 @@ class RouteClient:
         """Leaving early closes the connection, which is how a route learns that the client has gone."""
         allowed = self._allowed
         try:
-            async with await self._accepted(path, body, meter) as response:
+            async with await self._accepted(path, body) as response:
                 yield response
         except aiohttp.ConnectionTimeoutError:
             raise RouteFailure(
                 504, f"The route {self.route.name} could not be reached in time.", code="route_unreachable"
             ) from None
         except TimeoutError:
+            meter.abandoned = True
             seconds = self.timeout if meter.first_token_at else round(max(0, allowed), 1)
             silence = "stopped sending heartbeats" if self.route.is_lost else f"was silent for {seconds:g} s"
             raise RouteFailure(504, f"The route {self.route.name} {silence}.", code="route_timeout") from None
@@ -179,15 +174,13 @@ class RouteClient:
                 "sent something other than an OpenAI answer; check its address", "route_garbled"
             ) from None
 
-    async def _accepted(self, path: str, body: Json | None, meter: Meter) -> aiohttp.ClientResponse:
+    async def _accepted(self, path: str, body: Json | None) -> aiohttp.ClientResponse:
         """Until a route has answered a chat, its address is tried both with and without `/v1`."""
         route = self.route
         refusals = []
         for address in route.addresses:
             url = f"{address}/{path}"
-            response = await (
-                self._send_to_worker(route.link, url, body, meter) if route.link else self._send(url, body, meter)
-            )
+            response = await (self._send_to_worker(route.link, url, body) if route.link else self._send(url, body))
             is_page = response.content_type == "text/html"
             if response.status == 200 and not (is_page and len(route.addresses) > 1 and not address.endswith("/v1")):
                 if path == "chat/completions" and not is_page:
@@ -201,7 +194,7 @@ class RouteClient:
             refusals.append(refused)
         raise refusals[0]
 
-    async def _send(self, url: str, body: Json | None, meter: Meter) -> aiohttp.ClientResponse:
+    async def _send(self, url: str, body: Json | None) -> aiohttp.ClientResponse:
         route = self.route
         headers = {}
         if route.dialect == "generic":  # only a panel has any use for our headers
@@ -213,24 +206,20 @@ class RouteClient:
             pieces = json_pieces(body)
             data = in_slices(*pieces) if pieces[1:] else pieces[0].encode()
             headers |= {"Content-Type": "application/json", "Content-Length": str(sum(map(len, pieces)))}
-        meter.was_sent = True
         async with route.timeout(self._allowed):
             return await self.session.request(
                 "POST" if data else "GET", url, data=data, headers=headers, proxy=route.proxy, allow_redirects=False
             )
 
-    async def _send_to_worker(
-        self, link: WorkerLink, url: str, body: Json | None, meter: Meter
-    ) -> aiohttp.ClientResponse:
+    async def _send_to_worker(self, link: WorkerLink, url: str, body: Json | None) -> aiohttp.ClientResponse:
         """A request that the worker never read is sent again. One that it died on is not: it may be what killed it."""
         wait = round(min(self.worker_wait, self._allowed), 1)
         deadline = time.monotonic() + wait
         while not (absence := link.absence()):
             try:
                 if link.may_listen:
-                    return await self._send(url, body, meter)
+                    return await self._send(url, body)
             except aiohttp.ClientOSError as error:
-                meter.was_sent = False
                 if error.errno not in (errno.ECONNREFUSED, errno.ECONNRESET, errno.EPIPE):
                     raise
             if time.monotonic() >= deadline:
@@ -242,6 +231,11 @@ class RouteClient:
 
     def _failure(self, what: str, code: str) -> RouteFailure:
         return RouteFailure(502, f"The route {self.route.name} {what.rstrip('.')}.", code=code, transient=True)
+
+
+def _require_modest(response: aiohttp.ClientResponse) -> None:
+    if response.content.total_bytes > MAX_ANSWER_BYTES:
+        raise ValueError(f"it is larger than {MAX_ANSWER_BYTES >> 20} MB")
 
 
 def _reports_error(answer: Json) -> bool:

@@ -1,5 +1,6 @@
 """Change what the brain serves."""
 
+import itertools
 import re
 from typing import Literal
 from urllib.parse import urlsplit
@@ -8,14 +9,16 @@ from brain import providers
 from brain.hub_search import GgufFile
 from brain.local.api import Loan
 from brain.routing.joined import Registration, checked_name
+from brain.routing.route import Route
 from brain.settings import RouteSettings
-from common.errors import Refused
+from common.errors import Invalid, Question, Refused
 from panel.actions import action, settings
 from panel.callers import Caller, Role
 from panel.deck import Deck
 from stacks.brain import NAME
 
 _FALLBACK_RANK = 20
+_OF_AN_ADDRESS = ("url", "preset", "api_key", "model", "embed_model")  # none may follow a route to another address
 
 
 @action(Role.OPERATOR)
@@ -63,18 +66,29 @@ def try_endpoint(deck: Deck, caller: Caller, endpoint: RouteSettings) -> provide
 
 
 @action(Role.OWNER)
-def use_endpoint(deck: Deck, caller: Caller, endpoint: RouteSettings, *, as_fallback: bool) -> str:
-    """Make an endpoint the main route or a fallback. Gives the route's name."""
-    name = _name_for(endpoint) if as_fallback else "remote"
-    endpoint, current = _with_known_key(deck, endpoint), deck.settings.brain.remote_routes().get(name, RouteSettings())
-    wanted = {key: getattr(endpoint, key) for key in ("url", "model", "embed_model", "api_key")}
-    changes = {key: value for key, value in wanted.items() if value != getattr(current, key)}
-    if current.address != endpoint.address:
-        changes |= {"api_key": endpoint.api_key, "preset": None}  # no earlier key may follow to the new address
-    if as_fallback and not current.address:
-        changes["rank"] = _FALLBACK_RANK
+def use_endpoint(
+    deck: Deck, caller: Caller, endpoint: RouteSettings, *, as_fallback: bool = False, confirmed: bool = False
+) -> dict[str, str]:
+    """Make an endpoint the main route or a fallback. At an address that the route has already, what is not given stays.
+
+    It asks first if the endpoint does not answer.
+    """
+    routes, shown_as = deck.settings.brain.remote_routes(), _name_for(endpoint)
+    name = _fallback_name(routes, endpoint) if as_fallback else "remote"
+    current = routes.get(name, RouteSettings())
+    given = {key: value for key in endpoint.model_fields_set if (value := getattr(endpoint, key)) is not None}
+    if current.address == endpoint.address:
+        changes = {key: value for key, value in given.items() if key != "url" and value != getattr(current, key)}
+    else:
+        changes = {key: None for key in _OF_AN_ADDRESS if getattr(current, key) is not None}
+        changes |= {"rank": _FALLBACK_RANK} if as_fallback else {}
+        changes |= {**given, "api_key": _with_known_key(deck, endpoint).api_key}
+    if not confirmed:
+        wanted = Route(shown_as, "remote", current.model_copy(update=changes))
+        if trouble := providers.check_route(wanted):
+            raise Question(f"{trouble} Save it anyway?")
     settings.change_many(deck, caller, {(*_section(name), key): value for key, value in changes.items()})
-    return name
+    return {"route": name}
 
 
 @action(Role.OWNER, destroys=True)
@@ -114,8 +128,22 @@ def _with_known_key(deck: Deck, endpoint: RouteSettings) -> RouteSettings:
 
 
 def _name_for(endpoint: RouteSettings) -> str:
-    host = re.sub(r"[^a-z0-9]+", "-", urlsplit(endpoint.address or "").netloc.lower()).strip("-")
-    return f"at-{host}"[:64]
+    if not endpoint.address:
+        raise Invalid("Pick a provider, or give an address.")
+    host = re.sub(r"[^a-z0-9]+", "-", urlsplit(endpoint.address).netloc.lower()).strip("-")
+    return f"at-{host}"[:60]
+
+
+def _fallback_name(routes: dict[str, RouteSettings], endpoint: RouteSettings) -> str:
+    """That of the fallback which this repeats, or gives no more than a new key; otherwise a free one."""
+    for name, route in routes.items():
+        is_repeat = endpoint.model == route.model and endpoint.api_key in (None, route.api_key)
+        if name != "remote" and route.address == endpoint.address and (is_repeat or not endpoint.model):
+            return name
+    first = _name_for(endpoint)
+    return next(
+        name for name in itertools.chain([first], (f"{first}-{n}" for n in itertools.count(2))) if name not in routes
+    )
 
 
 def _section(route: str) -> tuple[str, ...]:

@@ -12,12 +12,12 @@ from fastapi.routing import APIRoute
 
 from brain import web
 from brain.errors import BrainError
-from brain.gateway import Call, Gateway
+from brain.gateway import Gateway
 from brain.local.api import Loan
 from brain.protocol.bodies import Json, check
 from brain.routing.joined import Registration
 from brain.routing.upstream import TIMEOUT_HEADER
-from brain.service import BOT_HEADER, VIA_HEADER, Service
+from brain.service import BOT_HEADER, PURPOSE_HEADER, VIA_HEADER, Call, Service
 from panel.actions import brain as actions
 from panel.callers import Role, open_to
 
@@ -133,7 +133,8 @@ def _add_controls(routes: APIRouter, deck: "Deck") -> None:
 def _call(request: Request) -> Call:
     via = tuple(node for node in request.headers.get(VIA_HEADER, "").split(",") if _NAME.fullmatch(node))
     bot = request.headers.get(BOT_HEADER, "")
-    return Call(request.state.caller, via, bot if _NAME.fullmatch(bot) else None, _deadline(request))
+    is_chat = request.headers.get(PURPOSE_HEADER) == "chat"
+    return Call(request.state.caller, via, bot if _NAME.fullmatch(bot) else None, _deadline(request), is_chat)
 
 
 def _deadline(request: Request) -> float:

@@ -25,6 +25,21 @@ def vector_of(text):
     return [byte / 256 for byte in hashlib.sha256(text.encode()).digest()[:8]]
 
 
+def example_of(schema):
+    """The first value that fits."""
+    if "anyOf" in schema:
+        return example_of(schema["anyOf"][0])
+    if "enum" in schema or "const" in schema:
+        return schema.get("enum", [schema.get("const")])[0]
+    match schema.get("type", "object"):
+        case "object":
+            return {name: example_of(schema["properties"][name]) for name in schema.get("required", ())}
+        case "array":
+            return [example_of(schema["items"]) for _ in range(schema.get("minItems", 0))]
+        case kind:
+            return {"string": "Ok.", "boolean": True, "null": None}.get(str(kind), schema.get("minimum", 1))
+
+
 def chunk(delta, finish_reason=None, **fields):
     choice = {"index": 0, "delta": delta, "finish_reason": finish_reason, **fields}
     return {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": [choice]}
@@ -77,6 +92,7 @@ class Provider:
         self.script = []
         self.posts = []
         self.checks = 0  # the panel's own tries of a failed route, which are not among the posts
+        self.gets = 0
         self.peers = set()
         self.abandoned = 0
         self.gate = threading.Event()  # answers wait while it is clear
@@ -114,6 +130,7 @@ class Provider:
 
     async def _handle(self, request):
         behave = self.behave
+        self.gets += request.method == "GET"
         if request.method == "POST" and CHECK_TEXT.encode() in await request.read():
             self.checks += 1
         elif request.method == "POST":
@@ -139,8 +156,11 @@ class Provider:
         if request.path.endswith("/embeddings"):
             data = [{"index": index, "embedding": vector_of(text)} for index, text in enumerate(body["input"])]
             return web.json_response({"data": data, "model": f"{body['model']}-v2", "usage": {"prompt_tokens": 5}})
+        pieces = ["I ", "am ", self.name]
+        if (wanted := body.get("response_format", {})).get("type", "text") != "text":
+            pieces = [json.dumps(example_of(wanted.get("json_schema", {}).get("schema", {})))]
         if not body.get("stream"):
-            return web.json_response({**completion({"content": f"I am {self.name}"}), "usage": USAGE})
-        words = [chunk({"content": word}) for word in ("I ", "am ", self.name)]
+            return web.json_response({**completion({"content": "".join(pieces)}), "usage": USAGE})
+        words = [chunk({"content": piece}) for piece in pieces]
         usage = [{**chunk({}), "choices": [], "usage": USAGE}] if body.get("stream_options") else []
         return await streaming(chunk({"role": "assistant"}), *words, chunk({}, "stop"), *usage, "[DONE]")(request)

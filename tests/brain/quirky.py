@@ -62,12 +62,25 @@ def gpt5(body):
     return None
 
 
+def gemini(body):
+    if any("extra_content" not in call for message in body["messages"] for call in message.get("tool_calls", ())[:1]):
+        return refusing("Function call is missing a thought_signature in functionCall parts.")
+    return None
+
+
+def thinking_deepseek(body):
+    if any(message["role"] == "assistant" and not message.get("reasoning_content") for message in body["messages"]):
+        return refusing("The `reasoning_content` in the thinking mode must be passed back to the API.")
+    return None
+
+
 def mistral(body):
     paths = [[key] for key in ("stream_options", "max_completion_tokens") if key in body]
     paths += [
-        ["messages", number, message["role"], "reasoning_content"]
+        ["messages", number, message["role"], *within, key]
         for number, message in enumerate(body["messages"])
-        if "reasoning_content" in message
+        for within, fields in [((), message), *((("tool_calls", 0), call) for call in message.get("tool_calls", ()))]
+        for key in fields.keys() & {"reasoning_content", "reasoning_details", "extra_content"}
     ]
     if paths:
         detail = [
@@ -84,7 +97,7 @@ def mistral(body):
     return None
 
 
-def provider_that(*rules, thinks=0, then="is empty"):
+def provider_that(*rules, thinks=0, then="is empty", decides=DECISION):
     """Applies the refusals, thinks for so many tokens, and decides. With no format it talks around its JSON."""
 
     async def behave(request):
@@ -92,7 +105,7 @@ def provider_that(*rules, thinks=0, then="is empty"):
         for rule in rules:
             if (refusal := rule(body)) is not None:
                 return refusal
-        text = json.dumps(DECISION) if kind(body) else f"Here it is:\n```json\n{json.dumps(DECISION)}\n```"
+        text = json.dumps(decides) if kind(body) else f"Here it is:\n```json\n{json.dumps(decides)}\n```"
         limit = body.get("max_completion_tokens") or body.get("max_tokens") or 1 << 20
         thought, finish = min(thinks, limit), "stop"
         if thinks + 10 > limit:

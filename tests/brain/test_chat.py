@@ -143,7 +143,8 @@ def test_thoughts_and_calls_that_a_remote_leaves_in_its_text_are_moved_wherever_
 def test_allowed_tools_become_a_shorter_list(forwarding, remote):
     fly = {"type": "function", "function": {"name": "fly"}}
     choice = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [fly]}}
-    forwarding.who_answers(tools=[*TOOLS, fly], tool_choice=choice)
+    remote.behave = replying(200, completion({"tool_calls": [{"function": {"name": "fly"}}]}))
+    assert forwarding.chat(tools=[*TOOLS, fly], tool_choice=choice).ok
     assert (remote.last["tools"], remote.last["tool_choice"]) == ([fly], "required")
     error_of(forwarding.chat(tools=TOOLS, tool_choice=choice), 400)
 
@@ -246,7 +247,7 @@ def test_presets_send_each_provider_only_what_it_accepts(serve, remote):
     assert remote.last.keys() == {"model", "messages", "max_tokens", "response_format"}
     brain.who_answers(**fields)
     assert remote.last.keys() == {"model", "messages", "max_completion_tokens", "frequency_penalty", "response_format"}
-    assert "JSON" in remote.last["messages"][-1]["content"]
+    assert "JSON" in remote.last["messages"][0]["content"]
 
 
 def test_gemini_without_its_key_or_model_names_the_variables(serve):

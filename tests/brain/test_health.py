@@ -1,5 +1,6 @@
 """A route's health is what a bot would get from it."""
 
+import re
 import time
 
 import openai
@@ -44,7 +45,7 @@ def test_the_next_route_answers_before_the_caller_gives_up_on_one_that_hangs(ser
 
 def test_an_only_route_that_hangs_is_named_to_the_bot_and_uses_no_tokens(forwarding, remote):
     remote.behave = stall
-    with pytest.raises(BrainUnavailable, match="504: The route remote was silent"):
+    with pytest.raises(BrainUnavailable, match="The route remote was silent"):
         ask(forwarding)
     used = forwarding.gateway.usage_of("scout")
     assert (used["errors"], used["tokens_today"]) == (1, 0)
@@ -67,14 +68,57 @@ def test_a_caller_that_gives_up_with_no_answer_is_a_failure(forwarding, remote, 
     assert "gave up" in forwarding.route("remote")["error"]
 
 
-def test_an_endpoint_that_refuses_everything_shows_its_words_and_loses_its_turn(serve, remote, provider):
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("status", "words", "shown"),
+    [
+        (400, "Your credit balance is too low to access the API.", "credit of the route remote is spent"),
+        (200, "Insufficient credits.", "credit of the route remote is spent"),
+        (400, "账户已欠费", "账户已欠费"),
+    ],
+)
+def test_the_fallback_answers_for_an_account_that_is_refused(serve, remote, provider, stream, status, words, shown):
     brain = serve(remote={"url": remote.url}, routes={"spare": {"url": provider("spare").url, "rank": 20}})
-    remote.behave = replying(400, {"error": {"message": "Your credit balance is too low."}})
-    error_of(brain.chat(), 400)
-    assert "credit balance" in brain.route("remote")["error"]
-    wait_for_health(brain, "failing")
-    wait_for(lambda: brain.chat().ok)
-    assert "credit balance" in brain.gateway.troubles()[0]
+    remote.behave = replying(status, {"error": {"message": words, "type": "invalid_request_error"}})
+    assert [brain.who_answers("scout", stream=stream) for _ in range(3)] == ["spare"] * 3
+    [notice] = brain.gateway.troubles()
+    assert shown in notice and len(remote.posts) == 1
+
+
+def test_an_unexplained_refusal_of_one_request_is_passed_back(serve, remote, provider):
+    brain = serve(remote={"url": remote.url}, routes={"spare": {"url": provider("spare").url, "rank": 20}})
+    remote.script = [replying(400, {"error": {"message": "No."}})]
+    assert error_of(brain.chat(), 400)["message"] == "No."
+    assert brain.who_answers() == "remote"
+
+
+def test_an_only_route_that_hangs_is_a_notice_while_the_request_still_waits(forwarding, remote, monkeypatch):
+    monkeypatch.setattr("brain.routing.breaker.NOTABLE_SILENCE", 1)
+    remote.gate.clear()
+    with forwarding.begin_chat("scout"):
+        wait_for(lambda: forwarding.reports)
+        assert re.search(r"cannot answer. The route remote has been silent for \d+ s", forwarding.reports[0][0])
+        assert forwarding.route("remote")["health"] == "failing"
+        remote.gate.set()
+        wait_for(lambda: not forwarding.gateway.troubles())
+
+
+def test_silence_adds_up_over_requests_that_time_out_and_a_slow_route_gets_longer():
+    now = 100.0
+    breaker = Breaker(lambda: now)
+    for _ in range(2):
+        breaker.began(600)
+        now += 30
+        breaker.failed("Silent.")
+        breaker.ended(in_silence=True)
+    assert breaker.silence == 60
+    breaker.began(600)
+    breaker.succeeded(took=100)
+    breaker.ended()
+    now += 1000
+    breaker.began(600)
+    now += 100
+    assert not breaker.silence
 
 
 def test_a_route_that_answers_checks_but_refuses_bots_is_failing(forwarding, remote):

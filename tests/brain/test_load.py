@@ -5,10 +5,9 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from brain.budget import DailyTokens
-from brain.errors import BrainError
 from brain.usage import Usage
 from tests.brain.provider import chunk, completion, replying, streaming
-from tests.brain.served import error_of
+from tests.brain.served import HELLO, error_of
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -111,7 +110,7 @@ def test_a_daily_budget_stops_one_bot_and_outlives_a_restart(serve, remote):
     brain.close()
     brain = serve(**settings)
     refused = brain.chat("scout")
-    assert "20 tokens of its daily 15" in error_of(refused, 429)["message"]
+    assert "daily budget of 15 tokens" in error_of(refused, 429)["message"]
     assert refused.headers["x-should-retry"] == "false" and int(refused.headers["Retry-After"]) <= 86_400
     error_of(brain.post("embeddings", {"input": "a"}, "scout"), 429)
     assert brain.who_answers("miner") == "remote"
@@ -122,15 +121,56 @@ def test_tokens_reach_the_disk_without_a_clean_stop(forwarding, tmp_path):
     wait_for(lambda: DailyTokens(tmp_path / "daily-tokens.json").spent("scout") == 10)
 
 
+def test_a_route_with_a_key_has_a_ceiling_by_default_and_one_without_takes_over(serve, remote, provider):
+    remote.behave = replying(200, {**completion({"content": "I am paid"}), "usage": {"prompt_tokens": 3_000_000}})
+    keyed = {"url": remote.url, "api_key": "sk-secret-key"}
+    brain = serve(remote=keyed)
+    for caller in ("scout", "api-key"):
+        assert [brain.chat(caller).status_code for _ in range(3)] == [200, 200, 429]
+    assert brain.status()["usage"]["scout"]["daily_budget"] == 5_000_000
+    assert "scout has spent its daily budget of 5,000,000" in brain.gateway.troubles()[1]
+    wait_for(lambda: len(brain.reports) == 2)
+    brain.configure(remote=keyed, routes={"home": {"url": provider("home").url, "rank": 20}})
+    assert (brain.who_answers("scout"), brain.who_answers("miner")) == ("home", "paid")
+    assert brain.route("remote")["health"] == "healthy" and len(brain.reports) == 2
+
+
+def test_strangers_chat_has_a_small_budget_of_its_own(forwarding, remote):
+    remote.behave = replying(200, {**completion({"content": "Hi."}), "usage": {"prompt_tokens": 100_000}})
+    chat = {"X-Craftdeck-Purpose": "chat"}
+    assert forwarding.post("chat/completions", {"messages": HELLO}, "scout", headers=chat).ok
+    assert (
+        "does not obey"
+        in error_of(forwarding.post("responses", {"input": "Hi"}, "scout", headers=chat), 429)["message"]
+    )
+    assert forwarding.chat("scout").ok and len(remote.posts) == 2
+
+
+def test_a_request_that_is_abandoned_at_a_paid_route_counts_against_the_budget(forwarding, remote):
+    remote.gate.clear()
+    with forwarding.begin_chat("scout", messages=[{"role": "user", "content": "x" * 400}]):
+        wait_for(lambda: remote.posts)
+    wait_for(lambda: forwarding.gateway.usage_of("scout")["budget_used"] == 100)
+
+
 def test_the_budget_renews_at_midnight_but_not_when_the_clock_goes_back(tmp_path):
     now = 10 * 86_400 + 5
     daily = DailyTokens(tmp_path / "tokens.json", lambda: now)
-    daily.add("scout", 10)
+    daily.add("scout", {"tokens": 10})
     now -= 3600
-    with pytest.raises(BrainError):
-        daily.check("scout", 10)
+    assert daily.spent("scout") == 10
     now += 2 * 86_400
     assert daily.spent("scout") == 0
+
+
+@pytest.mark.parametrize(("day", "spent"), [(10, 70), (9, 5)])
+def test_counts_of_an_earlier_release_that_the_store_brings_back_late_are_taken(tmp_path, day, spent):
+    daily = DailyTokens(tmp_path / "tokens.json", lambda: 10 * 86_400)
+    daily.add("scout", {"tokens": 5})
+    (tmp_path / "tokens.json").write_text(json.dumps({"format": 1, "day": day, "tokens": {"scout": 70}}))
+    daily.load()
+    daily.load()
+    assert daily.spent("scout") == spent
 
 
 def test_a_damaged_file_is_replaced_and_a_newer_one_is_left_alone(tmp_path):
@@ -138,7 +178,7 @@ def test_a_damaged_file_is_replaced_and_a_newer_one_is_left_alone(tmp_path):
     for content, is_kept in (("{", False), (json.dumps({"format": 2}), True)):
         file.write_text(content)
         daily = DailyTokens(file)
-        daily.add("scout", 1)
+        daily.add("scout", {"tokens": 1})
         daily.save()
         assert (file.read_text() == content) == is_kept
 

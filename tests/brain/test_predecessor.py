@@ -62,6 +62,16 @@ def test_a_400_for_an_unknown_model_also_leads_to_a_listed_chat_model(serve, rem
     assert remote.last["model"] == "talker"
 
 
+def test_a_provider_with_a_key_and_several_models_is_never_guessed_at(serve, remote):
+    knowing_only_its_list(remote, lambda name: web.json_response({"detail": f"Unknown model: {name}"}, status=404))
+    brain = serve(remote={"url": remote.url, "api_key": "sk-secret-key"})
+    assert "remote-large, remote-small, and none is chosen" in error_of(brain.chat("scout"), 404)["message"]
+    assert [post.body["model"] for post in remote.posts] == ["main"]
+    assert "Choose its model" in brain.gateway.troubles()[0] and not check_routes(brain.gateway.settings)[0].ok
+    remote.models = ["remote-small", ADA]
+    assert brain.who_answers() == "remote"
+
+
 def test_an_endpoint_that_takes_main_keeps_getting_it_and_a_model_that_is_set_is_never_replaced(serve, remote):
     serve(remote={"url": remote.url}).who_answers()
     remote.script = [replying(404, {"detail": "Unknown model: gone"})]

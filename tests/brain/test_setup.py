@@ -10,19 +10,22 @@ from common.errors import InstallFailed
 from common.units import GB
 from tests.brain import quirky
 from tests.brain.local.fake_hub import REPO, FakeHub
-from tests.brain.provider import replying
+from tests.brain.provider import completion, replying
 
 
 def test_a_trial_meets_the_refusals_that_a_bot_would(remote):
-    remote.behave = quirky.provider_that(quirky.deepseek)
+    remote.behave = quirky.provider_that(quirky.deepseek, decides={"count": 4})
     trial = try_route("new", RouteSettings(url=remote.url, model="chat"))
-    assert trial.is_decision and "no JSON schema" in trial.learnt[0]
+    assert trial.answer == '{"count": 4}' and "no JSON schema" in trial.learnt[0]
 
 
 def test_a_trial_tells_prose_from_a_decision_and_tries_the_embedding_model(remote):
     endpoint = RouteSettings(url=remote.url, embed_model="vectors")
     trial = try_route("new", endpoint)
-    assert (trial.is_decision, trial.dimensions) == (False, 8)
+    assert trial.dimensions == 8
+    remote.script = [replying(200, completion({"content": "Four."}))] * 2
+    with pytest.raises(BrainError, match="it is not JSON"):
+        try_route("new", endpoint)
     remote.script = [None, replying(501)]
     with pytest.raises(BrainError, match="It chats, but made no embedding"):
         try_route("new", endpoint)

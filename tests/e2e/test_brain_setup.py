@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.brain import quirky
 from tests.brain.local.fake_hub import FakeHub
-from tests.brain.provider import Provider, replying
+from tests.brain.provider import Provider, completion, replying
 from tests.brain.served import HELLO
 from tests.support.browser import open_tab
 from tests.support.models import chat_model
@@ -46,7 +46,7 @@ def endpoints():
         if request.headers.get("Authorization") != f"Bearer {KEY}":
             return await replying(401)(request)
         chats = request.path.endswith("/completions")
-        return await (quirky.provider_that(quirky.groq) if chats else keyed.answer)(request)
+        return await (quirky.provider_that(quirky.groq, decides={"count": 4}) if chats else keyed.answer)(request)
 
     keyed.behave = behave
     yield keyed, other
@@ -95,19 +95,45 @@ def test_a_keyed_endpoint_is_listed_tested_and_used_and_its_key_goes_nowhere_els
     key.fill(KEY)
     address.fill(other.url)
     expect(key).to_have_value("")
+    other.script = [replying(200, completion({"content": "Four."}))] * 2
     click(tab, "Test it")
-    expect(outcome).to_contain_text("not with the JSON")
+    expect(outcome).to_contain_text("it is not JSON")
     click(tab, "Add it as a fallback")
     fallback = tab.locator("[data-route^=at-]")
     expect(fallback).to_contain_text(other.url)
     click(tab, "Use it as the brain")
     expect(tab.locator("[data-route=remote]")).to_contain_text(other.url)
     assert panel.post("/v1/chat/completions", json={"messages": HELLO}).ok
-    assert len(other.posts) == 2 and not any("Authorization" in post.headers for post in other.posts)
+    assert len(other.posts) == 3 and not any("Authorization" in post.headers for post in other.posts)
 
     click(tab, "Remove remote")
     fallback.get_by_role("button").click()
     expect(tab.locator("[data-route]")).to_have_count(0)
+
+
+def test_a_new_key_changes_only_the_key_a_refused_one_is_a_question_and_fallbacks_add_up(panel, endpoints):
+    keyed, other = endpoints
+
+    def use(as_fallback=False, confirmed=False, **endpoint):
+        arguments = {"endpoint": endpoint, "as_fallback": as_fallback, "confirmed": confirmed}
+        return panel.post("/api/brain/use_endpoint", json=arguments)
+
+    def routes():
+        return {
+            route["name"]: (route["model"], route["embed_model"]) for route in panel.get("/routes").json()["routes"]
+        }
+
+    first = {"url": keyed.url, "api_key": "sk-expired", "model": "keyed-small", "embed_model": "vectors"}
+    asked = use(**first)
+    assert (asked.status_code, routes()) == (428, {}) and "refused its API key" in asked.json()["detail"]
+    assert use(confirmed=True, **first).ok and use(url=keyed.url, api_key=KEY).ok
+    assert routes() == {"remote": ("keyed-small", "vectors")}
+    assert panel.post("/v1/chat/completions", json={"messages": HELLO}).ok
+    for fallback in ({"model": "a"}, {"model": "b"}, {"model": "b"}, {"model": "b", "api_key": "second-account"}):
+        assert use(as_fallback=True, url=other.url, **fallback).ok
+    assert [model for model, _ in routes().values()] == ["keyed-small", "a", "b", "b"]
+    for name in routes():
+        assert panel.post("/api/brain/remove_route", json={"name": name}).ok
 
 
 def test_a_gguf_is_picked_on_the_hub_and_downloads_in_sight(tab, panel, hub):

@@ -15,8 +15,8 @@ import gradio as gr
 from PIL import Image
 
 from brain.errors import BrainError
-from brain.gateway import Call
 from brain.protocol.bodies import Json
+from brain.service import Call
 from brain.settings import MAIN
 from panel.access.identity import OPERATOR
 from panel.callers import Role, open_to

@@ -22,6 +22,7 @@ from stacks.brain import NAME
 
 _FIELDS = {"url": "address", "api_key": "key", "model": "chat model's name", "embed_model": "embedding model's name"}
 _PANEL_MB = 300
+_KEEPS = "Empty keeps what the route has at this address."
 _FOLLOW_ADDRESS = f"""(address, key) =>
   [{json.dumps([*PROVIDERS.values()])}.includes(address) ? address : '', key ? '' : {{__type__: 'update'}}]"""
 
@@ -42,8 +43,10 @@ def _remote(deck: Deck, page: Page) -> None:
         key = gr.Textbox(label="API key", type="password", placeholder="Empty keeps the key of this address")
     listing = gr.Button("List its models")
     with gr.Row():
-        chat = gr.Dropdown([], label="Chat model", allow_custom_value=True, interactive=True)
-        embed = gr.Dropdown([], label="Embedding model (optional)", allow_custom_value=True, interactive=True)
+        chat = gr.Dropdown([], label="Chat model", info=_KEEPS, allow_custom_value=True, interactive=True)
+        embed = gr.Dropdown(
+            [], label="Embedding model (optional)", info=_KEEPS, allow_custom_value=True, interactive=True
+        )
     with gr.Row():
         test = gr.Button("Test it")
         use = gr.Button("Use it as the brain", variant="primary")
@@ -61,8 +64,8 @@ def _remote(deck: Deck, page: Page) -> None:
         except BrainError as error:
             return gr.skip(), gr.skip(), render("brain_trial.html", error=error.message, listing=True)
         chatting = chat_models(names)
-        chosen = endpoint.model if endpoint.model in names else next(iter(chatting), None)
-        others = [("None", ""), *(name for name in names if name not in chatting)]
+        chosen = endpoint.model if endpoint.model in names else chatting[0] if len(chatting) == 1 else None
+        others = [name for name in names if name not in chatting]
         return (
             gr.update(choices=chatting, value=chosen),
             gr.update(choices=others),
@@ -76,7 +79,7 @@ def _remote(deck: Deck, page: Page) -> None:
             return render("brain_trial.html", error=error.message)
 
     def save(typed: tuple[str | None, ...], as_fallback: bool) -> tuple[str, str]:
-        name = actions.use_endpoint(deck, page.caller, _endpoint(*typed), as_fallback=as_fallback)
+        name = actions.use_endpoint(deck, page.caller, _endpoint(*typed), as_fallback=as_fallback)["route"]
         return "", render("brain_trial.html", saved=name)
 
     page.on([listing.click, key.submit], list_models, form, [chat, embed, outcome], progress=True)
@@ -87,8 +90,6 @@ def _remote(deck: Deck, page: Page) -> None:
 
 def _endpoint(*typed: str | None) -> RouteSettings:
     fields = {name: (text or "").strip() or None for name, text in zip(_FIELDS, typed, strict=True)}
-    if not fields["url"]:
-        raise Refused("Pick a provider, or type an address.")
     try:
         return RouteSettings.model_validate(fields)
     except ValidationError as error:

@@ -16,7 +16,7 @@ TYPES = {
     "at": {"$ref": "#/$defs/place"},
     "note": {"anyOf": [{"type": "string"}, {"type": "null"}]},
 }
-TOOLS = {"dig": {"properties": TYPES, "$defs": {"place": {"type": "array"}}}}
+TOOLS = {"dig": {"properties": TYPES, "$defs": {"place": {"type": "array"}}}, "mc.wait-1": {}}
 XML = "<function=dig><parameter=n>3</parameter></function></tool_call>"
 HERMES = '<tool_call>\n{"name": "dig", "arguments": {"n": 3}}\n</tool_call>'
 DIG_3 = [("dig", {"n": 3})]
@@ -114,6 +114,7 @@ def test_each_family_reads_what_it_writes_and_keeps_what_is_cut_off(family):
     text = family.write(*calls)
     for pieces in splits(text):
         assert parse(pieces, family=family.name) == ("", "", calls)
+    assert parse([family.write(("fly", {}))], family=family.name)[2] == []
     cut = text[: text.index("fast")]
     _, content, made = parse([cut], family=family.name)
     assert not made and content == cut.rpartition("<|message|>")[2]

@@ -31,7 +31,7 @@ def test_one_trial_runs_at_a_time_and_an_abandoned_one_does_not_block_the_next()
     for _ in range(3):
         breaker.failed("down")
     clock.now += 2
-    breaker.begin_trial(600)
+    breaker.began(600)
     assert breaker.retry_in == 600
     breaker.ended()
     assert breaker.retry_in == 2
