@@ -1,14 +1,19 @@
 """Every use of what Gradio does not promise to keep. tests/panel/test_gradio_internals.py checks each of them."""
 
 import asyncio
+import hashlib
 import sys
 from collections.abc import Callable
 from typing import Any
 
 import gradio as gr
 from gradio.context import LocalContext
+from starlette.datastructures import MutableHeaders
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from panel.callers import VISITOR, Caller, role_for
+from panel.version import version
 
 _QUEUE_POLL_SECONDS = 0.05
 
@@ -48,6 +53,30 @@ class GuardedBlocks(gr.Blocks):
         if _caller_of(options.get("request")).role < role_for(handler):
             raise gr.Error("Your role does not allow that.", print_exception=False)
         return await super().process_api(block_fn, *arguments, **options)
+
+
+def layout_of(blocks: gr.Blocks) -> str:
+    """Changes whenever an event's number could mean something else, as after an upgrade."""
+    events = [(one.targets, [block._id for block in (*one.inputs, *one.outputs)]) for one in blocks.fns.values()]
+    return hashlib.blake2s(repr((version(), events)).encode(), digest_size=8).hexdigest()
+
+
+class PageFrame:
+    """Stands before Gradio's routes."""
+
+    def __init__(self, app: ASGIApp, layout: str) -> None:
+        self._app, self._layout = app, layout
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            headers = MutableHeaders(scope=scope)
+            if headers.get("x-page-layout", self._layout) != self._layout:
+                return await Response(status_code=412)(scope, receive, send)  # and the page reloads
+            if scope["path"] == "/" or scope["path"].startswith("/gradio_api/"):
+                # Gradio would guess its address from these headers. A relative one holds behind any proxy and prefix.
+                del headers["x-forwarded-host"]
+                headers["x-gradio-server"] = "."
+        return await self._app(scope, receive, send)
 
 
 def _caller_of(request: Any) -> Caller:

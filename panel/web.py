@@ -2,6 +2,7 @@
 
 import logging
 import os
+from functools import partial
 from pathlib import Path
 
 import gradio as gr
@@ -12,14 +13,14 @@ from panel import api as routes
 from panel.access.guard import Guard
 from panel.access.identity import Mode, local_url
 from panel.deck import Deck
-from panel.gradio_internals import GuardedBlocks, hush_leaked_loops, slow_the_queue
+from panel.gradio_internals import GuardedBlocks, PageFrame, hush_leaked_loops, layout_of, slow_the_queue
 from panel.refusals import REFUSALS, answer_refusal
 from panel.tabs import layout
 from panel.tabs.page import Page
 from panel.tabs.render import render
+from panel.upload_folder import keep_tidy, upload_folder, upload_limit
 
 MAX_SESSIONS = 20  # Gradio keeps a copy of the page for each; the oldest are rebuilt if they return
-CACHE_SECONDS = 3600
 _STYLES = sorted((Path(__file__).parent / "tabs").rglob("*.css"))
 
 _logger = logging.getLogger(__name__)
@@ -34,12 +35,17 @@ def launch(deck: Deck) -> None:
         _logger.warning("The page shows states only. %s", access.why_closed)
     _satisfy_zero_gpu()
     hush_leaked_loops()
-    build_page(deck).launch(
+    keep_tidy(uploads := upload_folder(deck))
+    os.environ["GRADIO_TEMP_DIR"] = str(uploads)
+    blocks = build_page(deck)
+    guard = Middleware(Guard, access, ours, deck.supervisor.statuses, partial(upload_limit, deck))
+    frame = Middleware(PageFrame, layout_id := layout_of(blocks))
+    blocks.launch(
         server_name=f"[{settings.host}]" if ":" in settings.host else settings.host,
         server_port=settings.port,
         app_kwargs={
             "routes": ours,
-            "middleware": [Middleware(Guard, access=access, routes=ours, statuses=deck.supervisor.statuses)],
+            "middleware": [guard, frame],
             "exception_handlers": dict.fromkeys(REFUSALS, answer_refusal),
             "openapi_url": None,
         },
@@ -49,7 +55,7 @@ def launch(deck: Deck) -> None:
         theme=_theme(),
         css_paths=_STYLES,
         footer_links=[],
-        head=render("head.html"),
+        head=render("head.html", layout=layout_id),
         prevent_thread_lock=True,
         quiet=True,
         share=False,
@@ -63,7 +69,7 @@ def launch(deck: Deck) -> None:
 
 
 def build_page(deck: Deck) -> gr.Blocks:
-    blocks = GuardedBlocks(title="Craftdeck", analytics_enabled=False, delete_cache=(CACHE_SECONDS // 6, CACHE_SECONDS))
+    blocks = GuardedBlocks(title="Craftdeck", analytics_enabled=False)
     with blocks:
         layout.build(deck, Page(blocks))
     slow_the_queue(blocks)

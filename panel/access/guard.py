@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
@@ -11,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from brain.errors import BrainError
 from common.errors import Refused
+from common.units import MB
 from panel.access.guesses import Client
 from panel.access.identity import ANONYMOUS, OPERATOR, Access, Mode
 from panel.access.login import login_page, root_of, states_page
@@ -18,7 +20,14 @@ from panel.access.sign_in_codes import without_codes
 from panel.callers import ADMIN, VISITOR, Caller, NotAllowed, Role, role_for
 from supervisor.status import Status
 
-MAX_BODY_BYTES = 4 << 20
+
+class Limit(NamedTuple):
+    size: int  # of a request's body
+    refusal: str
+
+
+BODY_LIMIT = Limit(4 * MB, "A request here may have at most 4 MB.")
+_MAX_DRAINED_BYTES = 64 * MB  # of a refused body; a client that is cut off may not read why
 
 # What the page needs of Gradio's routes. Each event has a role of its own besides.
 _FRAME = re.compile(
@@ -28,22 +37,31 @@ _EVENTS = re.compile(r"/config/?|/gradio_api/(info/?|run/predict/?|app_id/?|queu
 _UPLOADS = re.compile(r"/gradio_api/(upload|upload_progress|file=.*)")
 _HOST = re.compile(r"[a-z0-9.-]+")
 _BRAIN = re.compile(r"/v1(/.*)?")
-_OWN_BODY_LIMIT = re.compile(r"/v1/.*|/api/[^/]+/[^/]+|/backups/import|/server/files/.*|/gradio_api/upload")
+_TAKES_A_FILE = re.compile(r"/api/[^/]+/[^/]+|/backups/import|/server/files/.*|/gradio_api/upload")
 
 
 class Unknown(Refused):
     status = 401
 
 
+class TooLarge(Refused):
+    status = 413
+
+
 class Guard:
     def __init__(
-        self, app: ASGIApp, access: Access, routes: Sequence[BaseRoute], statuses: Callable[[], Mapping[str, Status]]
+        self,
+        app: ASGIApp,
+        access: Access,
+        routes: Sequence[BaseRoute],
+        statuses: Callable[[], Mapping[str, Status]],
+        upload_limit: Callable[[], Limit],
     ) -> None:
         """`routes` are ours, whose endpoints may be marked with `open_to`."""
         self._app = app
         self._access = access
         self._routes = routes
-        self._statuses = statuses
+        self._statuses, self._upload_limit = statuses, upload_limit
         hub = ["https://huggingface.co"] if access.space_hosts else []
         hosts = [f"{host}:*" for host in sorted(access.named_hosts - {*access.space_hosts}) if _HOST.fullmatch(host)]
         self._framing = " ".join(["frame-ancestors 'self'", *hub, *hosts]).encode()
@@ -58,6 +76,10 @@ class Guard:
         app, receive = self._app, client.receive
         try:
             caller = scope["user"] = await self._admit(request, client, mode)
+            if not _BRAIN.fullmatch(path):  # which has a limit of its own
+                receive = _limited(
+                    request, receive, self._upload_limit() if _TAKES_A_FILE.fullmatch(path) else BODY_LIMIT
+                )
         except Refused as refusal:
             return await _response(refusal, request, mode)(scope, receive, send)
         scope.setdefault("state", {}).update(caller=_usage_name(caller), client=client)
@@ -66,8 +88,6 @@ class Guard:
                 app = RedirectResponse("watch", 302)
             else:
                 app = login_page(access) if mode is Mode.PASSWORD else states_page(access, self._statuses())
-        if not _OWN_BODY_LIMIT.fullmatch(path):
-            receive = _limited(receive)
         if caller.role is Role.VIEWER and not _FRAME.fullmatch(path):
             send = without_codes(send)
         is_on_show = access.anyone_may_watch and path == "/watch"
@@ -164,7 +184,10 @@ def _response(refusal: Refused, request: HTTPConnection, mode: Mode) -> Response
         body = BrainError(status, str(refusal), code="invalid_api_key" if status == 401 else None).body()
     elif status == 401 and mode is Mode.PASSWORD and is_browsing:
         return RedirectResponse(f"{root_of(request)}?login", 303)
-    return JSONResponse(body, status, {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "60"}}.get(status))
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "60"}}.get(status, {})
+    if int(request.headers.get("content-length", 0)) > _MAX_DRAINED_BYTES:
+        headers["Connection"] = "close"
+    return JSONResponse(body, status, headers)
 
 
 def _tokens(request: HTTPConnection) -> list[str]:
@@ -175,15 +198,17 @@ def _tokens(request: HTTPConnection) -> list[str]:
     return [token.strip() for token in sorted(spellings) if token.strip()]
 
 
-def _limited(receive: Receive) -> Receive:
+def _limited(request: HTTPConnection, receive: Receive, limit: Limit) -> Receive:
+    if int(request.headers.get("content-length", 0)) > limit.size:
+        raise TooLarge(limit.refusal)
     size = 0
 
     async def receive_within_limit() -> Message:
         nonlocal size
         message = await receive()
         size += len(message.get("body", b""))
-        if size > MAX_BODY_BYTES:
-            raise HTTPException(413, f"A request here may have at most {MAX_BODY_BYTES >> 20} MB.")
+        if size > limit.size:
+            raise HTTPException(413, limit.refusal, {"Connection": "close"})  # FastAPI turns any other into a 400
         return message
 
     return receive_within_limit

@@ -8,6 +8,7 @@ import contextlib
 import copy
 import hashlib
 import logging
+import math
 import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,6 +20,7 @@ import gradio as gr
 from gradio.components import Component
 
 from common.errors import Question, Refused
+from common.units import MB
 from panel.callers import Caller, NotAllowed, Role, open_to
 from panel.gradio_internals import current_caller, event_data, source_of
 from panel.refusals import REFUSALS
@@ -225,6 +227,10 @@ class Page:
         self.live(read, [dropdown], [dropdown], role=role)
         self.refresh_on(dropdown.input)
         return dropdown
+
+    def uploader(self, label: str, max_bytes: int, **options: Any) -> gr.UploadButton:
+        """A button that refuses a larger file before it is sent. Its action must check the size too."""
+        return gr.UploadButton(label, elem_classes=f"max-mb-{math.ceil(max_bytes / MB)}", **options)
 
     @property
     def opened(self) -> Listeners:

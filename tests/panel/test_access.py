@@ -1,5 +1,6 @@
 import contextlib
 import copy
+import http.client
 import itertools
 import json
 import os
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import pytest
 import requests
@@ -302,3 +304,22 @@ def test_only_named_sites_may_frame_the_page(local, guarded):
 def test_an_open_panel_on_any_address_knows_its_own_names(host, known):
     access = Access(PanelSettings(host="0.0.0.0", open=True), {"SPACE_HOST": "me-deck.hf.space"})
     assert access.knows_host(host) == known
+
+
+@pytest.mark.parametrize("path", ["/gradio_api/upload", "/backups/import", "/api/backups/import_world", "/login"])
+def test_a_body_past_its_limit_is_refused_before_any_of_it_has_arrived(guarded, path):
+    connection = http.client.HTTPConnection("127.0.0.1", guarded.port, timeout=60)
+    with contextlib.closing(connection):
+        headers = {"X-API-Key": guarded.env["PANEL_PASSWORD"].encode(), "Content-Length": 1 << 50}
+        connection.request("POST", path, headers=headers)
+        answer = connection.getresponse()
+        assert (answer.status, answer.will_close) == (413, True)
+
+
+def test_uploads_that_a_killed_panel_left_are_removed(start_panel):
+    panel = start_panel(SERVICES)
+    (stored,) = panel.post("/gradio_api/upload", files={"files": ("world.zip", b"left")}).json()
+    assert Path(stored).read_bytes() == b"left"
+    panel.kill()
+    panel.start()
+    assert not Path(stored).exists()
