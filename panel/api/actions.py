@@ -11,10 +11,11 @@ from pydantic.json_schema import models_json_schema
 
 from common.errors import Invalid
 from common.units import MB
+from panel.access.guard import TooLarge
 from panel.actions import Action, all_actions
 from panel.api.arguments import Arguments, as_json
 from panel.api.jobs import Jobs
-from panel.api.uploads import TooLarge, Uploads
+from panel.api.uploads import Uploads
 from panel.callers import Role, open_to
 from panel.deck import Deck
 from panel.version import version

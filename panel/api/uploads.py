@@ -1,4 +1,4 @@
-"""Takes a request's body as a file, within a limit."""
+"""Takes a request's body as a file. The guard holds it to its limit."""
 
 import asyncio
 import shutil
@@ -9,23 +9,16 @@ from fastapi import Request
 from starlette.requests import ClientDisconnect
 
 from common.errors import Invalid, Refused
-from common.units import GB, MB
 from panel.deck import Deck
+from panel.upload_folder import upload_folder
 from storage.errors import explain
 
-RESERVE_BYTES = 200 * MB  # of the disk, which the server needs more than an upload does
 _MAX_NAME_BYTES = 200
-
-
-class TooLarge(Refused):
-    status = 413
 
 
 class Uploads:
     def __init__(self, deck: Deck) -> None:
-        self._deck = deck
-        self._folder = deck.context.data / "work" / ".uploads"
-        shutil.rmtree(self._folder, ignore_errors=True)  # what a killed panel left
+        self._folder = upload_folder(deck)
 
     async def receive(self, request: Request, name: str) -> Path:
         """The file has this name, in a folder of its own. Give it to `discard` afterwards."""
@@ -37,7 +30,9 @@ class Uploads:
             self._folder.mkdir(parents=True, exist_ok=True)
             path = Path(tempfile.mkdtemp(dir=self._folder), name)
             try:
-                await self._write(request, path)
+                with path.open("wb") as file:
+                    async for chunk in request.stream():
+                        await asyncio.to_thread(file.write, chunk)
             except BaseException:
                 self.discard(path)
                 raise
@@ -49,18 +44,3 @@ class Uploads:
 
     def discard(self, path: Path) -> None:
         shutil.rmtree(path.parent, ignore_errors=True)
-
-    async def _write(self, request: Request, path: Path) -> None:
-        most, room = self._deck.settings.backups.max_size_gb * GB, shutil.disk_usage(path.parent).free - RESERVE_BYTES
-
-        def require_fit(size: int) -> None:
-            if size > most:
-                raise TooLarge(f"An upload may have up to {most / GB:g} GB, which `backups.max_size_gb` sets.")
-            if size > room:
-                raise TooLarge(f"The disk has room for an upload of {max(room, 0) // MB} MB. Free some space.")
-
-        require_fit(int(request.headers.get("content-length", 0)))
-        with path.open("wb") as file:
-            async for chunk in request.stream():
-                require_fit(file.tell() + len(chunk))
-                await asyncio.to_thread(file.write, chunk)
