@@ -73,7 +73,7 @@ def test_every_action_answers_its_role_and_refuses_lesser_ones(tmp_path):
                 is_right = answer.status_code not in (401, 500) and "This is for" not in answer.text
             faults += [] if is_right else [(str(role), path, answer.status_code, answer.text)]
         assert faults == [], panel.output()
-        wait_for(lambda: not list((panel.data / "work").glob(".uploads/*")))
+        wait_for(lambda: not list((panel.data / "uploads").glob("*")))
 
 
 @pytest.mark.parametrize(
