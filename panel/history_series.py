@@ -1,7 +1,9 @@
 """What the history records beside each component's CPU and memory, and the warnings that follow from it."""
 
 import contextlib
+import logging
 import shutil
+import threading
 import time
 from collections.abc import Callable, Mapping
 
@@ -12,15 +14,16 @@ from common.units import HOUR, MB
 from panel.forecast import Trend
 from stacks.context import Context, Notice
 from supervisor.core import SELF
+from supervisor.usage import SAMPLE_SECONDS
 
 DISK_HOURS, MEMORY_HOURS = 6, 1  # warn when it will run out sooner than this
 LOW_DISK_MB = 200
 LOW_TICK_RATE, LOW_TICK_SECONDS = 15, 180
 
+_logger = logging.getLogger(__name__)
+
 
 class Series:
-    """A source of the history. Its sampling thread calls `sample`."""
-
     def __init__(self, context: Context, brain: Usage, clock: Callable[[], float] = time.monotonic) -> None:
         self.notices: list[Notice] = []
         self._context = context
@@ -30,6 +33,13 @@ class Series:
         self._disk, self._memory = Trend(), Trend()
         self._tick_rates: dict[str, Trend] = {}
         self._told_at: dict[str, float] = {}
+        self._closed = threading.Event()
+
+    def start(self) -> None:
+        threading.Thread(target=self._keep_sampling, name="history-series", daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
 
     def sample(self) -> dict[str, float]:
         values = {**self._of_machine(), **self._of_game(), **self._of_brain()}
@@ -61,6 +71,13 @@ class Series:
             if now - self._told_at.get(subject, float("-inf")) >= DISK_HOURS * HOUR:
                 self._told_at[subject] = now
                 self._context.supervisor.record(notice.component, notice.text, alert=True)
+
+    def _keep_sampling(self) -> None:
+        while not self._closed.wait(SAMPLE_SECONDS):
+            try:
+                self._context.supervisor.history.add_samples(self.sample())
+            except Exception:
+                _logger.exception("Cannot take a sample for the history")
 
     def _of_machine(self) -> dict[str, float]:
         """Free MB. In a container the machine's own figure is the host's, so what we use is taken from our limit."""

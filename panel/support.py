@@ -12,6 +12,7 @@ from panel.deck import Deck
 from panel.doctor import examine
 from panel.summary import describe, describe_host
 from panel.version import version
+from supervisor.logs import covered
 
 LOG_LINES = 5000
 EVENTS = 10_000
@@ -21,7 +22,8 @@ INCIDENTS = 100
 def write_bundle(deck: Deck, file: IO[bytes]) -> None:
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as bundle:
         for name, text in _contents(deck):
-            bundle.writestr(f"craftdeck-support/{name}", deck.supervisor.masked(text).encode(errors="replace"))
+            safe = covered(deck.supervisor.masked(text))
+            bundle.writestr(f"craftdeck-support/{name}", safe.encode(errors="replace"))
 
 
 def _contents(deck: Deck) -> Iterator[tuple[str, str]]:
@@ -44,7 +46,7 @@ def _contents(deck: Deck) -> Iterator[tuple[str, str]]:
         _lines(*map(str, supervisor.history.events(limit=EVENTS)[::-1] or supervisor.events.after())),
     )
     for name in components:
-        yield f"logs/{name}.log", _lines(supervisor.log(name, LOG_LINES))
+        yield f"logs/{name}.log", _lines(*supervisor.log_of(name).read(LOG_LINES, times=True))
 
 
 def _lines(*lines: str) -> str:

@@ -1,61 +1,65 @@
-"""The store as the rest of the panel sees it: it holds the lease, and keeps what must outlive a wiped disk."""
+"""The store as the rest of the panel sees it: it holds the lease, and keeps the state through a wipe of the disk."""
 
 import contextlib
-import hashlib
 import logging
 import os
-import shutil
 import threading
 import time
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
-from common.units import MB
-from storage.choices import Choices, Kept
-from storage.errors import BackupError, StoreError
-from storage.lease import BEAT_SECONDS, Lease
+from storage.errors import BackupError, StoreError, explain
+from storage.lease import BEAT_SECONDS, Lease, has_died, process_name
+from storage.state import State
 from storage.store import Store
+from storage.table import Table
 
-FIRST_READ_SECONDS = 10.0  # how long a wiped panel puts off its start for the stored choices
+FIRST_READ_SECONDS = 10.0  # how long a wiped panel puts off its start for the stored state
 _POLL_SECONDS = 1.0
 _WAITING_POLL_SECONDS = 2.0
+_BUCKET_FETCH_SECONDS = 300.0  # for the holder of the lease, whom only a store that was swapped can surprise
 _ALERT_AFTER_SECONDS = 60
-_BLOBS = "craftdeck/blobs"
 
 _logger = logging.getLogger(__name__)
 
 
 class Storage:
-    """With no `location` nothing outlives the disk, and every method does nothing. `say` takes a text and `alert`."""
+    """With no `location` nothing outlives the disk, and every method does nothing.
+
+    `say` takes a text and whether it is an alert. `on_restored` is called, on another thread, when small files have
+    come back from the store after `start` has returned.
+    """
 
     def __init__(
-        self, location: str | Path | None = None, data: Path = Path(), say: Callable[[str, bool], None] | None = None
+        self,
+        location: str | Path | None = None,
+        data: Path = Path(),
+        table: Table | None = None,
+        say: Callable[[str, bool], None] = lambda *_: None,
+        on_restored: Callable[[], object] = lambda: None,
     ) -> None:
         self.writer = uuid.uuid4().hex[:10]  # names this run of the panel in what it stores
         self.store = Store(location) if location else None
         self.last_written: dict[str, str] = {}  # by kind: what the next holder of the lease must see before it begins
-        self._data = data
-        self._say = say or (lambda *_: None)
-        self._lease = self.store and Lease(self.store, f"{_process(os.getpid())}-{self.writer}", _has_died)
-        self._choices = self.store and Choices(self.store, data, self.writer, lambda text: self._say(text, False))
-        self._troubles: dict[str, tuple[str, float]] = {}
-        self._alerted = False
-        self._caught_up = False
+        self._say, self._on_restored = say, on_restored
+        self._lease = self.store and Lease(self.store, f"{process_name(os.getpid())}-{self.writer}", has_died)
+        self._state = self.store and State(self.store, data, table or Table(), self.writer, lambda text: say(text, False))
+        self._troubles: dict[str, tuple[str, float]] = {}  # by job: the last failure, and when the first was
+        self._alerted = self._caught_up = False
         self._first_read, self._closed, self._wake = threading.Event(), threading.Event(), threading.Event()
         self._threads: list[threading.Thread] = []
 
     def start(self) -> None:
         """Only a disk that has never met the store waits for it, and not for long."""
-        if self._choices:
-            self._threads = [
-                threading.Thread(target=self._hold_lease, name="lease", daemon=True),
-                threading.Thread(target=self._store_choices, name="choices", daemon=True),
-            ]
+        if self._state:
+            jobs = {"lease": self._hold_lease, "state": self._keep_state, "large files": self._move_large_files}
+            self._threads = [threading.Thread(target=job, name=name, daemon=True) for name, job in jobs.items()]
+            self._wake.set()
             for thread in self._threads:
                 thread.start()
-            self._first_read.wait(0 if self._choices.has_met_the_store else FIRST_READ_SECONDS)
+            self._first_read.wait(0 if self._state.has_met_the_store else FIRST_READ_SECONDS)
+            self._first_read.set()
 
     @property
     def waiting(self) -> bool:
@@ -64,7 +68,7 @@ class Storage:
 
     @property
     def readable(self) -> bool:
-        """Whether no other panel is writing, and the choices that the last one stored are in force."""
+        """Whether no other panel is writing, and the state that the last one stored is in force."""
         return not self._lease or (self._caught_up and not self._lease.waiting)
 
     @property
@@ -85,53 +89,50 @@ class Storage:
         """Why the last try at reading the store failed."""
         return self._troubles.get("fetch", (None,))[0]
 
+    @property
+    def is_arriving(self) -> bool:
+        """Whether large files are on their way back from the store."""
+        return bool(self._state and self._state.is_arriving and not self.trouble and not self._closed.is_set())
+
+    @property
+    def stored_as_of(self) -> float | None:
+        """The store has all state as it was at this time."""
+        return self._state.stored_as_of if self._state else None
+
+    def is_stored(self) -> bool:
+        """Whether the store has all that the operator has changed. Logs, events and tokens follow at their pace."""
+        return bool(self._state and self._state.is_stored())
+
     def problems(self) -> list[str]:
-        refused = self._choices.refused.copy() if self._choices else {}
-        found = [f"{name} is not being stored. {why.rstrip('.')}." for name, why in list(refused.items())[:3]]
-        if self.store and self.waiting:
+        refused = self._state.refused if self._state else {}
+        found = [f"{name} is not being stored. {why.rstrip('.')}." for name, why in sorted(refused.items())[:3]]
+        if self.store and self._lease and self._lease.is_contested:
             found.append(
                 f"Another panel is using {self.store.location}. This one stores nothing until that one has stopped. "
                 "If both are meant to run, give each a BACKUP_DIR of its own."
             )
         return [*filter(None, [self.trouble]), *found]
 
-    def keep(
-        self,
-        path: Path,
-        on_restored: Callable[[], object] | None = None,
-        *,
-        name: str | None = None,
-        clean: Callable[[bytes], bytes] | None = None,
-    ) -> None:
-        """Bring back a small file, or a folder of them, and store each change to it within seconds.
+    def locate(self, key: str, folder: Path) -> None:
+        """The table's folder `key` lies at `folder` from now on, which may be outside the data folder."""
+        if self._state:
+            self._state.locate(key, folder)
 
-        Call this before reading it. `on_restored` is called, on another thread, if the stored copy arrives later.
-        A path outside the data folder needs a `name`. `clean` gives what to store, or raises ValueError.
-        """
-        if self._choices:
-            self._choices.keep(name or path.relative_to(self._data).as_posix(), Kept(path, on_restored, clean))
+    def flush(self) -> None:
+        """Store all state now, whatever its pace. Raises BackupError."""
+        if self._state:
+            self._require_lease()
+            try:
+                self._state.sync(may_write=True, at_once=True)
+                self._state.transfer(alone=True, may_write=True)
+                self._state.sync(may_write=True, at_once=True)
+            except OSError as error:
+                raise BackupError(explain(error)) from error
 
-    def folder(self, name: str) -> "Folder":
-        return Folder(self, f"craftdeck/{name}")
-
-    def put_blob(self, name: str, file: Path) -> None:
-        """Store a large file, unless one of that name and size is there."""
-        if self.store and getattr(self.store.list(_BLOBS).get(name), "size", None) != file.stat().st_size:
-            with file.open("rb") as source, self.store.writer(f"{_BLOBS}/{name}") as target:
-                shutil.copyfileobj(source, target, MB)
-
-    def get_blob(self, name: str, target: Path) -> bool:
-        """False if there is none. The caller checks what arrives against its hash."""
-        if not self.store or not (entry := self.store.list(_BLOBS).get(name)):
-            return False
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with self.store.reader(f"{_BLOBS}/{name}", entry.size) as source, target.open("wb") as file:
-            shutil.copyfileobj(source, file, 8 * MB)
-        return True
-
-    def delete_blob(self, name: str) -> None:
-        if self.store:
-            self.store.delete(f"{_BLOBS}/{name}")
+    def verify(self) -> list[str]:
+        """Read the stored state back, and mend it from the disk. Returns what was mended. Raises BackupError."""
+        self._require_lease()
+        return self._state.verify() if self._state else []
 
     def hurry(self) -> None:
         """The panel is stopping, so a store that hangs is soon given up."""
@@ -140,7 +141,7 @@ class Storage:
 
     def close(self) -> None:
         """Store the last changes, and hand the lease on."""
-        if not self.store or not self._lease or not self._choices or self._closed.is_set():
+        if not self._lease or not self._state or self._closed.is_set():
             return
         self.hurry()
         self._closed.set()
@@ -148,113 +149,84 @@ class Storage:
         for thread in self._threads:
             thread.join()
         with contextlib.suppress(BackupError):
-            self._choices.sync(may_write=self.tenure is not None)
-            self._lease.release(filter(None, [self._choices.last_written, *self.last_written.values()]))
+            self.flush()
+            self._lease.release(filter(None, [self._state.last_written, *self.last_written.values()]))
+
+    def _require_lease(self) -> None:
+        if self.tenure is None:
+            raise StoreError(next(iter(self.problems()), "This panel is still waiting for its turn at the store."))
 
     def _hold_lease(self) -> None:
         assert self._lease
         while True:
-            before = self._lease.tenure, self._lease.waiting
+            began, before = time.monotonic(), (self._lease.tenure, self._lease.waiting, self._lease.looked)
+            was_contested = self._lease.is_contested
             self._attempt("lease", self._lease.step)
-            if self._lease.waiting and not before[1]:
+            if self._lease.is_contested and not was_contested:
                 self._say(self.problems()[-1], before[0] is not None)
-            if before != (self._lease.tenure, self._lease.waiting) or not self._caught_up:
+            if before != (self._lease.tenure, self._lease.waiting, self._lease.looked):
                 self._wake.set()
-            if self._closed.wait(_WAITING_POLL_SECONDS if self._lease.tenure is None else BEAT_SECONDS):
+            pause = _WAITING_POLL_SECONDS if self._lease.is_eager else BEAT_SECONDS
+            if self._closed.wait(max(began + pause - time.monotonic(), pause / 10)):
                 return
 
-    def _store_choices(self) -> None:
+    def _keep_state(self) -> None:
+        assert self.store and self._lease
         fetched_at = 0.0
         while True:
             woken = self._wake.wait(_POLL_SECONDS)
             self._wake.clear()
             if self._closed.is_set():
                 return
-            if woken or time.monotonic() - fetched_at > BEAT_SECONDS:
+            pause = _BUCKET_FETCH_SECONDS if self.store.protocol and self.tenure is not None else BEAT_SECONDS
+            if woken or time.monotonic() - fetched_at > (_WAITING_POLL_SECONDS if self.unreadable else pause):
                 fetched_at = time.monotonic()
                 self._attempt("fetch", self._catch_up)
                 self._first_read.set()
-            self._attempt("choices", self._sync)
+            self._attempt("state", lambda: self._sync(may_write=self.tenure is not None))
 
     def _catch_up(self) -> None:
-        assert self._lease and self._choices
+        assert self._lease and self._state
         alone = self._lease.looked and not self._lease.waiting  # judged first, so that we read the other's last word
         self._caught_up &= not self._lease.waiting
-        self._choices.fetch()
-        self._choices.sync(may_write=False)
+        self._state.fetch()
+        self._sync(may_write=False)
         self._caught_up |= alone
 
-    def _sync(self) -> None:
-        assert self._choices
-        self._choices.sync(may_write=self.tenure is not None)
+    def _sync(self, *, may_write: bool) -> None:
+        assert self._state
+        try:
+            self._state.sync(may_write=may_write)
+        finally:
+            restored, self._state.restored = self._state.restored, False
+            if restored and self._first_read.is_set():
+                self._on_restored()
+
+    def _move_large_files(self) -> None:
+        while not self._closed.wait(BEAT_SECONDS if "large files" in self._troubles else _POLL_SECONDS / 4):
+            self._attempt("large files", self._transfer)
+
+    def _transfer(self) -> None:
+        assert self.store and self._state
+        self._state.transfer(alone=self.readable, may_write=self.tenure is not None)
+        if self.tenure is not None and self.settled:
+            self._state.tidy()
 
     def _attempt(self, job: str, work: Callable[[], None]) -> None:
         try:
             work()
-        except BackupError as error:
+        except (BackupError, OSError) as error:
+            text = explain(error)
             if not self._troubles:
-                self._say(str(error), False)
+                self._say(text, False)
             since = self._troubles.get(job, ("", time.monotonic()))[1]
-            self._troubles[job] = str(error), since
+            self._troubles[job] = text, since
             if time.monotonic() - since > _ALERT_AFTER_SECONDS and not self._alerted:
                 self._alerted = True
-                self._say(f"Nothing has been stored for a minute. {error}", True)
-        except Exception:  # from an `on_restored`; the other files must still be stored
+                self._say(f"The store has been failing for a minute. {text}", True)
+        except Exception:  # from `on_restored`; the files must still be stored
             _logger.exception("The stored settings could not be applied.")
         else:
             if self._troubles.pop(job, None) and not self._troubles:
                 self._alerted = False
                 self._say("The store works again.", False)
-
-
-@dataclass(frozen=True)
-class Folder:
-    """Small write-once objects under one prefix. Each method blocks, up to a deadline, and raises BackupError."""
-
-    storage: Storage
-    prefix: str
-
-    @property
-    def readable(self) -> bool:
-        return self.storage.store is not None and self.storage.readable
-
-    @property
-    def writable(self) -> bool:
-        return self.storage.store is not None and self.storage.tenure is not None
-
-    def list(self) -> list[str]:
-        return sorted(self._store.list(self.prefix))
-
-    def get(self, name: str) -> bytes:
-        return self._store.read(f"{self.prefix}/{name}")
-
-    def put(self, name: str, data: bytes) -> None:
-        self._store.write(f"{self.prefix}/{name}", data)
-
-    def delete(self, name: str) -> None:
-        self._store.delete(f"{self.prefix}/{name}")
-
-    @property
-    def _store(self) -> Store:
-        if not self.storage.store:
-            raise StoreError("There is no store. Set BACKUP_DIR.")
-        return self.storage.store
-
-
-def _process(pid: int) -> str:
-    """Names a living process so that no other, in any container or after any reboot, has that name."""
-    place = Path("/proc/sys/kernel/random/boot_id").read_text() + str(Path("/proc/self/ns/pid").readlink())
-    try:
-        state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    except (FileNotFoundError, ProcessLookupError):
-        state, fields = "Z", []
-    return f"{hashlib.sha256(place.encode()).hexdigest()[:12]}-{pid}-{'dead' if state == 'Z' else fields[18]}"
-
-
-def _has_died(holder: str) -> bool:
-    """True only for a process of this very container, which saves waiting for its lease to lapse."""
-    parts = holder.split("-")
-    if len(parts) != 4 or not parts[1].isdecimal():
-        return False
-    place, _, started = _process(int(parts[1])).split("-")
-    return place == parts[0] and started != parts[2]

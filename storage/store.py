@@ -3,6 +3,7 @@
 Every call runs on a thread of its own and is given up at a deadline, since a call to a mount can hang for ever.
 """
 
+import builtins
 import contextlib
 import errno
 import io
@@ -14,6 +15,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TypeVar
 
@@ -30,6 +32,7 @@ _CLOSING_DEADLINE_SECONDS = 8.0
 _SLOWEST_BYTES_A_SECOND = 256 << 10
 _MAX_HUNG_CALLS = 64
 _REMEMBER_SECONDS = 120
+_DELETED_AT_ONCE = 1000
 _BLOCK = 8 * MB
 _FILESYSTEMS = {"s3": "s3fs:S3FileSystem", "hf": "storage.hub:HubBucket"}  # each takes long to import
 _WHEN_REQUIRED = {"request_checksum_calculation": "when_required", "response_checksum_validation": "when_required"}
@@ -119,10 +122,13 @@ class Store:
             raise
         self._changes[name] = (self.clock(), Entry(raw.size))
 
-    def delete(self, name: str) -> None:
-        with contextlib.suppress(Missing):
-            self._call("delete from", lambda: self._fs().rm_file(self._path(name)))
-        self._changes[name] = (self.clock(), None)
+    def delete(self, *names: str) -> None:
+        """A bucket takes many names in one request."""
+        size = _DELETED_AT_ONCE if len(names) > 1 and not self._given and self.protocol else 1
+        for batch in (names[start : start + size] for start in range(0, len(names), size)):
+            with contextlib.suppress(Missing):
+                self._call("delete from", partial(self._remove, [self._path(name) for name in batch]))
+            self._changes |= dict.fromkeys(batch, (self.clock(), None))
 
     def free_bytes(self) -> float:
         """Infinite for a store that states no size."""
@@ -152,6 +158,9 @@ class Store:
 
     def _path(self, name: str) -> str:
         return f"{self._root}/{name}".rstrip("/")
+
+    def _remove(self, paths: "builtins.list[str]") -> None:
+        self._fs().rm_file(paths[0]) if len(paths) == 1 else self._fs().rm(paths)
 
     def _prepare(self, name: str) -> str:
         if not self.protocol:

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 
+from supervisor.logs import covered
 from supervisor.unit import Alert
 
 MAX_ALERTS_AN_HOUR = 60
@@ -34,7 +35,7 @@ class Alerts:
         with self._lock:
             if self._urls and self._admit(name, alert):
                 with contextlib.suppress(queue.Full):
-                    self._waiting.put_nowait((f"Craftdeck: {name}: {alert}", text))
+                    self._waiting.put_nowait((f"Craftdeck: {name}: {alert}", covered(text)))
 
     def close(self) -> None:
         with contextlib.suppress(queue.Full):

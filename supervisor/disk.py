@@ -9,11 +9,13 @@ from pathlib import Path
 MAX_FILE_BYTES = 5 << 20
 KEPT_FILES = 3
 MAX_PENDING_BYTES = 16 << 20
+STORED_SUFFIX = ".stored"
 
 
 def generations(path: Path) -> list[Path]:
-    """The file and its rotated copies, newest first."""
-    return [path, *(path.with_name(f"{path.name}.{number}") for number in range(1, KEPT_FILES))]
+    """The file, its rotated copies, and the end of it that came back from the store after a wipe. Newest first."""
+    suffixes = ("", *(f".{number}" for number in range(1, KEPT_FILES)), STORED_SUFFIX)
+    return [path.with_name(path.name + suffix) for suffix in suffixes]
 
 
 class DiskWriter:

@@ -7,7 +7,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Literal
@@ -19,7 +19,8 @@ EVENTS_IN_MEMORY = 10_000
 MAX_TEXT_CHARACTERS = 2000
 SELF = "supervisor"  # the name under which it logs what concerns no one component
 
-Kind = Literal["state", "action", "settings", "problem", "note"]
+GameKind = Literal["goal", "milestone", "death", "join", "leave"]
+Kind = Literal["state", "action", "settings", "problem", "note", GameKind]
 
 
 def key_of(moment: float) -> int:
@@ -55,18 +56,31 @@ class EventLog:
     def __init__(self, path: Path, disk: DiskWriter) -> None:
         self._path = path
         self._disk = disk
-        self._events = deque(_stored(path), maxlen=EVENTS_IN_MEMORY)
-        self._ids = itertools.count(self._events[-1].id + 1 if self._events else 1)
+        self._events: deque[Event] = deque(maxlen=EVENTS_IN_MEMORY)
         self._lock = threading.Lock()
+        self.load()
         if self._events:
             disk.append(path, "\n")  # in case the last line was torn
+
+    def load(self) -> None:
+        """Also takes in what has come back from the store since. Ids only ever rise."""
+        stored = list(_stored(self._path))
+        with self._lock:
+            merged = {event.time: event for event in (*stored, *self._events)}
+            self._events.clear()
+            for event in merged.values():
+                self._events.append(replace(event, id=max(event.id, self._next_id)))
+
+    @property
+    def _next_id(self) -> int:
+        return self._events[-1].id + 1 if self._events else 1
 
     def add(
         self, component: str, text: str, state: str | None = None, actor: str | None = None, kind: Kind = "note"
     ) -> Event:
         kind = "state" if state else kind
         with self._lock:
-            event = Event(next(self._ids), time.time(), component, text[:MAX_TEXT_CHARACTERS], state, actor, kind)
+            event = Event(self._next_id, time.time(), component, text[:MAX_TEXT_CHARACTERS], state, actor, kind)
             self._events.append(event)
             self._disk.append(self._path, json.dumps({"format": FORMAT, **asdict(event)}) + "\n")
         return event
@@ -79,7 +93,8 @@ class EventLog:
 
 
 def _stored(path: Path) -> Iterator[Event]:
-    for file in reversed(generations(path)[:2]):
+    newest, rotated, *_, from_store = generations(path)
+    for file in (from_store, rotated, newest):
         with contextlib.suppress(OSError):
             for line in file.read_bytes().splitlines()[-EVENTS_IN_MEMORY:]:
                 with contextlib.suppress(ValueError, KeyError, TypeError):  # torn by a crash or a full disk

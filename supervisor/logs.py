@@ -1,8 +1,10 @@
-"""One component's log: its latest lines in memory, and more on disk."""
+"""One component's log: its latest lines in memory, and more on disk. Each line begins with its time."""
 
 import contextlib
 import os
+import re
 import threading
+import time
 from collections import deque
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +15,15 @@ from supervisor.text import Secrets
 LINES_IN_MEMORY = 1000
 MAX_LINES = 100_000
 SEARCHES_KEPT = 8
+LASTING_BYTES = 32 << 10
+
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ ")
+# Whoever enters a sign-in code links their own account to our relay or bot.
+SIGN_IN_CODE = re.compile(
+    r"""((?:(?:using|enter) the code |[?&]otc=|user_?[cC]ode\\?['"]?\s*[:=]\s*\\?['"]?)"""
+    r"""|(?i:\bcode(?: is)?):? \\?['"]?(?=(?![\d-]+\b)[A-Z\d]{4}-?[A-Z\d]{4,5}\b))([\w-]+)""",
+    re.ASCII,
+)
 
 
 class _Search(NamedTuple):
@@ -37,12 +48,14 @@ class Log:
         if not lines:
             return
         text = self._secrets.mask("\n".join(lines))
+        now = time.strftime("%Y-%m-%dT%H:%M:%SZ ", time.gmtime())
+        text = now + text.replace("\n", f"\n{now}")
         with self._lock:
             self._recent.extend(text.rsplit("\n", LINES_IN_MEMORY)[-LINES_IN_MEMORY:])
             self._lines_added += len(lines)
             self._disk.append(self._path, text + "\n")
 
-    def read(self, count: int, find: str = "") -> list[str]:
+    def read(self, count: int, find: str = "", *, times: bool = False) -> list[str]:
         """The last `count` lines that hold `find`, in any letter case."""
         count = min(count, MAX_LINES)
         with self._lock:
@@ -51,7 +64,8 @@ class Log:
             self._disk.flush()
             if self._path not in self._disk.troubles:
                 lines = max(self._read_disk(count, find), lines, key=len)
-        return lines[-count:] if count > 0 else []
+        lines = lines[-count:] if count > 0 else []
+        return lines if times else list(map(_text_of, lines))
 
     def follow(self, count: int, find: str, after: int | None) -> tuple[list[str], int]:
         """Like `read`, with a cursor. Given an earlier cursor, only lines added since, as far as memory holds them."""
@@ -60,7 +74,7 @@ class Log:
         if after is None:
             return self.read(count, find), cursor
         new = cursor - after if after <= cursor else cursor  # a cursor from before the panel restarted
-        return _matching(recent[-new:], find)[-count:] if new and count else [], cursor
+        return list(map(_text_of, _matching(recent[-new:], find)[-count:])) if new and count else [], cursor
 
     def _read_disk(self, count: int, find: str) -> list[str]:
         """The page repeats a search each second, so a repeated one reads only what has been written since."""
@@ -83,6 +97,30 @@ class Log:
         return lines
 
 
+def covered(text: str) -> str:
+    """Each sign-in code gives way to as many asterisks."""
+    return SIGN_IN_CODE.sub(lambda found: found[1] + "*" * len(found[2]), text)
+
+
+def last_lines(path: Path) -> bytes:
+    """The end of a log, as it may leave this machine."""
+    end = b""
+    for generation in generations(path):
+        with contextlib.suppress(FileNotFoundError), generation.open("rb") as file:
+            start = file.seek(max(0, file.seek(0, os.SEEK_END) - LASTING_BYTES + len(end)))
+            lines = file.read(LASTING_BYTES)
+            lines = lines[: lines.rfind(b"\n") + 1]
+            end = (lines.partition(b"\n")[2] if start else lines) + end
+            if start:
+                break
+    return covered(end.decode(errors="replace")).encode()
+
+
+def _text_of(line: str) -> str:
+    return line[found.end() :] if (found := _TIME.match(line)) else line
+
+
 def _matching(lines: list[str], find: str) -> list[str]:
-    needle = find.casefold()
-    return [line for line in lines if needle in line.casefold()] if needle else lines
+    if not (needle := find.casefold()):
+        return lines
+    return [line for line in lines if needle in line.casefold() and needle in _text_of(line).casefold()]

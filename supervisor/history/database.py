@@ -6,6 +6,7 @@ So a day's rows can be stored elsewhere, and merged back in any order and any nu
 
 import contextlib
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -43,7 +44,7 @@ CREATE TABLE uptime (at INTEGER, component TEXT, up REAL, down REAL, stopped REA
 CREATE TABLE samples (series TEXT, step INTEGER, at INTEGER, total REAL, count INTEGER, peak REAL,
     PRIMARY KEY (series, step, at)) WITHOUT ROWID;
 CREATE TABLE incidents (at INTEGER PRIMARY KEY, updated INTEGER, components TEXT, words TEXT, record TEXT, stacks TEXT);
--- How often each day has changed, and as of which change it is in the store.
+-- How often each day has changed, and as of which change it is in its file.
 CREATE TABLE days (day INTEGER PRIMARY KEY, changes INTEGER, stored INTEGER);
 CREATE TABLE merged (name TEXT PRIMARY KEY);
 PRAGMA user_version = {FORMAT};
@@ -117,9 +118,8 @@ class Database:
             _merge(connection, {**rows, "samples": ()})
             connection.executemany(_ADD_SAMPLE, rows.get("samples", ()))
             connection.executemany("DELETE FROM incidents WHERE at = ?", [(at,) for at in withdrawn_incidents])
-            days = {row[_AT_COLUMN[table]] // DAY_KEYS for table in rows for row in rows[table]}
             change = "INSERT INTO days VALUES (?, 1, 0) ON CONFLICT DO UPDATE SET changes = changes + 1"
-            connection.executemany(change, [(day,) for day in days])
+            connection.executemany(change, [(day,) for day in by_day(rows)])
 
     def rows_of(self, day: int) -> Rows:
         span = (day * DAY_KEYS, (day + 1) * DAY_KEYS)
@@ -155,6 +155,14 @@ class Database:
                 connection.execute("INSERT INTO event_words (event_words) VALUES ('optimize')")
         with contextlib.closing(self.connect()) as connection:
             connection.executescript("PRAGMA incremental_vacuum")
+
+
+def by_day(rows: Rows) -> dict[int, Rows]:
+    days: defaultdict[int, dict[str, list[Sequence[Any]]]] = defaultdict(lambda: {table: [] for table in _AT_COLUMN})
+    for table in rows:
+        for row in rows[table]:
+            days[row[_AT_COLUMN[table]] // DAY_KEYS][table].append(row)
+    return dict(days)
 
 
 def _merge(connection: sqlite3.Connection, rows: Rows) -> None:

@@ -1,7 +1,6 @@
 """Collects what happens in memory, and writes it to the database from a thread of its own."""
 
 import contextlib
-import logging
 import sqlite3
 import threading
 import time
@@ -16,8 +15,10 @@ from common.units import DAY, HOUR
 from supervisor.dumps.capture import StackDump
 from supervisor.events import EVENTS_IN_MEMORY, Event, key_of
 from supervisor.history.database import STEPS, Database, Rows
+from supervisor.history.days import DayFiles
 from supervisor.history.queries import Queries, row_of
 from supervisor.incidents import Incident, IncidentTracker, Trouble
+from supervisor.logs import covered
 from supervisor.loop import LAST_LINES_OF_A_FAILURE, View
 from supervisor.status import State
 from supervisor.usage import SAMPLE_SECONDS, UsageSampler
@@ -25,12 +26,10 @@ from supervisor.usage import SAMPLE_SECONDS, UsageSampler
 WRITE_SECONDS = 10  # events and incidents are written sooner
 ASLEEP_SECONDS = 30  # a longer silence of the sampling thread is a gap
 USAGE_STRIDE = 10  # an incident keeps every tenth sample of the minutes before it
+_PAUSE_SECONDS = 0.5  # between writes, so that a burst of events makes few files
 _PRUNE_AFTER_EVENTS = 5000
 _UPTIME_COLUMN: dict[str, int] = {State.RUNNING: 0, State.DEGRADED: 0, State.STOPPED: 2}  # any other state is down
 
-Source = Callable[[], Mapping[str, float]]
-
-_logger = logging.getLogger(__name__)
 
 
 class History(Queries):
@@ -38,19 +37,17 @@ class History(Queries):
 
     def __init__(
         self,
-        path: Path,
+        data: Path,
         views: Callable[[], Mapping[str, View]],
         usage: UsageSampler,
         earlier: Sequence[Event],
         on_trouble: Callable[[str], None],
     ) -> None:
         """`earlier` are the events of the log file, which may hold some that the database lacks."""
-        self.database = Database(path)
+        self.database = Database(data / "state" / "history.sqlite")
         super().__init__(self.database)
         self.trouble: str | None = None
-        self.sources: list[Source] = [self._usage_series]  # each is asked for its series' values every 2 seconds
-        self.on_incident: Callable[[], None] = lambda: None  # called once a changed incident is in the database
-        self.redact: Callable[[str], str] = str  # applied to each text before it is written
+        self._files = DayFiles(self.database, data / "history", on_trouble)
         self._on_trouble = on_trouble
         self._views = views
         self._usage = usage
@@ -79,12 +76,21 @@ class History(Queries):
             if event.state:
                 self._enter(event.component, event.state, event.time)
             self._tracker.observe(event, trouble)
+        self._write_due.set()
 
     def add_stacks(self, name: str, dumps: Sequence[StackDump]) -> None:
         view = self._views().get(name)
         lines = view.process.masked_last_lines(LAST_LINES_OF_A_FAILURE) if view and view.process else ()
         with self._lock:
             self._tracker.add_stacks(name, [asdict(dump) for dump in dumps], time.time(), lines)
+
+    def add_samples(self, values: Mapping[str, float]) -> None:
+        """The present value of each series."""
+        with self._lock:
+            self._pass_time(time.time())
+            for series, value in values.items():
+                total, count, peak = self._samples.get(series, (0, 0, value))
+                self._samples[series] = (total + value, count + 1, max(peak, value))
 
     def incident_id_of(self, name: str) -> int | None:
         with self._lock:
@@ -174,18 +180,8 @@ class History(Queries):
     def _keep_sampling(self) -> None:
         written_at = time.monotonic()
         while not self._closed.wait(SAMPLE_SECONDS):
-            values: dict[str, float] = {}
-            for source in self.sources:
-                try:
-                    values |= source()
-                except Exception:
-                    _logger.exception("Cannot take a sample for the history")
-            with self._lock:
-                self._pass_time(time.time())
-                for series, value in values.items():
-                    total, count, peak = self._samples.get(series, (0, 0, value))
-                    self._samples[series] = (total + value, count + 1, max(peak, value))
-            if self._events or self._tracker.changed or time.monotonic() - written_at >= WRITE_SECONDS - 1:
+            self.add_samples(self._usage_series())
+            if self._tracker.changed or time.monotonic() - written_at >= WRITE_SECONDS - 1:
                 written_at = time.monotonic()
                 self._write_due.set()
 
@@ -195,12 +191,15 @@ class History(Queries):
         while self._write_due.wait() and not self._closed.is_set():
             self._write_due.clear()
             self.flush()
+            self._closed.wait(_PAUSE_SECONDS)
 
     def _write(self, ending: str) -> None:
         if not self._holder:
             self.database.prepare()
             # While one connection stays open, closing the others does not make SQLite sync the file.
             self._holder = self.database.connect()
+        if not self._files.merge():
+            self._write_due.set()
         if self._earlier:
             newest = self.database.select("SELECT ifnull(max(at), 0) FROM events")[0][0]
             self.database.write({"events": [_row(event) for event in self._earlier if key_of(event.time) > newest]})
@@ -233,12 +232,12 @@ class History(Queries):
         rows["incidents"] = list(self._unwritten["incidents"].values())
         self.database.write(rows, withdrawn)
         self._unwritten = {}
-        if incidents:
-            self.on_incident()
         self._events_since_pruning += len(events)
+        self._files.save(rows, whole=bool(ending or withdrawn))
 
     def _keep(self, table: str, rows: Sequence[Sequence[Any]], key_columns: int) -> None:
-        rows = [[self.redact(value) if isinstance(value, str) else value for value in row] for row in rows]
+        # Sign-in codes are covered, or a viewer's searches could spell one.
+        rows = [[covered(value) if isinstance(value, str) else value for value in row] for row in rows]
         kept = self._unwritten.get(table, {}) | {tuple(row[:key_columns]): row for row in rows}
         self._unwritten[table] = dict(list(kept.items())[-EVENTS_IN_MEMORY:])
 
@@ -263,5 +262,5 @@ class History(Queries):
 
 
 def _row(event: Event) -> tuple[Any, ...]:
-    text = event.text.encode(errors="replace").decode()  # SQLite refuses the lone surrogates that JSON can hold
+    text = covered(event.text).encode(errors="replace").decode()  # SQLite refuses the lone surrogates that JSON can hold
     return key_of(event.time), event.component, event.kind, event.state and str(event.state), event.actor, text

@@ -1,19 +1,13 @@
-"""The series that the panel adds to the history, the warnings that follow from them, and its way to the store."""
-
-import gzip
+"""The series that the panel adds to the history, and the warnings that follow from them."""
 
 import pytest
 from prometheus_client import CollectorRegistry
 
 from brain.budget import DailyTokens
 from brain.usage import Usage
-from panel import history_store
 from panel.history_series import Series
 from panel.metrics import ComponentCollector
-from storage.errors import BackupError
-from tests.supervisor.children import NEVER_AGAIN, child, reach
-from tests.supervisor.test_history import Bucket
-from tests.support.waiting import wait_for
+from tests.supervisor.children import child, reach
 
 
 class Bench:
@@ -84,26 +78,3 @@ def test_players_ticks_and_the_brain_reach_the_history_and_ticks_the_metrics(ben
     assert registry.get_sample_value("craftdeck_server_tick_rate", {"component": "minecraft"}) == 17.5
 
 
-def test_an_incident_reaches_the_store_without_a_shutdown_once_the_store_answers(supervisor, monkeypatch):
-    class Flaky(Bucket):
-        readable = writable = absent = True
-
-        def list(self):
-            if self.absent:
-                raise BackupError("The bucket does not answer.")
-            return super().list()
-
-    monkeypatch.setattr(history_store, "SOONEST_SECONDS", 0)
-    monkeypatch.setattr(history_store, "AFTER_INCIDENT_SECONDS", 0)
-    stored = history_store.StoredHistory(supervisor, bucket := Flaky())
-    try:
-        wait_for(lambda: any("does not answer" in event.text for event in supervisor.events.after()))
-        bucket.absent = False
-        wait_for(lambda: len(bucket))
-        supervisor.apply([child("a", "print('For cheese, enter the code XK42QP')", backoff=NEVER_AGAIN)])
-        wait_for(lambda: any(b"cheese" in gzip.decompress(day) for day in [*bucket.values()]))
-    finally:
-        stored.close()
-    history = supervisor.history
-    assert history.incidents("cheese") and history.events("cheese")
-    assert history.incidents("xk42") == history.events("xk42") == []

@@ -13,7 +13,7 @@ from supervisor.core import Supervisor
 from supervisor.events import key_of
 from supervisor.history import database as limits
 from supervisor.history.database import Database
-from supervisor.history.mirror import Mirror
+from supervisor.history.days import DayFiles
 from supervisor.history.queries import MAX_POINTS, Queries, row_of
 from supervisor.incidents import Incident
 from tests.supervisor.children import NEVER_AGAIN, child, reach
@@ -38,33 +38,6 @@ def running(data):
 
 def event(when, text, component="a", kind="note"):
     return key_of(when), component, kind, None, None, text
-
-
-class Bucket(dict):
-    calls = 0
-
-    def list(self):
-        self.calls += 1
-        return [*self]
-
-    def get(self, name):
-        self.calls += 1
-        return self[name]
-
-    def put(self, name, data):
-        self.calls += 1
-        assert self.setdefault(name, data) == data
-
-    def delete(self, name):
-        self.calls += 1
-        del self[name]
-
-
-def sync(database, bucket):
-    mirror = Mirror(database, bucket)
-    mirror.fetch()
-    mirror.store()
-    return mirror
 
 
 def test_events_are_searched_filtered_and_paged(database):
@@ -129,8 +102,8 @@ def test_a_sleep_and_a_shutdown_are_gaps_and_uptime_leaves_them_out(tmp_path, mo
     assert uptime["idle"][0]["uptime_percent"] is None
 
 
-def test_further_series_are_sampled_and_a_faulty_source_harms_no_other(supervisor):
-    supervisor.history.sources += [lambda: 1 / 0, lambda: {"players": 3}]
+def test_usage_and_further_series_are_sampled(supervisor):
+    supervisor.history.add_samples({"players": 3})
     supervisor.apply([child("a")])
 
     def points(name):
@@ -177,39 +150,41 @@ def test_history_is_bounded_by_age_count_and_size(database, monkeypatch):
     assert (len(search("n99")), search("n0")) == (50, [])
 
 
-def test_history_outlives_a_wipe_even_if_the_store_answers_late(tmp_path):
-    bucket = Bucket()
-    with running(tmp_path / "data") as supervisor:
-        supervisor.apply([child("a", "print('out of cheese')", backoff=NEVER_AGAIN)])
-        reach(supervisor, "a", "backoff")
-    database = supervisor.history.database
-    database.write({"events": [event(NOW - days * DAY, f"day{days}") for days in (30, 60)]})
-    sync(database, bucket)
-    shutil.rmtree(tmp_path / "data")
-    with running(tmp_path / "data") as supervisor:
-        supervisor.record("a", "After the wipe.")
-        supervisor.history.flush()
-        sync(database, bucket)
-    (incident,) = supervisor.history.incidents("cheese")
-    assert ("code 0" in incident.cause, len(supervisor.history.events("day60 a"))) == (True, 1)
-    sync(database, bucket)
-    bucket.calls = 0
-    sync(database, bucket)
-    assert (bucket.calls, len({name[:10] for name in bucket})) == (1, len(bucket))
-    assert b"After the wipe" in gzip.decompress(bucket[max(bucket)])
+def test_the_files_of_a_killed_panel_give_its_incidents_to_another_however_late_they_arrive(tmp_path):
+    with running(tmp_path / "old") as old:
+        old.apply([child("a", "print('For cheese, enter the code XK42QP')", backoff=NEVER_AGAIN)])
+        reach(old, "a", "backoff")
+        wait_for(lambda: old.history.flush() or old.history.incidents())
+        shutil.copytree(tmp_path / "old/history", tmp_path / "stored")
+    with running(tmp_path / "new") as new:
+        new.record("a", "After the wipe.")
+        new.history.flush()
+        shutil.copytree(tmp_path / "stored", tmp_path / "new/history", dirs_exist_ok=True)
+        (incident,) = wait_for(lambda: new.history.flush() or new.history.incidents("cheese"))
+    assert "code 0" in incident.cause
+    assert new.history.incidents("xk42") == new.history.events("xk42") == []
+    files = list((tmp_path / "new/history").iterdir())
+    assert len(files) == len({file.name[:10] for file in files})
+    whole = b"".join(gzip.decompress(file.read_bytes()) for file in files)
+    assert (b"After the wipe" in whole, b"cheese" in whole, b"XK42QP" in whole) == (True, True, False)
 
 
-def test_stored_days_that_cannot_be_read_are_left_alone_and_old_ones_expire(database):
-    today = time.strftime("%Y-%m-%d", time.gmtime())
-    contents = [b"torn", gzip.compress(b'{"format": 2}'), gzip.compress(b'{"format": 1, "samples": [[]]}')]
+def test_days_that_cannot_be_read_are_left_alone_and_old_ones_expire(database, tmp_path):
+    today, folder, troubles = time.strftime("%Y-%m-%d", time.gmtime()), tmp_path / "history", []
+    contents = [b"torn", gzip.compress(b'{"format": 9}'), gzip.compress(b'{"format": 1, "samples": [[]]}')]
     unreadable = {f"{today}-{n:016}.json.gz": data for n, data in enumerate(contents)}
-    bucket = Bucket({**unreadable, "notes.txt": b"", f"2001-01-01-{0:016}.json.gz": b""})
+    folder.mkdir()
+    for name, data in {**unreadable, "notes.txt": b"", f"2001-01-01-{0:016}.json.gz": b""}.items():
+        (folder / name).write_bytes(data)
     database.write({"events": [event(time.time(), "new")]})
-    assert sync(database, bucket).unreadable == unreadable.keys()
-    assert (len(bucket), bucket.keys() > {*unreadable, "notes.txt"}) == (5, True)
+    files = DayFiles(database, folder, troubles.append)
+    assert files.merge() and files.merge()
+    files.save({}, whole=True)
+    left = {file.name for file in folder.iterdir()}
+    assert (len(troubles), len(left), left > {*unreadable, "notes.txt"}) == (3, 5, True)
 
 
-def test_a_damaged_database_is_set_aside_and_the_log_file_refills_it(tmp_path):
+def test_a_damaged_database_is_set_aside_and_filled_again(tmp_path):
     with running(tmp_path) as supervisor:
         supervisor.record("a", "Before the damage.")
     supervisor.history.database.path.write_bytes(b"not a database" * 1000)
@@ -222,7 +197,7 @@ def test_a_damaged_database_is_set_aside_and_the_log_file_refills_it(tmp_path):
 def test_a_later_release_s_database_is_left_untouched(tmp_path):
     (tmp_path / "state").mkdir()
     with contextlib.closing(sqlite3.connect(file := tmp_path / "state" / "history.sqlite")) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 9")
     before = file.read_bytes()
     with running(tmp_path) as supervisor:
         assert "Upgrade Craftdeck" in wait_for(lambda: supervisor.history.trouble)
