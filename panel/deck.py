@@ -8,13 +8,12 @@ from brain.resources import memory_limit
 from panel.access.identity import Access, local_url
 from panel.brain_link import BrainLink
 from panel.history_series import Series
-from panel.history_store import StoredHistory
 from panel.settings.configuration import Configuration
 from panel.settings.in_force import InForce, Proposal
 from panel.settings.model import Document, Settings
-from panel.settings.overlay import require_readable
 from panel.settings.secrets import secrets_of
 from panel.startup import after_listening
+from stacks import lasting
 from stacks.assembly import STACKS, Draft, Stacks
 from stacks.context import Context, Notice
 from stacks.plan import Plan
@@ -41,12 +40,11 @@ class Deck:
         if before_starting:
             before_starting(settings)
         self.in_force = InForce(configuration, self.supervisor, self._draft, self._apply)
-        self.storage = Storage(settings.backups.folder, data, partial(self.supervisor.record, SELF))
+        self._built = threading.Event()
+        say = partial(self.supervisor.record, SELF)
+        self.storage = Storage(settings.backups.folder, data, lasting.TABLE, say, self._restored)
         self.storage.start()
         self.access = Access(settings.panel, environment)
-        for part in (self.access.accounts, self.access.logins):
-            self.storage.keep(part.file, part.load)
-            part.load()
         self.context = Context(
             supervisor=self.supervisor,
             data=data,
@@ -64,14 +62,11 @@ class Deck:
         self._brain_link = BrainLink(self.context, self.stacks.phone_key)
         self.brain = self._brain_link.gateway
         self._series = Series(self.context, self.brain.usage)
-        self._stored_history = StoredHistory(self.supervisor, self.storage.folder("history"))
-        self.supervisor.history.sources.append(self._series.sample)
+        self._series.start()
+        self.supervisor.events.load()
         self.supervisor.record(SELF, "The panel started.")
-        self.storage.keep(data / "state" / "wishes.json", self.supervisor.reload_desired_states)
-        self.supervisor.reload_desired_states()
-        self.storage.keep(self.in_force.keys.file, self.in_force.load_stored)
-        self.storage.keep(self.context.overlay_file, self.in_force.load_stored, clean=require_readable)
-        self.in_force.load_stored()
+        self._read_state()
+        self._built.set()
         for warning in self.configuration.warnings:
             self.supervisor.record(SELF, f"Warning: {warning}")
 
@@ -146,11 +141,26 @@ class Deck:
         try:
             self.stacks.close()
             self.brain.close()
-            self._stored_history.close()
+            self._series.close()
+            self.supervisor.history.close()
+            self.supervisor.disk.flush()
             self.storage.close()
         finally:
             self.supervisor.record(SELF, "The panel stopped.")
             self.supervisor.close()
+
+    def _restored(self) -> None:
+        """State has come back from the store since the start."""
+        self._built.wait()
+        self.supervisor.events.load()
+        self._read_state()
+
+    def _read_state(self) -> None:
+        self.access.accounts.load()
+        self.access.logins.load()
+        self.supervisor.reload_desired_states()
+        self.stacks.programs.load()
+        self.in_force.load_stored()
 
     def _draft(self, settings: Settings) -> Draft:
         return self.stacks.draft(settings, self._brain_link.local(settings), settings.brain.reserved_memory())

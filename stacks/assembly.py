@@ -50,7 +50,7 @@ class Stacks:
         self.relays = RelayStack(context)
         self.bots = BotStack(context)
         self.plugins = Plugins(context, self.minecraft, home)
-        self.programs = Programs(context, context.load_settings)
+        self.programs = Programs(context)
         self.phone_key = secrets.token_urlsafe(32)
         self._context = context
         self._home = home

@@ -51,7 +51,6 @@ def brain_component(context: Context, *, config: str, port: int, token: str) -> 
 
     def launch(_: Preparation) -> Launch:
         _require_engine(config)
-        context.storage.keep(context.workdir(NAME) / "prompts")  # the worker computes these again after a wipe
         worker = python_module(
             "brain.local",
             *("--port", str(port), "--folder", str(context.workdir(NAME)), "--memory-limit", str(context.memory_limit)),

@@ -65,7 +65,7 @@ class Supervisor:
         self._loop = Loop(self._keeper, self._secrets, self._open_log, self._announce, self._keep_stacks)
         self.usage = UsageSampler(self._keeper, lambda: self._loop.views)
         self.history = History(
-            data / "state" / "history.sqlite",
+            data,
             lambda: self._loop.views,
             self.usage,
             self.events.after(),

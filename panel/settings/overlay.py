@@ -10,22 +10,12 @@ from panel.settings import schema, yaml_text
 from panel.settings.documents import leaves, value_at
 from panel.settings.model import Document, KeyPath, SettingsError
 from panel.settings.validation import locate
-from stacks.context import OVERLAY_FILE
 
 FORMAT = 1
 
 
 def read_overlay(file: Path) -> Document:
     return parse_overlay(file.read_bytes(), file) if file.exists() else {}
-
-
-def require_readable(data: bytes) -> bytes:
-    """So that a damaged overlay never replaces the one in the store."""
-    try:
-        parse_overlay(data, Path(OVERLAY_FILE))
-    except (SettingsError, NewerFormat) as error:
-        raise ValueError(str(error)) from None
-    return data
 
 
 def parse_overlay(data: bytes, file: Path) -> Document:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from common.files import write_atomically
 from common.units import MB
-from stacks.backups import archiver, checkpointer, recovery, settings_files
+from stacks.backups import archiver, checkpointer, recovery
 from stacks.backups.archive import Reason
 from stacks.backups.archives import Archives, Backup
 from stacks.backups.catalog import Catalog, CheckpointBackup
@@ -60,8 +60,7 @@ class Backups:
         position = self._positions.get(folder.flavour)
         if not position or position.folder != folder:
             position = self._positions[folder.flavour] = Position(self.live, folder)
-        self._context.storage.keep(position.abandoned_file)
-        settings_files.keep(self._context, folder, self._on_restored)
+        self._context.storage.locate(f"servers/{folder.flavour}", folder.path)
         if not self._target or self._target.folder != folder:
             self.monitor.safe_at = None
         target = Target(

@@ -1,16 +1,12 @@
 """The operator's choices that lie in the server's folder, and the settings that a backup holds."""
 
 import difflib
-import json
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path, PurePosixPath
 
 from stacks.backups import archive, snapshot
 from stacks.backups.archive import BadArchive
 from stacks.backups.archives import Backup
 from stacks.backups.catalog import CheckpointBackup
-from stacks.context import Context
 from stacks.minecraft import properties
 from stacks.minecraft.folder import ServerFolder
 
@@ -18,21 +14,6 @@ CHOICES = (*snapshot.SERVER_FILES, "eula.txt", "craftdeck.json", ".craftdeck-new
 MAX_BYTES = 16 << 20
 _NAMES = (archive.OVERLAY, *(f"{archive.SERVER}/{name}" for name in snapshot.SERVER_FILES))
 _OURS = ("server-port", "server-ip", "online-mode")  # each start writes them
-
-
-def keep(context: Context, folder: ServerFolder, on_restored: Callable[[], object]) -> None:
-    for name in CHOICES:
-        stored_as = f"servers/{folder.flavour}/{name}"
-        context.storage.keep(folder.path / name, on_restored, name=stored_as, clean=partial(_clean, name))
-
-
-def _clean(name: str, data: bytes) -> bytes:
-    if name.endswith(".json"):
-        try:
-            json.loads(data)  # a server rewrites its lists in place, so we may have caught it halfway
-        except (ValueError, RecursionError):
-            raise ValueError("It is not valid JSON") from None
-    return snapshot.portable(name, data, also=("level-name",))
 
 
 def stored(backup: Backup) -> dict[str, bytes]:

@@ -91,17 +91,17 @@ def split_command(text: str) -> tuple[str, ...]:
 
 
 class Programs:
-    def __init__(self, context: Context, on_restored: Callable[[], object]) -> None:
-        """`on_restored` must apply the settings again, as the list may arrive late from the store."""
-        self._on_restored = on_restored
+    def __init__(self, context: Context) -> None:
         self.blobs = Blobs(context, "program")
         self.listed: Mapping[str, Program] = {}
         self._context = context
         self._file = context.data / "programs.json"
         self._trouble: str | None = None
         self._saving = threading.Lock()
-        context.storage.keep(self._file, self._restored)
-        self._load()
+
+    def load(self) -> None:
+        with self._saving:
+            self._load()
 
     def folder(self, name: str) -> Path:
         return self._context.data / "programs" / name
@@ -134,8 +134,6 @@ class Programs:
         old = self.listed.get(name)
         if self._trouble or (program and not old and len(self.listed) >= MAX_PROGRAMS):
             raise Refused(self._trouble or f"There may be up to {MAX_PROGRAMS} programs. Remove one first.")
-        if program and program.sha512:
-            self.blobs.store_soon([program.sha512])
         self._save(name, lambda _: program)
         try:
             apply()
@@ -143,7 +141,7 @@ class Programs:
             self._save(name, lambda _: old)
             raise
         if old and old.sha512 and all(each.sha512 != old.sha512 for each in self.listed.values()):
-            self.blobs.delete_soon([old.sha512])
+            self.blobs.delete([old.sha512])
         if not program and self.folder(name).exists():
             doomed = self.folder(name).rename(self.folder(f".removed-{uuid.uuid4().hex}"))
             threading.Thread(target=shutil.rmtree, args=(doomed, True), name="removing", daemon=True).start()
@@ -165,8 +163,6 @@ class Programs:
                     if program.has_worked:  # so the network is the likely cause, and may come back
                         raise InstallFailed(str(error)) from error
                     raise Blocked(f"{error} Read its log, and correct it in the Programs tab.") from error
-        if sha512 := self.listed.get(name, program).sha512:
-            self.blobs.store_soon([sha512])
         return env
 
     def _install(self, name: str, program: Program, env: Mapping[str, str], preparation: Preparation) -> None:
@@ -222,11 +218,6 @@ class Programs:
             self._trouble = None
         except (ValidationError, NewerFormat, OSError):
             self._trouble = f"{self._file} is damaged, or from a later release, so no program of the page is run."
-
-    def _restored(self) -> None:
-        with self._saving:
-            self._load()
-        self._on_restored()
 
     def _marker(self, name: str) -> Path:
         return self.folder(f".{name}.installed")

@@ -36,7 +36,6 @@ class Plugins:
         self._trial = Trial(context)
         self._changing = threading.Lock()
         self._postponed: str | None = None
-        context.storage.keep(context.data / "plugins")
         server.before_start.append(self._before_start)
         server.remedies.switch_off = self._switch_off
 
@@ -95,7 +94,7 @@ class Plugins:
 
         def run() -> None:
             try:
-                self._report(outcome := self._save(change, store=True), actor)
+                self._report(outcome := self._save(change), actor)
             except Exception as error:
                 self._report(str(error), actor, failed=True)
                 self._end_turn()
@@ -202,21 +201,18 @@ class Plugins:
                     return
             self._trial.begin(flavour, installed or {}, checkpoint)
         installation.install(wanted, sources, preparation)
-        self.blobs.store_soon(plugin.sha512 for plugin in wanted.values())
 
-    def _save(self, change: Change, *, store: bool = False) -> str:
+    def _save(self, change: Change) -> str:
         """Returns what has changed, in words."""
         file, before, forgotten = self._lock_file, self.wanted(), self.previous() or {}
         after = change(before)
         lock.require_compatible(after)
         if after == before:
             return lock.describe_change(before, after)
-        if store:  # before the lock, so that a wiped panel never finds a plugin listed and its file missing
-            self.blobs.store(plugin.sha512 for plugin in after.values())
         lock.write(file, after, before)
         kept = {each.sha512 for held in (after, before, self.installation.installed() or {}) for each in held.values()}
         if unused := {each.sha512 for each in forgotten.values()} - kept:
-            self.blobs.delete_soon(unused)
+            self.blobs.delete(unused)
         return lock.describe_change(before, after)
 
     def _take_turn(self) -> None:

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from stacks import lasting
 from stacks.backups import monitor, recovery, risks
 from storage import service
 from storage.service import Storage
@@ -18,7 +19,7 @@ class Container(Rig):
 
     def __init__(self, context, data, store, backups, **minecraft):
         supervisor = Supervisor(data, os.environ)
-        self.storage = Storage(store, data, lambda text, alert: supervisor.record("supervisor", text))
+        self.storage = Storage(store, data, lasting.TABLE, lambda text, alert: supervisor.record("supervisor", text))
         self.storage.start()
         self.settings = {"folder": store, "checkpoint_every": 0.1, **backups}
         self.closed = False
