@@ -21,8 +21,9 @@ LOGS_SECONDS = 30.0
 # What a server or a map plugin makes again by itself, or that is no part of the server.
 _MADE_AGAIN = (
     *("logs", "crash-reports", "debug", "cache", "versions", "backups", ".fabric", ".console_history", "lost+found"),
-    *("plugins/.paper-remapped", "plugins/spark/tmp", "plugins/dynmap/web/tiles", "plugins/squaremap/web/tiles"),
-    "bluemap/web/maps",
+    *("bundler", ".mixin.out", "plugins/.paper-remapped", "plugins/spark/tmp", "config/spark/tmp", "bluemap/web/maps"),
+    *(f"{folder}/web/tiles" for folder in ("dynmap", "squaremap", "config/pl3xmap")),
+    *(f"plugins/{folder}/web/tiles" for folder in ("dynmap", "squaremap", "Pl3xMap")),
 )
 
 
@@ -59,7 +60,6 @@ TABLE = Table(
     *(Row(f"servers/*/{name}", SCRATCH) for name in (*_MADE_AGAIN, ".env", "craftdeck.yaml")),
     Row("servers", WORLD),
     Row("plugins/*.json", STATE, _valid_json, names_files=True),
-    Row("work/minecraft/plugin-trial.json", STATE, _valid_json, names_files=True),
     Row("state/abandoned-*.json", STATE, _valid_json),
     Row("state/world-*.json", SCRATCH),
     Row("backups", SCRATCH),

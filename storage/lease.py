@@ -1,8 +1,8 @@
 """Lets one panel at a time write to a store.
 
-A panel takes a term by writing an empty object, a beat, and the highest term holds the lease. The holder then only lists
-the beats, which is one request. Another panel knocks, the holder answers with a new beat, and a holder that leaves a
-knock unanswered for long enough is dead. No clock is compared with another.
+A panel takes a term by writing an empty object, a beat, and the highest term holds the lease. The holder then only
+lists the beats, which is one request. Another panel knocks, the holder answers with a new beat, and a holder that
+leaves a knock unanswered for long enough is dead. No clock is compared with another.
 This module has no threads, and takes its clock from the store, so a model test can drive it.
 """
 

@@ -44,7 +44,9 @@ class Storage:
         self.last_written: dict[str, str] = {}  # by kind: what the next holder of the lease must see before it begins
         self._say, self._on_restored = say, on_restored
         self._lease = self.store and Lease(self.store, f"{process_name(os.getpid())}-{self.writer}", has_died)
-        self._state = self.store and State(self.store, data, table or Table(), self.writer, lambda text: say(text, False))
+        self._state = self.store and State(
+            self.store, data, table or Table(), self.writer, lambda text: say(text, False)
+        )
         self._troubles: dict[str, tuple[str, float]] = {}  # by job: the last failure, and when the first was
         self._alerted = self._caught_up = False
         self._first_read, self._closed, self._wake = threading.Event(), threading.Event(), threading.Event()

@@ -84,7 +84,8 @@ class State:
                 if self._version and version.rank <= self._version.rank and self._stored is not None:
                     return
                 try:
-                    return self._adopt(version, self._load(version))
+                    self._adopt(version, self._load(version))
+                    return
                 except Damaged:
                     self._say(f"The stored {version.path} is torn or damaged, so the one before it counts.")
             if self._stored is None:

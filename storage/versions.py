@@ -1,4 +1,4 @@
-"""How state lies in the store: a numbered zip file for each change, which holds the small files and names the large."""
+"""How state lies in the store: a numbered zip file for each change holds the small files, and names the large."""
 
 import hashlib
 import io

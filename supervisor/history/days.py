@@ -1,4 +1,4 @@
-"""The history as files that are written once, and so can be stored and merged: one for each day, and its latest news."""
+"""The history as files that are written once, and so can be stored and merged: one a day, and the latest news."""
 
 import gzip
 import hashlib

@@ -31,7 +31,6 @@ _PRUNE_AFTER_EVENTS = 5000
 _UPTIME_COLUMN: dict[str, int] = {State.RUNNING: 0, State.DEGRADED: 0, State.STOPPED: 2}  # any other state is down
 
 
-
 class History(Queries):
     """`observe` and `add_stacks` touch only memory, so the supervisor thread may call them."""
 
@@ -262,5 +261,5 @@ class History(Queries):
 
 
 def _row(event: Event) -> tuple[Any, ...]:
-    text = covered(event.text).encode(errors="replace").decode()  # SQLite refuses the lone surrogates that JSON can hold
+    text = covered(event.text).encode(errors="replace").decode()  # SQLite refuses the lone surrogates of JSON
     return key_of(event.time), event.component, event.kind, event.state and str(event.state), event.actor, text

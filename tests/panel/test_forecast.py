@@ -76,5 +76,3 @@ def test_players_ticks_and_the_brain_reach_the_history_and_ticks_the_metrics(ben
     assert "latency" not in bench.series.sample()
     (registry := CollectorRegistry()).register(ComponentCollector(supervisor))
     assert registry.get_sample_value("craftdeck_server_tick_rate", {"component": "minecraft"}) == 17.5
-
-

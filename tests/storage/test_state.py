@@ -22,7 +22,9 @@ BIG = os.urandom(200_000)
 class Disk(Storage):
     def __init__(self, data, location):
         self.data, self.told, self.said = data, [], []
-        super().__init__(location, data, lasting.TABLE, lambda text, _: self.said.append(text), lambda: self.told.append(1))
+        super().__init__(
+            location, data, lasting.TABLE, lambda text, _: self.said.append(text), lambda: self.told.append(1)
+        )
         self.start()
 
     def put(self, files):
@@ -194,7 +196,7 @@ def test_a_large_file_holds_up_only_what_names_it(disk, bucket, monkeypatch):
     assert one.put({})._state._stored.keys() == {NOTE, "blobs/a", "programs.json"}
 
 
-@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(path.read_bytes().replace(BIG[:1], b"", 1)[1:])])
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[::-1])])
 def test_whatever_is_damaged_is_found_and_mended(disk, bucket, harm):
     one = disk("disk").put({NOTE: "kept", "blobs/a": BIG})
     assert one.verify() == []

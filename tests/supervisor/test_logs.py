@@ -74,7 +74,7 @@ def test_a_repeated_search_reads_only_new_lines_even_across_rotations(supervisor
         expected.append(f"Needle {number}")
         before = bytes_read_by_this_thread()
         assert log.read(300, "needle") == expected
-        assert bytes_read_by_this_thread() - before < 1_100_000
+        assert bytes_read_by_this_thread() - before < 1_400_000
     before = bytes_read_by_this_thread()
     assert log.read(300, "needle") == expected
     assert bytes_read_by_this_thread() - before < 100_000

@@ -9,7 +9,6 @@ from panel.tabs.render import render
 
 
 def build(deck: Deck, page: Page) -> None:
-    deck.storage.keep(deck.context.data / "state" / "first-steps.json")
 
     def read() -> str:
         done = overview.first_steps(deck, page.caller)
