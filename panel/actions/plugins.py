@@ -20,7 +20,7 @@ MAX_JAR_BYTES = 512 * MB
 @action(Role.OWNER, reads=True)
 def show(deck: Deck, caller: Caller) -> Lock:
     """The plugins or mods that the next start installs, by their keys."""
-    return deck.stacks.plugins.wanted()
+    return deck.stacks.plugins.ledger.wanted()
 
 
 @action(Role.OWNER, reads=True)
@@ -47,7 +47,7 @@ def install(deck: Deck, caller: Caller, project: str) -> Future[str]:
 @action(Role.OWNER)
 def update(deck: Deck, caller: Caller, key: str | None = None) -> Future[str]:
     """Update one plugin, or with no `key` all that have a newer version for this server."""
-    modrinth, wanted = deck.stacks.plugins.modrinth(), deck.stacks.plugins.wanted()
+    modrinth, wanted = deck.stacks.plugins.modrinth(), deck.stacks.plugins.ledger.wanted()
     chosen = [each for each in ([_find(wanted, key)] if key else wanted.values()) if each.url]
     if any(each.origin == "page" for each in chosen):  # the variable's projects, and what they need, are allowed
         require_installs(deck)
@@ -103,7 +103,7 @@ def remove(deck: Deck, caller: Caller, key: str) -> None:
 @action(Role.OWNER)
 def undo(deck: Deck, caller: Caller) -> None:
     """Bring back the list as it was before its last change. The world is left as it is."""
-    if (previous := deck.stacks.plugins.previous()) is None:
+    if (previous := deck.stacks.plugins.ledger.previous()) is None:
         raise PluginError("There is no change to undo.")
     deck.stacks.plugins.change(lambda plugins: lock.gone_back(plugins, previous), caller.name)
 

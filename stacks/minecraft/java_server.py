@@ -6,12 +6,12 @@ import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
+from stacks.install.releases import Installed
 from stacks.java import find_java
 from stacks.minecraft import releases, world
 from stacks.minecraft.compatibility import Compatibility
 from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.folder import ServerFolder
-from stacks.minecraft.makers import Release
 from stacks.minecraft.settings import VERSION_PATTERN, MinecraftSettings
 from stacks.versions import identifier
 from supervisor.spec import Blocked, Launch, Preparation
@@ -41,10 +41,9 @@ def java_launch(
     heap: int,
     preparation: Preparation,
     back_up: Callable[[], object],
-    compatibility: Compatibility | None = None,
+    compatibility: Compatibility,
 ) -> Launch:
     """`back_up` is called before a world meets another version."""
-    compatibility = compatibility or Compatibility()
     saved, why = folder.world_version(), ""
     if not flavour_of(settings.flavour).maker:
         jar = folder.path / (settings.jar or Path("server.jar")).expanduser()
@@ -53,8 +52,8 @@ def java_launch(
             _refuse_downgrade(version, saved, settings)
             compatibility.require(version, saved, preparation)
     else:
-        release, jar, why = _download(settings, folder, cache, preparation, compatibility)
-        version, major = release.version, release.java
+        version, release, why = _download(settings, folder, cache, preparation, compatibility)
+        jar, major = release.file, release.facts["java"]
     major = settings.java_version or major
     java = settings.java or find_java(
         major or _USUAL_JAVA, cache, preparation, api=settings.sources.temurin, exact=major is not None
@@ -78,14 +77,14 @@ def java_launch(
 
 def _download(
     settings: MinecraftSettings, folder: ServerFolder, cache: Path, preparation: Preparation, fit: Compatibility
-) -> tuple[Release, Path, str]:
-    """The release, its jar, and why it was chosen if that needs saying."""
+) -> tuple[str, Installed, str]:
+    """The version, its jar, and why it was chosen if that needs saying."""
     saved = folder.world_version()
 
-    def install(version: str, why: str = "") -> tuple[Release, Path, str]:
+    def install(version: str, why: str = "") -> tuple[str, Installed, str]:
         _refuse_downgrade(version, saved, settings)
         fit.require(version, saved, preparation)
-        return *releases.install(settings.flavour, version, settings.sources, cache, preparation), why
+        return version, releases.install(settings.flavour, version, settings.sources, cache, preparation), why
 
     if settings.version:
         return install(identifier(settings.version))
@@ -99,10 +98,10 @@ def _download(
 
 def _refuse_downgrade(version: str, saved: str | None, settings: MinecraftSettings) -> None:
     if saved and releases.is_older(version, identifier(saved), settings.sources):
-        fix = f"set MINECRAFT_VERSION to {saved}" if flavour_of(settings.flavour).maker else f"use a jar of {saved}"
+        fix = "the Options tab" if flavour_of(settings.flavour).maker else "another jar"
         raise Downgrade(
             f"The world was saved by {saved}, and the older {version} would damage it. To play {version}, restore a "
-            f"backup from that version or start a new world. To keep this world, {fix} or newer."
+            f"backup from that version or start a new world. To keep this world, use {fix} to run {saved} or newer."
         )
 
 

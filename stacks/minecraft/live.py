@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from stacks.context import Context
+from stacks.install.plugins.ledger import Ledger
 from stacks.minecraft.console import Event, Kind
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.watcher import ServerWatcher
@@ -22,6 +23,7 @@ _POLL_SECONDS = 0.1
 @dataclass
 class LiveServer:
     context: Context
+    folder: ServerFolder = field(init=False)  # that of the settings in force
     # Held to copy or replace the world, and to prepare a start.
     world_lock: threading.RLock = field(default_factory=threading.RLock)
     closing: threading.Event = field(default_factory=threading.Event)  # set when the panel shuts down
@@ -29,6 +31,7 @@ class LiveServer:
     played: bool = False  # whether the server has run since the last backup
     operators: set[str] = field(default_factory=set)  # bots that are made operators whenever they join
     bot_names: Collection[str] = ()  # whose play is recorded by the bots themselves
+    could_not_start: Exception | None = None  # why the last try got no further than its preparation
     forced_version: str | None = None  # one that the operator wants although a bot or relay cannot use it
 
     def watch(self, run: Run, folder: ServerFolder) -> ServerWatcher:
@@ -40,6 +43,10 @@ class LiveServer:
         """The watcher of the server's process, if there is one, and it runs in `folder` if that is given."""
         watcher = self.watcher
         return watcher if watcher and watcher.alive and folder in (None, watcher.folder) else None
+
+    def plugins_restored(self) -> None:
+        """A backup's plugins are in the folder again, and the next start must not replace them."""
+        Ledger(self.context.data, self.folder).follow_the_folder()
 
     @contextlib.contextmanager
     def at_rest(self, folder: ServerFolder, progress: Callable[[str], None]) -> Iterator[ServerWatcher | None]:

@@ -1,27 +1,25 @@
 """The sites that list and serve the vanilla, Paper and Fabric servers."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any
 from urllib.parse import quote
 
-from common.downloads import fetch_json
+from pydantic import Field
 
-if TYPE_CHECKING:
-    from stacks.minecraft.settings import Sources
+from common.downloads import Asset, fetch_json
+from common.settings import FILE_ONLY, Section
+from stacks.java import TEMURIN_API
 
 _STABLE = ("STABLE", "RECOMMENDED")
 
+Url = Annotated[str, Field(pattern=r"^https?://\S+$", max_length=2000, json_schema_extra=FILE_ONLY)]
 
-@dataclass(frozen=True)
-class Release:
-    version: str
-    java: int
-    url: str
-    algorithm: str | None = None
-    checksum: str | None = None
+
+class Sources(Section):
+    mojang: Url = Field("https://piston-meta.mojang.com", description="Where vanilla versions are listed.")
+    paper: Url = Field("https://fill.papermc.io", description="Where Paper builds are listed.")
+    fabric: Url = Field("https://meta.fabricmc.net", description="Where Fabric loaders are listed.")
+    temurin: Url = Field(TEMURIN_API, description="Where Java runtimes are listed.")
 
 
 class Maker(ABC):
@@ -32,8 +30,8 @@ class Maker(ABC):
         """Newest first."""
 
     @abstractmethod
-    def release(self, version: str, sources: Sources) -> Release | None:
-        """None if it has no server of that version."""
+    def release(self, version: str, sources: Sources) -> Asset | None:
+        """With the Java that it was made for among its facts. None if it has no server of that version."""
 
     def is_stable(self, version: str, sources: Sources) -> bool:
         return True
@@ -45,12 +43,12 @@ class Mojang(Maker):
         names = [entry["id"] for entry in listing["versions"]]
         return names[names.index(listing["latest"]["release"]) :]
 
-    def release(self, version: str, sources: Sources) -> Release | None:
+    def release(self, version: str, sources: Sources) -> Asset | None:
         entry = next((entry for entry in mojang_list(sources)["versions"] if entry["id"] == version), None)
         details = fetch_json(entry["url"]) if entry else {}
         server = details.get("downloads", {}).get("server")
         java = int(details.get("javaVersion", {}).get("majorVersion", 8))
-        return Release(version, java, server["url"], "sha1", server["sha1"]) if server else None
+        return Asset(f"vanilla-{version}.jar", server["url"], ("sha1", server["sha1"]), {"java": java}) if server else None
 
 
 class Paper(Maker):
@@ -60,14 +58,14 @@ class Paper(Maker):
     def is_stable(self, version: str, sources: Sources) -> bool:
         return any(build["channel"] in _STABLE for build in self._get(sources, f"/versions/{quote(version)}/builds"))
 
-    def release(self, version: str, sources: Sources) -> Release | None:
+    def release(self, version: str, sources: Sources) -> Asset | None:
         builds = self._get(sources, f"/versions/{quote(version)}/builds") if version in self.versions(sources) else []
         if not builds:
             return None
         jar = next((build for build in builds if build["channel"] in _STABLE), builds[0])["downloads"]["server:default"]
         entries = (entry["version"] for entry in self._get(sources, "/versions")["versions"])
         java = next(entry for entry in entries if entry["id"] == version)["java"]["version"]["minimum"]
-        return Release(version, int(java), jar["url"], "sha256", jar["checksums"]["sha256"])
+        return Asset(f"paper-{version}.jar", jar["url"], ("sha256", jar["checksums"]["sha256"]), {"java": int(java)})
 
     def _get(self, sources: Sources, path: str = "") -> Any:
         return fetch_json(f"{sources.paper.rstrip('/')}/v3/projects/paper{path}")
@@ -77,7 +75,7 @@ class Fabric(Maker):
     def versions(self, sources: Sources) -> list[str]:
         return [game["version"] for game in fetch_json(f"{self._api(sources)}/game") if game["stable"]]
 
-    def release(self, version: str, sources: Sources) -> Release | None:
+    def release(self, version: str, sources: Sources) -> Asset | None:
         api = self._api(sources)
         listed = any(game["version"] == version for game in fetch_json(f"{api}/game"))
         game = listed and Mojang().release(version, sources)
@@ -86,7 +84,7 @@ class Fabric(Maker):
         loader = _newest_stable([entry["loader"] for entry in fetch_json(f"{api}/loader/{quote(version)}")])
         installer = _newest_stable(fetch_json(f"{api}/installer"))
         url = f"{api}/loader/{quote(version)}/{quote(loader)}/{quote(installer)}/server/jar"
-        return Release(version, game.java, url)  # Fabric publishes no hash for its launcher
+        return Asset(f"fabric-{version}.jar", url, None, game.facts)  # Fabric publishes no hash for its launcher
 
     def _api(self, sources: Sources) -> str:
         return f"{sources.fabric.rstrip('/')}/v2/versions"

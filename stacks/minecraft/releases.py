@@ -2,21 +2,18 @@
 
 import contextlib
 import re
-import zipfile
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
-from common.downloads import NotPublished, download
+from common.downloads import Asset, NotPublished
 from common.errors import InstallFailed
-from common.files import load_json, save_json
+from stacks.install.cache import entry_path
+from stacks.install.releases import Installed, install_release
 from stacks.minecraft.flavours import flavour_of
-from stacks.minecraft.makers import Maker, Release, mojang_list
-from stacks.minecraft.settings import Sources
+from stacks.minecraft.makers import Maker, Sources, mojang_list
 from stacks.versions import identifier, rank
 from supervisor.spec import Blocked, Preparation
 
-_RELEASE_FORMAT = 1
 _VERSIONS_TRIED = 10
 
 
@@ -24,22 +21,19 @@ class NoSuchVersion(Blocked):
     """The maker has no server of that version."""
 
 
-def install(
-    flavour: str, version: str | None, sources: Sources, cache: Path, preparation: Preparation
-) -> tuple[Release, Path]:
-    """The newest release if `version` is None. One that has been installed before needs no network."""
-    home = cache / "minecraft" / flavour
-    known = load_json(home / version / "release.json", _RELEASE_FORMAT) if version else {}
-    release = Release(**known) if known else _look_up(flavour, version, sources, preparation)
-    digest = (release.algorithm, release.checksum) if release.algorithm and release.checksum else None
-    jar = home / release.version / f"{flavour}-{release.version}.jar"
-    download(release.url, jar, digest=digest, progress=preparation.progress)
-    if not zipfile.is_zipfile(jar):
-        jar.unlink()
-        raise InstallFailed(f"What was downloaded as {jar.name} is no jar. A proxy may be in the way.")
-    if not known:
-        save_json(jar.with_name("release.json"), _RELEASE_FORMAT, asdict(release))
-    return release, jar
+def install(flavour: str, version: str, sources: Sources, cache: Path, preparation: Preparation) -> Installed:
+    """One that has been installed before needs no network."""
+
+    def look_up() -> Asset:
+        with _reading_list(flavour):
+            if release := _maker(flavour).release(version, sources):
+                return release
+            newest = offered(flavour, sources)[0]
+        raise NoSuchVersion(
+            f"There is no {flavour} server for {version}. Choose another on the Options tab, such as {newest}."
+        )
+
+    return install_release(entry_path(cache, f"{flavour}-{version}"), look_up, preparation)
 
 
 def is_older(version: str, than: str, sources: Sources) -> bool:
@@ -86,18 +80,6 @@ def _reading_list(flavour: str) -> Iterator[None]:
         raise InstallFailed(
             f"The list of {flavour} releases is not in the expected form. A proxy or a mirror may be in the way."
         ) from error
-
-
-def _look_up(flavour: str, version: str | None, sources: Sources, preparation: Preparation) -> Release:
-    preparation.progress(f"Looking up {flavour} {version or '(newest)'}")
-    version = version or first_stable(flavour, offered(flavour, sources), sources)
-    with _reading_list(flavour):
-        if release := _maker(flavour).release(version, sources):
-            return release
-        newest = offered(flavour, sources)[0]
-    raise NoSuchVersion(
-        f"There is no {flavour} server for {version}. Set MINECRAFT_VERSION to another, such as {newest}."
-    )
 
 
 def _maker(flavour: str) -> Maker:

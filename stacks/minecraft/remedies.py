@@ -10,6 +10,7 @@ from pathlib import Path
 from common.errors import Refused
 from stacks.backups.jobs import Backups
 from stacks.context import Notice
+from stacks.install.plugins.stack import Plugins
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.live import SERVER
 from stacks.minecraft.log_problems import LogProblems, Problem
@@ -21,9 +22,8 @@ _Button = tuple[str, Callable[[], object], str]  # its label, what it does, and 
 
 
 class Remedies:
-    def __init__(self, backups: Backups) -> None:
-        # Given a jar's name. True if the list of plugins has it and it is now off there, as a start would put it back.
-        self.switch_off: Callable[[str], bool] = lambda _: False
+    def __init__(self, backups: Backups, plugins: Plugins) -> None:
+        self._plugins = plugins
         self._backups = backups
         self._live = backups.live
         self._hidden: set[Problem] = set()  # by the operator, who need not see them again after each restart
@@ -35,8 +35,7 @@ class Remedies:
         if not watcher or not problems:
             return []
         status = self._live.context.supervisor.status(SERVER)
-        cause = watcher.cause()
-        if status.state is State.BLOCKED and cause and status.detail[:50] == cause.text[:50]:
+        if status.state is State.BLOCKED and not self._live.could_not_start:
             shown = watcher.problems.causes()
         else:
             shown = [each for each in problems if watcher.alive and not each.fatal and each not in self._hidden]
@@ -88,7 +87,7 @@ class Remedies:
     def _disabling(self, name: str, find: Callable[[], Path]) -> _Button:
         def disable() -> None:
             jar = find()
-            if not self.switch_off(jar.name):
+            if not self._plugins.switch_off(jar.name):
                 _move(jar, jar.with_name(f"{jar.name}.disabled"))
 
         return f"Disable {name}", partial(self._then_restart, disable), f"Disable {name}, and restart the server?"

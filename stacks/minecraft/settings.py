@@ -9,9 +9,9 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from common.settings import AS_TYPED, FILE_ONLY, Port, Section
 from common.units import DAY
-from stacks.java import TEMURIN_API
 from stacks.minecraft import timing
 from stacks.minecraft.flavours import flavour_of
+from stacks.minecraft.makers import Sources
 from stacks.options import ComponentSettings
 
 DEFAULT_PORT = 25565
@@ -34,15 +34,7 @@ def _lower(value: object) -> object:
 
 
 FlavourName = Annotated[Literal["sandbox", "vanilla", "paper", "fabric", "jar", "external"], BeforeValidator(_lower)]
-Url = Annotated[str, Field(pattern=r"^https?://\S+$", max_length=2000, json_schema_extra=FILE_ONLY)]
 ConsoleLine = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$", max_length=1000)]
-
-
-class Sources(Section):
-    mojang: Url = Field("https://piston-meta.mojang.com", description="Where vanilla versions are listed.")
-    paper: Url = Field("https://fill.papermc.io", description="Where Paper builds are listed.")
-    fabric: Url = Field("https://meta.fabricmc.net", description="Where Fabric loaders are listed.")
-    temurin: Url = Field(TEMURIN_API, description="Where Java runtimes are listed.")
 
 
 class MinecraftSettings(ComponentSettings):

@@ -2,7 +2,9 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
 
 from common.files import NewerFormat
 from stacks.backups.jobs import Backups
@@ -10,24 +12,23 @@ from stacks.backups.restoring import Restorer
 from stacks.bots.kind import STACK as BOTS
 from stacks.bots.kind import game_name
 from stacks.context import Context, Notice, ServerAccess
-from stacks.minecraft import actions, admission, players
-from stacks.minecraft.choices import FlavourChoices
-from stacks.minecraft.compatibility import Compatibility
-from stacks.minecraft.flavours import Flavour
+from stacks.minecraft import admission, players, scheduled_jobs
+from stacks.minecraft.version_menu import VersionMenu
+from stacks.install.plugins.stack import Plugins
+from stacks.settings import StackSettings
+from stacks.minecraft.flavours import Flavour, flavour_of
 from stacks.minecraft.folder import LOOPBACK, ServerFolder
 from stacks.minecraft.health import ExternalServer, ServerHealth
-from stacks.minecraft.java_server import heap_mb
 from stacks.minecraft.live import SERVER, LiveServer
-from stacks.minecraft.plan import ServerPlan
+from stacks.minecraft.planned import AskDemands, PlannedServer
 from stacks.minecraft.properties import PropertiesError
 from stacks.minecraft.remedies import Remedies
 from stacks.minecraft.schedules import Scheduler
-from stacks.minecraft.settings import BackupSettings, MinecraftSettings, Schedule, split_address
+from stacks.minecraft.settings import Schedule, split_address
 from stacks.minecraft.starting import NeedsOperator, Start
 from stacks.minecraft.tick_rate import TickRate
 from stacks.minecraft.watcher import ServerWatcher
 from stacks.options import ComponentSettings
-from stacks.versions import VersionSupport
 from supervisor.ports import stable_port
 from supervisor.spec import Component, ConsoleError, Launch, Preparation, Run, Stop
 from supervisor.status import State
@@ -37,118 +38,78 @@ _NO_RESTART_FOR = {*ComponentSettings.model_fields, "port", "seed"}
 
 
 class MinecraftStack:
-    _plan: ServerPlan
+    in_force: PlannedServer
+    _start: Start
 
-    def __init__(self, context: Context) -> None:
-        # Each is given the version, just before the server's process starts. It may raise Blocked or InstallFailed.
-        self.before_start: list[Callable[[Preparation, str], None]] = []
+    def __init__(self, context: Context, home: Path) -> None:
+        """`home` is the folder of the YAML file."""
         self.live = LiveServer(context)
         self.backups = Backups(context, self._announce_restore, self.live)
         self.scheduler = Scheduler(self._run_schedule)
-        self.remedies = Remedies(self.backups)
+        self.plugins = Plugins(self.live, self.backups, home)
+        self.remedies = Remedies(self.backups, self.plugins)
         self._context = context
         self._port = stable_port(context.workdir(SERVER) / "port")
         self._health = ServerHealth(self._port, lambda: self.live.watcher)
         self._external: ExternalServer | None = None
         self._launched: ServerFolder | None = None
-        self._block: Notice | None = None
         # Before any bot can read its memory. If it fails now, the server's start tries again and says why.
         self._recovered = False
         with contextlib.suppress(OSError, NewerFormat):
             self._recovered = Restorer(context).recover()
 
-    def plan(
-        self,
-        minecraft: MinecraftSettings,
-        backups: BackupSettings,
-        schedules: Mapping[str, Schedule],
-        *,
-        bot_names: Iterable[str],
-        reserved_memory: int,
-        version_support: Mapping[str, VersionSupport] | None = None,
-    ) -> ServerPlan:
-        """Changes nothing.
-
-        `reserved_memory` is the bytes that the bots, the relays and the brain need. `version_support` has the game
-        versions that each bot or relay works with, by its component's name.
-        """
-        start = Start(
-            self._context,
-            minecraft,
-            ServerFolder.of(minecraft, self._context.data),
-            self.backups,
-            self._port,
-            minecraft.heap_mb or heap_mb(self._context.memory_limit, reserved_memory),
-            tuple(bot_names),
-            self._announce_restore,
-            Compatibility(version_support or {}, lambda: self.live.forced_version),
-            self.before_start,
-        )
+    def plan(self, settings: StackSettings, reserved_memory: int, demands: AskDemands) -> PlannedServer:
+        """Changes nothing. `reserved_memory` is the bytes that the brain needs."""
+        minecraft = settings.minecraft
         host, port, external = LOOPBACK, self._port, None
-        if start.flavour.external:
+        if flavour_of(minecraft.flavour).external:
             host, port = split_address(minecraft.address or "")
             known = self._external
             is_known = known and (known.host, known.port) == (host, port)
             external = known if is_known else ExternalServer(host, port, self._bots_in_game)
-        plan = ServerPlan(self.live, start, backups, schedules, ServerAccess(host, port, minecraft.flavour), external)
+        access = ServerAccess(host, port, minecraft.flavour)
+        plan = PlannedServer(self.live, settings, access, external, reserved_memory, demands)
         if minecraft.enabled:
-            plan.components.append(self._watched(external, start.flavour) if external else self._own(plan))
+            plan.components.append(self._watched(external, plan.flavour) if external else self._own(plan))
         return plan
 
-    def apply(self, plan: ServerPlan) -> None:
+    def apply(self, plan: PlannedServer) -> None:
         """Call this before the supervisor is given the plan's components."""
-        self._plan, self._external = plan, plan.external
-        self.backups.configure(plan.start.settings, plan.backups, self.folder)
-        self.scheduler.configure(plan.schedules if self.backups.available else {})
-        self.live.bot_names = plan.start.bot_names
+        self.live.folder, self.live.bot_names = plan.folder, plan.bot_names
+        self._start = Start(plan, self.backups, self.plugins, self._announce_restore)
+        self.in_force, self._external = plan, plan.external
+        self.plugins.configure(plan.sections.plugins, plan)
+        self.backups.configure(plan.settings, plan.sections.backups, self.folder)
+        self.scheduler.configure(plan.sections.schedules if self.backups.available else {})
         if (running := self.live.running(self.folder)) and not self.online_mode():
             self._admit_bots(self.folder, running)
 
-    def configure(
-        self,
-        minecraft: MinecraftSettings,
-        backups: BackupSettings,
-        schedules: Mapping[str, Schedule],
-        *,
-        bot_names: Iterable[str],
-        reserved_memory: int,
-    ) -> list[Component]:
-        """Plan and apply in one step."""
-        self.apply(self.plan(minecraft, backups, schedules, bot_names=bot_names, reserved_memory=reserved_memory))
-        return self._plan.components
-
     @property
     def access(self) -> ServerAccess:
-        return self._plan.access
+        return self.in_force.access
 
     @property
     def folder(self) -> ServerFolder:
-        return self._plan.folder
+        return self.in_force.folder
 
     @property
     def flavour(self) -> Flavour:
-        return self._plan.flavour
+        return self.in_force.flavour
 
     def version(self) -> str | None:
-        return self._plan.version()
+        return self.in_force.version()
 
     def why_this_version(self) -> str:
         """Empty unless the panel chose the version, and not the newest."""
         with contextlib.suppress(OSError, NewerFormat):
-            return "" if self._plan.start.settings.version else str(self.folder.recalled("why"))
+            return "" if self.in_force.settings.version else str(self.folder.recalled("why"))
         return ""
 
     def online_mode(self) -> bool:
-        return self._plan.online_mode()
+        return self.in_force.online_mode()
 
     def players(self) -> list[str]:
-        return self._plan.players()
-
-    def grant_op(self, name: str) -> None:
-        self._plan.grant_op(name)
-
-    def revoke_op(self, name: str) -> None:
-        self._plan.revoke_op(name)
+        return self.in_force.players()
 
     def manage_player(self, action: str, name: str, reason: str = "") -> None:
         """`action` is a key of `players.COMMANDS`. Raises ValueError or ConsoleError."""
@@ -186,25 +147,24 @@ class MinecraftStack:
         if running := self.live.running(self.folder):
             running.follow_properties(before)
 
-    def choices(self, flavour: Flavour) -> FlavourChoices:
-        start = self._plan.start
-        return FlavourChoices.of(flavour, start.settings, self._context.data, start.compatibility)
+    def version_menu(self, flavour: Flavour) -> VersionMenu:
+        return VersionMenu.of(flavour, self.in_force.settings, self._context.data, self.in_force.compatibility)
 
     def notices(self) -> list[Notice]:
-        if not self._plan.start.settings.enabled:
+        if not self.in_force.settings.enabled:
             return []
-        notices = [*self.backups.notices(), *self.remedies.notices()]
-        if (block := self._block) and self._context.supervisor.status(SERVER).state is State.BLOCKED:
-            notices.append(block)
+        notices = [*self.backups.notices(), *self.remedies.notices(), *self.plugins.notices()]
+        block = self.live.could_not_start
+        if isinstance(block, NeedsOperator) and self._context.supervisor.status(SERVER).state is State.BLOCKED:
+            notices.append(block.notice)
         running = self.live.running(self.folder)
-        if running and running.version and (too_new := self._plan.start.too_new(running.version)):
+        if running and running.version and (too_new := self._start.too_new(running.version)):
             notices.append(too_new)
-        if self.online_mode() and self._plan.start.bot_names:
-            text = (
-                "Bots cannot join, because the server checks players' accounts. Setting minecraft.online_mode to false "
-                "lets them in, and gives every player a new identity with an empty inventory."
-            )
-            notices.append(Notice(SERVER, text))
+        if self.online_mode() and self.in_force.bot_names:
+            text = "Bots cannot join, because the server checks players' accounts."
+            question = "Stop checking accounts? Every player then gets a new identity, with an empty inventory."
+            go_offline = partial(self._context.change_setting, "minecraft.online_mode", False)
+            notices.append(Notice(SERVER, text, None, "Let the bots in", go_offline, question))
         return notices
 
     def close(self) -> None:
@@ -212,19 +172,23 @@ class MinecraftStack:
         self.backups.close()
 
     def _run_schedule(self, name: str, schedule: Schedule) -> None:
-        actions.perform(
+        scheduled_jobs.perform(
             self._context.supervisor, self.backups, name, schedule, self.scheduler.withdrawn(name, schedule)
         )
 
-    def _own(self, plan: ServerPlan) -> Component:
-        settings = plan.start.settings
+    def _own(self, plan: PlannedServer) -> Component:
+        settings = plan.settings
         return Component(
             SERVER,
             SERVER,
             self._launch,
             ready="watcher",
             start_timeout=plan.flavour.start_timeout,
-            health=(*self._health.checks(settings.flavour), TickRate(self.live, plan.flavour.tick_commands).check()),
+            health=(
+                *self._health.checks(settings.flavour),
+                TickRate(self.live, plan.flavour.tick_commands).check(),
+                *([self.plugins.proof()] if plan.flavour.java else []),
+            ),
             stop=STOP,
             watcher=self._watch,
             ports=(self._port,),
@@ -245,17 +209,17 @@ class MinecraftStack:
         )
 
     def _launch(self, preparation: Preparation) -> Launch:
-        start, self._block = self._plan.start, None
+        start = self._start
         try:
             launch = start.launch(preparation)
-        except NeedsOperator as block:
-            self._block = block.notice
+        except Exception as error:
+            self.live.could_not_start = error
             raise
-        self._launched = start.folder
-        if not start.online_mode():
+        self._launched, self.live.could_not_start = start.folder, None
+        if not start.server.read_online_mode():
             self._admit_bots(start.folder, None)
         recovered, self._recovered = self._recovered, False
-        if recovered or start.online_mode() != self.online_mode():  # the gate must learn of a file edited by hand
+        if recovered or start.server.read_online_mode() != self.online_mode():  # the gate must learn of a file edited by hand
             self._announce_restore()
         return launch
 
@@ -264,7 +228,7 @@ class MinecraftStack:
 
     def _admit_bots(self, folder: ServerFolder, running: ServerWatcher | None) -> None:
         try:
-            admission.admit_bots(folder, self._plan.start.bot_names, running)
+            admission.admit_bots(folder, self.in_force.bot_names, running)
         except (ValueError, OSError) as error:
             self._context.supervisor.record(SERVER, f"The bots' names are not right on its lists: {error}", alert=True)
 
@@ -276,7 +240,7 @@ class MinecraftStack:
         if self._external:
             raise ConsoleError("An external server has no console here.")
         if not self.live.running():
-            raise ConsoleError("The server is not running. Start it first.")
+            raise ConsoleError("The server is not running. Press Start on the Console tab.")
 
     def _announce_restore(self) -> None:
         """On a thread of its own, since applying the overlay may cancel the very start that called this."""

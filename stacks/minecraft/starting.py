@@ -1,8 +1,7 @@
 """All that happens before the server's process starts, and the cases in which the operator must step in."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from common.errors import InstallFailed
@@ -12,14 +11,15 @@ from stacks.backups.jobs import Backups
 from stacks.backups.restoring import Restorer
 from stacks.context import Context, Notice
 from stacks.minecraft import admission, properties, world
-from stacks.minecraft.compatibility import Compatibility, Unsupported, objections
-from stacks.minecraft.flavours import Flavour, flavour_of
+from stacks.minecraft.compatibility import Unsupported, objections
+from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.folder import LOOPBACK, ServerFolder
 from stacks.minecraft.java_server import Downgrade, java_launch
 from stacks.minecraft.live import SERVER
 from stacks.minecraft.log_rules import EULA_URL
 from stacks.minecraft.properties import PropertiesError
-from stacks.minecraft.settings import MinecraftSettings
+from stacks.minecraft.planned import PlannedServer
+from stacks.install.plugins.stack import Plugins
 from stacks.sandbox import sandbox_launch
 from storage.errors import BackupError, StoreError, explain
 from supervisor.spec import Blocked, Launch, Preparation
@@ -33,37 +33,13 @@ class NeedsOperator(Blocked):
         self.notice = notice
 
 
-@dataclass(frozen=True)
 class Start:
-    context: Context
-    settings: MinecraftSettings
-    folder: ServerFolder
-    backups: Backups
-    port: int
-    heap_mb: int
-    bot_names: Sequence[str]
-    on_restored: Callable[[], None]
-    compatibility: Compatibility = field(default_factory=Compatibility)
-    before_start: Sequence[Callable[[Preparation, str], None]] = ()
-
-    @property
-    def flavour(self) -> Flavour:
-        return flavour_of(self.settings.flavour)
-
-    def online_mode(self) -> bool:
-        """False when in doubt, since the gate guards an offline server more closely."""
-        if self.flavour.built_in:
-            return False
-        if self.settings.online_mode is not None or self.flavour.external:
-            return bool(self.settings.online_mode)
-        try:
-            values = self.folder.properties()
-            # A change would give every player a new, empty identity.
-            if "online-mode" in values or (values and self.folder.has_world()):
-                return values.get("online-mode", "true").lower() == "true"
-        except (PropertiesError, OSError):
-            return False
-        return not self.bot_names
+    def __init__(
+        self, server: PlannedServer, backups: Backups, plugins: Plugins, on_restored: Callable[[], None]
+    ) -> None:
+        self.server, self.backups, self.plugins, self.on_restored = server, backups, plugins, on_restored
+        self.context, self.settings = server.live.context, server.settings
+        self.folder, self.flavour, self.compatibility = server.folder, server.flavour, server.compatibility
 
     def launch(self, preparation: Preparation) -> Launch:
         try:
@@ -78,9 +54,8 @@ class Start:
                 self._write_properties()
                 if not self.folder.has_world():  # the default bot asks before it plays in any other world
                     write_atomically(self.context.workdir(SERVER) / "made" / world.identify(self.folder.world), b"")
-                if version := self.flavour.fixed_version or self.folder.pinned_version():
-                    for step in self.before_start:
-                        step(preparation, version)
+                if self.flavour.java and (version := self.folder.pinned_version()):
+                    self.plugins.install(preparation, version)
         except Downgrade as error:
             raise NeedsOperator(self._offer_new_world(str(error))) from error
         except Unsupported as error:
@@ -150,7 +125,7 @@ class Start:
             self.settings,
             self.folder,
             cache=self.context.cache,
-            heap=self.heap_mb,
+            heap=self.server.heap_mb,
             preparation=preparation,
             back_up=partial(self._back_up_for_upgrade, preparation),
             compatibility=self.compatibility,
@@ -167,19 +142,19 @@ class Start:
         self.context.supervisor.record(SERVER, f"Backed up as {backup.id} before the change of version.")
 
     def _write_properties(self) -> None:
-        online = self.online_mode()
-        values = {"server-ip": LOOPBACK, "server-port": str(self.port), "online-mode": str(online).lower()}
+        online = self.server.read_online_mode()
+        values = {"server-ip": LOOPBACK, "server-port": str(self.server.access.port), "online-mode": str(online).lower()}
         if self.flavour.java:
             values["broadcast-console-to-ops"] = "false"
         if self.settings.seed and not self.folder.has_world():
             values["level-seed"] = self.settings.seed
-        if self.bot_names and not self.folder.has_world():  # bots start work at the spawn
+        if self.server.bot_names and not self.folder.has_world():  # bots start work at the spawn
             values["spawn-protection"] = self.folder.properties().get("spawn-protection", "0")
         properties.update(self.folder.properties_file, values)
 
     def _carry_over(self) -> None:
         """Bans and operators must not be lost by choosing another flavour."""
         if old := self.folder.predecessor(self.context.data):
-            admission.carry_over(old, self.folder, online=self.online_mode())
+            admission.carry_over(old, self.folder, online=self.server.read_online_mode())
             text = f"The properties, operators, bans and allowlist of {flavour_of(old.flavour).title} came along."
             self.context.supervisor.record(SERVER, text)

@@ -11,7 +11,7 @@ from panel.settings.configuration import OVERLAY
 from panel.tabs.options.review import ReviewBoard
 from panel.tabs.page import Page
 from panel.tabs.render import render
-from stacks.minecraft.choices import FlavourChoices
+from stacks.minecraft.version_menu import VersionMenu
 from stacks.minecraft.flavours import FLAVOURS
 from stacks.minecraft.log_rules import EULA_URL
 
@@ -32,7 +32,7 @@ def build(deck: Deck, page: Page) -> None:
     def press(click: Mapping[str, str]) -> tuple[Any, str]:
         if click["action"] == "close":
             return "", ""
-        choices = stack.choices(FLAVOURS[click["flavour"]])
+        choices = stack.version_menu(FLAVOURS[click["flavour"]])
         if click["action"] == "open":
             return _form(deck, choices), ""
         if choices.needs_eula and "eula" not in click:
@@ -45,7 +45,7 @@ def build(deck: Deck, page: Page) -> None:
     page.on([flavours.click, form.click], press, outputs=[form, reviews.board], with_click=True, progress=True)
 
 
-def _form(deck: Deck, choices: FlavourChoices) -> str:
+def _form(deck: Deck, choices: VersionMenu) -> str:
     settings, versions, trouble = deck.settings.minecraft, [], None
     try:
         versions = choices.versions() if choices.flavour.maker else []
@@ -63,7 +63,7 @@ def _form(deck: Deck, choices: FlavourChoices) -> str:
     )
 
 
-def _changes(deck: Deck, choices: FlavourChoices, form: Mapping[str, str]) -> dict[str, object]:
+def _changes(deck: Deck, choices: VersionMenu, form: Mapping[str, str]) -> dict[str, object]:
     """What belonged to the former choice goes with it. What a variable sets is not offered, and stays."""
     configuration, flavour = deck.configuration, choices.flavour
     now = configuration.settings.minecraft

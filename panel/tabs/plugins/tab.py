@@ -61,14 +61,14 @@ def _installed(deck: Deck) -> str:
     if not stack.available:
         return render("plugins.html", stack=stack)
     try:
-        wanted, installed = stack.wanted(), stack.installation.installed() or {}
+        wanted, installed = stack.ledger.wanted(), stack.ledger.installed()
         return render(
             "plugins.html",
             stack=stack,
             wanted=wanted,
             on_server=lock.files_of(installed),
             pending=lock.files_of(wanted) != lock.files_of(installed),
-            can_undo=stack.previous() is not None,
+            can_undo=stack.ledger.previous() is not None,
             unlisted=[jar.name for jar in stack.installation.unlisted()],
             version=deck.stacks.minecraft.version(),
             installs=deck.settings.panel.installs,

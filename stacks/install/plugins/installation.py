@@ -9,6 +9,7 @@ from common.downloads import matches
 from stacks.install.blobs import Blobs
 from stacks.install.plugins import jars, lock
 from stacks.install.plugins.lock import Lock, Plugin, PluginError
+from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.folder import ServerFolder
 from supervisor.spec import Preparation
 
@@ -16,8 +17,15 @@ from supervisor.spec import Preparation
 @dataclass(frozen=True)
 class Installation:
     server: ServerFolder
-    jar_folder: str | None  # `plugins` or `mods`; None if the server loads no jars
-    loaders: tuple[str, ...]
+
+    @property
+    def jar_folder(self) -> str | None:
+        """`plugins` or `mods`. None if the server loads no jars."""
+        return flavour_of(self.server.flavour).mod_folder
+
+    @property
+    def loaders(self) -> tuple[str, ...]:
+        return flavour_of(self.server.flavour).mod_loaders
 
     @property
     def record(self) -> Path:

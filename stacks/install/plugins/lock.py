@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from common.errors import Refused
 from common.files import NewerFormat, load_json, save_json
@@ -47,25 +47,33 @@ class Plugin(BaseModel):
 
 
 Lock = Mapping[str, Plugin]  # by id
-_PLUGINS = TypeAdapter(list[Plugin])
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
-def read(file: Path, key: str = "plugins") -> Lock | None:
+class _Record(BaseModel):
+    plugins: list[Plugin] | None = None
+
+
+def by_id(plugins: Iterable[Plugin]) -> Lock:
+    return {plugin.id: plugin for plugin in plugins}
+
+
+def load(file: Path, model: type[_Model]) -> _Model:
     try:
-        listed = load_json(file, FORMAT).get(key)
-        return None if listed is None else {plugin.id: plugin for plugin in _PLUGINS.validate_python(listed)}
+        return model.model_validate(load_json(file, FORMAT))
     except NewerFormat as error:
         raise PluginError(str(error)) from None
     except (ValidationError, OSError):
         raise PluginError(f"The list of plugins in {file} cannot be read. Mend or delete it.") from None
 
 
-def write(file: Path, plugins: Lock, previous: Lock | None = None, **more: object) -> None:
-    def as_json(lock: Lock) -> object:
-        return _PLUGINS.dump_python(list(lock.values()), mode="json")
+def read(file: Path) -> Lock | None:
+    listed = load(file, _Record).plugins
+    return None if listed is None else by_id(listed)
 
-    earlier = None if previous is None else as_json(previous)
-    save_json(file, FORMAT, {"plugins": as_json(plugins), "previous": earlier, **more})
+
+def write(file: Path, plugins: Lock) -> None:
+    save_json(file, FORMAT, _Record(plugins=list(plugins.values())).model_dump(mode="json"))
 
 
 def files_of(lock: Lock) -> set[tuple[str, str]]:

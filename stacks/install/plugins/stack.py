@@ -2,63 +2,58 @@
 
 import contextlib
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 
 from common.errors import InstallFailed
 from common.files import NewerFormat
-from stacks.context import Context, Notice
+from stacks.backups.jobs import Backups
+from stacks.context import Notice
 from stacks.install.blobs import Blobs
 from stacks.install.plugins import lock
 from stacks.install.plugins.installation import Installation
+from stacks.install.plugins.ledger import Ledger, Trial
 from stacks.install.plugins.lock import Lock, PluginError
 from stacks.install.plugins.modrinth import Modrinth
 from stacks.install.plugins.settings import PluginSettings, expand
-from stacks.install.plugins.trial import Trial
+from stacks.kinds import Server
 from stacks.minecraft.flavours import flavour_of
-from stacks.minecraft.live import SERVER
+from stacks.minecraft.live import SERVER, LiveServer
 from stacks.minecraft.properties import PropertiesError
-from stacks.minecraft.stack import MinecraftStack
 from storage.errors import BackupError
-from supervisor.spec import Blocked, Preparation
+from supervisor.spec import Blocked, Health, Preparation, Run
+from supervisor.status import State
+
+PROVEN_SECONDS = 60.0  # for which the server must run to end the trial of a change
 
 Change = Callable[[Lock], Lock]
 
 
 class Plugins:
-    def __init__(self, context: Context, server: MinecraftStack, home: Path) -> None:
-        self.settings = PluginSettings()
-        self.blobs = Blobs(context, "plugin")
+    settings: PluginSettings
+    ledger: Ledger
+    _server: Server
+
+    def __init__(self, live: LiveServer, backups: Backups, home: Path) -> None:
+        self.blobs = Blobs(live.context, "plugin")
         self.activity = ""  # what a change that is under way is doing
         self.outcome, self.failed = "", False  # how the last one ended
-        self._context, self._server, self._home = context, server, home
-        self._trial = Trial(context)
+        self._context, self._live, self._backups, self._home = live.context, live, backups, home
         self._changing = threading.Lock()
         self._postponed: str | None = None
-        server.before_start.append(self._before_start)
-        server.remedies.switch_off = self._switch_off
+
+    def configure(self, settings: PluginSettings, server: Server) -> None:
+        self.settings, self._server, self.ledger = settings, server, Ledger(self._context.data, server.folder)
 
     @property
     def installation(self) -> Installation:
-        flavour = flavour_of(self._server.access.flavour)
-        return Installation(self._server.folder, flavour.mod_folder, flavour.mod_loaders)
+        return self.ledger.installation
 
     @property
     def available(self) -> bool:
-        return self._server.backups.available and self.installation.jar_folder is not None
-
-    def wanted(self) -> Lock:
-        """If the lock is lost, the plugins that are installed stay."""
-        locked = lock.read(self._lock_file)
-        return (self.installation.installed() or {}) if locked is None else locked
-
-    def previous(self) -> Lock | None:
-        return lock.read(self._lock_file, "previous")
-
-    def is_pending(self) -> bool:
-        """Whether the next start will change the server's files."""
-        return lock.files_of(self.wanted()) != lock.files_of(self.installation.installed() or {})
+        return self._backups.available and self.installation.jar_folder is not None
 
     def paths(self) -> list[str]:
         """Of the installed files, within the server's folder."""
@@ -108,47 +103,42 @@ class Plugins:
         return job
 
     def notices(self) -> list[Notice]:
-        if not self._server.backups.available:
-            return []
         notices = [Notice(SERVER, self._postponed)] if self._postponed else []
         if self.settings.projects and not flavour_of(self._server.access.flavour).java:
             notices.append(Notice(SERVER, "MODRINTH_PROJECTS has no effect on this server. Choose Paper or Fabric."))
         with contextlib.suppress(PluginError):  # the server is then blocked, and says why
-            if self._trial.is_failing() and (trial := self._trial.open(self._server.access.flavour)):
-                text = "The server has not run properly since its plugins were changed."
-                world = ", and the world and the server's settings from just before the change" if trial[1] else ""
-                question = f"Bring back the earlier plugins{world}?"
-                notices.append(Notice(SERVER, text, None, "Go back", self.go_back, question))
+            if self._may_be_to_blame() and (trial := self.ledger.last_trial()):
+                text = f"The server has not run properly since this change of its plugins: {trial.change}"
+                notices.append(Notice(SERVER, text, None, "Go back", self.go_back, _question(trial)))
         return notices
 
     def go_back(self) -> None:
-        if not (trial := self._trial.open(self._server.access.flavour)):
+        if not (trial := self.ledger.last_trial()):
             raise PluginError("The server has run with the new plugins since. Use Undo in the Plugins tab.")
-        before, checkpoint = trial
-        self.change(lambda plugins: lock.gone_back(plugins, before), None)
-        if checkpoint:
-            self._server.backups.restore(checkpoint, whole=True)
+        if trial.checkpoint:
+            self._backups.restore(trial.checkpoint, whole=True)
         else:
+            self.change(lambda plugins: lock.gone_back(plugins, lock.by_id(trial.before)), None)
             self._context.supervisor.restart(SERVER)
 
-    def close(self) -> None:
-        self._trial.close()
+    def proof(self) -> Health:
+        """A check that never fails. It first runs once the server has been up for long enough."""
 
-    @property
-    def _lock_file(self) -> Path:
-        return self._context.data / "plugins" / f"{self._server.access.flavour}.json"
+        def end_trials(run: Run, timeout: float) -> None:
+            with contextlib.suppress(PluginError, OSError):
+                self.ledger.end_trials()
 
-    def _switch_off(self, file: str) -> bool:
+        return Health(end_trials, PROVEN_SECONDS)
+
+    def switch_off(self, file: str) -> bool:
         """Disable the plugin that has this jar, and all that need it. False if the jar was put there by hand."""
-        installed = (self.installation.installed() or {}).values()
-        if not any(each.enabled and each.file == file for each in installed):
+        if not any(each.enabled and each.file == file for each in self.ledger.installed().values()):
             return False
         self.change(lambda plugins: lock.without_jar(plugins, file), None)
         return True
 
-    def _before_start(self, preparation: Preparation, version: str) -> None:
-        if not flavour_of(self._server.access.flavour).java:
-            return
+    def install(self, preparation: Preparation, version: str) -> None:
+        """Make the folder match the lock, before a Java server of this version starts."""
         while not self._changing.acquire(timeout=0.5):
             preparation.wait("Waiting for a change of plugins to finish.", 0)
         try:
@@ -162,17 +152,26 @@ class Plugins:
         finally:
             self._changing.release()
 
+    def _may_be_to_blame(self) -> bool:
+        """Whether the server's own process fails, for no known other cause. It holds throughout a crash loop."""
+        status, watcher = self._context.supervisor.statuses().get(SERVER), self._live.watcher
+        if not status or status.state.is_up or self._live.could_not_start or not watcher:
+            return False
+        failing = status.state in (State.BACKOFF, State.BLOCKED) or status.failures_in_a_row > 0
+        return failing and not watcher.problems.clears_the_plugins()
+
     def _with_projects(self, plugins: Lock, modrinth: Modrinth, preparation: Preparation) -> Lock:
         """Modrinth is asked only about new entries, and those locked for another version of the game."""
         try:
             entries = list(dict.fromkeys(expand(self.settings.projects, self._home)))
         except ValueError as error:
             raise PluginError(f"{error}.") from None
+        version = modrinth.game_version
         dropped = {key for key, each in plugins.items() if each.origin == "variable" and each.request not in entries}
         plugins = {key: each.changed(origin="dependency") if key in dropped else each for key, each in plugins.items()}
         for entry in entries:
             old = next((each for each in plugins.values() if (each.origin, each.request) == ("variable", entry)), None)
-            if old and modrinth.game_version in old.game_versions:
+            if old and version in old.game_versions:
                 continue
             try:
                 plugins = modrinth.add(plugins, entry, "variable")
@@ -183,36 +182,39 @@ class Plugins:
                     raise
                 else:
                     raise PluginError(f"{error} Correct {entry} in MODRINTH_PROJECTS, or put ? after it.") from None
+        named = [key for key, each in plugins.items() if each.origin == "variable"]
+        for old in [plugins[key] for key in sorted(lock.with_needs(plugins, named))]:
+            # A plugin may be listed for the new version of the game too, while its library has another build for it.
+            if old.origin == "dependency" and old == plugins.get(old.id) and version not in old.game_versions:
+                try:
+                    plugins = modrinth.add(plugins, old.request, "dependency")
+                except (PluginError, InstallFailed) as error:
+                    preparation.log(f"{old.title} stays as it is. {error}")
         return lock.pruned(plugins)
 
     def _install(self, preparation: Preparation) -> None:
-        installation, wanted, flavour = self.installation, self.wanted(), self._server.access.flavour
-        installed, self._postponed = installation.installed(), None
+        installation, ledger, wanted, self._postponed = self.installation, self.ledger, self.ledger.wanted(), None
         sources = installation.gather(wanted, self.blobs, preparation)
-        if self.is_pending() and not self._trial.open(flavour):  # an open trial has the last state that worked
+        if ledger.is_pending() and not ledger.end_trials(since=wanted):  # else this undoes a change on trial
             checkpoint = None
             try:
                 if installation.server.has_world():
                     preparation.progress("Taking a checkpoint before the plugins change")
-                    checkpoint = self._server.backups.checkpoint_stopped("plugins").id
+                    checkpoint = self._backups.checkpoint_stopped("plugins").id
             except (BackupError, OSError) as error:
-                if installed is not None:  # else the folder is new, and the world must not start without its mods
+                if installation.record.exists():  # else the folder is new, and a world must not start without its mods
                     self._postponed = f"The plugins were not changed, because no checkpoint could be taken. {error}"
                     return
-            self._trial.begin(flavour, installed or {}, checkpoint)
+            ledger.end_trials(since=ledger.installed())  # a wipe may have taken the folder back to before one
+            ledger.begin_trial(checkpoint)
         installation.install(wanted, sources, preparation)
 
     def _save(self, change: Change) -> str:
         """Returns what has changed, in words."""
-        file, before, forgotten = self._lock_file, self.wanted(), self.previous() or {}
-        after = change(before)
-        lock.require_compatible(after)
-        if after == before:
-            return lock.describe_change(before, after)
-        lock.write(file, after, before)
-        kept = {each.sha512 for held in (after, before, self.installation.installed() or {}) for each in held.values()}
-        if unused := {each.sha512 for each in forgotten.values()} - kept:
-            self.blobs.delete(unused)
+        before, held = self.ledger.wanted(), self.ledger.hashes()
+        lock.require_compatible(after := change(before))
+        self.ledger.want(after)
+        self.blobs.delete(held - self.ledger.hashes())
         return lock.describe_change(before, after)
 
     def _take_turn(self) -> None:
@@ -230,3 +232,10 @@ class Plugins:
     def _report(self, text: str, actor: str | None, *, failed: bool = False) -> None:
         self.outcome, self.failed = text, failed
         self._context.supervisor.record(SERVER, text, actor=actor)
+
+
+def _question(trial: Trial) -> str:
+    minutes = round((time.time() - trial.began) / 60)
+    when = f"{minutes} minutes ago" if minutes > 1 else "a minute or less ago"
+    world = " The world and the plugins' data go back to that moment too." if trial.checkpoint else ""
+    return f"Undo this change, which took effect {when}? {trial.change}{world}"

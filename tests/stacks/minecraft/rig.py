@@ -5,9 +5,8 @@ import threading
 import zipfile
 from dataclasses import replace
 
-from pydantic import TypeAdapter
-
-from stacks.minecraft.settings import BackupSettings, MinecraftSettings, Schedules
+from stacks.kinds import Demands
+from stacks.settings import StackSettings
 from stacks.minecraft.stack import MinecraftStack
 from tests.support.waiting import wait_for
 
@@ -22,19 +21,19 @@ class Rig:
             retention_doubt=lambda: self.doubt,
         )
         self.supervisor = context.supervisor
-        self.stack = MinecraftStack(context)
+        self.stack = MinecraftStack(context, context.data.parent)
         self.backups = self.stack.backups
         self._defaults = defaults
 
     def configure(self, *, backups=None, schedules=None, bots=(), others=(), run=True, support=None, **minecraft):
-        plan = self.stack.plan(
-            MinecraftSettings(**{**self._defaults, **minecraft}),
-            BackupSettings(**{"at_shutdown": False, **(backups or {})}),
-            TypeAdapter(Schedules).validate_python(schedules or {}),
-            bot_names=bots,
-            reserved_memory=0,
-            version_support=support,
+        settings = StackSettings(
+            minecraft={**self._defaults, **minecraft},
+            backups={"at_shutdown": False, **(backups or {})},
+            schedules=schedules or {},
+            bots={name: {} for name in bots},
         )
+        demands = {name: Demands(0, versions) for name, versions in (support or {}).items()}
+        plan = self.stack.plan(settings, 0, lambda _: demands)
         self.stack.apply(plan)
         components = plan.components
         if not run:

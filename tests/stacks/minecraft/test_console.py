@@ -210,17 +210,17 @@ def test_a_failed_write_is_remembered_until_a_whole_save_succeeds(tmp_path):
 def test_an_operator_grant_is_revoked_whether_the_server_runs_or_not(rig):
     rig.configure(run=False)
     write(rig.folder, {"ops.json": '[{"name": "Voyager"}, {"name": "Eve"}]'})
-    rig.stack.revoke_op("voyager")
+    rig.stack.in_force.revoke_op("voyager")
     assert players.listed(rig.folder)["operators"] == ["Eve"]
     rig.supervisor.start("minecraft")
     rig.wait("running")
-    rig.stack.revoke_op("Eve")
+    rig.stack.in_force.revoke_op("Eve")
     rig.wait_for_log("Did: deop Eve")
 
 
 @pytest.mark.slow
 def test_an_operator_is_made_on_joining(rig):
-    rig.start().stack.grant_op("voyager")
+    rig.start().stack.in_force.grant_op("voyager")
     rig.type("test-log Eve joined the game")
     rig.type("test-log voyager joined the game")
     rig.wait_for_log("Did: op voyager")

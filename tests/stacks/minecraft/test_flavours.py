@@ -11,7 +11,7 @@ import pytest
 
 from stacks.minecraft.java_server import heap_mb
 from stacks.minecraft.releases import is_older
-from stacks.minecraft.settings import Sources
+from stacks.minecraft.makers import Sources
 from tests.stacks.minecraft.mirror import NEWEST, UNINSTALLED_JAVA, stand_in_jar
 from tests.stacks.minecraft.rig import level_dat, read_zip, write
 from tests.support.waiting import wait_for
@@ -110,7 +110,7 @@ def test_a_fatal_error_of_java_itself_is_named(rig, number, cause):
 @pytest.mark.parametrize("flavour", DOWNLOADED)
 def test_java_is_downloaded_and_a_later_start_needs_no_network(java_rig, mirror, flavour):
     rig = java_rig.start(flavour=flavour, version="26.3")
-    assert (rig.context.cache / f"java/temurin-{UNINSTALLED_JAVA}/bin/java").exists()
+    assert (rig.context.cache / f"installs/temurin-{UNINSTALLED_JAVA}/bin/java").exists()
     assert rig.back_up().manifest.version == "26.3"  # its replies begin with "System chat: "
     pid = rig.status.pid
     mirror.requests.clear()
@@ -130,7 +130,7 @@ def test_a_jar_with_the_wrong_hash_is_never_run(java_rig, mirror, flavour):
 @pytest.mark.parametrize(("flavour", "version"), [*((each, "1.99") for each in DOWNLOADED), ("vanilla", "1.0")])
 def test_an_unknown_version_blocks(java_rig, flavour, version):
     assert (
-        "Set MINECRAFT_VERSION to another"
+        "Choose another on the Options tab"
         in java_rig.configure(flavour=flavour, version=version).wait("blocked").detail
     )
 

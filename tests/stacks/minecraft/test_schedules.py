@@ -6,7 +6,7 @@ from apscheduler.schedulers import base as schedulers
 from apscheduler.triggers import interval
 from pydantic import ValidationError
 
-from stacks.minecraft import actions, schedules
+from stacks.minecraft import scheduled_jobs, schedules
 from stacks.minecraft.settings import Schedule
 from stacks.minecraft.timing import cron_trigger, interval_seconds
 from tests.support.waiting import wait_for
@@ -170,7 +170,7 @@ def test_backups_and_commands_run(rig):
 @pytest.mark.slow
 def test_a_restart_counts_down(rig):
     pid = rig.start().status.pid
-    actions.perform(rig.supervisor, rig.backups, "nightly", Schedule(action="restart", every="1d", countdown=2))
+    scheduled_jobs.perform(rig.supervisor, rig.backups, "nightly", Schedule(action="restart", every="1d", countdown=2))
     assert rig.wait("running", pid).last_failure is None
     log = rig.log()
     assert log.index("restarts in 2 seconds.") < log.index("restarts in 1 second.") < log.index("Stopping the server")
@@ -181,7 +181,7 @@ def test_a_stopped_server_is_neither_started_nor_backed_up_again(rig):
     rig.start().supervisor.stop("minecraft")
     rig.wait("stopped")
     for action in ("restart", "backup", "backup"):
-        actions.perform(rig.supervisor, rig.backups, "each", Schedule(action=action, every="1d", countdown=0))
+        scheduled_jobs.perform(rig.supervisor, rig.backups, "each", Schedule(action=action, every="1d", countdown=0))
     assert (rig.status.wanted, len(rig.backups.listing())) == (False, 1)
 
 

@@ -154,7 +154,7 @@ def test_the_allowlist_is_on_by_default_in_new_versions(java_rig, version, on):
 def test_the_makers_versions_are_marked_by_the_bots_and_the_world(java_rig):
     write(java_rig.configure(flavour="paper", run=False).world, {"level.dat": level_dat(NEWEST)})
     support = {"via": GameVersions(newest=NEWEST), "new": lambda preparation: preparation.progress("Installing")}
-    choices = java_rig.configure(flavour="vanilla", run=False, support=support).stack.choices(FLAVOURS["paper"])
+    choices = java_rig.configure(flavour="vanilla", run=False, support=support).stack.version_menu(FLAVOURS["paper"])
     assert choices.versions() == [
         ("26.3", "not for via"),
         (NEWEST, "suits every bot and relay; the world's version"),

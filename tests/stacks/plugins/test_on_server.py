@@ -88,17 +88,17 @@ def test_locked_versions_come_back_after_a_wipe_with_no_network_and_no_checkpoin
     host.restart("minecraft")
     assert jars(host) == ["Bank-1.0.jar", "Shop-1.0.jar"]
 
-    switch_off = deck.stacks.minecraft.remedies.switch_off  # behind the button of a plugin that does not load
+    switch_off = deck.stacks.plugins.switch_off  # behind the button of a plugin that does not load
     assert not switch_off("ByHand.jar") and switch_off("Bank-1.0.jar")
     host.restart("minecraft")
     assert jars(host) == []
 
 
 def test_one_button_goes_back_when_the_server_then_fails(host, site, monkeypatch):
-    monkeypatch.setattr("stacks.install.plugins.trial.PROVEN_SECONDS", 0.2)
+    monkeypatch.setattr("stacks.install.plugins.stack.PROVEN_SECONDS", 0.2)
     deck = host.start(PANEL_INSTALLS=1, MODRINTH_PROJECTS="shop")
     host.reaches("minecraft", "running")
-    wait_for(lambda: not list(host.data.glob("work/minecraft/plugin-trial.json")))
+    wait_for(lambda: not deck.stacks.plugins.ledger.last_trial())
     write(host.server, {"world/marker": "good", "plugins/shop.yml": "good", "plugins/ByHand.jar": jar_of("Hand")})
     site.publish("Shop", "2.0")
     assert "from 1.0 to 2.0" in finished(deck, plugins.update(deck, ADMIN))
@@ -122,10 +122,68 @@ def test_one_button_goes_back_when_the_server_then_fails(host, site, monkeypatch
     assert not any(each.button == "Go back" for each in deck.notices())
 
     finished(deck, plugins.adopt(deck, ADMIN, "ByHand.jar"))
-    assert not deck.stacks.plugins.is_pending()
+    assert not deck.stacks.plugins.ledger.is_pending()
     plugins.remove(deck, ADMIN, "upload:hand")
     host.restart("minecraft")
     assert jars(host) == ["Bank-1.0.jar", "Shop-1.0.jar"]
+
+
+def go_back_button(deck):
+    return next((each for each in deck.notices() if each.button == "Go back"), None)
+
+
+def test_going_back_takes_only_the_last_change_also_after_a_wipe(host, monkeypatch):
+    monkeypatch.setattr("stacks.install.plugins.stack.PROVEN_SECONDS", 3600)
+    deck = host.start(PANEL_INSTALLS=1)
+    host.reaches("minecraft", "running")
+    finished(deck, plugins.install(deck, ADMIN, "shop"))
+    host.restart("minecraft")
+    write(host.server, {"world/marker": "built"})
+    finished(deck, plugins.install(deck, ADMIN, "broken"))
+    deck.supervisor.restart("minecraft")
+    wait_for(lambda: go_back_button(deck), 60)
+
+    host.wipe()
+    deck = host.start()
+    notice = wait_for(lambda: go_back_button(deck), 120)
+    assert "Added Broken 1.0." in notice.confirm and "minute" in notice.confirm and "Shop" not in notice.confirm
+    notice.action()
+    host.reaches("minecraft", "running")
+    assert jars(host) == ["Bank-1.0.jar", "Shop-1.0.jar"] and (host.server / "world/marker").read_text() == "built"
+
+    # The first change is still on trial, and neither of these is its fault.
+    assert deck.stacks.plugins.ledger.last_trial()
+    deck.supervisor.console("minecraft", "test-die You are using a headless JRE distribution.")
+    host.reaches("minecraft", "blocked", "AWT")
+    assert not go_back_button(deck)
+    deck.change("minecraft.version", "1.20.4")
+    host.reaches("minecraft", "blocked", "would damage it")
+    assert not go_back_button(deck)
+
+
+def test_a_restore_with_plugins_keeps_that_days_plugins(host, site):
+    deck = host.start(PANEL_INSTALLS=1)
+    host.reaches("minecraft", "running")
+    finished(deck, plugins.install(deck, ADMIN, "bank"))
+    host.restart("minecraft")
+    then = deck.stacks.minecraft.backups.checkpoint().result(60)
+    site.publish("Bank", "2.0")
+    finished(deck, plugins.update(deck, ADMIN))
+    finished(deck, plugins.install(deck, ADMIN, "shop"))
+    pid = host.restart("minecraft").pid
+    deck.stacks.minecraft.backups.restore(then.id, whole=True).result(60)
+    host.reaches("minecraft", "running", other_than_pid=pid)
+    assert jars(host) == ["Bank-1.0.jar"] and not deck.stacks.plugins.ledger.is_pending()
+
+
+def test_a_library_follows_the_game_to_its_new_version_though_its_plugin_stays(host, site):
+    site.publish("Lib", "1.0", game_versions=["1.20.4"])
+    site.publish("Lib", "2.0")
+    site.publish("Map", needs=["lib"], game_versions=["1.20.4", NEWEST])
+    for version, library in (("1.20.4", "Lib-1.0.jar"), (NEWEST, "Lib-2.0.jar")):
+        host.start(MODRINTH_PROJECTS="map", MINECRAFT_VERSION=version)
+        host.reaches("minecraft", "running")
+        assert jars(host) == [library, "Map-1.0.jar"]
 
 
 def test_the_variable_installs_locks_and_removes_without_the_right_to_install(host, site):

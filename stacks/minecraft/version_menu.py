@@ -8,18 +8,20 @@ from stacks.minecraft import releases
 from stacks.minecraft.compatibility import Compatibility, Supported, objections
 from stacks.minecraft.flavours import Flavour
 from stacks.minecraft.folder import ServerFolder
-from stacks.minecraft.settings import MinecraftSettings, Sources
+from stacks.minecraft.makers import Sources
+from stacks.minecraft.settings import MinecraftSettings
 from stacks.versions import identifier, rank
 
 
 @dataclass(frozen=True)
-class FlavourChoices:
+class VersionMenu:
     flavour: Flavour
     sources: Sources
     supported: Supported
     unasked: list[str]  # bots that are not installed yet, and so cannot say what they support
     saved: str | None  # the version of this flavour's world, if it has one
     needs_eula: bool
+    inherits: bool  # it has never run, so it gets the properties and lists of the server before it
 
     @classmethod
     def of(cls, flavour: Flavour, settings: MinecraftSettings, data: Path, compatibility: Compatibility) -> Self:
@@ -32,6 +34,7 @@ class FlavourChoices:
             [name for name in compatibility.support if name not in supported],
             folder.world_version() if flavour.maker else None,
             flavour.java and not (settings.eula or folder.eula_accepted()),
+            not flavour.external and folder.predecessor(data) is not None,
         )
 
     def versions(self) -> list[tuple[str, str]]:
