@@ -1,13 +1,18 @@
 """Read and change files in the server's folder."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from common.errors import Refused
+from common.units import MB
 from panel.actions import action
 from panel.callers import Caller, Role
 from panel.deck import Deck
-from stacks.minecraft.files import Forbidden, ServerFiles
+from stacks.minecraft.files import MAX_LISTED, Forbidden, Listing, ServerFiles, Text
 from stacks.minecraft.live import SERVER
 
 
@@ -28,8 +33,30 @@ def browse(deck: Deck, caller: Caller) -> ServerFiles:
     return ServerFiles(server.folder, running, installs, server.online_mode(), deck.stacks.plugins.paths())
 
 
+@action(Role.OWNER, reads=True)
+def listing(deck: Deck, caller: Caller, path: str = "", most: Annotated[int, Field(ge=1, le=MAX_LISTED)] = MAX_LISTED) -> Listing:
+    """What a folder of the server holds, folders first."""
+    return browse(deck, caller).listing(path, most)
+
+
+@action(Role.OWNER, reads=True)
+def read_text(deck: Deck, caller: Caller, path: str) -> Text:
+    """A text file of the server, with the digest that saving it takes."""
+    return browse(deck, caller).read_text(path)
+
+
+@action(Role.OWNER, destroys=True)
+def upload(deck: Deck, caller: Caller, file: Path, folder: str = "", replace: bool = False) -> None:
+    """Put an uploaded file into a folder of the server. With `replace`, it may take the place of another."""
+    path = f"{folder}/{file.name}".strip("/")
+    if not replace and browse(deck, caller).exists(path):
+        raise Refused(f"{path} exists already. Choose to replace it.")
+    with file.open("rb") as source:
+        write(deck, caller, path, iter(partial(source.read, MB), b""), file.stat().st_size)
+
+
 @action(Role.OWNER, destroys=True, served=False)
-def upload(deck: Deck, caller: Caller, path: str, chunks: Iterable[bytes], size: int) -> None:
+def write(deck: Deck, caller: Caller, path: str, chunks: Iterable[bytes], size: int) -> None:
     """Add or replace a file. `size` is 0 if it is not known in advance."""
     files = browse(deck, caller)
     with files.receiving(path, size) as upload, upload.open("wb") as file:

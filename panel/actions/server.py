@@ -1,19 +1,49 @@
 """Manage the server's players and server.properties."""
 
+from dataclasses import dataclass
+
 from common.errors import Invalid
 from panel.actions import action
 from panel.callers import Caller, Role
 from panel.deck import Deck
-from stacks.minecraft import players
 from stacks.minecraft.live import SERVER
+from stacks.minecraft.players import command, listed
+from stacks.minecraft.properties import is_secret
 from stacks.relays.settings import address_bans
+
+
+@dataclass(frozen=True)
+class Players:
+    online: list[str]
+    count: int  # a server elsewhere does not name them all
+    managed: bool  # whether this panel runs the server, and so knows its lists
+    lists: dict[str, list[str]]
+    allowlist_on: bool
+    turned_away: list[str]
+    addresses: list[str]  # banned at the gates
+
+
+@action(Role.OPERATOR, reads=True)
+def players(deck: Deck, caller: Caller) -> Players:
+    """Who is online, and who is an operator, allowed or banned."""
+    stack = deck.stacks.minecraft
+    online, external = stack.players(), stack.in_force.external
+    return Players(
+        online,
+        external.online if external else len(online),
+        stack.backups.available,
+        listed(stack.folder.path),
+        stack.allowlist_is_on(),
+        stack.turned_away(),
+        sorted({address for banned in address_bans(deck.settings.relays).values() for address in banned}),
+    )
 
 
 @action(Role.OPERATOR, destroys=True)
 def manage_player(deck: Deck, caller: Caller, verb: str, name: str, reason: str = "") -> None:
     """Do op, deop, kick, ban, pardon, allow or disallow to a player."""
     deck.stacks.minecraft.manage_player(verb, name, reason)
-    deck.supervisor.record(SERVER, f"Asked for: {players.command(verb, name)}", actor=caller.name)
+    deck.supervisor.record(SERVER, f"Asked for: {command(verb, name)}", actor=caller.name)
 
 
 @action(Role.OPERATOR)
@@ -36,6 +66,13 @@ def ban_address(deck: Deck, caller: Caller, address: str, *, banned: bool) -> No
         for name, addresses in gates.items()
     }
     deck.adopt(lambda current: current.with_changes(changes), actor=caller.name)
+
+
+@action(Role.OWNER, reads=True)
+def properties(deck: Deck, caller: Caller) -> dict[str, str | None]:
+    """The keys of server.properties. A password that is set is null."""
+    found = sorted(deck.stacks.minecraft.folder.properties().items())
+    return {key: None if value and is_secret(key) else value for key, value in found}
 
 
 @action(Role.OWNER, destroys=True)

@@ -22,8 +22,7 @@ def router(deck: Deck) -> APIRouter:
     def read(request: Request, path: str = "") -> Response:
         folder = files.browse(deck, request.user)
         if folder.is_folder(path):
-            entries, total = folder.listing(path)
-            return JSONResponse({"path": path, "entries": list(map(dataclasses.asdict, entries)), "total": total})
+            return JSONResponse(dataclasses.asdict(folder.listing(path)))
         file = folder.find(path)
         return FileResponse(file, media_type="application/octet-stream", filename=file.name, headers=_INERT)
 
@@ -38,7 +37,7 @@ def router(deck: Deck) -> APIRouter:
 
         chunks = iter(lambda: anyio.from_thread.run(next_chunk), None)
         try:
-            files.upload(deck, request.user, path, chunks, int(request.headers.get("content-length", 0)))
+            files.write(deck, request.user, path, chunks, int(request.headers.get("content-length", 0)))
         except ClientDisconnect:
             raise HTTPException(400, "The upload was cut short.") from None
 

@@ -15,6 +15,7 @@ from typing import Literal
 
 from common.errors import Refused
 from common.units import MB
+from stacks import lasting
 from stacks.minecraft import admission, players, properties
 from stacks.minecraft.folder import MANAGED, WORLD_SUFFIXES, ServerFolder
 from stacks.minecraft.properties import PropertiesError
@@ -53,6 +54,14 @@ class Entry:
     type: Literal["folder", "file", "other"]  # a link has the type of its target, or `other` if it leads out
     size: int
     modified: float
+    kept: bool  # whether it outlives a wiped disk, which what the server makes again does not
+
+
+@dataclass(frozen=True)
+class Listing:
+    path: str
+    entries: list[Entry]  # the first ones, folders first
+    total: int
 
 
 @dataclass(frozen=True)
@@ -86,13 +95,12 @@ class ServerFiles:
     def is_folder(self, path: str) -> bool:
         return (real := self.find(path)) == self._root or real.is_dir()
 
-    def listing(self, path: str, most: int = MAX_LISTED) -> tuple[list[Entry], int]:
-        """The first entries, folders first, and how many there are in all."""
+    def listing(self, path: str, most: int = MAX_LISTED) -> Listing:
         real = self.find(path)
         with _explained(path):
             found = list(os.scandir(real)) if real.exists() else []  # before its first start, the server has no folder
         found.sort(key=lambda entry: (not entry.is_dir(follow_symlinks=False), entry.name.casefold()))
-        return [self._entry(Path(entry.path)) for entry in found[:most]], len(found)
+        return Listing(path, [self._entry(Path(entry.path)) for entry in found[:most]], len(found))
 
     def read_text(self, path: str) -> Text:
         with _explained(path), self.find(path).open("rb") as file:
@@ -170,14 +178,15 @@ class ServerFiles:
 
     def _entry(self, path: Path) -> Entry:
         name = os.fsencode(path.name).decode(errors="replace")
+        kept = lasting.in_server(self._root, path.relative_to(self._root)) is not lasting.SCRATCH
         with contextlib.suppress(OSError):
             if Path(os.path.realpath(path)).is_relative_to(self._root):
                 found = path.stat()
                 if stat.S_ISDIR(found.st_mode):
-                    return Entry(name, "folder", 0, found.st_mtime)
+                    return Entry(name, "folder", 0, found.st_mtime, kept)
                 if stat.S_ISREG(found.st_mode):
-                    return Entry(name, "file", found.st_size, found.st_mtime)
-        return Entry(name, "other", 0, 0)
+                    return Entry(name, "file", found.st_size, found.st_mtime, kept)
+        return Entry(name, "other", 0, 0, False)
 
     def _worlds(self) -> list[Path]:
         try:

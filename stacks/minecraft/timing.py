@@ -7,6 +7,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from apscheduler.triggers.base import BaseTrigger
 from cronsim import CronSim, CronSimError
 
+from common.errors import Invalid
+
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _PART = re.compile(
     r"(\d+(?:\.\d+)?)\s*(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)\s*"
@@ -41,7 +43,7 @@ def interval_seconds(text: str) -> float:
         spelled += "s"
     seconds = sum(float(number) * _UNITS[unit[0]] for number, unit in _PART.findall(spelled))
     if _PART.sub("", spelled) or not 1 <= seconds <= _LONGEST:
-        raise ValueError(f"{text!r} is no interval from 1s to 366d; write one such as 30m, 6h or 1d")
+        raise Invalid(f"{text!r} is no interval from 1s to 366d; write one such as 30m, 6h or 1d")
     return seconds
 
 
@@ -61,10 +63,10 @@ def cron_trigger(line: str, timezone: str) -> BaseTrigger:
     try:
         zone = ZoneInfo(timezone)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(f"{timezone!r} is no time zone; write one such as UTC or Europe/Berlin") from None
+        raise Invalid(f"{timezone!r} is no time zone; write one such as UTC or Europe/Berlin") from None
     fields = _SHORTHANDS.get(line.strip().lower(), line).lower().split()
     if len(fields) != 5:
-        raise ValueError(f"{line!r} is not the five cron fields: minute, hour, day, month, weekday")
+        raise Invalid(f"{line!r} is not the five cron fields: minute, hour, day, month, weekday")
     # cronsim lacks whole names, Quartz's ?, APScheduler's `last`, and ranges that pass Sunday.
     *times, weekday = (_LONG_NAME.sub(r"\1", field).replace("?", "*").replace("last", "l") for field in fields)
     trigger = _CronTrigger(" ".join([*times, _WEEKDAY_RANGE.sub(_unwrap, weekday)]), zone)
@@ -74,7 +76,7 @@ def cron_trigger(line: str, timezone: str) -> BaseTrigger:
         why = "that day never comes"
     except CronSimError as error:
         why = _ADVICE[str(error).removeprefix("Bad ")]
-    raise ValueError(f"cannot read the cron line {line!r}: {why}")
+    raise Invalid(f"cannot read the cron line {line!r}: {why}")
 
 
 def _unwrap(days: re.Match[str]) -> str:

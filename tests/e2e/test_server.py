@@ -140,6 +140,11 @@ def test_console_and_players_in_a_browser(panel, page):
     people.get_by_role("button", name="Pardon 203.0.113.7").click()
     expect(people).not_to_contain_text("203.0.113.7")
 
+    page.get_by_label("Console command").fill("stop")
+    page.get_by_label("Console command").press("Enter")
+    page.locator("#server-state").get_by_role("button", name="Start").click()
+    expect(page.locator("#server-state")).to_contain_text("running")
+
 
 def test_backups_in_a_browser(panel, page, tmp_path):
     write(world(panel), {"note.txt": "browser"})
@@ -221,11 +226,26 @@ def test_schedules_and_properties_in_a_browser(panel, page):
     expect(page.get_by_text("max-players takes a whole number")).to_be_visible()
     save("difficulty", "Hard")
     expect(table.get_by_role("row", name="difficulty")).to_contain_text("hard")
+
+    def type_key(key):
+        page.get_by_label("Property", exact=True).fill(key)
+        page.get_by_label("Property", exact=True).press("Enter")
+
+    type_key("motd")
+    expect(page.get_by_label("New value")).to_have_value(r"<b>🔥\n§a")
+    type_key("rcon.password")
+    expect(page.get_by_text("Leave this empty to keep it")).to_be_visible()
+    page.get_by_label("New value").fill("second")
+    for _ in range(2):
+        with page.expect_response(lambda answer: '"info"' in answer.text() if "/run/" in answer.url else False):
+            page.get_by_role("button", name="Save property").click()
+        expect(page.get_by_label("New value")).to_have_value("")
+    assert "rcon.password=second" in file.read_text()
     table.get_by_role("button", name="Delete motd").click()
     expect(table).not_to_contain_text("motd")
 
     pid, restart = panel.status("minecraft")["pid"], page.locator("#server-restart")
-    expect(restart).to_contain_text("your change of motd, difficulty")
+    expect(restart).to_contain_text("your change of difficulty, rcon.password")
     restart.get_by_role("button").click()
     panel.wait_for_state("minecraft", "running", other_than_pid=pid)
     expect(restart).not_to_contain_text("your change")
@@ -251,6 +271,7 @@ def test_picking_a_server_in_a_browser(start_panel, page, mirror):
     form.get_by_label("I accept").check()
     form.get_by_role("button", name="Use this server").click()
     expect(review).to_contain_text("Restarts minecraft, scout")
+    expect(review).to_contain_text("bans, allowlist and properties come along")
     review.get_by_role("button", name="Apply").click()
     select_tab(page, "Console")
     expect(page.locator("#server-console")).to_contain_text("Starting minecraft server version 1.20.4")
@@ -261,6 +282,19 @@ def test_picking_a_server_in_a_browser(start_panel, page, mirror):
     review.get_by_role("button", name="Apply").click()
     wait_for(lambda: panel.status("minecraft").get("version") == "1.18.2", 120, lambda: panel.status("minecraft"))
     assert yaml.safe_load((panel.data / "overlay.yaml").read_text())["changes"] == {"minecraft": {"flavour": "sandbox"}}
+
+
+def test_a_space_with_no_store_asks_before_it_runs_paper(start_panel, page, mirror):
+    config = {"minecraft": {"sources": mirror.sources, "eula": True, "autostart": False}, "bots": {}, "relays": {}}
+    env = {"SPACE_ID": "some/space", "SPACE_HOST": "some-space.hf.space", "PANEL_PASSWORD": "open sesame"}
+    open_tab(page, start_panel(config | {"panel": {"host": "127.0.0.1"}}, env=env), "Options")
+    form, review = page.locator("#server-picker"), page.locator("#server-picker-review")
+    page.locator("#server-flavours").get_by_role("button", name="Paper").click()
+    form.get_by_role("button", name="Use this server").click()
+    expect(form.get_by_label("Go on without a store")).to_be_focused()
+    form.get_by_label("Go on without a store").check()
+    form.get_by_role("button", name="Use this server").click()
+    expect(review).to_contain_text("will be lost when this Space restarts")
 
 
 def test_the_world_and_the_panel_s_changes_outlive_a_wiped_disk(panel):

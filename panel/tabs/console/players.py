@@ -9,8 +9,7 @@ from panel.callers import Role
 from panel.deck import Deck
 from panel.tabs.page import Page
 from panel.tabs.render import render
-from stacks.minecraft import players
-from stacks.relays.settings import address_bans
+from stacks.minecraft.players import MAX_REASON
 
 _BAN_ADDRESS = "ban-address"
 _CHOICES = [
@@ -20,22 +19,11 @@ _CHOICES = [
     ("Ban", "ban"),
     ("Ban this address", _BAN_ADDRESS),
 ]
-_REFUSALS = (ValueError, OSError)
 
 
 def build(deck: Deck, page: Page) -> None:
-    stack = deck.stacks.minecraft
-
     def read() -> str:
-        return render(
-            "server_players.html",
-            online=stack.players(),
-            lists=players.listed(stack.folder.path),
-            allowlist_on=stack.allowlist_is_on(),
-            turned_away=stack.turned_away(),
-            addresses=sorted({address for banned in address_bans(deck.settings.relays).values() for address in banned}),
-            managed=stack.backups.available,
-        )
+        return render("server_players.html", **vars(server.players(deck, page.caller)))
 
     def click(button: Mapping[str, str]) -> None:
         if button["action"] == "allowlist":
@@ -45,12 +33,12 @@ def build(deck: Deck, page: Page) -> None:
         else:
             server.manage_player(deck, page.caller, button["action"], button["name"])
 
-    board = page.board(click, role=Role.OPERATOR, refusals=_REFUSALS, elem_id="server-players")
+    board = page.board(click, role=Role.OPERATOR, elem_id="server-players")
     page.live(read, [board], role=Role.OPERATOR)
     with gr.Row():
         name = gr.Textbox(label="Player or address", max_lines=1, max_length=100)
         action = gr.Dropdown(_CHOICES, label="What to do", filterable=False, min_width=220)
-    reason = gr.Textbox(label="Reason for a kick or ban", max_lines=1, max_length=players.MAX_REASON)
+    reason = gr.Textbox(label="Reason for a kick or ban", max_lines=1, max_length=MAX_REASON)
 
     def apply(typed: str | None, chosen: str, why: str | None) -> tuple[str, str]:
         if chosen == _BAN_ADDRESS:
@@ -60,4 +48,4 @@ def build(deck: Deck, page: Page) -> None:
         return "", ""
 
     button = gr.Button("Apply")
-    page.on(button.click, apply, [name, action, reason], [name, reason], role=Role.OPERATOR, refusals=_REFUSALS)
+    page.on(button.click, apply, [name, action, reason], [name, reason], role=Role.OPERATOR)

@@ -5,7 +5,7 @@ import gradio as gr
 from panel.actions import components
 from panel.callers import Role
 from panel.deck import Deck
-from panel.tabs.console import players as server_players
+from panel.tabs.console import players
 from panel.tabs.page import Page
 from panel.tabs.render import render
 from stacks.minecraft.live import SERVER
@@ -19,7 +19,7 @@ def build(deck: Deck, page: Page) -> None:
         with gr.Column(scale=3):
             _console(deck, page)
         with gr.Column(scale=2):
-            server_players.build(deck, page)
+            players.build(deck, page)
 
 
 def _console(deck: Deck, page: Page) -> None:
@@ -27,10 +27,12 @@ def _console(deck: Deck, page: Page) -> None:
 
     def read() -> tuple[str, str]:
         status = supervisor.statuses().get(SERVER)
-        heading = render("server.html", status=status, version=stack.version(), why=stack.why_this_version())
-        return heading, render("server_console.html", lines=supervisor.log(SERVER, LINES_SHOWN) if status else "")
+        why, lines = stack.why_this_version(), supervisor.log(SERVER, LINES_SHOWN) if status else ""
+        heading = render("server.html", status=status, flavour=stack.flavour, version=stack.version(), why=why)
+        return heading, render("server_console.html", lines=lines)
 
-    page.live(read, [page.board(), page.board(elem_id="server-console")], role=Role.OPERATOR)
+    head = page.board(lambda _: components.start(deck, page.caller, SERVER), role=Role.OPERATOR, elem_id="server-state")
+    page.live(read, [head, page.board(elem_id="server-console")], role=Role.OPERATOR)
     line = gr.Textbox(
         label="Console command",
         placeholder="say Hello",

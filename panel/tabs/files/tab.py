@@ -13,7 +13,7 @@ from panel.actions import files
 from panel.deck import Deck
 from panel.tabs.page import Page
 from panel.tabs.render import render
-from stacks.minecraft.files import MAX_FILE_BYTES, MAX_PATH, MAX_TEXT_BYTES
+from stacks.minecraft.files import MAX_FILE_BYTES, MAX_PATH, MAX_TEXT_BYTES, Listing
 
 ROWS_SHOWN = 500
 
@@ -44,7 +44,7 @@ def build(deck: Deck, page: Page) -> None:
     def click(button: Mapping[str, str]) -> Any:
         path = button["at"]  # Gradio takes anything with a `path` for an upload
         if button["action"] == "edit":
-            found = files.browse(deck, page.caller).read_text(path)
+            found = files.read_text(deck, page.caller, path)
             return gr.skip(), *edit(path, found.text, found.digest)
         if button["action"] == "delete":
             files.delete(deck, page.caller, path)
@@ -54,7 +54,7 @@ def build(deck: Deck, page: Page) -> None:
     def create(where: str | None, typed: str | None) -> tuple[Any, ...]:
         if not (typed := (typed or "").strip()):
             raise Refused("Type a name for the new file, such as notes.txt.")
-        path = _join(where, typed)
+        path = f"{where or ''}/{typed}".strip("/")
         if files.browse(deck, page.caller).exists(path):
             raise Refused(f"{path} exists already. Open it, or choose another name.")
         return "", *edit(path, "", "")
@@ -70,11 +70,7 @@ def build(deck: Deck, page: Page) -> None:
         refusals = []
         for file in map(Path, uploads):
             try:
-                path = _join(where, file.name)
-                if not may_replace and files.browse(deck, page.caller).exists(path):
-                    raise Refused(f"{path} exists already. Tick the box to replace it.")
-                with file.open("rb") as source:
-                    files.upload(deck, page.caller, path, iter(partial(source.read, MB), b""), file.stat().st_size)
+                files.upload(deck, page.caller, file, where or "", may_replace)
             except Refused as refusal:
                 refusals.append(str(refusal))
             finally:
@@ -91,22 +87,17 @@ def build(deck: Deck, page: Page) -> None:
     page.on(upload.upload, take_in, [folder, upload, replace])
 
 
-def _join(folder: str | None, name: str) -> str:
-    return f"{folder or ''}/{name}".strip("/")
-
-
 def _listing(deck: Deck, page: Page, folder: str | None) -> str:
     parts = [part for part in (folder or "").split("/") if part]
     try:
-        entries, total = files.browse(deck, page.caller).listing(folder or "", ROWS_SHOWN)
-        problem = None
+        found, problem = files.listing(deck, page.caller, folder or "", ROWS_SHOWN), None
     except Refused as refusal:
-        entries, total, problem = [], 0, str(refusal)
+        found, problem = Listing("", [], 0), str(refusal)
     return render(
         "files.html",
         parts=parts,
-        entries=entries,
-        total=total,
+        entries=found.entries,
+        total=found.total,
         problem=problem,
         installs=deck.settings.panel.installs,
         text_mb=MAX_TEXT_BYTES // MB,

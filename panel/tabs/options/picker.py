@@ -32,40 +32,53 @@ def build(deck: Deck, page: Page) -> None:
     def press(click: Mapping[str, str]) -> tuple[Any, str]:
         if click["action"] == "close":
             return "", ""
-        choices = stack.version_menu(FLAVOURS[click["flavour"]])
+        menu = stack.version_menu(FLAVOURS[click["flavour"]])
         if click["action"] == "open":
-            return _form(deck, choices), ""
-        if choices.needs_eula and "eula" not in click:
-            raise Refused(f"{choices.flavour.title} runs only if you accept Minecraft's EULA. Tick its box.")
-        warnings = choices.warnings(click.get("version"))
-        if choices.flavour != stack.flavour and not stack.flavour.external:
+            return _form(deck, menu), ""
+        if menu.needs_eula and "eula" not in click:
+            raise Refused(f"{menu.flavour.title} runs only if you accept Minecraft's EULA. Tick its box.")
+        if _is_fleeting(deck, menu) and "fleeting" not in click:
+            raise Refused("This Space has no store. Tick the box if the world may be lost.")
+        warnings = menu.warnings(click.get("version"))
+        if menu.flavour != stack.flavour and not stack.flavour.external:
             warnings.append(f"Each flavour has a world of its own. That of {stack.flavour.title} is kept as it is.")
-        return gr.skip(), reviews.show(_changes(deck, choices, click), " ".join(warnings))
+            if menu.inherits:
+                warnings.append("The operators, bans, allowlist and properties come along.")
+            elif not menu.flavour.external:
+                warnings.append(f"{menu.flavour.title} keeps its own operators, bans, allowlist and properties.")
+        return gr.skip(), reviews.show(_changes(deck, menu, click), " ".join(warnings))
 
     page.on([flavours.click, form.click], press, outputs=[form, reviews.board], with_click=True, progress=True)
 
 
-def _form(deck: Deck, choices: VersionMenu) -> str:
+def _is_fleeting(deck: Deck, menu: VersionMenu) -> bool:
+    """The sandbox is for trying things out, and one who runs another server has been asked already."""
+    server = deck.stacks.minecraft.in_force
+    return menu.flavour.java and menu.flavour != server.flavour and server.would_be_wiped()
+
+
+def _form(deck: Deck, menu: VersionMenu) -> str:
     settings, versions, trouble = deck.settings.minecraft, [], None
     try:
-        versions = choices.versions() if choices.flavour.maker else []
+        versions = menu.versions() if menu.flavour.maker else []
     except InstallFailed as error:
         trouble = str(error)
     return render(
         "server_picker.html",
-        choices=choices,
+        menu=menu,
         versions=versions,
         trouble=trouble,
         settings=settings,
-        chosen=settings.version if choices.flavour == deck.stacks.minecraft.flavour else None,
+        chosen=settings.version if menu.flavour == deck.stacks.minecraft.flavour else None,
         variable=deck.configuration.variables.get(("minecraft", "version")),
+        fleeting=_is_fleeting(deck, menu),
         eula_url=EULA_URL,
     )
 
 
-def _changes(deck: Deck, choices: VersionMenu, form: Mapping[str, str]) -> dict[str, object]:
+def _changes(deck: Deck, menu: VersionMenu, form: Mapping[str, str]) -> dict[str, object]:
     """What belonged to the former choice goes with it. What a variable sets is not offered, and stays."""
-    configuration, flavour = deck.configuration, choices.flavour
+    configuration, flavour = deck.configuration, menu.flavour
     now = configuration.settings.minecraft
     wanted: dict[str, object] = {name: form.get(name, "").strip() or None for name in ("version", "address")}
     if "eula" in form or (now.eula and not flavour.java):

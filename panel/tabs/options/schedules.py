@@ -6,6 +6,7 @@ from typing import Any
 
 import gradio as gr
 
+from common.errors import Invalid
 from panel.actions import settings
 from panel.deck import Deck
 from panel.tabs.options.review import ReviewBoard
@@ -24,13 +25,13 @@ def build(deck: Deck, page: Page) -> None:
 
     def click(button: Mapping[str, str]) -> None:
         if button["name"] not in deck.settings.schedules:
-            raise ValueError("That schedule has been removed.")
+            raise Invalid("That schedule has been removed.")
         if button["action"] == "remove":
             settings.change(deck, page.caller, f"schedules.{button['name']}", None)
         else:
             settings.change(deck, page.caller, f"schedules.{button['name']}.enabled", button["action"] == "resume")
 
-    page.live(read, [page.board(click, refusals=(ValueError,), elem_id="server-schedules")])
+    page.live(read, [page.board(click, elem_id="server-schedules")])
     with gr.Row():
         name = gr.Textbox(label="Schedule name", placeholder="nightly", max_lines=1, max_length=40)
         action = gr.Dropdown(["backup", "restart", "command"], label="Action", filterable=False)
@@ -43,7 +44,7 @@ def build(deck: Deck, page: Page) -> None:
 
     def save(title: str | None, *typed: str | None) -> tuple[Any, str]:
         if not re.fullmatch(SCHEDULE_NAME, title := (title or "").strip()):
-            raise ValueError("Give the schedule a name of letters, digits, - and _, such as nightly-restart.")
+            raise Invalid("Give the schedule a name of letters, digits, - and _, such as nightly-restart.")
         changes = {f"schedules.{title}": _schedule(*((text or "").strip() for text in typed))}
         if title in deck.settings.schedules:
             return gr.skip(), reviews.show(changes, f"There is a schedule named {title} already. This replaces it.")
@@ -51,7 +52,7 @@ def build(deck: Deck, page: Page) -> None:
         return "", ""
 
     page.on(
-        button.click, save, [name, action, when, zone, countdown, line], [name, reviews.board], refusals=(ValueError,)
+        button.click, save, [name, action, when, zone, countdown, line], [name, reviews.board]
     )
 
 
@@ -65,7 +66,7 @@ def _schedule(action: str, when: str, zone: str, countdown: str, line: str) -> d
         seconds = 0 if countdown in ("", "0", "0s") else interval_seconds(_with_unit(countdown, "countdown"))
         schedule["countdown"] = round(seconds)
     if bool(line) != (action == "command"):
-        raise ValueError(
+        raise Invalid(
             "Only a command has a line. Empty it, or change the action." if line else "Give the command's line."
         )
     return schedule | ({"line": line} if line else {})
@@ -74,5 +75,5 @@ def _schedule(action: str, when: str, zone: str, countdown: str, line: str) -> d
 def _with_unit(text: str, what: str) -> str:
     """The YAML file reads a bare number as seconds, which is rarely what somebody means here."""
     if re.fullmatch(r"[\d.,]+", text):
-        raise ValueError(f"Give the {what} a unit: {text}s for seconds, {text}m for minutes or {text}h for hours.")
+        raise Invalid(f"Give the {what} a unit: {text}s for seconds, {text}m for minutes or {text}h for hours.")
     return text

@@ -68,7 +68,7 @@ def test_no_path_or_link_leads_out(files, tmp_path, path):
 
 
 def test_links_and_special_files_are_listed_and_deleted_as_themselves(files, tmp_path):
-    entries, total = files.listing("/")
+    _, entries, total = vars(files.listing("/")).values()
     assert [entry.name for entry in entries[:2]] == ["plugins", "world"] and total == len(entries)
     assert {each.name for each in entries if each.type == "other"} == {"out", "out.txt", "new.txt", "loop", "pipe.txt"}
     assert (status(files.read_text, "pipe.txt"), status(files.read_text, "loop")) == (403, 400)
@@ -105,6 +105,13 @@ def test_what_could_run_needs_the_right_to_install(files, path, content):
     assert tree(files.folder.path) == before
     put(dataclasses.replace(files, may_run=True), path, content)
     assert (files.folder.path / path).read_bytes() == content
+
+
+@pytest.mark.parametrize("maps", ["plugins/dynmap/web", "dynmap/web"])
+def test_what_the_server_makes_again_is_marked(files, maps):
+    write(files.folder.path, dict.fromkeys(("logs/a", "versions/a", "libraries/a", ".fabric/a", f"{maps}/tiles/a"), ""))
+    folders = [each for path in ("", maps) for each in files.listing(path).entries if each.type == "folder"]
+    assert [each.name for each in folders if not each.kept] == [".fabric", "libraries", "logs", "versions", "tiles"]
 
 
 def test_data_needs_no_such_right(files):
