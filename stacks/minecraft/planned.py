@@ -43,8 +43,8 @@ class PlannedServer:
         self.components: list[Component] = []
         self._online_mode = self.read_online_mode()
         self._demands = ask_demands(self)
-        reserved_memory += sum(demand.memory_mb for demand in self._demands.values()) * MB
-        self.heap_mb = self.settings.heap_mb or heap_mb(live.context.memory_limit, reserved_memory)
+        self.reserved_memory = reserved_memory + sum(demand.memory_mb for demand in self._demands.values()) * MB
+        self.heap_mb = self.settings.heap_mb or heap_mb(live.context.memory_limit, self.reserved_memory)
         support = {name: demand.versions for name, demand in self._demands.items() if demand.versions}
         self.compatibility = Compatibility(support, lambda: live.forced_version)
 

@@ -29,7 +29,7 @@ def build(deck: Deck, page: Page) -> None:
                 label="New text file here", placeholder="notes.txt", max_length=MAX_PATH, submit_btn="Create", scale=2
             )
             with gr.Column(min_width=240):
-                upload = gr.UploadButton("Upload files here", file_count="multiple")
+                upload = page.uploader("Upload files here", MAX_FILE_BYTES, file_count="multiple")
                 replace = gr.Checkbox(label="Replace files that have the same name", container=False)
     with gr.Column(visible=False) as editor:
         text = gr.Textbox(lines=20, max_lines=20, elem_id="files-editor", autoscroll=False)

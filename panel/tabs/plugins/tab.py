@@ -31,7 +31,7 @@ def build(deck: Deck, page: Page) -> None:
             case "undo":
                 plugins.undo(deck, caller)
             case "restart":
-                components.control(deck, caller, "restart", SERVER)
+                components.restart(deck, caller, SERVER)
 
     def search(words: str | None) -> str:
         hits = plugins.search(deck, page.caller, words or "")
@@ -49,7 +49,7 @@ def build(deck: Deck, page: Page) -> None:
             words = gr.Textbox(
                 label="Find on Modrinth", placeholder="LuckPerms", max_length=200, submit_btn="Search", scale=3
             )
-            upload = gr.UploadButton("Upload a jar", file_types=[".jar"])
+            upload = page.uploader("Upload a jar", plugins.MAX_JAR_BYTES, file_types=[".jar"])
         found = page.board(click, elem_id="plugins-found")
     page.live(lambda: (_installed(deck), gr.update(visible=deck.stacks.plugins.available)), [installed, adding])
     page.on(words.submit, search, [words], [found], progress=True)
