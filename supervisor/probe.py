@@ -4,7 +4,6 @@ import contextlib
 import threading
 import time
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Literal
 
 import psutil
@@ -173,18 +172,9 @@ def _sample(owner: int, tag: int) -> dict[int, ProcessEvidence]:
                 io_bytes=io.read_chars + io.write_chars if io else 0,
                 memory_mb=round(vitals.memory / MB, 1),
                 threads=facts["num_threads"],
-                cpu_wait_seconds=_cpu_wait_seconds(pid),
+                cpu_wait_seconds=sum(tree.cpu_waits([pid]).values()),
             )
     return sample
-
-
-def _cpu_wait_seconds(pid: int) -> float:
-    nanoseconds = 0
-    with contextlib.suppress(OSError):
-        for thread in Path(f"/proc/{pid}/task").iterdir():
-            with contextlib.suppress(OSError):
-                nanoseconds += int((thread / "schedstat").read_bytes().split()[1])
-    return nanoseconds / 1e9
 
 
 def _since(first: ProcessEvidence | None, last: ProcessEvidence) -> ProcessEvidence:

@@ -49,7 +49,7 @@ class Process:
         self.job: JobPipes | None = None
         self.published: dict[str, Any] = {}
         self.transcript = Transcript(around.log, around.secrets, self.ready)
-        self.monitor = Monitor(spec.name, self, self._unhealthy)
+        self.monitor = Monitor(spec.name, self, self._unhealthy, lambda: tree.cpu_waits(self._members()))
         self._dumper = Dumper(self.transcript, around.secrets.mask)
         self._around = around
         self._post = around.post
@@ -103,8 +103,10 @@ class Process:
 
     def stack_dumps(self) -> tuple[StackDump, ...]:
         """Takes a moment, so it is not for the supervisor thread."""
-        members = tree.tagged(self._around.keeper.owner).get(self.job.tag, ()) if self.job else ()
-        return self._dumper.dump(tree.living(members))
+        return self._dumper.dump(self._members())
+
+    def _members(self) -> list[int]:
+        return tree.living(tree.tagged(self._around.keeper.owner).get(self.job.tag, ()) if self.job else ())
 
     def _prepare(self) -> None:
         try:

@@ -85,6 +85,17 @@ def vitals(pid: int) -> Vitals:
         return Vitals(False, 0, 0)
 
 
+def cpu_waits(pids: Iterable[int]) -> dict[int, float]:
+    """For each of their threads, the seconds for which it was ready to run and had no core."""
+    waits = {}
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            for thread in Path(f"/proc/{pid}/task").iterdir():
+                with contextlib.suppress(OSError):
+                    waits[int(thread.name)] = int((thread / "schedstat").read_bytes().split()[1]) / 1e9
+    return waits
+
+
 def living(pids: Iterable[int]) -> list[int]:
     return [pid for pid in pids if vitals(pid).alive]
 

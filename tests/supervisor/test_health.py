@@ -1,7 +1,10 @@
 import os
 import re
 import signal
+import subprocess
+import sys
 import threading
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -188,3 +191,17 @@ def test_alerts_are_limited_in_all(inbox):
     wait_for(lambda: inbox.messages and "late" in inbox.messages[-1], 60)
     alerts.close()
     assert len(inbox.messages) == MAX_ALERTS_AN_HOUR + 1
+
+
+def test_a_starved_process_is_replaced_only_once_it_has_had_its_share_of_the_cpu(supervisor):
+    spin = f"import os; os.sched_setaffinity(0, [{max(os.sched_getaffinity(0))}]); print('ready', flush=True)"
+    spin += "\nwhile True: pass"
+    with ExitStack() as hogs:
+        for _ in range(4):
+            hog = subprocess.Popen([sys.executable, "-Sc", spin], stdout=subprocess.PIPE, start_new_session=True)
+            hogs.callback(hogs.enter_context(hog).kill)
+            hog.stdout.readline()
+        health = Health(always_failing, every=0.25, failures=3)
+        supervisor.apply([child("a", spin, ready=READY, health=(health,), backoff=NEVER_AGAIN)])
+        detail = reach(supervisor, "a", "backoff").detail
+    assert int(re.search(r"failed (\d+) times", detail)[1]) > 6
