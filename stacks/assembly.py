@@ -1,21 +1,18 @@
 """Gathers every stack's components, and applies the settings that all components share."""
 
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from common.backoff import Backoff
-from common.units import MB
-from stacks.bots.settings import game_names
 from stacks.bots.stack import BotStack
 from stacks.context import Context, Notice
-from stacks.install.plugins.stack import Plugins
 from stacks.install.programs import Installer, Programs
 from stacks.install.setup import Setup
-from stacks.kinds import Demands
-from stacks.minecraft.plan import ServerPlan
+from stacks.kinds import Demands, Server
+from stacks.minecraft.planned import PlannedServer
 from stacks.minecraft.stack import MinecraftStack
 from stacks.options import ComponentSettings, RestartSettings
 from stacks.phone.component import phone_component
@@ -23,7 +20,6 @@ from stacks.plan import Plan, Snapshot, plan_change
 from stacks.relays.stack import RelayStack
 from stacks.services import service_component
 from stacks.settings import StackSettings
-from stacks.versions import GameVersions
 from supervisor.spec import Component, Launch, Preparation
 from supervisor.status import State
 
@@ -39,17 +35,17 @@ class Draft:
     plan: Plan
     settings: StackSettings
     brain: LocalBrain
-    server: ServerPlan
+    server: PlannedServer
     installers: Mapping[str, Installer]
 
 
 class Stacks:
     def __init__(self, context: Context, home: Path) -> None:
         """`home` is where the operator's own commands run unless they say otherwise."""
-        self.minecraft = MinecraftStack(context)
+        self.minecraft = MinecraftStack(context, home)
         self.relays = RelayStack(context)
         self.bots = BotStack(context)
-        self.plugins = Plugins(context, self.minecraft, home)
+        self.plugins = self.minecraft.plugins
         self.programs = Programs(context)
         self.phone_key = secrets.token_urlsafe(32)
         self._context = context
@@ -59,8 +55,8 @@ class Stacks:
     def draft(self, settings: StackSettings, brain: LocalBrain, reserved_memory: int) -> Draft:
         """Raises ValueError to refuse, and changes nothing."""
         settings, installers = self.programs.completed(settings)
-        server = self._server(settings, reserved_memory)
-        port, names = settings.minecraft.port, game_names(settings.bots)
+        server = self.minecraft.plan(settings, reserved_memory, partial(self._demands, settings))
+        port, names = settings.minecraft.port, server.bot_names
         components = [
             *server.components,
             *self.relays.plan(settings.relays, server=server, port=port, bot_names=names),
@@ -74,9 +70,8 @@ class Stacks:
     def apply(self, draft: Draft) -> list[Component]:
         """Returns the components for the supervisor."""
         settings, server = draft.settings, draft.server
-        port, names = settings.minecraft.port, game_names(settings.bots)
+        port, names = settings.minecraft.port, server.bot_names
         self.minecraft.apply(server)
-        self.plugins.settings = settings.plugins
         components = [
             *server.components,
             *self.relays.configure(settings.relays, server=server, port=port, bot_names=names),
@@ -86,44 +81,25 @@ class Stacks:
         return list(self._applied.components.values())
 
     def notices(self) -> list[Notice]:
-        stacks = self.minecraft, self.plugins, self.relays, self.bots, self.programs
+        stacks = self.minecraft, self.relays, self.bots, self.programs
         return [*(notice for stack in stacks for notice in stack.notices()), *self._setup_notices()]
 
     def close(self) -> None:
         self.bots.close()
         self.relays.close()
-        self.plugins.close()
         self.minecraft.close()
 
-    def _server(self, settings: StackSettings, reserved_memory: int) -> ServerPlan:
-        sections = settings.minecraft, settings.backups, settings.schedules
-        plan = partial(self.minecraft.plan, *sections, bot_names=game_names(settings.bots))
-        # What a relay demands can depend on the server's version, so the server is first planned alone.
-        demands = self._demands(settings, plan(reserved_memory=reserved_memory))
-        return plan(
-            reserved_memory=reserved_memory + sum(demand.memory_mb for demand in demands.values()) * MB,
-            version_support={name: demand.versions for name, demand in demands.items() if demand.versions},
-        )
-
-    def _demands(self, settings: StackSettings, server: ServerPlan) -> dict[str, Demands]:
+    def _demands(self, settings: StackSettings, server: Server) -> dict[str, Demands]:
         """An entry that is switched off, as by ALTOCLEF_AUTOSTART=0, must not hold the server back."""
         demands = self.bots.demands(settings.bots) | self.relays.demands(settings.relays, server=server)
         return {name: demands[name] for name, entry in (settings.bots | settings.relays).items() if entry.autostart}
-
-    def _problems(self, settings: StackSettings, server: ServerPlan) -> Iterator[str]:
-        version = server.version()
-        for name, demand in self._demands(settings, server).items():
-            if demand.obstacle:
-                yield f"{name} cannot run. {demand.obstacle}"
-            elif version and isinstance(demand.versions, GameVersions) and version not in demand.versions:
-                yield f"{name} cannot run. It supports Minecraft {demand.versions}, and the server is {version}."
 
     def _complete(
         self,
         components: list[Component],
         settings: StackSettings,
         brain: LocalBrain,
-        server: ServerPlan,
+        server: PlannedServer,
         installers: Mapping[str, Installer],
     ) -> Snapshot:
         """Add the brain, the services and the phones, and apply the settings that every component has."""
@@ -140,7 +116,7 @@ class Stacks:
             self._with_options(spec, options[spec.name], settings.restart, absent, installers.get(spec.name))
             for spec in components + services + phones
         ]
-        return Snapshot(settings, {spec.name: spec for spec in specs}, list(self._problems(settings, server)))
+        return Snapshot(settings, {spec.name: spec for spec in specs}, list(server.problems()))
 
     def _with_options(
         self,

@@ -50,6 +50,8 @@ def _restore(target: Target, backup: Backup, whole: bool) -> None:
         if target.position.state.provisional and (checkpoint := _best_checkpoint(target, backup)):
             restorer.fill_in(checkpoint, target.folder, worlds=True)
         _restored(target, backup)
+        if whole:
+            target.live.plugins_restored()
         try:  # otherwise a wiped disk would get the safety copy, and undo the restore
             if isinstance(backup, CheckpointBackup):
                 checkpointer.take(target, "restored", stopped=True)

@@ -64,16 +64,17 @@ def test_a_plan_names_what_a_change_would_do_and_does_none_of_it(deck):
 
 
 def test_the_server_allows_for_bots_and_relays_and_a_pair_that_cannot_work_is_named(deck, monkeypatch):
-    seen, real = {}, deck.stacks.minecraft.plan
-    monkeypatch.setattr(deck.stacks.minecraft, "plan", lambda *a, **given: seen.update(given) or real(*a, **given))
+    planned, real = [], deck.stacks.minecraft.plan
+    monkeypatch.setattr(deck.stacks.minecraft, "plan", lambda *given: planned.append(real(*given)) or planned[-1])
     proposed = deck.configuration.with_change("relays.via", {"kind": "viaproxy", "heap_mb": 800})
     proposed = proposed.with_change("bots", {"v": {"kind": "voyager"}, "off": {"kind": "altoclef", "autostart": False}})
     assert not deck.plan(proposed).problems
-    assert {name: str(each) for name, each in seen["version_support"].items()} == {
+    [server] = planned
+    assert {name: str(each) for name, each in server.compatibility.support.items()} == {
         "v": "1.17 to 1.21.10",
         "via": "up to 26.3",
     }
-    assert seen["reserved_memory"] >> 20 == 1024 + 1000 + 50  # Voyager, ViaProxy and the gate
+    assert server.reserved_memory >> 20 == 1024 + 1000 + 50  # Voyager, ViaProxy and the gate
     [problem] = deck.plan(proposed.with_change("minecraft.version", "26.1")).problems
     assert problem == "v cannot run. It supports Minecraft 1.17 to 1.21.10, and the server is 26.1."
 

@@ -2,13 +2,11 @@
 
 import os
 
-from pydantic import TypeAdapter
-
-from stacks.bots.settings import BotSettings, game_names
 from stacks.bots.stack import BotStack
 from stacks.context import Context
-from stacks.minecraft.settings import BackupSettings, MinecraftSettings
+from stacks.minecraft.settings import MinecraftSettings
 from stacks.minecraft.stack import MinecraftStack
+from stacks.settings import StackSettings
 from supervisor.core import Supervisor
 from tests.support.panel import TEST_CACHE
 from tests.support.waiting import free_port, wait_for
@@ -26,7 +24,7 @@ class Game:
             brain_url=brain_url or f"http://127.0.0.1:{free_port()}/v1",
             brain_token=lambda name: f"token-of-{name}",
         )
-        self.server = MinecraftStack(self.context)
+        self.server = MinecraftStack(self.context, folder)
         self.stack = BotStack(self.context)
         self._minecraft = MinecraftSettings(**minecraft)
         self.configure(bots)
@@ -39,11 +37,9 @@ class Game:
         self.server.close()
 
     def configure(self, bots):
-        settings = TypeAdapter(dict[str, BotSettings]).validate_python(bots)
-        server = self.server.configure(
-            self._minecraft, BackupSettings(at_shutdown=False), {}, bot_names=game_names(settings), reserved_memory=0
-        )
-        self.supervisor.apply([*server, *self.stack.configure(settings, server=self.server)])
+        settings = StackSettings(minecraft=self._minecraft, backups={"at_shutdown": False}, bots=bots)
+        self.server.apply(server := self.server.plan(settings, 0, lambda _: {}))
+        self.supervisor.apply([*server.components, *self.stack.configure(settings.bots, server=server)])
 
     def player(self, name):
         return self.supervisor.status(name).published["player"]
