@@ -34,7 +34,9 @@ def browse(deck: Deck, caller: Caller) -> ServerFiles:
 
 
 @action(Role.OWNER, reads=True)
-def listing(deck: Deck, caller: Caller, path: str = "", most: Annotated[int, Field(ge=1, le=MAX_LISTED)] = MAX_LISTED) -> Listing:
+def listing(
+    deck: Deck, caller: Caller, path: str = "", most: Annotated[int, Field(ge=1, le=MAX_LISTED)] = MAX_LISTED
+) -> Listing:
     """What a folder of the server holds, folders first."""
     return browse(deck, caller).listing(path, most)
 

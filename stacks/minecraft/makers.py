@@ -48,7 +48,9 @@ class Mojang(Maker):
         details = fetch_json(entry["url"]) if entry else {}
         server = details.get("downloads", {}).get("server")
         java = int(details.get("javaVersion", {}).get("majorVersion", 8))
-        return Asset(f"vanilla-{version}.jar", server["url"], ("sha1", server["sha1"]), {"java": java}) if server else None
+        return (
+            Asset(f"vanilla-{version}.jar", server["url"], ("sha1", server["sha1"]), {"java": java}) if server else None
+        )
 
 
 class Paper(Maker):

@@ -12,10 +12,8 @@ from stacks.backups.restoring import Restorer
 from stacks.bots.kind import STACK as BOTS
 from stacks.bots.kind import game_name
 from stacks.context import Context, Notice, ServerAccess
-from stacks.minecraft import admission, players, scheduled_jobs
-from stacks.minecraft.version_menu import VersionMenu
 from stacks.install.plugins.stack import Plugins
-from stacks.settings import StackSettings
+from stacks.minecraft import admission, players, scheduled_jobs
 from stacks.minecraft.flavours import Flavour, flavour_of
 from stacks.minecraft.folder import LOOPBACK, ServerFolder
 from stacks.minecraft.health import ExternalServer, ServerHealth
@@ -27,8 +25,10 @@ from stacks.minecraft.schedules import Scheduler
 from stacks.minecraft.settings import Schedule, split_address
 from stacks.minecraft.starting import NeedsOperator, Start
 from stacks.minecraft.tick_rate import TickRate
+from stacks.minecraft.version_menu import VersionMenu
 from stacks.minecraft.watcher import ServerWatcher
 from stacks.options import ComponentSettings
+from stacks.settings import StackSettings
 from supervisor.ports import stable_port
 from supervisor.spec import Component, ConsoleError, Launch, Preparation, Run, Stop
 from supervisor.status import State
@@ -219,7 +219,8 @@ class MinecraftStack:
         if not start.server.read_online_mode():
             self._admit_bots(start.folder, None)
         recovered, self._recovered = self._recovered, False
-        if recovered or start.server.read_online_mode() != self.online_mode():  # the gate must learn of a file edited by hand
+        # The gate must learn of a file that was edited by hand.
+        if recovered or start.server.read_online_mode() != self.online_mode():
             self._announce_restore()
         return launch
 

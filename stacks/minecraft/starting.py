@@ -9,17 +9,17 @@ from common.files import NewerFormat, write_atomically
 from stacks.backups import archiver, recovery
 from stacks.backups.jobs import Backups
 from stacks.backups.restoring import Restorer
-from stacks.context import Context, Notice
+from stacks.context import Notice
+from stacks.install.plugins.stack import Plugins
 from stacks.minecraft import admission, properties, world
 from stacks.minecraft.compatibility import Unsupported, objections
 from stacks.minecraft.flavours import flavour_of
-from stacks.minecraft.folder import LOOPBACK, ServerFolder
+from stacks.minecraft.folder import LOOPBACK
 from stacks.minecraft.java_server import Downgrade, java_launch
 from stacks.minecraft.live import SERVER
 from stacks.minecraft.log_rules import EULA_URL
-from stacks.minecraft.properties import PropertiesError
 from stacks.minecraft.planned import PlannedServer
-from stacks.install.plugins.stack import Plugins
+from stacks.minecraft.properties import PropertiesError
 from stacks.sandbox import sandbox_launch
 from storage.errors import BackupError, StoreError, explain
 from supervisor.spec import Blocked, Launch, Preparation
@@ -143,7 +143,11 @@ class Start:
 
     def _write_properties(self) -> None:
         online = self.server.read_online_mode()
-        values = {"server-ip": LOOPBACK, "server-port": str(self.server.access.port), "online-mode": str(online).lower()}
+        values = {
+            "server-ip": LOOPBACK,
+            "server-port": str(self.server.access.port),
+            "online-mode": str(online).lower(),
+        }
         if self.flavour.java:
             values["broadcast-console-to-ops"] = "false"
         if self.settings.seed and not self.folder.has_world():

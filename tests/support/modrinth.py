@@ -19,7 +19,12 @@ def jar_of(name, version="1.0", description="plugin.yml", **more):
 
 def dependency(how, name):
     slug, exact, _ = name.partition("@")
-    return {"project_id": f"id-{slug}", "version_id": name if exact else None, "file_name": None, "dependency_type": how}
+    return {
+        "project_id": f"id-{slug}",
+        "version_id": name if exact else None,
+        "file_name": None,
+        "dependency_type": how,
+    }
 
 
 class Modrinth(ReleaseHost):
@@ -36,9 +41,19 @@ class Modrinth(ReleaseHost):
         return None if answer is None else json.dumps(answer).encode()
 
     def publish(
-        self, title, number="1.0", *, file=None, content=None, needs=(), breaks=(), kind="mod", side="required", **fields
+        self,
+        title,
+        number="1.0",
+        *,
+        file=None,
+        content=None,
+        needs=(),
+        breaks=(),
+        kind="mod",
+        side="required",
+        **fields,
     ):
-        """The project's slug is `title` in lower case, and its id is `id-` and the slug. A version's id is `slug@number`.
+        """The project's slug is `title` in lower case, its id is `id-slug`, and a version's id is `slug@number`.
 
         `needs` and `breaks` hold slugs, or ids of versions. Plugins and data packs are of the kind `mod` too.
         """
@@ -58,7 +73,13 @@ class Modrinth(ReleaseHost):
             "loaders": ["paper"],
             "game_versions": [self.game_version],
             "files": [
-                {"url": self.url + "/sources", "filename": "sources.jar", "primary": False, "hashes": {}, "file_type": None},
+                {
+                    "url": self.url + "/sources",
+                    "filename": "sources.jar",
+                    "primary": False,
+                    "hashes": {},
+                    "file_type": None,
+                },
                 {
                     "url": self.url + path,
                     "filename": file,

@@ -11,9 +11,9 @@ from panel.settings.configuration import OVERLAY
 from panel.tabs.options.review import ReviewBoard
 from panel.tabs.page import Page
 from panel.tabs.render import render
-from stacks.minecraft.version_menu import VersionMenu
 from stacks.minecraft.flavours import FLAVOURS
 from stacks.minecraft.log_rules import EULA_URL
+from stacks.minecraft.version_menu import VersionMenu
 
 
 def build(deck: Deck, page: Page) -> None:

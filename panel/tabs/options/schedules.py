@@ -51,9 +51,7 @@ def build(deck: Deck, page: Page) -> None:
         settings.change_many(deck, page.caller, changes)
         return "", ""
 
-    page.on(
-        button.click, save, [name, action, when, zone, countdown, line], [name, reviews.board]
-    )
+    page.on(button.click, save, [name, action, when, zone, countdown, line], [name, reviews.board])
 
 
 def _schedule(action: str, when: str, zone: str, countdown: str, line: str) -> dict[str, object]:

@@ -6,8 +6,8 @@ import zipfile
 from dataclasses import replace
 
 from stacks.kinds import Demands
-from stacks.settings import StackSettings
 from stacks.minecraft.stack import MinecraftStack
+from stacks.settings import StackSettings
 from tests.support.waiting import wait_for
 
 

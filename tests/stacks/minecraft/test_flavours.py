@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from stacks.minecraft.java_server import heap_mb
-from stacks.minecraft.releases import is_older
 from stacks.minecraft.makers import Sources
+from stacks.minecraft.releases import is_older
 from tests.stacks.minecraft.mirror import NEWEST, UNINSTALLED_JAVA, stand_in_jar
 from tests.stacks.minecraft.rig import level_dat, read_zip, write
 from tests.support.waiting import wait_for

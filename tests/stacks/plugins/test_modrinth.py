@@ -109,7 +109,8 @@ def test_a_dependency_is_installed_in_the_version_that_is_named(site, client):
     site.publish("Shop", needs=["bank@1.0"])
     site.publish("Mall", needs=["bank@2.0"])
     site.publish("Stall", needs=["bank@0.1", "gone@1.0"])
-    assert versions(shop := client.add({}, "shop", "page"))["Bank"] == "1.0"
+    shop = client.add({}, "shop", "page")
+    assert versions(shop)["Bank"] == "1.0"
     assert client.add(shop, "id-bank", "dependency") == shop  # as Update all does
     assert versions(client.add(shop, "mall", "page"))["Bank"] == "2.0"
     assert versions(client.add(client.add({}, "mall", "page"), "shop", "page"))["Bank"] == "2.0"
@@ -121,7 +122,8 @@ def test_an_incompatible_version_rules_out_that_version_alone(site, client):
     site.publish("Storm", "1.0")
     site.publish("Storm", "2.0")
     site.publish("Calm", breaks=["storm@2.0"])
-    assert versions(client.add(calm := client.add({}, "calm", "page"), "storm", "page"))["Storm"] == "1.0"
+    calm = client.add({}, "calm", "page")
+    assert versions(client.add(calm, "storm", "page"))["Storm"] == "1.0"
     with pytest.raises(PluginError, match=r"with Storm 2\.0"):
         client.add(calm, "storm:2.0", "page")
 
