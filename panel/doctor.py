@@ -13,8 +13,7 @@ from brain.resources import memory_limit
 from common.files import NewerFormat
 from common.units import GB, MB
 from panel.access.identity import Access, Mode
-from panel.settings.configuration import Configuration
-from panel.settings.environment import read_environment
+from panel.settings.configuration import Configuration, configuration_here
 from panel.settings.model import Settings, SettingsError
 from stacks.java import java_version
 from stacks.minecraft.flavours import flavour_of
@@ -43,7 +42,7 @@ class Finding(NamedTuple):
 
 def examine() -> list[Finding]:
     try:
-        configuration = Configuration.load(read_environment(os.environ, Path(".env"))).with_stored_overlay()
+        configuration = configuration_here().with_stored_overlay()
     except (SettingsError, NewerFormat, OSError) as error:
         return [Finding(Level.FAIL, "settings", line) for line in str(error).splitlines()]
     settings = configuration.settings

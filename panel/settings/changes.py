@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from panel.settings.configuration import Configuration
-from panel.settings.documents import difference, value_at
+from panel.settings.documents import difference, leaves, value_at
 from panel.settings.keys import TypedKey
 from panel.settings.model import Document, KeyPath
 from panel.settings.words import as_words, label
@@ -37,11 +37,10 @@ def differences(before: Configuration, after: Configuration, mask: Callable[[str
     """Of what is written, so a default is "not set". Secrets are never shown."""
     old, new = before.written(mask), after.written(mask)
     found = []
-    for path in _paths(old, new):
-        was, becomes = value_at(old, path), value_at(new, path)
-        found.append(
-            Difference(path, _shown(was), "removed" if isinstance(was, dict) and becomes is None else _shown(becomes))
-        )
+    for path, becomes in leaves(difference(old, new)):  # a removed entry is one, and an added one each of its values
+        was = value_at(old, path)
+        is_removed = isinstance(was, dict) and becomes is None
+        found.append(Difference(path, _shown(was), "removed" if is_removed else _shown(becomes)))
     for path in dict.fromkeys([*before.keys, *after.keys]):
         if before.keys.get(path) != after.keys.get(path):
             was, becomes = "stored" if path in before.keys else "not set", "new" if path in after.keys else "not set"
@@ -55,18 +54,6 @@ def summary(before: Configuration, after: Configuration) -> str:
     return (", ".join(names[:_MOST_NAMED]) or "the settings") + more
 
 
-def _paths(old: Document, new: Document, path: KeyPath = ()) -> list[KeyPath]:
-    """A removed entry is one difference, while an added one is each of its values."""
-    found = []
-    for key, value in difference(old, new).items():
-        inner = old[key] if isinstance(old.get(key), dict) else {}
-        found += _paths(inner, new[key], (*path, key)) if isinstance(value, dict) and value else [(*path, key)]
-    return found
-
-
 def _shown(value: object) -> str:
-    return (
-        "set up"
-        if isinstance(value, dict) and value
-        else {"true": "on", "false": "off"}.get(str(value)) or as_words(value)
-    )
+    is_entry = isinstance(value, dict) and value
+    return "set up" if is_entry else {"true": "on", "false": "off"}.get(str(value)) or as_words(value)

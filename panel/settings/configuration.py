@@ -1,5 +1,6 @@
 """Lays the four sources over each other, and remembers where each value came from."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,13 +9,12 @@ from typing import Any, Self
 from pydantic import SecretStr, TypeAdapter, ValidationError
 
 from panel.settings import schema, yaml_text
-from panel.settings.documents import as_text, difference, leaves, map_leaves, nested, patched, value_at, without
-from panel.settings.environment import autostart_variable, in_space, override
+from panel.settings.documents import as_text, difference, leaves, nested, patched, value_at, with_value
+from panel.settings.environment import autostart_variable, in_space, override, read_environment
 from panel.settings.keys import TypedKey, address_of
-from panel.settings.model import GAME_DEFAULTS, Document, KeyPath, Settings, SettingsError
+from panel.settings.model import GAME_DEFAULTS, OVERLAY, Document, KeyPath, Settings, SettingsError
 from panel.settings.overlay import check_overlay, read_overlay
 from panel.settings.unused import unused_settings
-from panel.settings.validation import OVERLAY as OVERLAY
 from panel.settings.validation import place_of, validate
 from panel.settings.words import label
 from stacks.context import OVERLAY_FILE
@@ -77,13 +77,13 @@ class Configuration:
             return str((Path.cwd() if path in variables else sources.home) / Path(value).expanduser())
 
         check_overlay(overlay, document, places)
-        document = map_leaves(document, make_absolute)
+        document = nested((path, make_absolute(path, value)) for path, value in leaves(document))
         settings = validate(document, places)
         with_keys = document
         for path, key in self.keys.items():
             address = address_of(settings, path)
             if address == key.address and path not in variables:
-                with_keys = patched(with_keys, nested(path, key.value))
+                with_keys = with_value(with_keys, path, key.value)
             elif address and path not in variables:
                 warnings.append(f"{label(path)} was typed for another address, so it is not sent. Type it again.")
         if with_keys is not document:
@@ -125,9 +125,9 @@ class Configuration:
             if value is None:
                 keys = {other: one for other, one in keys.items() if other[: len(path)] != path}
             if value_at(wanted, path) is not None and path not in self.keys:
-                wanted = patched(wanted, nested(path, None))
+                wanted = with_value(wanted, path, None)
             if value is not None:
-                wanted = patched(wanted, nested(path, as_text(value)))
+                wanted = with_value(wanted, path, as_text(value))
         changed = replace(self, keys=keys).with_overlay(difference(self.sources.base, wanted))
         for path, secret in typed.items():
             if (address := address_of(changed.settings, path)) is None:
@@ -144,7 +144,8 @@ class Configuration:
     def without_change(self, path: KeyPath) -> Self:
         """Forget what the panel has changed at and beneath `path`, so that the file or the default holds again."""
         keys = {other: key for other, key in self.keys.items() if other[: len(path)] != path}
-        return replace(self, keys=keys).with_overlay(without(self.overlay, path))
+        others = ((other, value) for other, value in leaves(self.overlay) if other[: len(path)] != path)
+        return replace(self, keys=keys).with_overlay(nested(others))
 
     def written(self, mask: Callable[[str], str]) -> Document:
         """The file with the panel's changes, and with its secrets hidden."""
@@ -173,6 +174,11 @@ class Configuration:
 
     def values_in_force(self, mask: Callable[[str], str]) -> list[tuple[KeyPath, Any]]:
         return list(leaves(_masked(self.settings.model_dump(mode="json"), mask)))
+
+
+def configuration_here() -> Configuration:
+    """What a panel would read that was started in this folder, with these variables."""
+    return Configuration.load(read_environment(os.environ, Path(".env")))
 
 
 def _read_sources(environment: Mapping[str, str]) -> Sources:
@@ -204,4 +210,4 @@ def _masked(document: Document, mask: Callable[[str], str]) -> Document:
             return [hide(path, item) for item in value]
         return mask(value) if isinstance(value, str) else value
 
-    return map_leaves(document, hide)
+    return nested((path, hide(path, value)) for path, value in leaves(document))

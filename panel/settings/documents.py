@@ -1,6 +1,7 @@
 """Operations on nested mappings. A patch is a JSON merge patch: None deletes a key."""
 
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from panel.settings.model import Document, KeyPath
@@ -28,8 +29,17 @@ def difference(before: Document, after: Document) -> Document:
     return patch
 
 
-def nested(path: KeyPath, value: Any) -> Document:
-    return {path[0]: nested(path[1:], value) if path[1:] else value}
+def nested(values: Iterable[tuple[KeyPath, Any]]) -> Document:
+    """The inverse of `leaves`."""
+    document: Document = {}
+    for (*parents, last), value in values:
+        functools.reduce(lambda inner, key: inner.setdefault(key, {}), parents, document)[last] = value
+    return document
+
+
+def with_value(document: Document, path: KeyPath, value: Any) -> Document:
+    """A mapping is merged into the one that is there."""
+    return patched(document, nested([(path, value)]))
 
 
 def value_at(document: Any, path: KeyPath) -> Any:
@@ -46,13 +56,6 @@ def leaves(document: Document, path: KeyPath = ()) -> Iterator[tuple[KeyPath, An
             yield (*path, key), value
 
 
-def map_leaves(document: Document, change: Callable[[KeyPath, Any], Any], path: KeyPath = ()) -> Document:
-    return {
-        key: map_leaves(value, change, (*path, key)) if isinstance(value, dict) else change((*path, key), value)
-        for key, value in document.items()
-    }
-
-
 def as_text(value: Any) -> Any:
     """The value as it would have been read from YAML."""
     if isinstance(value, dict):
@@ -62,14 +65,3 @@ def as_text(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
     return None if value is None else str(value)
-
-
-def without(document: Document, path: KeyPath) -> Document:
-    """Also without the mappings that held nothing else."""
-    rest = {key: value for key, value in document.items() if key != path[0]}
-    if path[0] not in document or not path[1:]:
-        return rest
-    if not isinstance(document[path[0]], dict):
-        return document
-    inner = without(document[path[0]], path[1:])
-    return {**document, path[0]: inner} if inner else rest

@@ -8,7 +8,7 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 
 from panel.settings import yaml_text
-from panel.settings.documents import nested, patched, value_at
+from panel.settings.documents import value_at, with_value
 from panel.settings.foreign import foreign_variables
 from panel.settings.model import NAMED_SECTIONS, OPTIONAL_COMPONENTS, VARIABLES, Document, KeyPath, SettingsError
 from stacks.settings import KINDS
@@ -55,13 +55,13 @@ def override(document: Document, environment: Mapping[str, str]) -> tuple[Docume
         elsewhere = any(name in _entries(document, other) for other in NAMED_SECTIONS if other != section)
         own = value_at(document, (section, name)) or {}
         if autostart_variable(name) in environment and not elsewhere and isinstance(own, dict) and "kind" not in own:
-            document = patched(document, nested((section, name), entry | own))
+            document = with_value(document, (section, name), entry | own)
     targets = [(variable, path) for variable, key in VARIABLES.items() for path in _expand(document, key)]
     switches = [(autostart_variable(path[-1]), (*path, "autostart")) for path in _component_paths(document)]
     variables = {path: variable for variable, path in targets + switches if variable in environment}
     for path, variable in variables.items():
         if isinstance(value_at(document, path[:-1]), dict | None):  # anything else is an error to be reported
-            document = patched(document, nested(path, environment[variable]))
+            document = with_value(document, path, environment[variable])
     known = [variable for variable, _ in switches] + [autostart_variable(name) for name in OPTIONAL_COMPONENTS]
     return document, variables, list(foreign_variables(environment, [*VARIABLES, *_OTHER_VARIABLES, *known]))
 

@@ -88,25 +88,15 @@ def _advice(typed: str, value: str, ours: Collection[str]) -> str | None:
     if not re.fullmatch(_AMBIGUOUS.get(name, ".*"), value, re.IGNORECASE | re.DOTALL):
         return None
     meaning = (
-        next((one for one in ours if one.replace("_", "") == name.replace("_", "")), None)
-        or _MEANING_OF.get(name)
+        next((one for one in ours if sorted(one.replace("_", "")) == sorted(name.replace("_", ""))), None)
         or _MEANING_OF.get(re.sub(r"^(MINECRAFT|MC)_", "", name))
-        or next((one for one in ours if _is_misspelling(name, one)), None)
+        or next(iter(difflib.get_close_matches(name, ours, n=1, cutoff=0.9)), None)
     )
     if meaning is None and name.endswith("_AUTOSTART"):
         meaning = "It names no component."
     if meaning is None and name.startswith(_OUR_PREFIXES):
         meaning = _setting_named_by(name) or _nearest(name, ours)
     return f"Did you mean {meaning}?" if meaning and " " not in meaning else meaning
-
-
-def _is_misspelling(name: str, ours: str) -> bool:
-    words, right = name.split("_"), ours.split("_")
-    wrong = [(one, other) for one, other in zip(words, right, strict=False) if one != other]
-    if len(words) != len(right) or len(wrong) != 1:
-        return False
-    one, other = wrong[0]
-    return sorted(one) == sorted(other) or difflib.SequenceMatcher(None, one, other).ratio() >= 0.8
 
 
 def _setting_named_by(name: str) -> str | None:

@@ -11,14 +11,13 @@ from pydantic.fields import FieldInfo
 
 from panel.settings import schema
 from panel.settings.configuration import Configuration
-from panel.settings.documents import value_at
+from panel.settings.documents import as_text, value_at
 from panel.settings.model import Document, KeyPath, Settings, SettingsError
 from panel.settings.words import as_words, label, title
 from stacks.options import ComponentSettings
 
 NEW = "*"  # stands for the name of an entry that is yet to be added
 _FLAGS = {"true": "on", "false": "off"}
-_FLAG_SPELLINGS = {**dict.fromkeys(("1", "yes", "on", "true"), "true"), **dict.fromkeys(("0", "no", "off"), "false")}
 
 Widget = Literal["text", "number", "choice", "lines", "pairs", "secret", "fixed"]
 
@@ -73,15 +72,14 @@ def inputs(configuration: Configuration, part: Part, mask: Callable[[str], str])
         if keys == ("kind",) and part.kind:
             continue
         path = (*part.path, *keys)
-        kinds = list(schema.alternatives(field.annotation))
-        widget, choices = _widget(path, kinds)
+        widget, choices = _widget(path, field)
         value = _as_typed(value_at(written, path))
         if path in configuration.variables or widget == "fixed":
             widget, value = "fixed", as_words(in_force.get(path, value or None))
         elif widget == "secret":
             value = "set" if in_force.get(path) else ""
-        elif widget == "choice":
-            value = _FLAG_SPELLINGS.get(value.lower(), value.lower()) if choices == _FLAGS else value.lower()
+        elif widget == "choice" and value:
+            value = as_text(in_force.get(path))
         default = None if field.is_required() else field.get_default(call_default_factory=True)
         is_common = issubclass(part.model, ComponentSettings) and keys[0] in ComponentSettings.model_fields
         found.append(
@@ -105,7 +103,7 @@ def changes_in(configuration: Configuration, part: Part, form: Mapping[str, str]
     changes: dict[KeyPath, object] = {}
     for keys, field in _fields(part.model, ()):
         name, path = json.dumps(keys), (*part.path, *keys)
-        widget, _ = _widget(path, list(schema.alternatives(field.annotation)))
+        widget, _ = _widget(path, field)
         typed = form.get(name, "").replace("\r\n", "\n").strip()
         if widget == "secret":
             if typed or f"forget {name}" in form:
@@ -153,7 +151,8 @@ def _fields(model: type[BaseModel], keys: KeyPath) -> Iterator[tuple[KeyPath, Fi
             yield (*keys, key), field
 
 
-def _widget(path: KeyPath, kinds: list[Any]) -> tuple[Widget, Mapping[str, str]]:
+def _widget(path: KeyPath, field: FieldInfo) -> tuple[Widget, Mapping[str, str]]:
+    kinds = list(schema.alternatives(field.annotation))
     origins = [get_origin(kind) for kind in kinds]
     if schema.is_typed_key(path):
         return "secret", {}

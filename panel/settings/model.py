@@ -17,6 +17,7 @@ from stacks.settings import VARIABLES as STACK_VARIABLES
 
 Document = dict[str, Any]  # the configuration as written: mappings, lists and text
 KeyPath = tuple[str, ...]
+OVERLAY = "changed in the panel"  # the origin of such a value
 
 VARIABLES = {
     "PORT": "panel.port",

@@ -10,28 +10,20 @@ from pydantic_core import ErrorDetails
 from panel.access.identity import CALLERS
 from panel.settings import schema
 from panel.settings.documents import value_at
-from panel.settings.model import NAME_PATTERN, NAMED_SECTIONS, ROUTE_NAMES, Document, KeyPath, Settings, SettingsError
+from panel.settings.model import NAME_PATTERN, NAMED_SECTIONS, OVERLAY, ROUTE_NAMES, Document, KeyPath, Settings, SettingsError
 from panel.settings.words import label
 from supervisor.core import SELF
 
 MAX_PROBLEMS = 20
-OVERLAY = "changed in the panel"
+# By the type of pydantic's error, or by its first word.
 _PLAIN_WORDS = {
-    "bool_parsing": "write 1 or 0, true or false, yes or no, on or off",
-    "int_parsing": "write a whole number",
-    "float_parsing": "write a number",
-    "int_from_float": "write a whole number",
-    "int_type": "write a whole number",
-    "float_type": "write a number",
-    "finite_number": "write a number",
-    "bool_type": "write on or off",
-    "path_type": "write a path",
-    "union_tag_not_found": "expected keys with values here",
+    **dict.fromkeys(("model", "dict", "union"), "expected keys with values here"),
+    **dict.fromkeys(("float", "finite"), "write a number"),
+    "bool": "write 1 or 0, true or false, yes or no, on or off",
+    "int": "write a whole number",
+    "path": "write a path",
     "missing": "this key is required; add it",
-    "model_type": "expected keys with values here",
-    "dict_type": "expected keys with values here",
-    "model_attributes_type": "expected keys with values here",
-    "list_type": "write a list, such as [one, two]",
+    "list": "write a list, such as [one, two]",
     "string_type": "write a single value, in quotes if it holds a colon or brackets",
 }
 _PYDANTICS_WORDS = re.compile(r"^Value error, |^(Input|String|List|Value|Dictionary) (?=should)| after validation")
@@ -100,7 +92,8 @@ def _problem(document: Document, error: ErrorDetails) -> tuple[KeyPath, str]:
     if error["type"] == "string_pattern_mismatch":
         text = _why_no_match(error.get("ctx", {})["pattern"], str(given))
     else:
-        text = _PLAIN_WORDS.get(error["type"]) or _PYDANTICS_WORDS.sub("", error["msg"])
+        plain = _PLAIN_WORDS.get(error["type"]) or _PLAIN_WORDS.get(error["type"].partition("_")[0])
+        text = plain or _PYDANTICS_WORDS.sub("", error["msg"])
     if isinstance(given, str) and error["type"] != "value_error" and not _may_be_secret(path):
         text = f"{given[:80]!r} will not do: {text}"
     return path, text

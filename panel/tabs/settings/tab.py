@@ -11,8 +11,8 @@ from panel.actions import settings
 from panel.deck import Deck
 from panel.settings import forms
 from panel.settings.changes import differences
-from panel.settings.configuration import OVERLAY, Configuration
-from panel.settings.model import VARIABLES, SettingsError
+from panel.settings.configuration import Configuration
+from panel.settings.model import OVERLAY, VARIABLES, SettingsError
 from panel.settings.words import as_words, label
 from panel.tabs.page import Page
 from panel.tabs.render import render
