@@ -88,6 +88,12 @@ class Supervisor:
             self._loop.call(lambda machine: machine.configure(components, wanted))
             self._save_desired()
 
+    def recall_desired_states(self, *names: str) -> None:
+        """These were removed and are about to return, and will be started or stopped as they were."""
+        with self._commands:
+            for name in names:
+                self._desired.recall(name)
+
     def reload_desired_states(self) -> None:
         """Start and stop components to match the saved file, after another program has replaced it."""
         with self._commands:

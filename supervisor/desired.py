@@ -13,6 +13,7 @@ class DesiredStates:
         self.path = path
         self._saved: dict[str, dict[str, bool]] = load_json(path, FORMAT).get("components", {})
         self._written = dict(self._saved)
+        self._forgotten: dict[str, dict[str, bool] | None] = {}
 
     def wanted(self, spec: Component) -> bool:
         """True after Start and false after Stop, unless `autostart` has been changed since."""
@@ -28,7 +29,11 @@ class DesiredStates:
         self._saved[spec.name] = {"wanted": wanted, "autostart": spec.autostart, "explicit": spec.autostart_explicit}
 
     def forget(self, name: str) -> None:
-        self._saved.pop(name, None)
+        self._forgotten[name] = self._saved.pop(name, None)
+
+    def recall(self, name: str) -> None:
+        if saved := self._forgotten.pop(name, None):
+            self._saved[name] = saved
 
     def save(self) -> None:
         if self._saved != self._written:

@@ -1,15 +1,12 @@
 """Talks to a running panel, for the command line."""
 
-import os
-from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 import requests
 import typer
 
 from panel.access.identity import local_url
-from panel.settings.configuration import Configuration
-from panel.settings.environment import read_environment
+from panel.settings.configuration import configuration_here
 from panel.settings.model import SettingsError
 
 # Exit codes. 2 is also what a wrong use of the command gives.
@@ -31,7 +28,7 @@ class PanelClient:
 
     def __init__(self, url: str | None = None) -> None:
         try:
-            settings = Configuration.load(read_environment(os.environ, Path(".env"))).settings.panel
+            settings = configuration_here().settings.panel
         except SettingsError as error:
             fail(str(error), REFUSED)
         self.url = (url if "://" in url else f"http://{url}").rstrip("/") if url else local_url(settings)

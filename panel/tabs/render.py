@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from panel.settings.words import for_the_page
 from supervisor.status import State
 
 reader_zone: ContextVar[tzinfo | None] = ContextVar("reader_zone", default=None)  # None is the panel's own
@@ -55,7 +56,7 @@ _environment = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_environment.filters.update(duration=duration, clock=clock, symbol=_SYMBOLS.get)
+_environment.filters.update(duration=duration, clock=clock, symbol=_SYMBOLS.get, for_the_page=for_the_page)
 
 
 def render(template: str, **values: Any) -> str:

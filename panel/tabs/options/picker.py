@@ -7,7 +7,7 @@ import gradio as gr
 
 from common.errors import InstallFailed, Refused
 from panel.deck import Deck
-from panel.settings.configuration import OVERLAY
+from panel.settings.model import OVERLAY
 from panel.tabs.options.review import ReviewBoard
 from panel.tabs.page import Page
 from panel.tabs.render import render
