@@ -18,7 +18,7 @@ def show(deck: Deck, caller: Caller) -> list[dict[str, Any]]:
 
 @action(Role.OWNER)
 def add_user(deck: Deck, caller: Caller, name: str, role: str, password: str) -> None:
-    """Let a person log in, as a viewer, an operator or an owner."""
+    """Let a person log in, as a viewer or an operator."""
     if deck.access.mode is not Mode.PASSWORD:
         raise Refused("Without PANEL_PASSWORD nobody is asked to log in, so an account would do nothing. Set it first.")
     name = deck.access.accounts.add_user(name, role, password)

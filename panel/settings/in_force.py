@@ -9,7 +9,7 @@ from dataclasses import replace
 from panel.settings.changes import MAX_UNDO, Undoable, summary
 from panel.settings.configuration import Configuration
 from panel.settings.keys import KeyStore
-from panel.settings.model import Document, Settings, SettingsError
+from panel.settings.model import NAMED_SECTIONS, Document, Settings, SettingsError
 from panel.settings.overlay import write_overlay
 from stacks.assembly import Draft
 from stacks.context import OVERLAY_FILE
@@ -54,11 +54,16 @@ class InForce:
                 self.undoable.append(Undoable(secrets.token_hex(8), what, before.overlay, before.keys))
                 self._record(f"Changed in the panel: {what}.", actor)
 
-    def undo(self, change_id: str, actor: str | None) -> None:
+    def undone(self, change_id: str) -> Configuration:
+        """What `undo` would put in force."""
         with self._changing:
             if not self.undoable or self.undoable[-1].id != change_id:
                 raise SettingsError("That change has been undone, or another has followed it. Look again.")
-            self._adopt(self.undoable[-1].applied_to(self.configuration))
+            return self.undoable[-1].applied_to(self.configuration)
+
+    def undo(self, change_id: str, actor: str | None) -> None:
+        with self._changing:
+            self._adopt(self.undone(change_id), is_undo=True)
             self._record(f"Undid the change of {self.undoable.pop().what}.", actor)
 
     def replace_overlay(self, changes: Document, actor: str | None) -> None:
@@ -122,7 +127,7 @@ class InForce:
         configuration = self.configuration
         return [*filter(None, [self.trouble]), *configuration.warnings, *self.keys.warnings(configuration.settings)]
 
-    def _adopt(self, configuration: Configuration) -> None:
+    def _adopt(self, configuration: Configuration, *, is_undo: bool = False) -> None:
         draft = self.draft(configuration)
         try:
             if self.trouble:
@@ -132,6 +137,8 @@ class InForce:
             write_overlay(self._file, configuration.overlay)
         except OSError as error:
             raise SettingsError(f"Cannot save the change to {self._file}: {error.strerror}.") from None
+        in_file = {name for section in NAMED_SECTIONS for name in configuration.sources.base.get(section, ())}
+        self._supervisor.recall_desired_states(*(name for name in draft.plan.added if is_undo or name in in_file))
         self._put(configuration, draft)
 
     def _put(self, configuration: Configuration, draft: Draft) -> None:

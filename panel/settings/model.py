@@ -128,6 +128,14 @@ class Settings(StackSettings):
                 raise ValueError(f"each of several phones needs a {key} of its own")
         return self
 
+    @model_validator(mode="after")
+    def _check_ports(self) -> Self:
+        listeners = {name: entry for name, entry in (self.relays | self.phones).items() if hasattr(entry, "port")}
+        for name, entry in listeners.items():
+            if (entry.port or self.minecraft.port) == self.panel.port:
+                raise ValueError(f"the port {self.panel.port} of {name} is Craftdeck's own; choose another")
+        return self
+
     @property
     def mode(self) -> str:
         return "server-only" if self.brain.server_only else "local-brain"

@@ -10,7 +10,16 @@ from pydantic_core import ErrorDetails
 from panel.access.identity import CALLERS
 from panel.settings import schema
 from panel.settings.documents import value_at
-from panel.settings.model import NAME_PATTERN, NAMED_SECTIONS, OVERLAY, ROUTE_NAMES, Document, KeyPath, Settings, SettingsError
+from panel.settings.model import (
+    NAME_PATTERN,
+    NAMED_SECTIONS,
+    OVERLAY,
+    ROUTE_NAMES,
+    Document,
+    KeyPath,
+    Settings,
+    SettingsError,
+)
 from panel.settings.words import label
 from supervisor.core import SELF
 
@@ -37,7 +46,7 @@ def validate(document: Document, places: Mapping[KeyPath, str]) -> Settings:
     except ValidationError as error:
         for details in error.errors()[:MAX_PROBLEMS]:
             path, text = _problem(document, details)
-            item = places.get((*path, str(details["loc"][-1]))) if isinstance(details["loc"][-1], int) else None
+            item = places.get((*path, *(str(index) for index in details["loc"][-1:] if isinstance(index, int))))
             problems.append(locate(path, text, {**places, path: item} if item and _is_line(places[path]) else places))
     if problems:
         raise SettingsError("\n".join(dict.fromkeys(problems[:MAX_PROBLEMS])))
@@ -47,9 +56,10 @@ def validate(document: Document, places: Mapping[KeyPath, str]) -> Settings:
 def locate(path: KeyPath, text: str, places: Mapping[KeyPath, str]) -> str:
     """The problem with its place: a line and the key that is typed there, a variable, or a field of the page."""
     place, text = place_of(path, text, places), f"{text.rstrip('.')}{'' if text.endswith('?') else '.'}"
-    if place and _is_line(place):
-        return f"{place}: {'.'.join(path)}: {text}"
-    return f"{label(path) if place in (None, OVERLAY) else place}: {text}"
+    where = (
+        [place, ".".join(path)] if place and _is_line(place) else [label(path) if place in (None, OVERLAY) else place]
+    )
+    return ": ".join([*filter(None, where), text])
 
 
 def place_of(path: KeyPath, text: str, places: Mapping[KeyPath, str]) -> str | None:

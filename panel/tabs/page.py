@@ -24,6 +24,7 @@ from common.units import MB
 from panel.callers import Caller, NotAllowed, Role, open_to
 from panel.gradio_internals import current_caller, event_data, source_of
 from panel.refusals import REFUSALS
+from panel.settings.words import for_the_page
 from panel.tabs.navigation import Navigation, run_while_shown
 from panel.tabs.render import render, set_reader_zone
 
@@ -33,11 +34,18 @@ REFRESH_SECONDS = 1
 QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
 
 # A button with data-action reports its data- attributes, and the fields of its form. With data-confirm it asks first.
+# One with data-copy copies the text of the element with that id.
 _REPORT_CLICKS = """
 element.addEventListener('click', (event) => {
-  const button = event.target.closest('button[data-action]');
+  const button = event.target.closest('button[data-action], button[data-copy]');
   if (!button) return;
   event.preventDefault();
+  if (button.dataset.copy) {
+    getSelection().selectAllChildren(document.getElementById(button.dataset.copy));
+    // navigator.clipboard is missing without TLS, and in a frame.
+    return button.toggleAttribute('data-copied', document.execCommand('copy'));
+  }
+  if (event.detail > 1) return;  // the second half of a double click
   if (button.form && !button.formNoValidate && !button.form.reportValidity()) return;
   if (button.dataset.confirm && !confirm(button.dataset.confirm)) return;
   trigger('click', [...(button.form ? new FormData(button.form) : []), ...Object.entries(button.dataset)]);
@@ -199,7 +207,8 @@ class Page:
 
         For a click that has inputs or outputs, give no `act`, and use `on(board.click, ..., with_click=True)`.
         """
-        board = gr.HTML(js_on_load=_REPORT_CLICKS, apply_default_css=False, elem_classes="deck-board", **options)
+        classes = ["deck-board", *options.pop("elem_classes", "").split()]
+        board = gr.HTML(js_on_load=_REPORT_CLICKS, apply_default_css=False, elem_classes=classes, **options)
 
         def without_text(click: Mapping[str, str]) -> None:
             assert act
@@ -239,7 +248,7 @@ class Page:
 
     def _ask(self, question: Question) -> str:
         self._questions[self.caller.name] = (number := secrets.token_hex(8)), question
-        return render("question.html", text=str(question), id=number)
+        return render("question.html", text=for_the_page(str(question)), id=number)
 
     def _go_ahead(self, click: Mapping[str, str]) -> str:
         number, question = self._questions.pop(self.caller.name, (None, None))
@@ -327,7 +336,7 @@ def _one_for_each(outputs: Sequence[Component], result: Any) -> list[Any]:
 
 def _refusal(error: Exception, refusals: tuple[type[Exception], ...]) -> str:
     if isinstance(error, REFUSALS + refusals):
-        return _toast(str(error), done=False)
+        return _toast(for_the_page(str(error)), done=False)
     _logger.error("An action on the page failed.", exc_info=error)
     return _toast(f"Craftdeck itself is at fault ({type(error).__name__}). The host's log has the details.", done=False)
 

@@ -133,6 +133,22 @@ def test_a_service_of_the_file_that_was_removed_can_be_brought_back(open_deck):
     assert ("map" in deck.supervisor.statuses(), deck.configuration.overlay) == (True, {})
 
 
+def test_a_component_that_returns_is_started_or_stopped_as_it_was(open_deck, tmp_path):
+    (tmp_path / "craftdeck.yaml").write_text(FILE.replace(", autostart: off", ""))
+    deck = open_deck()
+    deck.supervisor.stop("map")
+    for bring_back in (
+        lambda: deck.undo(deck.in_force.undoable[-1].id),
+        lambda: settings.revert(deck, ADMIN, "services"),
+    ):
+        deck.change("services", None)
+        bring_back()
+        assert {name: status.wanted for name, status in deck.supervisor.statuses().items()} == {
+            "map": False,
+            "web": True,
+        }
+
+
 def test_a_changed_folder_of_backups_is_refused_until_a_restart(open_deck, tmp_path):
     deck = open_deck()
     (tmp_path / "craftdeck.yaml").write_text(FILE + "backups: {folder: bucket}\n")

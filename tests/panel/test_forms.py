@@ -8,6 +8,7 @@ import pytest
 from panel.settings import forms
 from panel.settings.configuration import Configuration
 from panel.settings.model import SettingsError
+from panel.settings.words import for_the_page
 from stacks.settings import KINDS
 
 NOT_FOR_OPERATORS = re.compile(
@@ -57,6 +58,29 @@ def test_each_widget_gives_its_type_and_shows_its_origin(configuration):
     assert (server["Java"].widget, server["Flavour"].widget, "paper" in server["Flavour"].choices) == (
         *("fixed", "choice", True),
     )
+
+
+@pytest.mark.parametrize("title", ["Relay a-gate", "Relay a-viaproxy", "Server"])
+def test_nothing_may_take_the_panels_own_port(configuration, title):
+    with pytest.raises(SettingsError, match=r"^the port 7860 of a-.* is Craftdeck's own"):
+        fill(configuration, title, port="7860")
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("Set MINECRAFT_VERSION to 1.19.", "Set “Server \u203a Version” (Settings tab) to 1.19."),
+        ("Set RELAY_ALLOW_OFFLINE=1.", "Set “Relay \u203a Allow offline: on” (Settings tab)."),
+        ("Set minecraft.online_mode.", "Set “Server \u203a Online mode” (Settings tab)."),
+        ("Check ALERT_URLS.", "Check “Alerts \u203a Addresses” (Settings tab)."),
+        ("Change MINECRAFT_SEED, which is set.", None),
+        ("Set PANEL_INSTALLS=1, BACKUP_DIR, minecraft.java or HF_TOKEN.", None),
+        ("Did you mean MINECRAFT_FLAVOUR? See https://minecraft.port/ and minecraft.net.", None),
+    ],
+)
+def test_the_page_names_a_setting_by_its_place_if_it_can_be_changed_there(monkeypatch, text, shown):
+    monkeypatch.setenv("MINECRAFT_SEED", "1")
+    assert for_the_page(text) == (shown or text)
 
 
 def test_a_new_entry_does_not_take_a_name_in_use(configuration):

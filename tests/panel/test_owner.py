@@ -1,10 +1,12 @@
 """What the owner sets up from the page, in Chromium."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.panel.services import SERVICES
-from tests.support.browser import card, open_tab, select_tab
+from tests.support.browser import await_refreshes, card, open_tab, select_tab
 from tests.support.panel import Panel
 
 pytestmark = pytest.mark.slow
@@ -46,6 +48,8 @@ def test_a_form_shows_its_plan_first_and_can_be_undone(page, panel):
     panel.wait_for_state("echo", "running", other_than_pid=pid)
     expect(form).to_contain_text("Changed here")
     press(page, "Undo")
+    expect(outcome).to_contain_text("Restarts echo")
+    press(page, "Apply")
     expect(timeout).to_have_value("")
 
     form = open_form(page, "Brain \u203a Remote")
@@ -88,6 +92,21 @@ def test_the_editor_asks_before_it_removes_or_discards_and_a_removed_service_com
     expect(editor).to_contain_text("follower")
 
 
+def test_a_token_is_in_view_on_a_phone_and_copied_with_an_assistants_settings(browser, panel):
+    with browser.new_context(viewport={"width": 360, "height": 640}, permissions=["clipboard-read"]) as context:
+        page = open_tab(context.new_page(), panel, "Accounts")
+        page.locator("#add-token").get_by_label("Name").fill("Assistant")
+        page.get_by_role("button", name="Make the token").dblclick()
+        expect(token := page.locator(".deck-token")).to_be_in_viewport(ratio=1)
+        await_refreshes(page)
+        expect(page.get_by_role("alert")).to_have_count(0)
+        press(page, "Copy the token")
+        assert page.evaluate("navigator.clipboard.readText()") == token.inner_text()
+        press(page, "Copy the MCP settings")
+        server = json.loads(page.evaluate("navigator.clipboard.readText()"))["mcpServers"]["craftdeck"]
+        assert (server["url"], panel.get("/status", headers=server["headers"]).ok) == (f"{panel.url}/mcp", True)
+
+
 def test_a_first_step_refuses_a_bad_address_in_plain_words(page, panel):
     open_tab(page, panel)
     page.get_by_label("Address for alerts").fill("nonsense")
@@ -104,6 +123,7 @@ def test_a_viewer_is_added_sees_no_controls_outlasts_a_restart_and_is_shut_out(b
     page.locator("#add-token").get_by_label("Name").fill("monitor")
     press(page, "Make the token")
     token = {"X-API-Key": page.locator(".deck-token").inner_text()}
+    press(page, "Hide it")
 
     vera = browser.new_context().new_page()
     vera.goto(panel.url)

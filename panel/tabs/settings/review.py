@@ -9,8 +9,9 @@ from panel.deck import Deck
 from panel.settings.changes import Difference, differences
 from panel.settings.configuration import Configuration
 from panel.settings.model import SettingsError
-from panel.settings.words import label
+from panel.settings.words import for_the_page, label
 from panel.tabs.render import render
+from supervisor.ports import holder_of
 
 MAX_OPEN = 20
 
@@ -21,6 +22,7 @@ class Proposal:
     apply: Callable[[], object]
     replaces_editor: bool = False
     warning: str | None = None
+    done: str = "Applied."
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Reviews:
         before = list(self._deck.in_force.undoable)
         proposal.apply()
         made = [change.id for change in list(self._deck.in_force.undoable)[-1:] if change not in before]
-        return outcome(done="Applied.", id=next(iter(made), None)), proposal.replaces_editor
+        return outcome(done=proposal.done, id=next(iter(made), None)), proposal.replaces_editor
 
     def _review(self, proposal: Proposal) -> _Review:
         current, proposed = self._deck.configuration, proposal.preview()
@@ -68,13 +70,16 @@ class Reviews:
             for one in found
             if one.path in proposed.variables
         ]
+        for one in found:
+            if one.path[-1] == "port" and one.after.isdecimal() and (holder := holder_of(int(one.after))):
+                warnings.append(f"Port {one.after} is in use by {holder}.")
         if removed := [label(one.path) for one in found if one.after == "removed"]:
             warnings.append(f"This removes {', '.join(removed[:20])}. You can undo that afterwards.")
-        return _Review(found, plan.sentences(), warnings)
+        return _Review(found, [*map(for_the_page, plan.sentences())], [*map(for_the_page, warnings)])
 
 
 def refusal(deck: Deck, error: SettingsError) -> str:
-    return outcome(problems=deck.supervisor.masked(str(error)).splitlines())
+    return outcome(problems=for_the_page(deck.supervisor.masked(str(error))).splitlines())
 
 
 def outcome(**values: object) -> str:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import gradio as gr
@@ -38,7 +39,7 @@ def build(deck: Deck, page: Page) -> None:
             reload = gr.Button("Read the file again")
     with gr.Accordion("Every value, and where it comes from", open=False):
         _build_table(deck, page)
-    sheet = page.board(elem_id="settings-outcome")
+    sheet = page.board(elem_id="settings-outcome", elem_classes="deck-sheet")
     original = gr.Textbox(visible=False)  # the editor's text before any typing
     texts = [original, editor]
 
@@ -73,8 +74,8 @@ def build(deck: Deck, page: Page) -> None:
             if click.get("action") == "apply":
                 shown, replaces_editor = reviews.apply(click["id"])
             elif click.get("action") == "undo":
-                settings.undo(deck, page.caller, click["id"])
-                shown = outcome(done="Undone.")
+                undo = partial(settings.undo, deck, page.caller, click["id"])
+                shown = reviews.show(Proposal(partial(deck.in_force.undone, click["id"]), undo, done="Undone."))
             elif click.get("action") in ("form", "remove", "revert"):
                 shown = reviews.show(proposing(_change_asked_for(deck, click)))
         except SettingsError as error:
