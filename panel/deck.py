@@ -160,6 +160,7 @@ class Deck:
         self.access.logins.load()
         self.supervisor.reload_desired_states()
         self.stacks.programs.load()
+        self.brain.reload()
         self.in_force.load_stored()
 
     def _draft(self, settings: Settings) -> Draft:

@@ -82,12 +82,11 @@ def test_a_program_from_git_comes_back_after_a_wipe_as_it_was(host, repository):
     programs.install(deck, ADMIN, "map", "", "echo made > built", START)
     prints(host, "made one")
 
-    wait_for(lambda: list(host.store.rglob("program-*")))
     host.wipe()
     host.start()
     prints(host, "made one")
+    next(host.data.glob("blobs/program-*")).unlink()  # so it is fetched again, at its commit
     host.wipe()
-    next(host.store.rglob("program-*")).unlink()  # so it is fetched again, at its commit
     deck = host.start(PANEL_INSTALLS=1)
     prints(host, "made one")
     (host.data / "programs" / "map" / "built").write_text("kept")
