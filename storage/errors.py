@@ -29,6 +29,10 @@ class Taken(StoreError):
     """Somebody else has created the object that was to be created exclusively."""
 
 
+class Exposed(StoreError):
+    """Anyone can read the bucket."""
+
+
 class Damaged(BackupError):
     """What was read is not what was written."""
 

@@ -101,12 +101,14 @@ class Lease:
             # A mount would bring a knock too late, so there every look is followed by a beat.
             if self._lag or top.name + _KNOCK in names or top.name not in names:
                 self._beat(top._replace(number=top.number + 1), names)
-            return self._renew(began)
+            self._renew(began)
+            return
         self._span = None
         if top and not self._is_gone(top, began):
-            return self._knock(top, began)
-        self.waiting, self.looked, self._contested_since = False, True, None
-        self._claim(top.term + 1 if top else 1, began, names)
+            self._knock(top, began)
+        else:
+            self.waiting, self.looked, self._contested_since = False, True, None
+            self._claim(top.term + 1 if top else 1, began, names)
 
     def release(self, last_written: Iterable[str]) -> None:
         """The next holder waits until it can see `last_written`, so that it does not begin from something older."""

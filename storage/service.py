@@ -9,7 +9,8 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
-from storage.errors import BackupError, StoreError, explain
+from common.units import HOUR
+from storage.errors import BackupError, Exposed, StoreError, explain
 from storage.lease import BEAT_SECONDS, Lease, has_died, process_name
 from storage.state import State
 from storage.store import Store
@@ -48,7 +49,8 @@ class Storage:
             self.store, data, table or Table(), self.writer, lambda text: say(text, False)
         )
         self._troubles: dict[str, tuple[str, float]] = {}  # by job: the last failure, and when the first was
-        self._alerted = self._caught_up = False
+        self._alerted = self._caught_up = self._is_private = False
+        self._inspect_at = self._sweep_at = 0.0
         self._first_read, self._closed, self._wake = threading.Event(), threading.Event(), threading.Event()
         self._threads: list[threading.Thread] = []
 
@@ -76,7 +78,7 @@ class Storage:
     @property
     def tenure(self) -> float | None:
         """None unless we may write and prune. It changes whenever another panel may have done so meanwhile."""
-        return (self._lease.tenure if self._caught_up else None) if self._lease else 0
+        return (self._lease.tenure if self._caught_up and self._is_private else None) if self._lease else 0
 
     @property
     def settled(self) -> bool:
@@ -164,6 +166,8 @@ class Storage:
             began, before = time.monotonic(), (self._lease.tenure, self._lease.waiting, self._lease.looked)
             was_contested = self._lease.is_contested
             self._attempt("lease", self._lease.step)
+            if self._lease.tenure is not None and began >= self._inspect_at:
+                self._attempt("privacy", self._require_private)
             if self._lease.is_contested and not was_contested:
                 self._say(self.problems()[-1], before[0] is not None)
             if before != (self._lease.tenure, self._lease.waiting, self._lease.looked):
@@ -180,7 +184,7 @@ class Storage:
             self._wake.clear()
             if self._closed.is_set():
                 return
-            pause = _BUCKET_FETCH_SECONDS if self.store.protocol and self.tenure is not None else BEAT_SECONDS
+            pause = _BUCKET_FETCH_SECONDS if self.store.protocol and self._lease.tenure is not None else BEAT_SECONDS
             if woken or time.monotonic() - fetched_at > (_WAITING_POLL_SECONDS if self.unreadable else pause):
                 fetched_at = time.monotonic()
                 self._attempt("fetch", self._catch_up)
@@ -208,11 +212,24 @@ class Storage:
         while not self._closed.wait(BEAT_SECONDS if "large files" in self._troubles else _POLL_SECONDS / 4):
             self._attempt("large files", self._transfer)
 
+    def _require_private(self) -> None:
+        assert self.store
+        self._inspect_at = time.monotonic() + (4 * BEAT_SECONDS if "privacy" in self._troubles else 0)
+        try:
+            self.store.require_private()
+        except Exposed:
+            self._is_private = False
+            raise
+        self._is_private, self._inspect_at = True, time.monotonic() + HOUR
+
     def _transfer(self) -> None:
         assert self.store and self._state
         self._state.transfer(alone=self.readable, may_write=self.tenure is not None)
         if self.tenure is not None and self.settled:
             self._state.tidy()
+            if time.monotonic() >= self._sweep_at:
+                self._sweep_at = time.monotonic() + HOUR
+                self.store.sweep()
 
     def _attempt(self, job: str, work: Callable[[], None]) -> None:
         try:

@@ -1,16 +1,14 @@
-"""Named objects in a folder or a bucket, through fsspec. Each is written once, front to back, and never renamed.
+"""Named objects in a folder or a bucket. Each is written once, front to back, and never renamed.
 
 Every call runs on a thread of its own and is given up at a deadline, since a call to a mount can hang for ever.
 """
 
-import builtins
 import contextlib
 import errno
 import io
 import math
 import os
 import pkgutil
-import stat
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -19,12 +17,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TypeVar
 
-import fsspec
 import psutil
-from fsspec.implementations.local import LocalFileSystem
 
 from common.units import MB
-from storage.errors import Missing, NoAnswer, StoreError, StoreFull, Taken
+from storage.backend import Backend
+from storage.errors import Exposed, Missing, NoAnswer, StoreError, StoreFull, Taken
+from storage.folder import Folder
 
 DEADLINE_SECONDS = 20.0
 MOUNT_LAG_SECONDS = 60.0  # a bucket mount uploads up to 30 s late, and lists up to 30 s late
@@ -32,11 +30,13 @@ _CLOSING_DEADLINE_SECONDS = 8.0
 _SLOWEST_BYTES_A_SECOND = 256 << 10
 _MAX_HUNG_CALLS = 64
 _REMEMBER_SECONDS = 120
-_DELETED_AT_ONCE = 1000
 _BLOCK = 8 * MB
-_FILESYSTEMS = {"s3": "s3fs:S3FileSystem", "hf": "storage.hub:HubBucket"}  # each takes long to import
-_WHEN_REQUIRED = {"request_checksum_calculation": "when_required", "response_checksum_validation": "when_required"}
-_OPTIONS = {"s3": {"config_kwargs": _WHEN_REQUIRED, "default_block_size": _BLOCK}}  # as the Hub's S3 endpoint needs
+_BUCKETS = {"s3": "storage.s3:S3Bucket", "hf": "storage.hub:HubBucket"}  # each takes long to import
+_PROBE = "craftdeck/probe"
+_FOLDER_FIXES = {
+    errno.EACCES: "Let the panel's user write there, or change BACKUP_DIR.",
+    errno.EROFS: "Mount it for writing, or change BACKUP_DIR.",
+}
 
 _T = TypeVar("_T")
 
@@ -50,14 +50,18 @@ class Entry(NamedTuple):
 class Store:
     """`location` is a path, `s3://bucket/path` or `hf://buckets/owner/name/path`."""
 
-    def __init__(self, location: str | Path, *, create_parents: bool = False, filesystem: Any = None) -> None:
+    def __init__(
+        self, location: str | Path, *, create_parents: bool = False, filesystem: Backend | None = None
+    ) -> None:
         self.location = str(location).rstrip("/") or "/"
         self.protocol, _, self._root = self.location.rpartition("://")
         self.deadline = DEADLINE_SECONDS
         self.clock: Callable[[], float] = time.monotonic
-        self._create_parents = create_parents
-        self._given = self._filesystem = filesystem
-        self._bucket_exists = filesystem is not None
+        self._is_bucket = bool(self.protocol) and filesystem is None
+        self._backend: Any = filesystem
+        if not self.protocol and filesystem is None:
+            self._backend = Folder(Path(self._root), create_parents=create_parents)
+        self._opening = threading.Lock()
         self._hung: set[Future[Any]] = set()
         self._closing = self._given_up = False
         self._changes: dict[str, tuple[float, Entry | None]] = {}  # ours, until a listing shows them
@@ -100,23 +104,23 @@ class Store:
     def write(self, name: str, data: bytes, *, exclusive: bool = False) -> None:
         """`exclusive` raises Taken if the object exists. Only a store with conditional writes is sure to notice."""
         mode = "create" if exclusive else "overwrite"
-        self._call("write to", lambda: self._fs().pipe_file(self._prepare(name), data, mode=mode), len(data))
+        self._call("write to", lambda: self._fs().pipe_file(self._path(name), data, mode), len(data))
         self._changes[name] = (self.clock(), Entry(len(data)))
 
     @contextlib.contextmanager
     def writer(self, name: str) -> Iterator[BinaryIO]:
         """For an object too large for memory. If the body fails, nothing is left."""
-        file = self._call("write to", lambda: self._fs().open(self._prepare(name), "wb"))
+        file = self._call("write to", lambda: self._fs().open(self._path(name)))
         raw = _Writer(lambda data: self._call("write to", lambda: file.write(data), len(data)))
         stream = io.BufferedWriter(raw, _BLOCK)
         try:
             yield stream
             stream.flush()
-            self._call("write to", lambda: _close(file), raw.size)  # the Hub uploads all of it now
+            self._call("write to", file.finish, min(raw.size, 128 * MB))  # the Hub sends up to that much now
         except BaseException:
             raw.close()
             with contextlib.suppress(StoreError):
-                self._call("write to", lambda: _abandon(file))
+                self._call("write to", file.abort)
             with contextlib.suppress(StoreError):
                 self.delete(name)
             raise
@@ -124,11 +128,28 @@ class Store:
 
     def delete(self, *names: str) -> None:
         """A bucket takes many names in one request."""
-        size = _DELETED_AT_ONCE if len(names) > 1 and not self._given and self.protocol else 1
-        for batch in (names[start : start + size] for start in range(0, len(names), size)):
+        paths = list(map(self._path, names))
+        if self._is_bucket and paths:
+            self._call("delete from", lambda: self._fs().rm_files(paths), len(paths) << 16)
+        for path in () if self._is_bucket else paths:
             with contextlib.suppress(Missing):
-                self._call("delete from", partial(self._remove, [self._path(name) for name in batch]))
-            self._changes |= dict.fromkeys(batch, (self.clock(), None))
+                self._call("delete from", partial(self._fs().rm_file, path))
+        self._changes.update(dict.fromkeys(names, (self.clock(), None)))
+
+    def require_private(self) -> None:
+        """Raises Exposed for a bucket that anyone can read. Of a mounted one, nobody can tell us."""
+        if self._is_bucket:
+            self.write(_PROBE, b"Only its owner should be able to read this.\n")
+            if self._call("check", lambda: self._fs().is_public(self._path(_PROBE))):
+                raise Exposed(
+                    f"Anyone can read {self.location}, so nothing is stored there: it would give away the world, the "
+                    "accounts and the logs. Make the bucket private, and storing goes on by itself."
+                )
+
+    def sweep(self) -> None:
+        """Remove what a bucket would bill though no listing shows it. Only the holder of the lease may."""
+        if self._is_bucket:
+            self._call("tidy", lambda: self._fs().sweep(self._root), 64 * MB)
 
     def free_bytes(self) -> float:
         """Infinite for a store that states no size."""
@@ -150,51 +171,23 @@ class Store:
         return next((mounts[str(path)] for path in (root, *root.parents) if str(path) in mounts), "")
 
     def _fs(self) -> Any:
-        if self._filesystem is None:
-            kind = pkgutil.resolve_name(_FILESYSTEMS[self.protocol]) if self.protocol else _Folder
-            options = _OPTIONS.get(self.protocol, {})
-            self._filesystem = kind(skip_instance_cache=True, use_listings_cache=False, **options)
-        return self._filesystem
+        with self._opening:
+            self._backend = self._backend or pkgutil.resolve_name(_BUCKETS[self.protocol])()
+        return self._backend
 
     def _path(self, name: str) -> str:
         return f"{self._root}/{name}".rstrip("/")
 
-    def _remove(self, paths: "builtins.list[str]") -> None:
-        self._fs().rm_file(paths[0]) if len(paths) == 1 else self._fs().rm(paths)
-
-    def _prepare(self, name: str) -> str:
-        if not self.protocol:
-            self._require_root()
-            Path(self._path(name)).parent.mkdir(parents=True, exist_ok=True)
-        return self._path(name)
-
-    def _require_root(self) -> None:
-        """A missing bucket, or a missing parent folder, is a store that is not there, and not an empty one."""
-        if not self.protocol:
-            Path(self._root).mkdir(parents=self._create_parents, exist_ok=True)
-        elif not self._bucket_exists:
-            bucket = "/".join(self._root.split("/")[: 3 if self.protocol == "hf" else 1])
-            self._bucket_exists = self._fs().exists(bucket)
-            if not self._bucket_exists:
-                self._filesystem = self._given  # it would remember that there is none
-                raise OSError(f"there is no bucket {bucket}, or no right to read it")
-
     def _list(self, folder: str) -> dict[str, Entry]:
-        try:
-            rows = self._fs().ls(self._path(folder), detail=True, refresh=True)
-        except FileNotFoundError:
-            self._require_root()
-            return {}
+        rows = self._fs().ls(self._path(folder))
         return {
-            row["name"].rpartition("/")[2]: Entry(row["size"], row.get("ETag") or row.get("mtime"), row.get("problem"))
-            for row in rows
-            if row["type"] != "directory"
+            row["name"].rpartition("/")[2]: Entry(row["size"], row.get("version"), row.get("problem")) for row in rows
         }
 
     def _call(self, verb: str, work: Callable[[], _T], size: int = 0) -> _T:
         try:
             return work() if self.deadline == math.inf else self._in_time(work, size / _SLOWEST_BYTES_A_SECOND)
-        except Exception as error:  # each fsspec backend has errors of its own
+        except Exception as error:  # a library beneath may raise anything
             raise self._explain(verb, error) from error
 
     def _in_time(self, work: Callable[[], _T], extra_seconds: float) -> _T:
@@ -222,58 +215,21 @@ class Store:
         return call.result()
 
     def _explain(self, verb: str, error: Exception) -> StoreError:
+        failed = f"Cannot {verb} the backups in {self.location}"
+        if isinstance(error, StoreError):
+            return type(error)(f"{failed}. {error}")
         number, cause = getattr(error, "errno", None), getattr(error, "strerror", None) or str(error)[:300]
-        if number in (errno.ENOSPC, errno.EDQUOT):
+        if number in (errno.ENOSPC, errno.EDQUOT) and not self._is_bucket:
             return StoreFull(f"The disk is full at {self.location}. Delete old backups, or give BACKUP_DIR more room.")
-        fix = {"s3": "the AWS_ variables", "hf": "HF_TOKEN"}.get(self.protocol, "that it is mounted")
         kind = StoreError
         if isinstance(error, TimeoutError):
             kind = NoAnswer
         elif isinstance(error, FileNotFoundError) and verb.startswith(("read", "delete")):
             kind = Missing
-        elif verb == "write to" and (isinstance(error, FileExistsError) or "pre-condition" in cause):
+        elif isinstance(error, FileExistsError) and verb == "write to":
             kind = Taken
-        cause = cause.rstrip(".") or type(error).__name__
-        return kind(f"Cannot {verb} the backups in {self.location}: {cause}. Check BACKUP_DIR, and {fix}.")
-
-
-class _Folder(LocalFileSystem):  # type: ignore[misc]
-    """Lists the rest when one entry cannot be examined, and makes writes durable."""
-
-    def ls(self, path: str, detail: bool = True, **_: object) -> list[dict[str, Any]]:
-        rows: list[dict[str, Any]] = []
-        for entry in Path(path).iterdir():
-            row = {"name": str(entry), "type": "file", "size": 0}
-            try:
-                status = entry.stat()
-            except OSError as error:
-                if error.errno != errno.ENOENT or entry.is_symlink():
-                    rows.append(row | {"problem": f"It cannot be read: {error.strerror}."})
-                continue
-            if not stat.S_ISDIR(status.st_mode):
-                problem = None if stat.S_ISREG(status.st_mode) else "It is not an ordinary file."
-                rows.append(row | {"size": status.st_size, "mtime": status.st_mtime_ns, "problem": problem})
-        return rows
-
-    def pipe_file(self, path: str, value: bytes, mode: str = "overwrite") -> None:
-        with Path(path).open("xb" if mode == "create" else "wb") as file:
-            file.write(value)
-            _close(file)
-
-
-def _close(file: Any) -> None:
-    if not isinstance(file, fsspec.spec.AbstractBufferedFile):
-        file.flush()
-        with contextlib.suppress(OSError):  # not every mount can
-            os.fsync(file.fileno())
-    file.close()
-
-
-def _abandon(file: Any) -> None:
-    if isinstance(file, fsspec.spec.AbstractBufferedFile):  # closing it would upload it
-        file.discard()
-        file.closed = True
-    file.close()
+        fix = "" if self._is_bucket else _FOLDER_FIXES.get(number or 0, "Check BACKUP_DIR, and that it is mounted.")
+        return kind(f"{failed}: {cause.rstrip('.') or type(error).__name__}. {fix}".rstrip())
 
 
 class _Reader(io.RawIOBase):

@@ -75,13 +75,13 @@ def files_in(folder):
     return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()} - {"state/choices.json"}
 
 
-def test_state_is_back_before_it_is_read_and_nothing_else_is_stored(disk):
+def test_state_is_back_before_it_is_read_and_nothing_else_is_stored(disk, location):
     kept = {NOTE: "paper", "bots/_schematics/a.json": "a", "servers/paper/ops.json": "[]"}
     others = {"bots/scout/memory": "", "state/keys.key": "", "work/a/token": "", "blobs/.a.tmp": "", "stray": ""}
-    old = disk("old").put({**kept, **others, "bots/_schematics/b.json": "b"})
+    old = disk("old", location).put({**kept, **others, "bots/_schematics/b.json": "b"})
     old.put({"bots/_schematics/b.json": None}).close()
-    new = disk("wiped")
-    assert {name: (new.data / name).read_text() for name in files_in(new.data)} == kept
+    new = disk("wiped", location)
+    assert {name: (new.data / name).read_text() for name in files_in(new.close().data)} == kept
     assert not new.told
 
 
@@ -95,9 +95,9 @@ def test_a_change_is_not_called_stored_before_it_is(disk, bucket):
     assert versions.unpack((bucket / one._state.last_written).read_bytes())[NOTE] == b"second"
 
 
-def test_a_new_panel_waits_and_then_gets_the_old_one_s_last_choice(disk):
-    old = disk("old").put({NOTE: "first"})
-    new = disk("new")
+def test_a_new_panel_waits_and_then_gets_the_old_one_s_last_choice(disk, location):
+    old = disk("old", location).put({NOTE: "first", "blobs/a": BIG})
+    new = disk("new", location)
     assert "Another panel" in wait_for(new.problems)[0]
     assert not new.readable
     write_atomically(new.data / "state/accounts.json", b"{}")
@@ -106,7 +106,9 @@ def test_a_new_panel_waits_and_then_gets_the_old_one_s_last_choice(disk):
     wait_for(lambda: new.readable)
     assert ((new.data / NOTE).read_text(), bool(new.told)) == ("last", True)
     new.put({}).close()
-    assert files_in(disk("third").data) == {NOTE, "state/accounts.json"}
+    third = disk("third", location)
+    third.gets("blobs/a", BIG)
+    assert files_in(third.close().data) == {NOTE, "state/accounts.json", "blobs/a"}
 
 
 def test_a_bucket_that_arrives_late_wins_and_what_it_replaces_is_kept(disk, bucket, tmp_path):

@@ -9,17 +9,6 @@ from storage import lease
 from storage.errors import Missing, NoAnswer, StoreError, Taken
 from storage.lease import Lease
 from storage.store import Store
-from tests.support.hub_bucket import hub_bucket
-from tests.support.s3 import s3_bucket
-
-
-@pytest.fixture(params=["folder", pytest.param("s3", marks=pytest.mark.slow), "hf"])
-def location(request, tmp_path, monkeypatch):
-    if request.param == "folder":
-        yield str(tmp_path / "store")
-    else:
-        with {"s3": s3_bucket, "hf": hub_bucket}[request.param](monkeypatch) as address:
-            yield address
 
 
 def test_objects(location):
@@ -35,12 +24,15 @@ def test_objects(location):
         file.write(bytes(9 << 20))
         file.write(1 / 0)
     assert {name: entry.size for name, entry in other.list("a").items()} == {"one": 10, "large": 9 << 20}
-    assert (other.read("a/one", 2, 5), other.list()) == (b"234", {})
+    assert (other.read("a/one", 2, 5), other.read("a/one", 20, 30), other.list()) == (b"234", b"", {})
+    assert other.read("a/large") == bytes(9 << 20)
+    store.write("ab/beside", b"")
+    assert (len(other.list("a")), other.read("ab/beside")) == (2, b"")
     store.delete("a/one")
     store.delete("a/one")
     with pytest.raises(Missing):
         other.read("a/one")
-    with pytest.raises(StoreError, match="Check BACKUP_DIR"):
+    with pytest.raises(StoreError, match="BACKUP_DIR"):
         Store(location.replace("bucket-", "no-bucket-").replace("/store", "/not mounted/store")).list()
 
 
@@ -64,6 +56,19 @@ def test_of_two_that_claim_at_once_one_wins_and_a_dead_one_is_waited_out(locatio
     second.step()
     first.step()
     assert (first.tenure, first.waiting, second.tenure) == (None, True, now[0])
+
+
+def test_a_holder_that_answers_keeps_the_lease_and_leaves_few_objects(location):
+    now, stores = [0.0], [Store(location), Store(location)]
+    for store in stores:
+        store.clock = lambda: now[0]
+    holder, other = Lease(stores[0], "holder"), Lease(stores[1], "other")
+    for _ in range(8):
+        holder.step()
+        other.step()
+        assert (holder.tenure, other.tenure, other.waiting) == (0, None, True)
+        now[0] += lease.BEAT_SECONDS
+    assert (other.is_contested, len(stores[0].list(lease.FOLDER)) <= 7) == (True, True)
 
 
 def test_a_released_lease_is_taken_only_once_the_last_write_is_listed(tmp_path):
