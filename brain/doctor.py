@@ -4,11 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from brain.errors import BrainError
+from brain.local.backend import Refused
+from brain.local.hub import size_on_disk
 from brain.local.settings import HubFile, LocalModel
 from brain.providers import list_models
 from brain.routing.negotiation import chat_models, must_be_chosen
 from brain.routing.route import Route
 from brain.settings import LOCAL_PREFIX, MAIN, BrainSettings
+from common.units import MB
 
 _NAMES_SHOWN = 20
 
@@ -55,8 +58,6 @@ def _check_local(model: LocalModel) -> RouteCheck:
     if isinstance(model.source, HubFile):
         return RouteCheck(name, True, f"{model.source} comes from the hub when it is first needed; not checked.")
     try:
-        with model.source.open("rb") as file:
-            is_gguf = file.read(4) == b"GGUF"
-    except OSError as error:
-        return RouteCheck(name, False, f"{model.source} cannot be read: {error.strerror}.")
-    return RouteCheck(name, is_gguf, f"{model.source} is {'a' if is_gguf else 'not a'} GGUF file.")
+        return RouteCheck(name, True, f"{model.source} is a GGUF file of {size_on_disk(model.source) // MB} MB.")
+    except Refused as error:
+        return RouteCheck(name, False, str(error))

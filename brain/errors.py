@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from pydantic import ValidationError
-
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
@@ -25,14 +23,6 @@ class BrainError(Exception):
         self.code = code
         self.param = param
         self.retry_after = retry_after
-
-    @classmethod
-    def from_validation(cls, error: ValidationError) -> "BrainError":
-        """A 400 that names the first bad field of a request."""
-        first = error.errors(include_input=False)[0]
-        param = ".".join(map(str, first["loc"]))[:200] or None
-        reason = first["msg"].removeprefix("Value error, ")
-        return cls(400, f"Invalid '{param}': {reason}." if param else f"Invalid request: {reason}.", param=param)
 
     def body(self) -> dict[str, Any]:
         kind = _TYPES.get(self.status, "server_error" if self.status >= 500 else "invalid_request_error")

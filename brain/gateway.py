@@ -31,8 +31,6 @@ from brain.status import describe
 from brain.usage import Usage
 from brain.vision import Descriptions
 
-__all__ = ["Device", "Gateway", "Worker"]
-
 _UPKEEP_SECONDS = 1.0
 _CLOSE_SECONDS = 2
 
@@ -61,12 +59,10 @@ class Gateway:
         self._upkeep = threading.Thread(target=self._keep_up, name="brain-upkeep", daemon=True)
         self._upkeep.start()
 
-    def configure(
-        self, settings: BrainSettings, worker: Worker | None, devices: Mapping[str, Device] | None = None
-    ) -> None:
+    def configure(self, settings: BrainSettings, worker: Worker, devices: Mapping[str, Device]) -> None:
         """Requests in progress finish under the old settings."""
         with self._lock:
-            if worker is None or settings.server_only:
+            if settings.server_only:
                 self._link = None
             elif self._link and (self._link.worker.url, self._link.worker.token) == (worker.url, worker.token):
                 self._link.worker = worker

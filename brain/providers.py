@@ -2,7 +2,9 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from brain.errors import BrainError
 from brain.protocol.bodies import Json
@@ -22,6 +24,8 @@ PROVIDERS = {
     "OpenAI": PRESET_URLS["openai"],
     "OpenRouter": "https://openrouter.ai/api/v1",
 }
+
+_Result = TypeVar("_Result")
 
 _LIST_SECONDS = 10
 _CHECK_SECONDS = 20
@@ -53,39 +57,37 @@ class Trial:
 
 
 def list_models(name: str, settings: RouteSettings) -> list[str]:
-    async def listed() -> list[Json]:
-        async with new_session() as session:
-            return await RouteClient(session, Route(name, "remote", settings), {}, _LIST_SECONDS).models()
-
-    return [entry["id"].removeprefix("models/") for entry in asyncio.run(listed())]  # Gemini's have this prefix
+    listed = _run(Route(name, "remote", settings), _LIST_SECONDS, RouteClient.models)
+    return [entry["id"].removeprefix("models/") for entry in listed]  # Gemini's have this prefix
 
 
 def check_route(route: Route) -> str | None:
     """Why it does not answer the smallest question, if it does not."""
-
-    async def ask() -> str | None:
-        async with new_session() as session:
-            return await checks.check(RouteClient(session, route, {}, _CHECK_SECONDS), route.chat_breaker)
-
-    return asyncio.run(ask())
+    return _run(route, _CHECK_SECONDS, lambda client: checks.check(client, route.chat_breaker))
 
 
 def try_route(name: str, settings: RouteSettings) -> Trial:
     """Asks one question, and for one embedding. Raises BrainError."""
-    route, started = Route(name, "remote", settings), time.monotonic()
+    return _run(Route(name, "remote", settings), _TRIAL_SECONDS, _try)
 
-    async def ask() -> Trial:
+
+async def _try(client: RouteClient) -> Trial:
+    route, settings, started = client.route, client.route.settings, time.monotonic()
+    [chunk] = [item async for item in negotiation.chat(client, _QUESTION, settings.model or MAIN, Meter())]
+    seconds, dimensions = time.monotonic() - started, None
+    if settings.embed_model:
+        try:
+            [vectors] = [item async for item in client.embed(["square"], settings.embed_model, Meter())]
+        except BrainError as error:
+            raise BrainError(error.status, f"It chats, but made no embedding. {error.message}") from None
+        dimensions = len(vectors.rows[0])
+    answer = chunk["choices"][0]["delta"].get("content") or ""
+    return Trial(settings.model or route.chosen_model or MAIN, seconds, answer, route.learnt, dimensions)
+
+
+def _run(route: Route, seconds: float, ask: Callable[[RouteClient], Awaitable[_Result]]) -> _Result:
+    async def with_client() -> _Result:
         async with new_session() as session:
-            client = RouteClient(session, route, {}, _TRIAL_SECONDS, deadline=started + _TRIAL_SECONDS)
-            [completion] = [item async for item in negotiation.chat(client, _QUESTION, settings.model or MAIN, Meter())]
-            seconds, dimensions = time.monotonic() - started, None
-            if settings.embed_model:
-                try:
-                    [vectors] = [item async for item in client.embed(["square"], settings.embed_model, Meter())]
-                except BrainError as error:
-                    raise BrainError(error.status, f"It chats, but made no embedding. {error.message}") from None
-                dimensions = len(vectors.rows[0])
-        answer = completion["choices"][0]["delta"].get("content") or ""
-        return Trial(settings.model or route.chosen_model or MAIN, seconds, answer, route.learnt, dimensions)
+            return await ask(RouteClient(session, route, {}, seconds, deadline=time.monotonic() + seconds))
 
-    return asyncio.run(ask())
+    return asyncio.run(with_client())

@@ -2,7 +2,6 @@
 
 from brain.health import error_of, health_of, readiness
 from brain.local.api import ModelStatus
-from brain.local.settings import HubFile, LocalModel
 from brain.protocol.bodies import Json
 from brain.routing.route import Route
 from brain.routing.table import Table
@@ -27,7 +26,13 @@ def describe(settings: BrainSettings, table: Table, link: WorkerLink | None, usa
         "loading": any(route["health"] == "loading" for route in routes),
         "detail": detail,
         "player_mode": settings.player_mode,
-        "models": [_model(model, link) for model in settings.local_models()],
+        "models": [
+            {
+                **((link and link.model(model.name)) or ModelStatus.of(model)).model_dump(),
+                "aliases": list(model.aliases),
+            }
+            for model in settings.local_models()
+        ],
         "routes": routes,
         "queue": {key: sum(route[key] for route in routes) for key in ("active", "waiting")},
         "engine": settings.engine if link else None,
@@ -62,9 +67,3 @@ def _route(route: Route, table: Table) -> Json:
 
 def _rounded(seconds: float | None) -> float | None:
     return None if seconds is None else round(seconds, 1)
-
-
-def _model(model: LocalModel, link: WorkerLink | None) -> Json:
-    source = str(model.source) if isinstance(model.source, HubFile) else model.source.name
-    unreported = ModelStatus(name=model.name, kind=model.kind, source=source, preload=model.preload)
-    return {**((link and link.model(model.name)) or unreported).model_dump(), "aliases": list(model.aliases)}

@@ -5,8 +5,10 @@ from functools import partial
 
 from pydantic import SecretStr
 
-from brain.gateway import Device, Gateway, Worker
+from brain.gateway import Gateway
 from brain.routing.dispatch import TIMEOUT_ALONE
+from brain.routing.route import Device
+from brain.routing.worker import Worker
 from brain.settings import RouteSettings
 from panel.settings.model import Settings
 from stacks.assembly import LocalBrain

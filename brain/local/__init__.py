@@ -1,1 +1,1 @@
-"""The supervised worker that serves GGUF models. The panel imports only `settings` and `api`."""
+"""The supervised worker that serves GGUF models. The panel imports nothing of it that loads llama.cpp."""

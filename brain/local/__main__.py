@@ -86,7 +86,7 @@ async def serve(settings: LocalSettings, token: str, port: int, folder: Path, me
     folder.mkdir(parents=True, exist_ok=True)
     backend = await _make_backend(settings, folder, meter, stop)
     library: Library = Library(settings, backend, folder, memory_limit, lambda: announcer.announce(library), stop.set)
-    application = Server(settings, library, backend, meter, token, memory_limit).application()
+    application = Server(settings, library, backend, meter, token).application()
     runner = web.AppRunner(application, access_log=None, handler_cancellation=True)
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", port).start()

@@ -16,23 +16,22 @@ PUT  /v1/peers/<name>          A `Loan`, or its heartbeat: 201 if it is new, els
 GET  /health                   200, or 503 when inference has work and has stopped making progress.
 
 All of them answer while models download or load. A request for such a model waits for up to `load_wait` seconds and
-then gets 503 `model_loading`; one for a failed model gets 503 `model_failed` at once. Past MAX_REQUESTS it is 429.
-Each chat model advances `slots` requests together, and the rest wait in order of arrival.
+then gets 503 `model_loading`; one for a failed model gets 503 `model_failed` at once.
+Each chat model advances `slots` requests together, and the gateway's queue sends it no more than that.
 """
 
 from importlib.metadata import version
 from ipaddress import IPv4Address
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from brain.local.settings import Engine, Kind
+from brain.local.settings import HubFile, Kind, LocalModel
 
 SETTINGS_VARIABLE = "CRAFTDECK_WORKER_SETTINGS"
 TOKEN_VARIABLE = "CRAFTDECK_WORKER_TOKEN"
-MAX_REQUESTS = 256
 MAX_BODY_BYTES = 64 << 20
 ATTENTION_SECONDS = 300
 
@@ -106,6 +105,11 @@ class ModelStatus(BaseModel):
     split: list[Layers] = []  # for the model named in `brain.split`, once loaded
     departed: list[str] = []  # the peers that left, and so made it load again
 
+    @classmethod
+    def of(cls, model: LocalModel) -> Self:
+        source = str(model.source) if isinstance(model.source, HubFile) else model.source.name
+        return cls(name=model.name, kind=model.kind, source=source, preload=model.preload)
+
 
 class Performance(BaseModel):
     """Totals since the worker started; the two speeds cover the last 50 answers. None until there has been one."""
@@ -119,18 +123,11 @@ class Performance(BaseModel):
 
 
 class WorkerStatus(BaseModel):
-    engine: Engine
-    ready: bool  # every preloaded model has loaded
-    loading: bool  # some model is downloading or loading
     models: list[ModelStatus]
-    active: int  # requests being computed
-    queued: int  # requests waiting for a slot or a model
     threads: int
     threads_batch: int
-    memory_limit: int
     cpu_only: bool | None  # asked of the llama.cpp build; None if it could not say
     performance: Performance
     cpu_backend: str | None = None  # the kernels that the built-in engine chose for this CPU
-    gpu_offload_supported: bool | None = None
     n_gpu_layers: int | None = None  # None if llama-server decides
     peers: dict[str, int] | None = None  # the bytes that each lends; None without `brain.split`

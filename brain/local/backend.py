@@ -4,12 +4,12 @@ import statistics
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from brain.local.api import Attention, Performance
 from brain.local.settings import LocalModel
+from brain.protocol.bodies import Json
 
-Json = dict[str, Any]
 Progress = Callable[[float], None]
 
 
@@ -55,12 +55,9 @@ class Backend(Protocol):
     weights_in_memory: bool  # false if they may go to a GPU, so that the memory limit says nothing about them
 
     async def load(
-        self, model: LocalModel, path: Path, room: int, progress: Progress, shares: Sequence[Share] = ()
+        self, model: LocalModel, path: Path, room: int, progress: Progress, shares: Sequence[Share]
     ) -> Served:
         """`room` is the memory that is left here beside the weights, in bytes. Raises Refused or Unavailable."""
-
-    def active(self) -> int:
-        """The number of requests being computed."""
 
     def stall(self) -> str | None:
         """Why inference seems stuck, if it does."""

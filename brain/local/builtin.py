@@ -11,9 +11,10 @@ from typing import TypeVar
 import numpy as np
 
 from brain.errors import BrainError
-from brain.local import answers, attention, llama, rpc, sizing
+from brain.local import attention, llama, rpc, sizing
+from brain.local.answers import Writer
 from brain.local.api import Attention
-from brain.local.backend import Json, Meter, Progress, Refused, Served, Share, Unavailable
+from brain.local.backend import Meter, Progress, Refused, Served, Share, Unavailable
 from brain.local.constraints import Constraints
 from brain.local.cores import Cores
 from brain.local.embedder import Embedder, EmbeddingJob, is_causal
@@ -25,6 +26,9 @@ from brain.local.prompts import MAX_CHARACTERS_A_TOKEN, Prompt, Prompter, too_lo
 from brain.local.request import ChatRequest
 from brain.local.sampling import Sample, Sampler
 from brain.local.settings import LocalModel, LocalSettings
+from brain.protocol.answers import Answer
+from brain.protocol.bodies import Json
+from brain.protocol.terms import Terms
 from common.units import MB
 
 KNOWN_PROMPTS_SECONDS = 5  # between looks at the file of known prompts
@@ -49,7 +53,7 @@ class BuiltinBackend:
         self.caches: set[PrefixCache] = set()
 
     async def load(
-        self, model: LocalModel, path: Path, room: int, progress: Progress, shares: Sequence[Share] = ()
+        self, model: LocalModel, path: Path, room: int, progress: Progress, shares: Sequence[Share]
     ) -> Served:
         served = await asyncio.to_thread(self._load, model, path, room, progress, shares)
         if isinstance(served, _ChatModel) and self.settings.prefix_memory_mb:
@@ -66,9 +70,6 @@ class BuiltinBackend:
         except BaseException:
             weights.close()
             raise
-
-    def active(self) -> int:
-        return sum(stepper.active() for stepper in self.thread.steppers)
 
     def stall(self) -> str | None:
         return self.thread.stall()
@@ -189,36 +190,34 @@ class _ChatModel(_Model):
         prompt, samplers = await _off_loop(functools.partial(self._prepare, request))
         events: asyncio.Queue[tuple[int, _Event]] = asyncio.Queue()
         jobs = [self._submit(request, prompt, sampler, index, events) for index, sampler in enumerate(samplers)]
-        family = self._prompter.family
-        choices = [
-            answers.Choice(index, request, thinking=prompt.thinking, family=family) for index in range(request.n)
-        ]
-        envelope, first_token = answers.envelope(request), 0.0
+        answer = Answer(Terms(body), request.model, self._prompter.family, thinking=prompt.thinking)
+        writer, first_token = Writer(answer, request.n), 0.0
         try:
-            while not all(choice.finish_reason for choice in choices):
+            while not answer.finished:
                 index, event = await events.get()
                 if isinstance(event, Exception):
                     raise _failure(event)
-                entries = []
-                if not first_token:
-                    first_token = time.monotonic()
-                    entries = [choice.entry({"role": "assistant", "content": ""}) for choice in choices]
-                if not (choice := choices[index]).finish_reason:
-                    entries += choice.add(event) if isinstance(event, Sample) else choice.finish(event)
-                    jobs[index].cancelled = choice.finish_reason is not None
-                for entry in entries if request.stream else ():
-                    yield {**envelope, "choices": [entry]}
+                chunks = [] if first_token else [writer.opening]
+                first_token = first_token or time.monotonic()
+                if not jobs[index].cancelled:
+                    chunks += writer.add(index, event)
+                    jobs[index].cancelled = bool(answer.turns[index].finish_reason)
+                for chunk in chunks if request.stream else ():
+                    yield chunk
         finally:
             for job in jobs:
                 job.cancelled = True
         if jobs[0].cached >= prompt.system_length >= MIN_GAIN:  # this system prompt has come back
             await asyncio.to_thread(self._known.add, prompt.tokens[: prompt.system_length].tolist())
-        counts = {"prompt": len(prompt.tokens), "cached": jobs[0].cached}
-        counts["completion"] = sum(choice.tokens for choice in choices)
-        self._backend.meter.record(**counts, waited=first_token - arrived, writing=time.monotonic() - first_token)
-        if not request.stream or request.stream_options.include_usage:
-            whole = [] if request.stream else [choice.whole() for choice in choices]
-            yield {**envelope, "choices": whole, "usage": answers.usage(**counts)}
+        read, cached, written = len(prompt.tokens), jobs[0].cached, writer.tokens
+        waited, writing = first_token - arrived, time.monotonic() - first_token
+        self._backend.meter.record(prompt=read, cached=cached, completion=written, waited=waited, writing=writing)
+        usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+        counted = {"usage": {**usage, "prompt_tokens_details": {"cached_tokens": cached}}}
+        if not request.stream:
+            yield writer.whole() | counted
+        elif request.stream_options.include_usage:
+            yield {**writer.opening, "choices": [], **counted}
 
     def _prepare(self, request: ChatRequest) -> tuple[Prompt, list[Sampler]]:
         weights = self._weights

@@ -26,8 +26,7 @@ class Cores:
     def __init__(self, settings: LocalSettings) -> None:
         self._answers, self._prompts = thread_limits(settings)
         self._fixed = settings.threads is not None or settings.threads_batch is not None
-        allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
-        self._allowed = set(allowed)
+        self._allowed = os.sched_getaffinity(0)
         self._free = len(self._allowed)
         self._sampled: float | None = None
         self._used = 0.0

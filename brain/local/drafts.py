@@ -74,10 +74,6 @@ class Drafter:
         if len(self._next) > _MAX_ENTRIES:
             self._next = dict(list(self._next.items())[_MAX_ENTRIES // 4 :])  # the least recently seen come first
 
-    def draft(self, histories: Sequence[Sequence[int]], limit: int) -> list[list[int]]:
-        """A draft of up to `limit` tokens for each history, when only its last token is yet to be computed."""
-        return [row[1:] for row in self.rows(histories, [history[-1:] for history in histories], 1, 1 + limit)]
-
     def rows(
         self, histories: Sequence[Sequence[int]], known: Sequence[Sequence[int]], least: int, most: int
     ) -> list[list[int]]:

@@ -41,9 +41,6 @@ class Embedder:
     def has_work(self) -> bool:
         return bool(self._jobs)
 
-    def active(self) -> int:
-        return len(self._jobs)
-
     def close(self) -> None:
         if self._context:
             self._context.close()

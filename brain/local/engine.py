@@ -54,9 +54,6 @@ class ChatEngine:
     def submit(self, job: Generation) -> None:
         self._waiting.append(job)
 
-    def active(self) -> int:
-        return len(self._running)
-
     def has_work(self) -> bool:
         return bool(self._running or self._waiting)
 

@@ -9,14 +9,13 @@ import shutil
 from pathlib import Path
 
 import huggingface_hub as hf
-import requests
-from filelock import FileLock
 from huggingface_hub import constants, errors
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from brain.local.backend import Progress, Refused
 from brain.local.settings import HubFile
-from common.files import hash_of
+from common.downloads import download
+from common.errors import InstallFailed
 from common.units import MB
 
 TIMEOUT = 60
@@ -24,15 +23,21 @@ KEEP_FREE_BYTES = 512 * MB
 _SPLIT = re.compile(r"(.*)-00001-of-(\d{5})\.gguf")
 
 
-class DownloadFailed(Exception):
-    """Trying again may help."""
-
-
 def parts(name: str) -> list[str]:
     """The files of a model, given its first."""
     if match := _SPLIT.fullmatch(name):
         return [f"{match[1]}-{number:05}-of-{match[2]}.gguf" for number in range(1, int(match[2]) + 1)]
     return [name]
+
+
+def size_on_disk(path: Path) -> int:
+    try:
+        with path.open("rb") as file:
+            if file.read(4) != b"GGUF":
+                raise Refused(f"{path} is not a GGUF file, or is damaged. Replace it, or choose another model.")
+        return sum(path.with_name(name).stat().st_size for name in parts(path.name))
+    except OSError as error:
+        raise Refused(f"Cannot read {error.filename} ({error.strerror}). Correct the model's path.") from None
 
 
 class Download:
@@ -67,13 +72,13 @@ class Download:
     def fetch(self, progress: Progress) -> Path:
         """Call `size` first."""
         total, done, paths = sum(file.size or 0 for file in self._files.values()) or 1, 0, []
+        source = self._source
         try:
             for name, file in self._files.items():
                 self._fetch_blob(name, file, lambda size, done=done: progress((done + size) / total))  # type: ignore[misc]
                 done += file.size or 0
-                source = self._source
                 paths.append(hf.hf_hub_download(source.repo, name, revision=source.revision, cache_dir=self._cache))
-        except Refused:
+        except (Refused, InstallFailed):
             raise
         except Exception as error:
             raise self._failure(error) from None
@@ -82,44 +87,24 @@ class Download:
     def _url(self, name: str) -> str:
         return hf.hf_hub_url(self._source.repo, name, revision=self._source.revision)
 
-    def _failure(self, error: Exception) -> DownloadFailed:
+    def _failure(self, error: Exception) -> InstallFailed:
         if (status := getattr(getattr(error, "response", None), "status_code", None)) in (401, 403):
-            return DownloadFailed(
-                f"The hub refuses {self._source} ({status}). Check HF_TOKEN, or choose another model."
-            )
+            return InstallFailed(f"The hub refuses {self._source} ({status}). Check HF_TOKEN, or choose another model.")
         reason = re.sub(r"\?\S+", "", " ".join(str(error).split()))[:300]  # a download's address is signed
-        return DownloadFailed(f"Cannot download {self._source} ({reason or type(error).__name__}).")
+        return InstallFailed(f"Cannot download {self._source} ({reason or type(error).__name__}).")
 
     def _fetch_blob(self, name: str, file: hf.HfFileMetadata, received: Progress) -> None:
-        if not (file.size and file.etag and file.etag.isalnum()):
-            return  # a mirror that says too little to resume by
-        blob = self._cache / f"models--{self._source.repo.replace('/', '--')}" / "blobs" / file.etag
-        partial = blob.with_suffix(".partial")
+        blob = self._cache / f"models--{self._source.repo.replace('/', '--')}" / "blobs" / str(file.etag)
+        if not (file.size and re.fullmatch("[0-9a-f]{64}", file.etag or "")) or blob.exists():
+            return  # without its hash a download cannot be resumed safely, so the hub's own code fetches it
         blob.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(blob.with_suffix(".lock")):
-            if blob.exists():
-                return
-            partial.touch()
-            missing, free = file.size - partial.stat().st_size, shutil.disk_usage(blob.parent).free
-            if missing + KEEP_FREE_BYTES > free:
-                raise Refused(
-                    f"Its download needs {missing // MB} MB, and {self._cache} has {free // MB} MB free. "
-                    "Make room, or set HF_CACHE_DIR."
-                )
-            if missing > 0:
-                self._resume(self._url(name), partial, received)
-            if partial.stat().st_size < file.size:
-                raise OSError("the connection ended early")
-            if partial.stat().st_size > file.size or (len(file.etag) == 64 and hash_of(partial) != file.etag):
-                partial.unlink()
-                raise OSError("what arrived does not match the published hash")
-            partial.replace(blob)
-
-    def _resume(self, url: str, partial: Path, received: Progress) -> None:
-        headers = {**build_hf_headers(), "Range": f"bytes={partial.stat().st_size}-", "Accept-Encoding": "identity"}
-        with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT) as response:
-            response.raise_for_status()
-            with partial.open("ab" if response.status_code == 206 else "wb") as output:
-                for block in response.iter_content(MB // 4):
-                    output.write(block)
-                    received(output.tell())
+        missing = file.size - sum(part.stat().st_size for part in blob.parent.glob(f"{blob.name}.part"))
+        if missing + KEEP_FREE_BYTES > (free := shutil.disk_usage(blob.parent).free):
+            raise Refused(
+                f"Its download needs {missing // MB} MB, and {self._cache} has {free // MB} MB free. "
+                "Make room, or set HF_CACHE_DIR."
+            )
+        url, digest, headers = self._url(name), ("sha256", blob.name), build_hf_headers()
+        download(
+            url, blob, digest=digest, progress=lambda _: None, headers=headers, max_bytes=file.size, received=received
+        )

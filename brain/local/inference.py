@@ -22,8 +22,6 @@ _log = logging.getLogger(__name__)
 class Stepper(Protocol):
     def has_work(self) -> bool: ...
 
-    def active(self) -> int: ...
-
     def step(self) -> None:
         """Do a little of the work. A failure must reach the requests concerned before it is raised."""
 
@@ -53,7 +51,7 @@ class StallWatch:
 
 
 class InferenceThread:
-    def __init__(self, stall_seconds: float, *, has_peers: bool = False) -> None:
+    def __init__(self, stall_seconds: float, *, has_peers: bool) -> None:
         self._has_peers = has_peers
         self.steppers: list[Stepper] = []  # changed only by posted functions
         self._inbox: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
@@ -14,12 +15,14 @@ from brain.local import hub, peers
 from brain.local.api import ModelState, ModelStatus
 from brain.local.backend import Backend, Refused, Served, Share, Unavailable
 from brain.local.settings import HubFile, Kind, LocalModel, LocalSettings
+from common.backoff import Backoff
+from common.errors import InstallFailed
 from common.units import MB
 
 HEADROOM = 512 * MB  # for the panel, the worker itself, and the least useful context
-FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 2, 120
 MAX_DEATHS = 2
 
+_RETRIES = Backoff(2)
 _log = logging.getLogger(__name__)
 
 
@@ -47,7 +50,7 @@ class Library:
         folder: Path,
         memory_limit: int,
         changed: Callable[[], None],
-        stop: Callable[[], None] = lambda: None,
+        stop: Callable[[], None],
     ) -> None:
         """`stop` ends the worker."""
         self.peers = peers.Peers(folder / "peers.json", stop)
@@ -70,7 +73,7 @@ class Library:
         return [self.status(name) for name in self._models]
 
     def status(self, name: str) -> ModelStatus:
-        return self._entries[name].status if name in self._entries else _unloaded(self._model(name))
+        return self._entries[name].status if name in self._entries else ModelStatus.of(self._model(name))
 
     def awaited(self) -> list[ModelStatus]:
         """The preloaded models that have not yet loaded."""
@@ -88,7 +91,7 @@ class Library:
             return
         if entry and entry.task:
             entry.task.cancel()
-        entry = self._entries[name] = _Entry(self._model(name), _unloaded(self._model(name)))
+        entry = self._entries[name] = _Entry(self._model(name), ModelStatus.of(self._model(name)))
         entry.status.state = "loading"
         entry.task = asyncio.create_task(self._keep_trying(entry))
 
@@ -153,11 +156,10 @@ class Library:
         return entry.served
 
     async def _keep_trying(self, entry: _Entry) -> None:
-        delay = FIRST_RETRY_SECONDS
-        while True:
+        for failures in itertools.count():
             try:
                 await self._load_once(entry)
-            except (hub.DownloadFailed, Unavailable) as error:
+            except (InstallFailed, Unavailable) as error:
                 entry.status.error = f"{error} It will be tried again."
             except Exception as error:
                 if not isinstance(error, Refused):
@@ -167,8 +169,7 @@ class Library:
             self._show(entry, "loaded" if entry.served else "failed")
             if entry.served or entry.refused:
                 return
-            await asyncio.sleep(delay)
-            delay = min(2 * delay, LAST_RETRY_SECONDS)
+            await asyncio.sleep(_RETRIES.delay(failures, 0))
             entry.settled.clear()
             entry.status.state = "downloading"
 
@@ -179,7 +180,7 @@ class Library:
         if status.name == self._settings.split:
             await self._load_split(entry, path)
         else:
-            entry.weights_bytes = self._check_fits(_size_on_disk(path))
+            entry.weights_bytes = self._check_fits(hub.size_on_disk(path))
             async with self._memory:
                 await self._load_weights(entry, path, [])
 
@@ -187,7 +188,7 @@ class Library:
         """Another peer may cure any refusal, so none is final."""
         from brain.local.llama import count_layers  # the other engine works without llama-cpp-python
 
-        size, layers = _size_on_disk(path), await asyncio.to_thread(count_layers, path)
+        size, layers = hub.size_on_disk(path), await asyncio.to_thread(count_layers, path)
         await self.peers.gather()
         async with self._memory:
             shares, entry.status.departed = self.peers.place(layers, size), self.peers.departed()
@@ -302,18 +303,3 @@ class Library:
             yield
         finally:
             marker.unlink(missing_ok=True)
-
-
-def _unloaded(model: LocalModel) -> ModelStatus:
-    source = model.source.name if isinstance(model.source, Path) else str(model.source)
-    return ModelStatus(name=model.name, kind=model.kind, source=source, preload=model.preload)
-
-
-def _size_on_disk(path: Path) -> int:
-    try:
-        with path.open("rb") as file:
-            if file.read(4) != b"GGUF":
-                raise Refused(f"{path} is not a GGUF file, or is damaged. Replace it, or choose another model.")
-        return sum(path.with_name(name).stat().st_size for name in hub.parts(path.name))
-    except OSError as error:
-        raise Refused(f"Cannot read {error.filename} ({error.strerror}). Correct the model's path.") from None

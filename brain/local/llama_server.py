@@ -21,10 +21,11 @@ import psutil
 
 from brain.errors import BrainError
 from brain.local.api import Attention
-from brain.local.backend import Json, Meter, Progress, Refused, Served, Share
+from brain.local.backend import Meter, Progress, Refused, Served, Share
 from brain.local.cores import thread_limits
 from brain.local.inference import StallWatch
 from brain.local.settings import LocalModel, LocalSettings
+from brain.protocol.bodies import Json
 from common.units import MB
 
 PROBE_SECONDS = 60
@@ -57,7 +58,7 @@ class LlamaServerBackend:
         return cls(settings, meter, on_death, cpu_only=not has_gpu if listed else None)
 
     async def load(
-        self, model: LocalModel, path: Path, room: int, progress: Progress, shares: Sequence[Share] = ()
+        self, model: LocalModel, path: Path, room: int, progress: Progress, shares: Sequence[Share]
     ) -> Served:
         with socket.socket() as listener:
             listener.bind(("127.0.0.1", 0))
@@ -71,9 +72,6 @@ class LlamaServerBackend:
             await server.close()
             raise
         return server
-
-    def active(self) -> int:
-        return sum(min(server.requests, self.settings.slots) for server in self.servers)
 
     def stall(self) -> str | None:
         return next((reason for server in self.servers if (reason := server.stall())), None)

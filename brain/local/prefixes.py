@@ -171,8 +171,7 @@ class PrefixCache:
         assert prefix.file
         with prefix.file.open("rb") as source:
             stat = os.fstat(source.fileno())
-            flags = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0)
-            content = mmap.mmap(source.fileno(), 0, flags, mmap.PROT_READ)
+            content = mmap.mmap(source.fileno(), 0, mmap.MAP_SHARED | mmap.MAP_POPULATE, mmap.PROT_READ)
         state = np.frombuffer(content, np.uint8, prefix.size, _HEADER.size + prefix.tokens.nbytes)
         if prefix.checked != (stat.st_size, stat.st_mtime_ns):
             if zlib.crc32(state.data, zlib.crc32(prefix.tokens.tobytes())) != _HEADER.unpack_from(content)[-1]:

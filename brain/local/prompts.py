@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from brain.errors import BrainError
-from brain.local.backend import Json
 from brain.local.llama import Weights
 from brain.local.prefixes import Tokens, shared_length
 from brain.local.request import ChatRequest
 from brain.local.templates import ChatTemplate
+from brain.protocol.bodies import Json
 from brain.protocol.request import Message, Tool
 from brain.protocol.tool_calls import short_call_id
 

@@ -3,35 +3,31 @@
 import asyncio
 import contextlib
 import hmac
-import json
 import logging
 import time
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from pydantic import ValidationError
 
 from brain.errors import BrainError
-from brain.local.api import MAX_BODY_BYTES, MAX_REQUESTS, EmbeddingRequest, Loan, WorkerStatus
-from brain.local.backend import Backend, Json, Meter, Served
+from brain.local.api import MAX_BODY_BYTES, EmbeddingRequest, Loan, WorkerStatus
+from brain.local.backend import Backend, Meter, Served
 from brain.local.cores import thread_limits
 from brain.local.library import Library
 from brain.local.settings import LocalSettings
+from brain.protocol.bodies import Json, check, parse_object
+from brain.protocol.sse import DONE, encode_event
 
 _log = logging.getLogger(__name__)
 
 
 class Server:
-    def __init__(
-        self, settings: LocalSettings, library: Library, backend: Backend, meter: Meter, token: str, memory_limit: int
-    ) -> None:
+    def __init__(self, settings: LocalSettings, library: Library, backend: Backend, meter: Meter, token: str) -> None:
         self._settings, self._library, self._backend, self._meter = settings, library, backend, meter
         self._authorization = f"Bearer {token}".encode()
-        self._memory_limit = memory_limit
         self._threads, self._threads_batch = thread_limits(settings)
         self._gpu_layers = 0 if backend.cpu_only or settings.engine == "builtin" else None
-        self._requests = 0
         self._reading_attention = asyncio.Lock()
 
     def application(self) -> web.Application:
@@ -67,22 +63,14 @@ class Server:
         return web.json_response({"status": "ok"})
 
     async def _status(self, _: web.Request) -> web.Response:
-        models, active = self._library.statuses(), min(self._backend.active(), self._requests)
         lent = {name: loan.memory_bytes for name, loan in self._library.peers.loans.items()}
         status = WorkerStatus(
-            engine=self._settings.engine,
-            ready=not self._library.awaited(),
-            loading=any(model.state in ("downloading", "loading") for model in models),
-            models=models,
-            active=active,
-            queued=self._requests - active,
+            models=self._library.statuses(),
             threads=self._threads,
             threads_batch=self._threads_batch,
-            memory_limit=self._memory_limit,
             cpu_only=self._backend.cpu_only,
             performance=self._meter.performance(),
             cpu_backend=self._backend.cpu_backend,
-            gpu_offload_supported=None if self._backend.cpu_only is None else not self._backend.cpu_only,
             n_gpu_layers=self._gpu_layers,
             peers=lent if self._settings.split else None,
         )
@@ -95,7 +83,7 @@ class Server:
         return web.json_response(text=self._library.status(name).model_dump_json(), status=202)
 
     async def _admit_peer(self, request: web.Request) -> web.Response:
-        loan = Loan.model_validate(await _read_object(request))
+        loan = check(Loan, parse_object(await request.read()))
         if is_new := await self._library.peers.admit(request.match_info["name"], loan):
             self._library.use_new_peers()
         return web.Response(status=201 if is_new else 200)
@@ -105,16 +93,15 @@ class Server:
         return web.Response(status=204)
 
     async def _chat(self, request: web.Request) -> web.StreamResponse:
-        with self._counted():
-            body = await _read_object(request)
-            if body.get("temperature") is None and self._settings.default_temperature is not None:
-                body["temperature"] = self._settings.default_temperature
-            async with (
-                self._library.use(str(body.get("model")), "chat") as model,
-                contextlib.aclosing(self._answer(model, body)) as chunks,
-            ):
-                first = await anext(chunks)
-                return await _stream(request, first, chunks) if body.get("stream") else web.json_response(first)
+        body = parse_object(await request.read())
+        if body.get("temperature") is None and self._settings.default_temperature is not None:
+            body["temperature"] = self._settings.default_temperature
+        async with (
+            self._library.use(str(body.get("model")), "chat") as model,
+            contextlib.aclosing(self._answer(model, body)) as chunks,
+        ):
+            first = await anext(chunks)
+            return await _stream(request, first, chunks) if body.get("stream") else web.json_response(first)
 
     async def _answer(self, model: Served, body: Json) -> AsyncGenerator[Json, None]:
         """The model's chunks. The one with the usage also says how the answer was computed."""
@@ -133,7 +120,7 @@ class Server:
                 yield chunk
 
     async def _attention(self, request: web.Request) -> web.Response:
-        body = await _read_object(request)
+        body = parse_object(await request.read())
         if self._reading_attention.locked():
             raise BrainError(429, "The attention of another answer is being computed. Try again soon.", retry_after=5)
         async with self._reading_attention, self._library.use(str(body.get("model")), "chat") as model:
@@ -141,64 +128,36 @@ class Server:
         return web.json_response(text=attention.model_dump_json())
 
     async def _embeddings(self, request: web.Request) -> web.Response:
-        with self._counted():
-            wanted = EmbeddingRequest.model_validate(await _read_object(request))
-            async with self._library.use(wanted.model, "embedding") as model:
-                vectors, tokens = await model.embed(wanted.input)
+        wanted = check(EmbeddingRequest, parse_object(await request.read()))
+        async with self._library.use(wanted.model, "embedding") as model:
+            vectors, tokens = await model.embed(wanted.input)
         data = [{"object": "embedding", "index": index, "embedding": vector} for index, vector in enumerate(vectors)]
         usage = {"prompt_tokens": tokens, "total_tokens": tokens}
         source = self._library.status(wanted.model).source  # vectors are comparable only if this is the same
         return web.json_response({"object": "list", "model": source, "data": data, "usage": usage})
-
-    @contextlib.contextmanager
-    def _counted(self) -> Iterator[None]:
-        if self._requests >= MAX_REQUESTS:
-            message = f"The local brain already has {MAX_REQUESTS} requests. Try again soon."
-            raise BrainError(429, message, code="queue_full", retry_after=5)
-        self._requests += 1
-        try:
-            yield
-        finally:
-            self._requests -= 1
-
-
-async def _read_object(request: web.Request) -> Json:
-    try:
-        body = json.loads(await request.read())
-    except ValueError as error:
-        raise BrainError(400, f"The request is not JSON: {error}.") from None
-    if not isinstance(body, dict):
-        raise BrainError(400, "The request must be a JSON object.")
-    return body
 
 
 async def _stream(request: web.Request, first: Json, rest: AsyncGenerator[Json, None]) -> web.StreamResponse:
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Cache-Control": "no-cache"})
     with contextlib.suppress(ConnectionError):  # the client has left
         await response.prepare(request)
-        await response.write(_event(first))
+        await response.write(encode_event(first))
         try:
             async for chunk in rest:
-                await response.write(_event(chunk))
+                await response.write(encode_event(chunk))
         except ConnectionError:
             raise
         except Exception as error:
-            await response.write(_event(_as_brain_error(error).body()))
+            await response.write(encode_event(_as_brain_error(error).body()))
         else:
-            await response.write(b"data: [DONE]\n\n")
+            await response.write(encode_event(DONE))
     return response
-
-
-def _event(data: Json) -> bytes:
-    return f"data: {json.dumps(data, separators=(',', ':'))}\n\n".encode()
 
 
 def _as_brain_error(error: Exception) -> BrainError:
     match error:
         case BrainError():
             return error
-        case ValidationError():
-            return BrainError.from_validation(error)
         case web.HTTPException():
             return BrainError(error.status, error.text or error.reason)
         case RecursionError():

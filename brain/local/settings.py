@@ -11,6 +11,7 @@ from common.settings import FILE_ONLY, Section, split_at_commas
 from common.units import MB
 
 MAX_CONTEXT = 1 << 20
+ADA = "text-embedding-ada-002"  # what clients ask for by default
 
 Kind = Literal["chat", "embedding"]
 Engine = Literal["builtin", "llama-server"]
@@ -74,10 +75,6 @@ class LocalModel:
     mmproj: Path | None = None
     arguments: tuple[str, ...] = ()
 
-    @property
-    def takes_images(self) -> bool:
-        return self.mmproj is not None
-
 
 _DEFAULT_FILES = {
     "main": HubFile("unsloth/Qwen3-4B-Instruct-2507-GGUF", "Qwen3-4B-Instruct-2507-Q4_K_M.gguf"),
@@ -90,7 +87,6 @@ _DEFAULT_FILES = {
         "Qwen/Qwen3-Embedding-0.6B-GGUF", "Qwen3-Embedding-0.6B-Q8_0.gguf", "370f27d7550e0def9b39c1f16d3fbaa13aa67728"
     ),
 }
-_DEFAULT_EMBED_ALIAS = "text-embedding-ada-002"
 _EMBEDDING_CONTEXT = 8192
 # For a reserve made before the download: the rough sizes of the default files, and a guess for any other.
 _EXPECTED_MB = {"main": 2500, "aux": 4300, "embed": 650}
@@ -149,7 +145,7 @@ class LocalSettings(Section):
             raise ValueError(f"set the model {taken[0]} as brain.{taken[0]}, not under brain.models")
         owners: dict[str, str] = {}
         for model in self._all_models():
-            if model.takes_images and self.engine != "llama-server":
+            if model.mmproj and self.engine != "llama-server":
                 raise ValueError(f"the model {model.name} has an mmproj, which needs `engine: llama-server`")
             for name in (model.name, *model.aliases):
                 if owners.setdefault(name, model.name) != model.name:
@@ -180,7 +176,7 @@ class LocalSettings(Section):
 
     def _resolve(self, name: str, section: ModelSettings) -> LocalModel:
         kind = section.kind or ("embedding" if name == "embed" else "chat")
-        aliases = [*section.aliases, _DEFAULT_EMBED_ALIAS] if name == "embed" else section.aliases
+        aliases = [*section.aliases, ADA] if name == "embed" else section.aliases
         preload = self.preload and name in ("main", "embed")
         return LocalModel(
             name=name,

@@ -63,7 +63,7 @@ def plan_chat(
     model: LocalModel,
     settings: LocalSettings,
     room: int,
-    shares: Sequence[Share] = (),
+    shares: Sequence[Share],
 ) -> Plan:
     """Takes at most two thirds of `room`: the game and other models need the rest."""
     fixed, per_token = measure_state(weights, layout)

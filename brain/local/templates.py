@@ -12,7 +12,8 @@ import jinja2
 from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
 from brain.errors import BrainError
-from brain.local.backend import Json, Refused
+from brain.local.backend import Refused
+from brain.protocol.bodies import Json
 from brain.protocol.families import family_of
 
 _TOOLS_INTRODUCTION = (

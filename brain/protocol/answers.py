@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from brain.protocol.bodies import Json
+from brain.protocol.families import Family
 from brain.protocol.parsing import AnswerParser, Call, Reasoning, StopFilter
 from brain.protocol.terms import Terms
 from brain.protocol.tool_calls import StreamedCalls
@@ -68,19 +69,23 @@ class _Progress:
 class Answer:
     """Follows one answer as chunks in OpenAI's form. An answer that is not streamed is a single chunk."""
 
-    def __init__(self, terms: Terms, model: str, *, has_markup: bool) -> None:
-        """`has_markup`: the server may have left think blocks and tool calls in the text."""
+    def __init__(self, terms: Terms, model: str, family: Family | None, *, thinking: bool = False) -> None:
+        """Think blocks and calls in the syntax of `family` move out of the text. See `AnswerParser` for `thinking`."""
         self.turns: dict[int, Turn] = {}  # by choice
         self.usage: Json = {}
         self.written = 0  # characters in the last chunk as it came, of which some may be held back
         self.reasoning_form: ReasoningForm | None = None
-        self._terms, self._has_markup = terms, has_markup
-        self._envelope = envelope(model)
+        self._terms, self._family, self._thinking = terms, family, thinking
+        self._envelope = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": model}
         self._progress: dict[int, _Progress] = {}
 
     @property
     def finished(self) -> bool:
         return bool(self.turns) and all(turn.finish_reason for turn in self.turns.values())
+
+    def needs_no_more(self, index: int) -> bool:
+        """All that this choice goes on to write would be dropped."""
+        return self._progress[index].stops.stopped or bool(self.turns[index].calls and self._terms.one_call_only)
 
     def whole(self, completion: Any) -> Json:
         """Raises ValueError for what is no chat completion."""
@@ -104,7 +109,7 @@ class Answer:
         for choice in choices:
             self._follow(choice)
         self._envelope |= {key: chunk[key] for key in ("id", "created", "model") if chunk.get(key)}
-        return {**chunk, **self._envelope, "choices": choices}
+        return {**chunk, **self._envelope, "object": "chat.completion.chunk", "choices": choices}
 
     def remainder(self) -> list[Json]:
         """For a stream that said it was done but gave no finish reason: a chunk that gives one, and any held text."""
@@ -114,9 +119,11 @@ class Answer:
     def _follow(self, choice: Json) -> None:
         index = choice["index"] = choice.get("index") or 0
         delta = choice["delta"] = choice.get("delta") or {}
+        choice.setdefault("logprobs", None)
         delta.pop("role", None)  # some providers repeat it, and clients would join the repeats
         if index not in self.turns:
-            markup = AnswerParser(thinking=False, tools=self._terms.tools) if self._has_markup else None
+            family, tools = self._family, self._terms.tools
+            markup = AnswerParser(thinking=self._thinking, tools=tools, family=family) if family else None
             self.turns[index], self._progress[index] = Turn(), _Progress(StopFilter(self._terms.stop), markup)
             delta["role"] = "assistant"
         progress, reason = self._progress[index], choice.get("finish_reason")
@@ -200,12 +207,6 @@ def _text(parts: Any) -> str:
 def _finish_reason(reason: str | None, called: bool) -> str | None:
     reason = _FINISH_REASONS.get(reason.lower(), reason.lower()) if reason else None
     return "tool_calls" if reason == "stop" and called else reason
-
-
-def envelope(model: str) -> Json:
-    """The fields that every chunk of one answer shares."""
-    identity = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time())}
-    return {**identity, "object": "chat.completion.chunk", "model": model}
 
 
 def as_completion(chunk: Json) -> Json:

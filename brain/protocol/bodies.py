@@ -87,10 +87,15 @@ async def in_slices(*pieces: str | bytes) -> AsyncIterator[bytes]:
 
 
 def check(shape: type[_Model], body: Json) -> _Model:
+    """Raises a 400 that names the first bad field."""
     try:
         return shape.model_validate(body)
     except ValidationError as error:
-        raise BrainError.from_validation(error) from None
+        first = error.errors(include_input=False)[0]
+        param, reason = ".".join(map(str, first["loc"]))[:200], first["msg"].removeprefix("Value error, ")
+        raise BrainError(
+            400, f"Invalid {repr(param) if param else 'request'}: {reason}.", param=param or None
+        ) from None
 
 
 def without_nulls(fields: Json) -> Json:

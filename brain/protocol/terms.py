@@ -17,7 +17,7 @@ _CUT_SHORT = ("length", "content_filter")
 
 class Terms:
     def __init__(self, request: Json) -> None:
-        asked = ChatRequest.parse({**request, "messages": [{"role": "assistant"}]})
+        asked = ChatRequest.parse({**request, "messages": [{"role": "assistant"}]})  # a long history is not read again
         self.choices, self.stop = asked.n, asked.stop
         self.tools, self.must_call, self.one_call_only = asked.callable_tools(), asked.must_call, asked.one_call_only
         self.schema = asked.response_format.required_schema()

@@ -17,6 +17,7 @@ _TEXT_BLOCKS = ("reasoning.text", "reasoning.summary", "thinking")  # OpenRouter
 class Turn:
     message: Json = field(default_factory=dict)  # without its calls
     calls: dict[int, Json] = field(default_factory=dict)
+    logprobs: list[Json] = field(default_factory=list)
     finish_reason: str | None = None
 
     @property
@@ -38,6 +39,7 @@ class Turn:
         for call in delta.pop("tool_calls", None) or ():
             _merged(self.calls.setdefault(call["index"], {}), call)
         _merged(self.message, delta)
+        self.logprobs += (choice.get("logprobs") or {}).get("content") or ()
         self.finish_reason = choice["finish_reason"] or self.finish_reason
 
 

@@ -6,12 +6,13 @@ from collections.abc import AsyncIterator
 import aiohttp
 
 from brain.errors import BrainError
+from brain.local.settings import ADA
 from brain.protocol.bodies import Json
 from brain.routing import negotiation
 from brain.routing.breaker import Breaker
 from brain.routing.failures import RouteFailure, refused_by
 from brain.routing.route import Route
-from brain.routing.table import ADA, Table
+from brain.routing.table import Table
 from brain.routing.upstream import RouteClient
 from brain.settings import MAIN
 from brain.usage import Meter

@@ -11,6 +11,7 @@ from brain.errors import BrainError
 from brain.predecessor_names import MAIN_NAMES
 from brain.protocol.answers import Answer
 from brain.protocol.bodies import Json
+from brain.protocol.families import GENERIC
 from brain.protocol.terms import Terms, bare_json
 from brain.routing.dialects import chat_body
 from brain.routing.failures import RouteFailure, how_to_choose
@@ -74,7 +75,7 @@ async def _adapting(client: RouteClient, request: Json, model: str, meter: Meter
     while True:
         tried.append(quirks)
         sent = instructed(quirks.apply(chat_body(request, model, route.dialect)), correction)
-        answer, held = Answer(terms, model, has_markup=not route.link), []
+        answer, held = Answer(terms, model, None if route.link else GENERIC), []
         may_flow = not correction and sent.get("response_format") == request.get("response_format")
         has_begun = False  # a stream that has begun cannot be asked for again
         try:

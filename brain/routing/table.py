@@ -5,13 +5,12 @@ from collections.abc import Iterable, Mapping
 from pydantic import SecretStr
 
 from brain.errors import BrainError
-from brain.local.settings import LocalModel
+from brain.local.settings import ADA, LocalModel
 from brain.predecessor_names import alias_advice
 from brain.routing.route import Device, Origin, Route, Target
 from brain.routing.worker import WorkerLink
 from brain.settings import LOCAL_PREFIX, MAIN, BrainSettings, RouteSettings
 
-ADA = "text-embedding-ada-002"
 NO_BRAIN = (
     "No brain is configured. Set one up on the Brain tab, or set BRAIN_BASE_URL (with BRAIN_API_KEY and BRAIN_MODEL) "
     "to use a remote model, or MINECRAFT_SERVER_ONLY=0 to run one here."
@@ -29,7 +28,7 @@ def configured_routes(
     settings: BrainSettings,
     link: WorkerLink | None,
     earlier: Iterable[Route],
-    devices: Mapping[str, Device] | None = None,
+    devices: Mapping[str, Device],
 ) -> list[Route]:
     """A route that has not changed is kept, with its queue and health."""
     kept = {route.name: route for route in earlier}
@@ -39,7 +38,7 @@ def configured_routes(
         return old if old and old.settings == wanted and old.link is link else Route(name, origin, wanted, link)
 
     routes = [route(name, "remote", each) for name, each in settings.remote_routes().items()]
-    for name, device in (devices or {}).items():
+    for name, device in devices.items():
         routes.append(route(name, "device", device.settings))
         routes[-1].device = device
     if link:
@@ -59,7 +58,7 @@ def _as_route(model: LocalModel, settings: BrainSettings, link: WorkerLink) -> R
         embed_model=None if chats else model.name,
         aliases=[model.name, *model.aliases],
         rank=settings.local_rank,
-        images=model.takes_images,
+        images=bool(model.mmproj),
         concurrency=settings.slots,
         timeout=settings.load_wait + _LOCAL_ANSWER_SECONDS,
     )

@@ -12,12 +12,14 @@ import uvicorn
 from fastapi import FastAPI
 
 from brain.gateway import Gateway
+from brain.routing.worker import Worker
 from brain.settings import BrainSettings
 from panel.api.brain import router
 from panel.callers import ADMIN
 from tests.support.waiting import wait_for
 
 HELLO = [{"role": "user", "content": "Hello"}]
+STOPPED = Worker("http://127.0.0.1:0", "worker-token", lambda: ("stopped", ""))
 
 
 class Served:
@@ -45,7 +47,7 @@ class Served:
         wait_for(lambda: self._server.started)
 
     def configure(self, worker=None, **settings):
-        self.gateway.configure(BrainSettings(**settings), worker)
+        self.gateway.configure(BrainSettings(**settings), worker or STOPPED, {})
 
     def close(self):
         if self._thread.is_alive():

@@ -2,8 +2,8 @@
 
 from aiohttp import web
 
-from brain.gateway import Worker
 from brain.local.api import ModelStatus, Performance, WorkerStatus
+from brain.routing.worker import Worker
 from tests.brain.provider import Provider
 
 
@@ -19,8 +19,5 @@ class StandInWorker(Provider):
             return web.json_response(self.main.model_dump(), status=202)
         if not request.path.endswith("/status"):
             return await super().answer(request)
-        fixed = {"engine": "builtin", "active": 0, "queued": 0, "threads": 3, "threads_batch": 3, "memory_limit": 1}
-        status = WorkerStatus(
-            ready=True, loading=False, models=[self.main], cpu_only=True, performance=Performance(), **fixed
-        )
+        status = WorkerStatus(models=[self.main], threads=3, threads_batch=3, cpu_only=True, performance=Performance())
         return web.json_response(status.model_dump())

@@ -145,7 +145,7 @@ def test_a_gguf_is_picked_on_the_hub_and_downloads_in_sight(tab, panel, hub):
     hub.flowing.clear()
     click(tab, "Use tiny.gguf")
     download = tab.locator(".brain-download")
-    expect(download).to_contain_text("75%")
+    expect(download).to_contain_text("downloading")
     hub.flowing.set()
     expect(download).to_contain_text("loaded")
     assert panel.post("/v1/chat/completions", json={"messages": HELLO, "max_tokens": 2}).ok

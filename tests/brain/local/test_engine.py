@@ -6,6 +6,7 @@ import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from tests.brain.local.worker import NEVER_END, Worker, conversation, events
@@ -208,8 +209,10 @@ def test_a_damaged_or_stale_file_is_dropped(tmp_path, settings, fresh):
 def test_a_long_prompt_does_not_stall_a_short_one(worker):
     with ThreadPoolExecutor() as pool, worker.post_chat("Count to 100.", model="real", stream=True) as warm_up:
         list(events(warm_up))
+        process = psutil.Process(worker.process.pid)
+        idle = process.cpu_times().user
         long = pool.submit(worker.chat, words(70, 900), model="real", max_tokens=1)
-        wait_for(lambda: worker.status()["active"])
+        wait_for(lambda: process.cpu_times().user > idle + 0.3)
         worker.chat("Hi.", model="real", max_tokens=2)
         assert not long.done()
         assert long.result()["usage"]["prompt_tokens"] > 900

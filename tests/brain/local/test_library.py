@@ -2,7 +2,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from brain.local.api import MAX_REQUESTS
 from brain.local.hub import parts
 from tests.brain.local.fake_hub import FakeHub
 from tests.brain.local.worker import NEVER_END, Worker, events
@@ -82,13 +81,13 @@ def test_the_context_shrinks_to_fit_memory(tmp_path):
 def test_a_request_waits_for_a_download_that_resumes_after_a_kill(tmp_path, hub):
     hub.flowing.clear()
     with downloading(tmp_path, hub) as worker, ThreadPoolExecutor() as pool:
-        wait_for(lambda: worker.model("main")["progress"], what=worker.log)
+        wait_for(lambda: any(part.stat().st_size for part in tmp_path.rglob("*.part")), what=worker.log)
         assert worker.model("main")["state"] == "downloading"
         worker.kill()
         worker.start()
         answer = pool.submit(worker.chat, "Hi")
-        wait_for(lambda: worker.status()["queued"] == 1 and len(hub.offsets) == 2)
-        assert (worker.status()["ready"], worker.status()["loading"]) == (False, True)
+        wait_for(lambda: len(hub.offsets) == 2)
+        assert worker.model("main")["state"] == "downloading" and not answer.done()
         hub.flowing.set()
         assert answer.result()["choices"]
         assert hub.offsets[0] == 0 < hub.offsets[1] and len(hub.offsets) == 2
@@ -105,23 +104,11 @@ def test_waiting_has_a_limit(tmp_path, hub):
     assert response.headers["Retry-After"]
 
 
-def test_the_queue_has_a_limit(tmp_path, hub):
-    hub.flowing.clear()
-    with downloading(tmp_path, hub) as worker, ThreadPoolExecutor(MAX_REQUESTS) as pool:
-        answers = [pool.submit(worker.chat, "Hi", max_tokens=1) for _ in range(MAX_REQUESTS)]
-        try:
-            wait_for(lambda: worker.status()["queued"] == MAX_REQUESTS, 120)
-            assert worker.post_chat("Hi").status_code == 429
-        finally:
-            hub.flowing.set()
-        assert all(answer.result()["choices"] for answer in answers)
-
-
 def test_a_damaged_download_is_fetched_again(tmp_path, hub):
     hub.garble = 1
     with downloading(tmp_path, hub) as worker:
         worker.wait_for_state("main", "loaded")
-    assert "does not match the published hash" in worker.log()
+    assert "does not match its published hash" in worker.log()
     assert hub.offsets == [0, 0]
 
 

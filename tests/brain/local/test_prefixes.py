@@ -67,12 +67,16 @@ def test_a_folder_that_cannot_be_written_leaves_the_state_in_memory(tmp_path):
     assert cache.state(*cache.best(tokens(1, 50), 1)).size == 1000
 
 
+def draft(drafter, histories, limit):
+    return [row[1:] for row in drafter.rows(histories, [history[-1:] for history in histories], 1, 1 + limit)]
+
+
 def test_drafts_repeat_what_has_followed_before():
     drafter, answer = Drafter(), list(range(30))
-    assert drafter.draft([answer[:15]], 4) == [[]]
+    assert draft(drafter, [answer[:15]], 4) == [[]]
     for end in [*range(1, 30)] * 3:
         drafter.learn(answer[:end], answer[end])
-    assert drafter.draft([answer[:15], answer[:20]], 3) == [[15, 16, 17], [20, 21, 22]]
+    assert draft(drafter, [answer[:15], answer[:20]], 3) == [[15, 16, 17], [20, 21, 22]]
 
 
 def test_drafts_quote_the_prompt_and_follow_what_is_forced():
@@ -100,10 +104,10 @@ def test_drafts_are_as_long_as_the_measured_steps_make_worthwhile():
     for width, seconds in {1: 1.0, 2: 1.1, 3: 1.2, 4: 9.0}.items():
         drafter.times[1].record(width, seconds)
         drafter.times[2].record(width, 2.0**width)
-    assert drafter.draft([answer[:15]], 7) == [[15, 16]]
-    assert drafter.draft([answer[:15], answer[:20]], 7) == [[], []]
+    assert draft(drafter, [answer[:15]], 7) == [[15, 16]]
+    assert draft(drafter, [answer[:15], answer[:20]], 7) == [[], []]
     for _ in range(5000):  # the 9 s were a bad moment
-        width = 1 + len(drafter.draft([answer[:15]], 3)[0])
+        width = 1 + len(draft(drafter, [answer[:15]], 3)[0])
         drafter.times[1].record(width, 0.9 + 0.1 * width)
     assert width == 4
 

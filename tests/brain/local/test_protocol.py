@@ -12,7 +12,6 @@ import requests
 from tests.brain.local.worker import NEVER_END, Worker, conversation, events
 from tests.support.models import chat_model, embedding_model
 from tests.support.random_models import attention_model
-from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -202,6 +201,15 @@ def test_a_named_tool_is_called_streamed_and_not(worker, model):
     assert (chunks[-2]["choices"][0]["finish_reason"], chunks[-1]) == ("tool_calls", "[DONE]")
 
 
+def test_a_call_that_a_real_model_chooses_to_make_fits_its_schema(worker):
+    tools = [{"type": "function", "function": DIG}]
+    choices = worker.chat("Dig 3 dirt.", tools=tools, n=8, temperature=1, seed=1, max_tokens=60)["choices"]
+    calls = [call["function"] for choice in choices for call in choice["message"].get("tool_calls", ())]
+    assert calls
+    for call in calls:
+        jsonschema.validate(json.loads(call["arguments"]), DIG["parameters"])
+
+
 def test_tool_choice_required_none_and_auto(worker):
     fields = {"model": "xml", "tools": TOOLS, "max_tokens": 300}
     required = worker.chat("Dig.", **fields, tool_choice="required", parallel_tool_calls=False)
@@ -277,10 +285,6 @@ def test_other_refusals(worker):
 def test_clients_that_leave_free_their_slots_and_their_places(worker):
     endless = {"max_tokens": 8000, "logit_bias": {2: -100}}
 
-    def load():
-        status = worker.status()
-        return status["active"], status["queued"]
-
     body = {"model": "main", "messages": conversation("Count."), **endless}
     with (
         worker.post_chat("Count.", stream=True, **endless) as one,
@@ -290,12 +294,10 @@ def test_clients_that_leave_free_their_slots_and_their_places(worker):
         assert all(next(stream)["choices"] for stream in streams)
         with pytest.raises(requests.Timeout):
             worker.request("POST", "/v1/chat/completions", json=body, timeout=0.5)
-        wait_for(lambda: load() == (2, 0), what=load)
     with pytest.raises(requests.Timeout):
         worker.request("POST", "/v1/chat/completions", json=body, timeout=0.5)
     with worker.post_chat("Count.", stream=True, **endless):
         assert "Paris" in worker.text(FRANCE)  # only one slot is left for it, and only if all the others have gone
-    wait_for(lambda: load() == (0, 0), what=load)
 
 
 def test_two_streams_and_an_embedding_at_once(worker):
@@ -336,5 +338,5 @@ def test_status_counts_what_was_served(worker):
     assert after["prompt_tokens"] - before["prompt_tokens"] == usage["prompt_tokens"]
     assert after["cache_hit_rate"] == pytest.approx(after["cached_tokens"] / after["prompt_tokens"], abs=1e-3)
     assert after["first_token_seconds"] > 0 and after["tokens_per_second"] > 0
-    assert (status["ready"], status["threads"], status["cpu_only"]) == (True, 1, True)
+    assert (status["threads"], status["cpu_only"]) == (1, True)
     assert worker.model("main")["context"] == 8192  # the model's own limit is below the setting
