@@ -11,11 +11,13 @@ FROM node:24-bookworm-slim AS node
 FROM eclipse-temurin:25-jre-jammy AS java
 
 FROM python:3.12-slim-bookworm
+# tini holds the container's variables. Run from a file that its user cannot read, it keeps them from that user.
 # Debian drops old versions of its packages, so pins would break the build.
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends tini libgomp1 git \
     && rm -rf /var/lib/apt/lists/* \
+    && chmod 0711 /usr/bin/tini \
     && useradd --create-home --uid 1000 craftdeck \
     && install -d -o 1000 -g 1000 /home/craftdeck/data /home/craftdeck/.cache
 COPY --from=node /usr/local /opt/node

@@ -9,8 +9,10 @@ import sys
 import tempfile
 import threading
 from dataclasses import replace
+from pathlib import Path
 
 from common.units import MB
+from panel.settings.configuration import DEFAULT_FILE, Configuration
 from panel.settings.model import Settings
 from supervisor.keeper import tree
 from supervisor.ports import holder_of, is_free
@@ -59,8 +61,15 @@ def log_to_console() -> None:
 
 
 def protect_secrets() -> None:
-    """Keep children, which run as the same user, from reading our environment and memory through /proc."""
+    """Where there is no Landlock, this alone keeps children from reading our environment and memory."""
     tree.prctl(tree.PR_SET_DUMPABLE, 0)
+
+
+def private_paths(configuration: Configuration) -> list[Path]:
+    """What no confined child may read or write, whether or not it exists yet."""
+    store = configuration.settings.backups.folder or configuration.data / "backups"
+    settings_file = configuration.sources.environment.get("CRAFTDECK_CONFIG", DEFAULT_FILE)
+    return [Path(each).expanduser().absolute() for each in (".env", settings_file, store) if "://" not in str(each)]
 
 
 def return_freed_memory() -> None:

@@ -4,13 +4,13 @@ import os
 import platform
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 from common.downloads import Asset, NotPublished, fetch_json
 from common.errors import InstallFailed
 from stacks.install.cache import built, entry_path, keep, sealed_facts, unpack_runtime
-from supervisor.spec import Blocked, Preparation
+from supervisor import direct
+from supervisor.spec import Blocked, Launch, Preparation
 
 TEMURIN_API = "https://api.adoptium.net"
 _SYSTEM_HOMES = ("usr/lib/jvm/*", "opt/java/*")
@@ -58,10 +58,9 @@ def java_version(java: Path) -> int | None:
 
 def _run_for_version(java: Path) -> str:
     try:
-        answer = subprocess.run([java, "-version"], capture_output=True, timeout=60, env={"PATH": os.defpath})
-    except (OSError, subprocess.TimeoutExpired):
+        return direct.run(Launch((str(java), "-version")), timeout=60).stderr
+    except OSError:
         return ""
-    return answer.stderr.decode(errors="replace")
 
 
 def _candidates(cache: Path) -> list[Path]:

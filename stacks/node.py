@@ -4,15 +4,15 @@ import os
 import platform
 import re
 import shutil
-import subprocess
+import tempfile
 from functools import partial
 from pathlib import Path
 
 from common.downloads import Asset, fetch_text
-from common.errors import InstallFailed
 from stacks.install.cache import built, entry_path, unpack_runtime
 from stacks.versions import GameVersions, rank
-from supervisor.spec import Blocked, Launch, Preparation
+from supervisor import direct
+from supervisor.spec import Blocked, Confinement, Launch, Preparation
 
 OLDEST_MAJOR = 20
 RELEASES = "https://nodejs.org/dist/latest-v24.x"
@@ -50,10 +50,10 @@ def mineflayer_versions(cache: Path, preparation: Preparation, packages: Path | 
             preparation.progress("Installing the bots' packages, to ask which versions they support")
         node = find_node(cache, preparation)
         packages = packages or _packages(node, cache, preparation)
-        answer = subprocess.run((node, "-e", _ASK_VERSIONS), cwd=packages, capture_output=True, text=True, timeout=120)
-        if answer.returncode:
-            raise InstallFailed(f"Cannot ask mineflayer which versions it supports. {answer.stderr[-300:]}")
-        _playable[home] = GameVersions(only=tuple(sorted(answer.stdout.split(), key=lambda name: rank(name) or ())))
+        with tempfile.TemporaryDirectory() as scratch:
+            question = Launch((str(node), "-e", _ASK_VERSIONS), packages, confinement=Confinement(Path(scratch)))
+            names = [word for word in preparation.read(question, 120).split() if rank(word)]
+        _playable[home] = GameVersions(only=tuple(sorted(names, key=lambda name: rank(name) or ())))
     return _playable[home]
 
 
@@ -79,13 +79,18 @@ def find_node(cache: Path, preparation: Preparation, *, releases: str = RELEASES
     return home / "bin" / "node"
 
 
+def path_with(node: Path) -> str:
+    """PATH for a program that starts `node` by name."""
+    return os.pathsep.join((str(node.parent), os.environ.get("PATH", os.defpath)))
+
+
 def node_version(node: Path) -> int:
     """0 for a program that does not run, or is not Node."""
     try:
-        answer = subprocess.run((node, "--version"), capture_output=True, timeout=60, check=False)
+        answer = direct.run(Launch((str(node), "--version")), timeout=60)
     except OSError:
         return 0
-    version = re.match(rb"v(\d+)\.", answer.stdout)
+    version = re.match(r"v(\d+)\.", answer.stdout)
     return int(version[1]) if version else 0
 
 
@@ -119,9 +124,8 @@ def _install_packages(folder: Path, node: Path, preparation: Preparation) -> Non
     preparation.progress("Installing the Node packages (first start only)")
     for name in ("package.json", "package-lock.json"):
         shutil.copyfile(_MANIFESTS / name, folder / name)
-    path = os.pathsep.join((str(node.parent), os.environ.get("PATH", os.defpath)))
     command = ("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error")
-    preparation.run(Launch(command, cwd=folder, env={"PATH": path}, downloads=True))
+    preparation.run(Launch(command, cwd=folder, env={"PATH": path_with(node)}))
     # Bedrock's data is 400 MB of the 570, and only its `common` folder is ever loaded.
     for version in (folder / "node_modules/minecraft-data/minecraft-data/data/bedrock").iterdir():
         if version.is_dir() and version.name != "common":

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from common.errors import Refused
 from supervisor.alerts import Alerts
+from supervisor.boundary import Boundary
 from supervisor.desired import DesiredStates
 from supervisor.disk import DiskWriter
 from supervisor.dumps.capture import StackDump
@@ -43,9 +44,18 @@ class Supervisor:
     """Keeps its state and logs in `data`. Children get a few variables of `environment`."""
 
     def __init__(
-        self, data: Path, environment: Mapping[str, str], incident_link: Callable[[int], str] | None = None
+        self,
+        data: Path,
+        environment: Mapping[str, str],
+        incident_link: Callable[[int], str] | None = None,
+        *,
+        private: Sequence[Path] = (),
+        closed_port: int | None = None,
     ) -> None:
-        """`incident_link` makes the address that an alert ends with."""
+        """`incident_link` makes the address that an alert ends with.
+
+        A confined child can reach neither the `private` paths nor the TCP port `closed_port`.
+        """
         self._data = data
         self._claim = claim_folder(data / "state")
         self._desired = DesiredStates(data / "state" / "wishes.json")
@@ -61,7 +71,8 @@ class Supervisor:
         self.disk = DiskWriter(lambda trouble: self.record(SELF, trouble, alert=True))
         self.events = EventLog(data / "logs" / "events.jsonl", self.disk)
         self.alerts = Alerts(lambda trouble: self.record(SELF, trouble))
-        self._keeper = KeeperClient(data / "state", environment, lambda text: self.record(SELF, text))
+        boundary = Boundary(environment, data, (data / "state", *private), closed_port)
+        self._keeper = KeeperClient(data / "state", boundary, lambda text: self.record(SELF, text))
         self._loop = Loop(self._keeper, self._secrets, self._open_log, self._announce, self._keep_stacks)
         self.usage = UsageSampler(self._keeper, lambda: self._loop.views)
         self.history = History(

@@ -6,12 +6,14 @@ import signal
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from supervisor import landlock
 from supervisor.ports import holder_of
 from supervisor.spec import Cause, Component, Launch
 
 _PORT_TAKEN = re.compile(r"address already in use|EADDRINUSE|FAILED TO BIND TO PORT", re.IGNORECASE)
 _OUT_OF_MEMORY = re.compile(r"\bMemoryError\b|OutOfMemoryError|heap out of memory|bad_alloc|Cannot allocate memory")
 _DISK_FULL = re.compile(r"No space left on device|ENOSPC")
+_DENIED = re.compile(r"Permission denied|EACCES|AccessDeniedException")
 _ERROR_LINE = re.compile(r"[\w.]*(Error|Exception)\b")
 _PORT_IN_LOG = re.compile(r"(?::|[Pp]ort |', )(\d{3,5})\b")
 _LAST_WORDS = 20  # general patterns count only this near the end
@@ -55,10 +57,18 @@ def explain_exit(
         return cause
     if code < 0:
         return Cause(f"It was killed by {_signal_name(-code)}.")
-    evidence = _evidence(lines[-_LAST_WORDS:])
+    evidence = _evidence(lines[-_LAST_WORDS:]) + explain_denial(launch, lines[-_LAST_WORDS:])
     if code == 127:
         return Cause(f"A program that it runs was not found (exit code 127). Install that program.{evidence}", True)
     return Cause(f"It exited with code {code}{', though nobody asked it to stop' if code == 0 else ''}.{evidence}")
+
+
+def explain_denial(launch: Launch, lines: Iterable[str]) -> str:
+    """A sentence to add if its confinement may be why it failed."""
+    if not (launch.confinement and landlock.version() and any(map(_DENIED.search, lines))):
+        return ""
+    folders = ", ".join(map(str, launch.confinement.writes))
+    return f" It is confined to {folders}, $HOME and $TMPDIR. In the YAML file, a component's `folders` adds others."
 
 
 def _evidence(lines: Sequence[str]) -> str:

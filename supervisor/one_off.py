@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 
 from common.errors import InstallFailed
-from supervisor.diagnosis import explain_refusal
+from supervisor.diagnosis import explain_denial, explain_refusal
 from supervisor.keeper.client import KeeperClient
 from supervisor.keeper.job import Stream
 from supervisor.spec import Blocked, Launch, Stop
@@ -41,7 +41,8 @@ class OneOffCommand:
             cause = explain_refusal(self._launch, self._refusal)
             raise (Blocked if cause.blocks else InstallFailed)(cause.text)
         if self._code != 0:
-            raise InstallFailed(f"{program} ended with code {self._code}. {' '.join(self._last_lines)[-300:]}".strip())
+            said = " ".join(self._last_lines)[-300:] + explain_denial(self._launch, self._last_lines)
+            raise InstallFailed(f"{program} ended with code {self._code}. {said}".strip())
 
     def spawned(self, pid: int) -> None:
         """Nobody needs the pid of a one-off command."""

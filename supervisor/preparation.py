@@ -1,7 +1,9 @@
 """What happens between the decision to start a component and its command: waiting, downloading, installing."""
 
+import shutil
 import signal
 import threading
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -10,6 +12,8 @@ from supervisor.one_off import OneOffCommand
 from supervisor.spec import Cancelled, Component, Launch
 from supervisor.status import State
 from supervisor.text import Secrets, printable
+
+MAX_LINES_READ = 1000
 
 
 class Preparer:
@@ -37,7 +41,10 @@ class Preparer:
             self.wait("Waiting for an earlier attempt to give up.", 0)
         try:
             self._raise_if_cancelled()
-            return spec.launch(self) if callable(spec.launch) else spec.launch
+            if spec.confinement:
+                shutil.rmtree(spec.confinement.temporary, ignore_errors=True)
+            launch = spec.launch(self) if callable(spec.launch) else spec.launch
+            return launch and replace(launch, confinement=launch.confinement or spec.confinement)
         finally:
             turn.release()
 
@@ -59,8 +66,16 @@ class Preparer:
         self._log(printable(text).split("\n"))
 
     def run(self, launch: Launch, timeout: float = 3600) -> None:
+        self._run(replace(launch, downloads=True), timeout, self._log)
+
+    def read(self, launch: Launch, timeout: float) -> str:
+        lines: deque[str] = deque(maxlen=MAX_LINES_READ)
+        self._run(launch, timeout, lines.extend)
+        return "\n".join(lines)
+
+    def _run(self, launch: Launch, timeout: float, log: Callable[[list[str]], None]) -> None:
         self._raise_if_cancelled()
-        self._installer = OneOffCommand(self._keeper, replace(launch, downloads=True), self._secrets, self._log)
+        self._installer = OneOffCommand(self._keeper, launch, self._secrets, log)
         if self._cancelled.is_set():  # `cancel` came too early to see the installer
             self._installer.signal(signal.SIGKILL)
         try:

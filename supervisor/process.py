@@ -63,7 +63,7 @@ class Process:
     # Driven by the supervisor thread
 
     def begin(self) -> None:
-        if isinstance(self.spec.launch, Launch) and self._around.keeper.ready.is_set():
+        if isinstance(self.spec.launch, Launch) and not self.spec.confinement and self._around.keeper.ready.is_set():
             self._spawn(self.spec.launch)
         else:
             threading.Thread(target=self._prepare, name=f"prepare-{self.spec.name}", daemon=True).start()

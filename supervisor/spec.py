@@ -29,13 +29,34 @@ class BadConsoleLine(ConsoleError):
 
 
 @dataclass(frozen=True)
+class Confinement:
+    """A confined command writes only these folders. It reads them, the system's files, our code and what it names.
+
+    What it names are its working folder and the absolute paths in its command and variables. No folder in which it
+    writes may lie within another in which it can make links.
+    """
+
+    home: Path  # its HOME, with its caches and temporary files
+    writes: tuple[Path, ...] = ()
+    reads: tuple[Path, ...] = ()
+    hidden: tuple[Path, ...] = ()  # within what it reads
+    links: bool = False  # only where the panel reads and writes nothing, since it would follow them
+
+    @property
+    def temporary(self) -> Path:
+        return self.home / "tmp"
+
+
+@dataclass(frozen=True)
 class Launch:
     """A command. It gets `env` on top of a small base (PATH, HOME, locale), never the panel's whole environment."""
 
     command: Sequence[str]
     cwd: Path | None = None
     env: Mapping[str, str] = field(default_factory=dict)
-    downloads: bool = False  # also pass the proxy, certificate, hub, pip and npm settings
+    downloads: bool = False  # also pass the proxy, certificate, hub, pip and npm settings, but no token
+    credentials: tuple[str, ...] = ()  # the names of further variables of the panel's that it needs
+    confinement: Confinement | None = None  # without one, it has the files of the panel's user
 
 
 class Preparation(Protocol):
@@ -52,6 +73,9 @@ class Preparation(Protocol):
 
     def run(self, launch: Launch, timeout: float = 3600) -> None:
         """Run an installer to its end, with the download settings. Raises InstallFailed, Blocked or Cancelled."""
+
+    def read(self, launch: Launch, timeout: float) -> str:
+        """Run a short command, and return what it printed in place of logging that. Raises as `run` does."""
 
 
 class Run(Protocol):
@@ -189,3 +213,4 @@ class Component:
     idle_status: Mapping[str, Any] = field(default_factory=dict)  # shown until a process publishes its own
     # Compared with == when the configuration changes: the component is restarted only if this differs.
     fingerprint: object = None
+    confinement: Confinement | None = None  # for its command

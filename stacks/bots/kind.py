@@ -1,6 +1,7 @@
 """What a kind of bot gives the stack. docs/architecture.md has a worked example."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Annotated, ClassVar, Generic, TypeVar
 
 from pydantic import Field
@@ -8,7 +9,7 @@ from pydantic import Field
 from stacks.context import Context
 from stacks.kinds import Kind, KindSettings, Server
 from stacks.versions import VersionSupport
-from supervisor.spec import Component, Launch, Preparation
+from supervisor.spec import Component, Confinement, Launch, Preparation
 
 STACK = "bots"
 # In a bot's memory, so that it is backed up and restored together with the server's list of operators.
@@ -40,7 +41,13 @@ class Bot(Kind, ABC, Generic[SettingsT]):
     def describe(self, settings: SettingsT, server: Server) -> Component:
         """A kind adds its checks. It runs for every plan, so it must be quick and change nothing."""
         access = server.access
-        return Component(self.name, STACK, self.launch, (access.component,), fingerprint=(settings, access))
+        component = Component(self.name, STACK, self.launch, (access.component,), fingerprint=(settings, access))
+        return replace(component, confinement=self.confinement(settings))
+
+    def confinement(self, settings: SettingsT) -> Confinement:
+        """It writes its memory and its work folder, and reads the bots' memory with its schematics."""
+        own = self.context.confinement(self.name, self.memory, self.context.workdir(self.name))
+        return replace(own, reads=(self.context.bot_memory,))
 
     @abstractmethod
     def launch(self, preparation: Preparation) -> Launch:

@@ -11,7 +11,7 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -21,14 +21,13 @@ from common.archives import extract
 from common.downloads import locked
 from common.errors import InstallFailed, Refused
 from common.files import NewerFormat, load_json, save_json, write_atomically
-from stacks.bots.runners.requirements import path_with
 from stacks.bots.stack import KINDS
 from stacks.context import Context, Notice
 from stacks.install.blobs import SHA512, Blobs
-from stacks.node import find_node
+from stacks.node import find_node, path_with
 from stacks.services import ServiceSettings
 from stacks.settings import StackSettings
-from supervisor.spec import Blocked, Launch, Preparation
+from supervisor.spec import Blocked, Confinement, Launch, Preparation
 
 FORMAT = 1
 MAX_PROGRAMS = 50
@@ -106,6 +105,10 @@ class Programs:
     def folder(self, name: str) -> Path:
         return self._context.data / "programs" / name
 
+    def confinement(self, name: str) -> Confinement:
+        """Of its setup command, and of the service that it may be."""
+        return replace(self._context.confinement(f"{name}.program", self.folder(name)), links=True)
+
     def is_installed(self, name: str) -> bool:
         with contextlib.suppress(OSError, KeyError):
             return self.folder(name).is_dir() and self._marker(name).read_text() == self.listed[name].revision
@@ -175,13 +178,14 @@ class Programs:
             (scratch / "files").mkdir()
             extract(archive, scratch / "files", shown=program.source)
             top = list((scratch / "files").iterdir())
-            shutil.rmtree(folder, ignore_errors=True)
+            for earlier in (folder, self.confinement(name).home):
+                shutil.rmtree(earlier, ignore_errors=True)
             wrapped = len(top) == 1 and top[0].is_dir() and not top[0].is_symlink()
             (top[0] if wrapped else scratch / "files").rename(folder)
             if program.setup:
                 preparation.progress(f"Running the setup command of {name}. Its log shows the output.")
-                (scratch / "setup.sh").write_text(program.setup + "\n")
-                preparation.run(Launch(("sh", "-e", str(scratch / "setup.sh")), folder, env))
+                setup = ("sh", "-e", "-c", "--", program.setup)
+                preparation.run(Launch(setup, folder, env, confinement=self.confinement(name)))
         self._note(name, program, has_worked=True)
         write_atomically(self._marker(name), program.revision.encode())
 
@@ -230,6 +234,10 @@ class Installer:
     programs: Programs
     name: str
     revision: str
+
+    @property
+    def confinement(self) -> Confinement:
+        return self.programs.confinement(self.name)
 
     def run(self, preparation: Preparation) -> dict[str, str]:
         return self.programs.install(self.name, preparation)

@@ -1,12 +1,10 @@
 """Talking to one phone through adb."""
 
-import os
-import subprocess
 from dataclasses import dataclass
 
 from common.errors import InstallFailed
 from stacks.phone.settings import PhoneSettings
-from supervisor.environment import child_environment
+from supervisor import direct
 from supervisor.spec import Blocked, Launch
 
 _QUICK_SECONDS = 30
@@ -43,16 +41,8 @@ class Adb:
         """Not run by the supervisor, which would end the adb server that the first call starts and all others share."""
         launch = self.launch(*arguments)
         try:
-            done = subprocess.run(
-                launch.command,
-                input=given,
-                capture_output=True,
-                errors="replace",
-                timeout=timeout,
-                env=child_environment(os.environ, launch),
-                check=False,
-            )
-        except subprocess.TimeoutExpired:
+            done = direct.run(launch, timeout, given)
+        except TimeoutError:
             raise InstallFailed(f"adb {arguments[0]} got no answer in {timeout:g} s.") from None
         except OSError as error:
             raise Blocked(

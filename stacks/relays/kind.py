@@ -60,7 +60,8 @@ class Relay(Kind, ABC, Generic[SettingsT]):
 
     def describe(self) -> Component:
         """A kind adds its checks and fingerprint. It runs for every plan, so it must be quick and change nothing."""
-        return Component(self.name, STACK, self.launch, self.needs())
+        confinement = self.context.confinement(self.name, self.context.workdir(self.name))
+        return Component(self.name, STACK, self.launch, self.needs(), confinement=confinement)
 
     def needs(self) -> tuple[str, ...]:
         return ()

@@ -10,12 +10,12 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from supervisor.keeper import tree
 from supervisor.keeper.wire import Message, Wire
 from supervisor.reporting import REPORT_FD_VARIABLE
+from supervisor.spawn import spawn
 
 POLL_SECONDS = 0.05  # only while something is being ended
 
@@ -60,7 +60,7 @@ class Keeper:
         if messages is None:
             self._stop_everything()
         for message in messages or ():
-            if "command" in message:
+            if "order" in message:
                 self._spawn(message)
             elif message["tag"] in self._jobs:
                 self._signal(message["tag"], signal.Signals(message["signal"]))
@@ -142,18 +142,17 @@ class Keeper:
 def start(request: Message) -> Job:
     stdin, stdout, stderr, reports = os.pipe(), os.pipe(), os.pipe(), os.pipe()
     ours, theirs = (stdin[1], stdout[0], stderr[0], reports[0]), (stdin[0], stdout[1], stderr[1], reports[1])
+    request["order"]["env"][REPORT_FD_VARIABLE] = str(reports[1])
     try:
         with tree.wearing(request["tag"]):
-            process = subprocess.Popen(
-                request["command"],
-                cwd=request["cwd"],
-                env={**request["env"], REPORT_FD_VARIABLE: str(reports[1])},
+            process = spawn(
+                request["order"],
+                request["nice"],
                 stdin=stdin[0],
                 stdout=stdout[1],
                 stderr=stderr[1],
                 pass_fds=(reports[1],),
                 start_new_session=True,
-                preexec_fn=partial(os.nice, request["nice"]) if request["nice"] else None,
             )
     except BaseException:
         for pipe in ours:

@@ -2,23 +2,22 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import itertools
 import logging
-import os
 import resource
 import signal
 import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
-from supervisor.environment import child_environment
+from supervisor.boundary import Boundary
 from supervisor.keeper import tree
 from supervisor.keeper.job import JobListener, JobPipes
 from supervisor.keeper.wire import Message, Wire
+from supervisor.spawn import spawn
 from supervisor.spec import Launch, Stop
 
 _PACKAGES = Path(__file__).resolve().parents[2]
@@ -27,11 +26,11 @@ _logger = logging.getLogger(__name__)
 
 
 class KeeperClient:
-    def __init__(self, folder: Path, environment: Mapping[str, str], tell: Callable[[str], None]) -> None:
+    def __init__(self, folder: Path, boundary: Boundary, tell: Callable[[str], None]) -> None:
         self.owner = tree.owner_of(folder)
         self.ready = threading.Event()  # clear while processes of an earlier keeper may still be alive
         self._folder = folder
-        self._environment = environment
+        self._boundary = boundary
         self._tell = tell
         self._jobs: dict[int, JobPipes] = {}
         self._lost: list[JobPipes] = []
@@ -45,14 +44,7 @@ class KeeperClient:
 
     def spawn(self, launch: Launch, stop: Stop, listener: JobListener, nice: int = 0) -> JobPipes:
         job = JobPipes(tree.new_tag(self.owner, next(self._numbers), stop.timeout), self._loop, listener)
-        request = {
-            "tag": job.tag,
-            "command": [os.fspath(word) for word in launch.command],
-            "cwd": launch.cwd and os.fspath(launch.cwd),
-            "env": child_environment(self._environment, launch),
-            "nice": nice,
-            "stop": dataclasses.asdict(stop),
-        }
+        request = {"tag": job.tag, "order": self._boundary.order(launch), "nice": nice, "stop": vars(stop)}
 
         def register_and_send() -> None:
             self._jobs[job.tag] = job
@@ -89,10 +81,10 @@ class KeeperClient:
     def _connect(self) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
+            command = (sys.executable, "-SP", "-m", "supervisor.keeper", str(theirs.fileno()), str(self._folder))
             try:
-                self._process = subprocess.Popen(
-                    [sys.executable, "-SP", "-m", "supervisor.keeper", str(theirs.fileno()), self._folder],
-                    env=child_environment(self._environment, Launch((), env={"PYTHONPATH": str(_PACKAGES)})),
+                self._process = spawn(
+                    self._boundary.order(Launch(command, env={"PYTHONPATH": str(_PACKAGES)})),
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
                     pass_fds=(theirs.fileno(),),

@@ -112,7 +112,7 @@ class AltoClef(Bot[AltoClefSettings]):
 
     def _configure_launcher(self, workdir: Path, java: Path, settings: AltoClefSettings) -> None:
         properties = {
-            "hmc.mcdir": str(self.context.cache.absolute() / "minecraft-client"),
+            "hmc.mcdir": str(workdir / "minecraft-client"),
             "hmc.gamedir": str(workdir / "game"),
             "hmc.java.versions": str(java),
             "hmc.auto.download.java": "false",

@@ -17,19 +17,18 @@ from stacks.bots.kind import Bot, Model, PlayerName
 from stacks.bots.runners import requirements
 from stacks.kinds import KindSettings, Server
 from stacks.minecraft.flavours import flavour_of
-from stacks.node import find_node, mineflayer_versions
+from stacks.node import find_node, mineflayer_versions, path_with
 from stacks.options import GoalText
 from stacks.versions import GameVersions, VersionSupport
 from supervisor import checks
 from supervisor.ports import stable_port
-from supervisor.spec import Component, Diagnosis, Health, Launch, Preparation, Run, Watcher
+from supervisor.spec import Component, Confinement, Diagnosis, Health, Launch, Preparation, Run, Watcher
 
 DEFAULT_GOAL = "Survive, gather resources, and craft ever better tools."
 # Its "openai" client may call /responses and its "vllm" one sends no key; this one is plain chat completions.
 _CHAT_API = "deepseek"
 _SELF_PROMPTING = 1
 
-_CODE_WARNING = "Mindcraft runs model-written code on this machine, with the panel's rights (allow_code)."
 _AGENT_EXITED = re.compile(r"Agent process exited with (code \w+ and signal \w+)")
 _ERROR = re.compile(r"\w*Error(?: \[\w+\])?: .{1,150}")
 _EXECUTED = re.compile(r"Agent executed: (!\w+) and got:")
@@ -66,7 +65,7 @@ class MindcraftSettings(KindSettings):
     embedding_model: MindcraftModel = Field("text-embedding-ada-002", description="The model that picks its examples.")
     obeys: list[PlayerName] = Field([], max_length=200, description="The only players that it listens to.")
     allow_code: bool = Field(
-        False, description="Let the model write code, which runs with the panel's rights.", json_schema_extra=FILE_ONLY
+        False, description="Let the model write code, which runs confined to its folders.", json_schema_extra=FILE_ONLY
     )
     stall_after: Seconds = Field(1800, description="Seconds without progress after which it is restarted.")
 
@@ -101,6 +100,12 @@ class Mindcraft(Bot[MindcraftSettings]):
             diagnoses=_DIAGNOSES,
         )
 
+    def confinement(self, settings: MindcraftSettings) -> Confinement:
+        """Its work folder holds links, so it may only read that."""
+        folder = (settings.path or self.memory).expanduser()
+        reads = (folder, self.context.workdir(self.name))
+        return replace(self.context.confinement(self.name, self.memory), reads=reads, hidden=(folder / "keys.json",))
+
     def versions(self, settings: MindcraftSettings) -> VersionSupport:
         def ask(preparation: Preparation) -> GameVersions:
             # Until it is installed, our own mineflayer stands for the one that it will get.
@@ -115,9 +120,6 @@ class Mindcraft(Bot[MindcraftSettings]):
     @staticmethod
     def memory_mb(settings: MindcraftSettings) -> int:
         return 600
-
-    def warnings(self) -> list[str]:
-        return [_CODE_WARNING] if self.settings.allow_code else []
 
     def launch(self, preparation: Preparation) -> Launch:
         settings, server = self.settings, self.server
@@ -150,7 +152,7 @@ class Mindcraft(Bot[MindcraftSettings]):
         return Launch(
             (str(node), str(requirements.SHIMS / "mindcraft_main.js"), json.dumps(overrides)),
             cwd=workdir / "run",
-            env={"PATH": requirements.path_with(node), "OPENAI_API_KEY": token, f"{_CHAT_API.upper()}_API_KEY": token},
+            env={"PATH": path_with(node), "OPENAI_API_KEY": token, f"{_CHAT_API.upper()}_API_KEY": token},
         )
 
     def _profile(self, settings: MindcraftSettings, folder: Path) -> dict[str, Any]:

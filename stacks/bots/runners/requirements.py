@@ -1,6 +1,5 @@
 """What a runner needs before it starts: an installation, a server that suits it, and models that answer."""
 
-import os
 import re
 from pathlib import Path
 from typing import Any
@@ -49,11 +48,6 @@ def release_numbers(version: str | None) -> tuple[int, ...] | None:
 def release_of(server: Server) -> str:
     """Without the other words of an external server's name, such as "Paper 1.21.4". Empty if unknown."""
     return ".".join(map(str, release_numbers(server.version()) or ()))
-
-
-def path_with(node: Path) -> str:
-    """These programs start `node` by name."""
-    return os.pathsep.join((str(node.parent), os.environ.get("PATH", os.defpath)))
 
 
 def wait_for_chat(context: Context, bot: str, model: str, preparation: Preparation) -> None:

@@ -15,7 +15,7 @@ from common.settings import Seconds
 from stacks.bots.kind import OPERATOR_MARK, Bot, Model
 from stacks.bots.runners import requirements
 from stacks.kinds import KindSettings, Server
-from stacks.node import find_node
+from stacks.node import find_node, path_with
 from stacks.versions import GameVersions
 from supervisor import checks
 from supervisor.ports import stable_port
@@ -26,8 +26,7 @@ VERSIONS = GameVersions("1.17", "1.21.10")  # 1.17 brought the /item command, an
 
 _WARNING = (
     "Voyager is an operator in the game and changes the world for everyone: it sets the time and difficulty before "
-    "each task, stops the day cycle and turns on keepInventory. It also runs model-written code on this machine, with "
-    "the panel's rights. Give it a world and a machine that you can spare."
+    "each task, stops the day cycle and turns on keepInventory. Give it a world that you can spare."
 )
 
 
@@ -143,14 +142,13 @@ class Voyager(Bot[VoyagerSettings]):
             "ckpt_dir": str(self.memory / "checkpoint"),
         }
         env = {
-            "PATH": requirements.path_with(node),
+            "PATH": path_with(node),
             "PYTHONPATH": str(folder),
-            "PYTHONUNBUFFERED": "1",
             "OPENAI_API_BASE": self.context.brain_url,
             "OPENAI_BASE_URL": self.context.brain_url,
             "OPENAI_API_KEY": self.context.brain_token(self.name),
             "ANONYMIZED_TELEMETRY": "False",
-            "TIKTOKEN_CACHE_DIR": str(self.context.cache.absolute() / "tiktoken"),
+            "TIKTOKEN_CACHE_DIR": str(workdir / "tiktoken"),
             "CRAFTDECK_SERVER_HOST": server.access.host,
             "CRAFTDECK_BOT_NAME": self.game_name,
         }
