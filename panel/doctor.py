@@ -21,6 +21,7 @@ from stacks.node import OLDEST_MAJOR, node_version
 from stacks.relays.listeners import GateSettings
 from storage.errors import StoreError
 from storage.store import Store
+from supervisor.boundary import exposure
 from supervisor.folder import is_claimed
 from supervisor.ports import holder_of, is_free
 
@@ -50,6 +51,7 @@ def examine() -> list[Finding]:
         Finding(Level.OK, "settings", f"valid; the mode is {settings.mode}"),
         *(Finding(Level.WARN, "settings", warning) for warning in configuration.warnings),
         _access(configuration),
+        Finding(Level.WARN if exposure() else Level.OK, "children", exposure() or "confined by Landlock"),
         *_runtimes(settings),
         *_ports(configuration),
         *_disks(configuration),

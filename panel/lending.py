@@ -1,12 +1,9 @@
 """What `craftdeck join --memory` runs: llama.cpp's RPC server, as a child that ends with the command."""
 
-import os
 import secrets
 import subprocess
-import sys
 import time
 from importlib.metadata import PackageNotFoundError
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -19,8 +16,8 @@ from common.network import is_loopback
 from common.units import MB
 from panel.api.client import REFUSED, fail
 from stacks.brain import TUNING
-from supervisor.environment import child_environment
-from supervisor.spec import Launch
+from stacks.context import python_module
+from supervisor import direct
 
 
 class Lender:
@@ -39,7 +36,7 @@ class Lender:
                 "network. Anyone who reaches that port can run code here.",
                 REFUSED,
             )
-        self._process: psutil.Popen | None = None
+        self._process: subprocess.Popen[bytes] | None = None
 
     def offer(self) -> dict[str, Any]:
         """What to register. Starts the server if it is not running."""
@@ -57,15 +54,11 @@ class Lender:
 
     def _start(self) -> None:
         self._loan.run = secrets.token_hex(8)
-        self._process = process = psutil.Popen(
-            [sys.executable, "-m", "brain.local.rpc", self._loan.address],
-            cwd=Path(__file__).parents[1],
-            env=child_environment(os.environ, Launch((), env=TUNING)),
-            stdin=subprocess.PIPE,
-            start_new_session=True,  # Ctrl-C must reach the command first, which tells the panel
-        )
+        launch = python_module("brain.local.rpc", self._loan.address, env=TUNING)
+        # In a session of its own, since Ctrl-C must reach the command first, which tells the panel.
+        self._process = process = direct.start(launch, stdin=subprocess.PIPE, start_new_session=True)
         while process.poll() is None:
-            if any(each.status == psutil.CONN_LISTEN for each in process.net_connections()):
+            if any(each.status == psutil.CONN_LISTEN for each in psutil.Process(process.pid).net_connections()):
                 return
             time.sleep(0.1)
         fail("The RPC server did not start.", REFUSED)

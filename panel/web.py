@@ -48,6 +48,7 @@ def launch(deck: Deck) -> None:
             "middleware": [guard, frame],
             "exception_handlers": dict.fromkeys(REFUSALS, answer_refusal),
             "openapi_url": None,
+            "lifespan": deck.bots_door.lifespan,
         },
         blocked_paths=[str(deck.context.data / "state"), str(deck.context.data / "work")],
         max_file_size=int(deck.settings.backups.max_size_gb * GB),

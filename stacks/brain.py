@@ -56,7 +56,7 @@ def brain_component(context: Context, *, config: str, port: int, token: str) -> 
             *("--port", str(port), "--folder", str(context.workdir(NAME)), "--memory-limit", str(context.memory_limit)),
             env={**TUNING, "CRAFTDECK_WORKER_SETTINGS": config, "CRAFTDECK_WORKER_TOKEN": token},
         )
-        return replace(worker, downloads=True)
+        return replace(worker, downloads=True, credentials=("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH"))
 
     answers = checks.http(f"http://127.0.0.1:{port}/health", headers={"Authorization": f"Bearer {token}"})
     return Component(

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from storage.service import Storage
 from supervisor.core import Supervisor
-from supervisor.spec import Launch
+from supervisor.spec import Confinement, Launch
 
 OVERLAY_FILE = "overlay.yaml"
 
-_PACKAGES = Path(__file__).resolve().parents[1]
+_RUN_MODULE = Path(__file__).resolve().with_name("run_module.py")
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,10 @@ class Context:
         """For generated configuration, sign-in tokens and the like. Never backed up."""
         return self.data / "work" / component
 
+    def confinement(self, name: str, *folders: Path) -> Confinement:
+        """For a command that may write these folders, and a home of its own."""
+        return Confinement(self.workdir(".homes") / name, folders)
+
 
 @dataclass(frozen=True)
 class ServerAccess:
@@ -69,8 +73,5 @@ class Notice:
 
 def python_module(module: str, *arguments: str, env: Mapping[str, str] | None = None) -> Launch:
     """Run one of our modules, whether the project is installed or a bare checkout."""
-    # -P keeps the working folder off the import path, where a folder named `brain` or `stacks` would hide ours.
-    return Launch(
-        (sys.executable, "-P", "-m", module, *arguments),
-        env={"PYTHONPATH": str(_PACKAGES), **(env or {})},
-    )
+    # -P keeps the script's folder off the import path, where stacks/brain.py would hide the package `brain`.
+    return Launch((sys.executable, "-P", str(_RUN_MODULE), module, *arguments), env=env or {})

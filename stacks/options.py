@@ -1,8 +1,9 @@
 """The settings that every component has, and the building blocks of each stack's own settings."""
 
+from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from common.settings import FILE_ONLY, Seconds, Section
 from common.units import DAY
@@ -14,6 +15,12 @@ def _refuse_shell_string(value: object) -> object:
     if isinstance(value, str):
         raise ValueError("write the command as a list of words, such as [python3, map.py]; no shell reads it")
     return value
+
+
+def _absolute(folder: Path) -> Path:
+    if not folder.expanduser().is_absolute():
+        raise ValueError("write the folder's whole path, such as /var/www/map")
+    return folder.expanduser()
 
 
 Command = Annotated[
@@ -51,6 +58,9 @@ class ComponentSettings(Section):
     )
     env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], Annotated[str, Field(pattern=r"^[^\x00]*$")]] = Field(
         {}, description="Further environment variables.", json_schema_extra=FILE_ONLY
+    )
+    folders: list[Annotated[Path, AfterValidator(_absolute)]] = Field(
+        [], max_length=50, description="Further folders that it may read and write.", json_schema_extra=FILE_ONLY
     )
     start_timeout: Seconds | None = Field(None, description="Seconds it gets to become ready.")
     memory_limit_mb: float | None = Field(None, gt=0, description="Restart it when its processes use more.")

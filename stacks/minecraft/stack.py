@@ -190,6 +190,7 @@ class MinecraftStack:
                 *([self.plugins.proof()] if plan.flavour.java else []),
             ),
             stop=STOP,
+            confinement=self._context.confinement(SERVER, plan.folder.path),
             watcher=self._watch,
             ports=(self._port,),
             idle_status={"players": [], "version": plan.version(), "flavour": settings.flavour, "tick_rate": None},

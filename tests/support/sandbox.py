@@ -41,6 +41,9 @@ class DirectPreparation:
         done = subprocess.run(launch.command, cwd=launch.cwd, env=environment, capture_output=True, timeout=timeout)
         if done.returncode:
             raise InstallFailed(done.stderr.decode())
+        return done.stdout.decode()
+
+    read = run
 
 
 @functools.cache
