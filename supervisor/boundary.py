@@ -42,7 +42,7 @@ class Boundary:
 
     def order(self, launch: Launch) -> Order:
         """Makes a confined command's folders. Raises Blocked if one of them holds something private."""
-        command, cwd = [os.fspath(word) for word in launch.command], launch.cwd and os.fspath(launch.cwd)
+        command, cwd = [os.fspath(word) for word in launch.command], os.fspath(launch.cwd) if launch.cwd else None
         if not (confinement := launch.confinement):
             env = child_environment(self.environment, launch)
             return Order(command=command, cwd=cwd, env=env, rules=None, closed_port=None)
@@ -62,7 +62,7 @@ class Boundary:
         with contextlib.suppress(OSError):  # a full disk must not keep it down
             for folder in (*confinement.writes, confinement.temporary):
                 folder.mkdir(parents=True, exist_ok=True)
-        env |= _home_variables(confinement) | launch.env
+        env = {**env, **_home_variables(confinement), **launch.env}
         return Order(command=command, cwd=cwd, env=env, rules=rules, closed_port=self.closed_port)
 
 

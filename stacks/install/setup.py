@@ -17,7 +17,7 @@ def with_setup(
     spec: Component, options: ComponentSettings, installer: Installer | None, context: Context, home: Path
 ) -> Component:
     """With the `setup`, `env` and `folders` of its options. The operator's commands run in `home`."""
-    confinement = spec.confinement or (installer and installer.confinement)
+    confinement = spec.confinement or (installer.confinement if installer else None)
     if confinement:
         confinement = replace(confinement, writes=(*confinement.writes, *options.folders))
     setup = None
