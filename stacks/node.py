@@ -5,10 +5,12 @@ import platform
 import re
 import shutil
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from common.downloads import Asset, fetch_text
+from common.errors import InstallFailed
 from stacks.install.cache import built, entry_path, unpack_runtime
 from stacks.versions import GameVersions, rank
 from supervisor import direct
@@ -49,10 +51,12 @@ def mineflayer_versions(cache: Path, preparation: Preparation, packages: Path | 
         if not home.exists():
             preparation.progress("Installing the bots' packages, to ask which versions they support")
         node = find_node(cache, preparation)
-        packages = packages or _packages(node, cache, preparation)
+        question = Launch((str(node), "-e", _ASK_VERSIONS), packages or _packages(node, cache, preparation))
         with tempfile.TemporaryDirectory() as scratch:
-            question = Launch((str(node), "-e", _ASK_VERSIONS), packages, confinement=Confinement(Path(scratch)))
-            names = [word for word in preparation.read(question, 120).split() if rank(word)]
+            confined = replace(question, confinement=Confinement(Path(scratch)))  # for packages that are not ours
+            answer = preparation.read(confined, 120) if packages else direct.run(question, 120).stdout
+        if not (names := [word for word in answer.split() if rank(word)]):
+            raise InstallFailed("Cannot ask mineflayer which versions it supports.")
         _playable[home] = GameVersions(only=tuple(sorted(names, key=lambda name: rank(name) or ())))
     return _playable[home]
 

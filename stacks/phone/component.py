@@ -58,7 +58,7 @@ def phone_component(name: str, settings: PhoneSettings, key: str) -> Component:
             preparation.wait(absence, _LOOK_EVERY_SECONDS)
         _require_same_processor(adb, settings.program)
         # A server that outlived its link would hold the port, and its program could not be replaced.
-        end_earlier = 'p=$(cat pid 2>/dev/null) && [ "/proc/$p/cwd" -ef . ] && [ "$p" != $$ ] && kill -9 "$p"'
+        end_earlier = 'p=$(cat pid 2>/dev/null) && grep -q "llama-[s]erver" "/proc/$p/cmdline" && kill -9 "$p"'
         adb.run("shell", f"umask 077 && mkdir -p {FOLDER} && cd {FOLDER} && {{ {end_earlier}; cat > key; }}", given=key)
         _push_changed(adb, files, preparation)
         try:  # a forward vanishes whenever the phone disconnects

@@ -302,8 +302,9 @@ def test_a_watcher_can_hide_lines_and_name_the_cause_of_an_exit(supervisor):
 
 
 def test_children_get_only_the_environment_that_they_need(tmp_path):
-    secrets = {"PANEL_PASSWORD": "p", "BRAIN_API_KEY": "k", "AWS_SECRET_ACCESS_KEY": "s"}
-    downloads = {"https_proxy": "x", "HF_TOKEN": "t", "npm_config_registry": "r", "SSL_CERT_FILE": "c"}
+    secrets = {"PANEL_PASSWORD": "p", "BRAIN_API_KEY": "k", "AWS_SECRET_ACCESS_KEY": "s", "HF_TOKEN": "t"}
+    secrets |= {"HUGGING_FACE_HUB_TOKEN": "t", "npm_config__auth": "a", "UV_INDEX_MINE_PASSWORD": "p"}
+    downloads = {"https_proxy": "x", "HF_ENDPOINT": "e", "npm_config_registry": "r", "SSL_CERT_FILE": "c"}
 
     def launch(preparation):
         preparation.run(Launch(["sh", "-c", "env > installer"], tmp_path))

@@ -56,10 +56,10 @@ def test_only_what_differs_is_pushed_and_the_key_is_on_no_command_line(device, s
     assert device.take_pushed() == ["llama-server", "model.gguf"] and not (device.files / "libggml-old.so").exists()
 
 
-def test_a_server_left_from_before_is_ended_but_not_a_stranger_with_its_pid(device, settings, tmp_path):
+def test_a_server_left_from_before_is_ended_but_not_a_stranger_with_its_pid(device, settings):
     device.files.mkdir(parents=True)
-    for folder, is_ours in ((tmp_path, False), (device.files, True)):
-        with subprocess.Popen(["sleep", "600"], cwd=folder) as process:
+    for name, is_ours in (("sleep", False), ("./llama-server", True)):
+        with subprocess.Popen([name, "600"], executable="sleep") as process:
             (device.files / "pid").write_text(str(process.pid))
             prepare(settings)
             process.terminate()

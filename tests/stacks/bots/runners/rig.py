@@ -14,6 +14,7 @@ from common.backoff import Backoff
 from stacks.bots.settings import BotSettings
 from stacks.bots.stack import BotStack
 from stacks.context import ServerAccess
+from stacks.install.setup import with_setup
 from supervisor.spec import Component, Launch
 from tests.support.waiting import free_port, wait_for
 
@@ -105,7 +106,9 @@ class Rig:
         self.workdir.mkdir(parents=True)
 
     def apply(self, check_every=None, **entry):
-        [bot] = self.stack.configure({NAME: TypeAdapter(BotSettings).validate_python(entry)}, server=self.server)
+        settings = TypeAdapter(BotSettings).validate_python(entry)
+        [bot] = self.stack.configure({NAME: settings}, server=self.server)
+        bot = with_setup(bot, settings, None, self.context, self.context.data.parent)
         health = [dataclasses.replace(each, every=check_every or each.every, timeout=2) for each in bot.health]
         bot = dataclasses.replace(bot, health=tuple(health), backoff=Backoff(initial=100))
         self.supervisor.apply([Component("minecraft", "minecraft", Launch(("sleep", "600"))), bot])

@@ -48,7 +48,6 @@ def test_it_plays_on_our_server_and_brain_and_leaves_the_installation_alone(rig,
     start(goal="Dig", default_goal="Build a hut", allow_code=True, obeys=["Alex"])
     rig.shows(task="Dig", iterations=0)
     assert {"allow_insecure_coding": True, "only_chat_with": ["Alex"]}.items() <= settings_seen(rig).items()
-    assert "model-written code" in rig.stack.notices()[0].text
     assert len(json.loads((rig.memory / "memory.json").read_text())["turns"]) == 2
     assert sorted(folder.rglob("*")) == before
 

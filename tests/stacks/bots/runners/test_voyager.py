@@ -111,7 +111,7 @@ def test_a_real_mineflayer_joins_the_sandbox_under_the_components_name(rig, brai
     (tmp_path / "server").mkdir()
     with SandboxServer(tmp_path / "server") as server:
         rig.server.access = ServerAccess("127.0.0.1", server.port, "sandbox")
-        start()
+        start(folders=[packages(folder).resolve()])
         rig.reaches("running")
         brain.reply("bot.chat('hello')")
         assert server.wait_for_line("<my_bot> hello")
