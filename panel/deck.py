@@ -6,18 +6,20 @@ from functools import partial
 
 from brain.resources import memory_limit
 from panel.access.identity import Access, local_url
+from panel.bots_door import BotsDoor
 from panel.brain_link import BrainLink
 from panel.history_series import Series
 from panel.settings.configuration import Configuration
 from panel.settings.in_force import InForce, Proposal
 from panel.settings.model import Document, Settings
 from panel.settings.secrets import secrets_of
-from panel.startup import after_listening
+from panel.startup import after_listening, private_paths
 from stacks import lasting
 from stacks.assembly import STACKS, Draft, Stacks
 from stacks.context import Context, Notice
 from stacks.plan import Plan
 from storage.service import Storage
+from supervisor.boundary import exposure
 from supervisor.core import SELF, Supervisor, UnknownComponent
 
 ACTIONS = ("start", "stop", "restart", "kill")
@@ -36,7 +38,9 @@ class Deck:
         """Claims the data folder and starts the components. `before_starting` may refuse; bots await `listening`."""
         data, settings, environment = configuration.data, configuration.settings, configuration.sources.environment
         self._listening = listening
-        self.supervisor = Supervisor(data, environment, self._incident_link)
+        self.bots_door = BotsDoor(settings.panel)
+        private, closed_port = private_paths(configuration), self.bots_door.closed_port
+        self.supervisor = Supervisor(data, environment, self._incident_link, private=private, closed_port=closed_port)
         if before_starting:
             before_starting(settings)
         self.in_force = InForce(configuration, self.supervisor, self._draft, self._apply)
@@ -51,7 +55,7 @@ class Deck:
             cache=configuration.cache,
             memory_limit=memory_limit(),
             in_space=configuration.in_space,
-            brain_url=f"{local_url(settings.panel)}/v1",
+            brain_url=self.bots_door.brain_url,
             brain_token=self._bot_token,
             storage=self.storage,
             change_setting=self.change,
@@ -124,6 +128,7 @@ class Deck:
     def notices(self) -> list[Notice]:
         troubles = [
             *self.in_force.warnings(),
+            exposure(),
             self.supervisor.history.trouble,
             *self.storage.problems(),
             *list(self.supervisor.disk.troubles.values())[:1],
@@ -148,6 +153,7 @@ class Deck:
         finally:
             self.supervisor.record(SELF, "The panel stopped.")
             self.supervisor.close()
+            self.bots_door.close()
 
     def _restored(self) -> None:
         """State has come back from the store since the start."""

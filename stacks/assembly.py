@@ -10,7 +10,7 @@ from common.backoff import Backoff
 from stacks.bots.stack import BotStack
 from stacks.context import Context, Notice
 from stacks.install.programs import Installer, Programs
-from stacks.install.setup import Setup
+from stacks.install.setup import Setup, Steps, with_setup
 from stacks.kinds import Demands, Server
 from stacks.minecraft.planned import PlannedServer
 from stacks.minecraft.stack import MinecraftStack
@@ -20,7 +20,7 @@ from stacks.plan import Plan, Snapshot, plan_change
 from stacks.relays.stack import RelayStack
 from stacks.services import service_component
 from stacks.settings import StackSettings
-from supervisor.spec import Component, Launch, Preparation
+from supervisor.spec import Component
 from supervisor.status import State
 
 STACKS = ("minecraft", "relays", "bots", "brain", "services")
@@ -126,16 +126,9 @@ class Stacks:
         absent: tuple[str, ...],
         installer: Installer | None,
     ) -> Component:
-        setup = self._setup_of(spec, options)
         stop = replace(spec.stop, **options.stop.model_dump(exclude_none=True))
-        launch = spec.launch
-        if installer or setup or (options.env and callable(launch)):
-            launch = _Prepare(spec, installer, setup, options.env)
-        elif isinstance(launch, Launch):
-            launch = replace(launch, env={**launch.env, **options.env})
         return replace(
-            spec,
-            launch=launch,
+            with_setup(spec, options, installer, self._context, self._home),
             needs=tuple(dict.fromkeys(name for name in (*spec.needs, *options.needs) if name not in absent)),
             autostart=options.autostart,
             autostart_explicit="autostart" in options.model_fields_set,
@@ -143,23 +136,15 @@ class Stacks:
             memory_limit_mb=options.memory_limit_mb or spec.memory_limit_mb,
             backoff=Backoff(**restart.model_dump() | options.restart.model_dump(exclude_unset=True)),
             stop=stop,
-            fingerprint=(spec.fingerprint, options.env, options.setup, stop, installer),
+            fingerprint=(spec.fingerprint, options.env, options.setup, options.folders, stop, installer),
         )
-
-    def _setup_of(self, spec: Component, options: ComponentSettings) -> Setup | None:
-        if not options.setup:
-            return None
-        cwd = spec.launch.cwd if isinstance(spec.launch, Launch) else None
-        # The folder that the component runs in may be what its setup makes.
-        launch = Launch(options.setup, cwd if cwd and cwd.is_dir() else self._home, options.env)
-        return Setup(launch, self._context.workdir(spec.name) / "setup.json")
 
     def _setup_notices(self) -> list[Notice]:
         text = "Its setup command has run before. If what that installed is gone, run it again."
         return [
             Notice(name, text, button="Run setup again", action=partial(self._set_up_again, name, setup))
             for name, spec in self._applied.components.items()
-            if isinstance(spec.launch, _Prepare) and (setup := spec.launch.setup) and setup.record.exists()
+            if isinstance(spec.launch, Steps) and (setup := spec.launch.setup) and setup.record.exists()
             if (status := self._context.supervisor.statuses().get(name))
             and status.state in (State.BLOCKED, State.BACKOFF)
         ]
@@ -167,20 +152,3 @@ class Stacks:
     def _set_up_again(self, name: str, setup: Setup) -> None:
         setup.forget()
         self._context.supervisor.retry(name)
-
-
-@dataclass(frozen=True)
-class _Prepare:
-    """A component's own launch, after its program is installed and its `setup` command has run, and with its `env`."""
-
-    spec: Component
-    installer: Installer | None
-    setup: Setup | None
-    env: dict[str, str]
-
-    def __call__(self, preparation: Preparation) -> Launch | None:
-        env = self.installer.run(preparation) if self.installer else {}
-        if self.setup:
-            self.setup.run_once(preparation)
-        launch = self.spec.launch(preparation) if callable(self.spec.launch) else self.spec.launch
-        return launch and replace(launch, env={**env, **launch.env, **self.env})

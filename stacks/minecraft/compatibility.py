@@ -110,3 +110,6 @@ class _NoInstalling:
 
     def run(self, launch: Launch, timeout: float = 3600) -> None:
         raise InstallFailed(launch.command[0])
+
+    def read(self, launch: Launch, timeout: float) -> str:
+        raise InstallFailed(launch.command[0])
