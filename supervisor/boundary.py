@@ -114,7 +114,7 @@ def exposure() -> str | None:
     if landlock.version():
         return None
     return (
-        "This machine has no usable Landlock, so the server's plugins, the runners and setup commands are not confined. "
+        "This machine has no usable Landlock, so plugins, runners and setup commands are not confined. "
         "They can read and change .env, the YAML file, the accounts and keys, the worlds and a store on the disk, and "
         "read the variables of whatever started the panel. Run only code that you trust, or use Linux 5.19 or newer."
     )
