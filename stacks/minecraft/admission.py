@@ -50,11 +50,13 @@ def identified(entries: list[Entry], before: list[Entry], *, online: bool) -> li
     owners = {str(entry.get("uuid")): name_of(entry).casefold() for entry in before}
 
     def with_uuid(entry: Entry) -> Entry:
-        name = name_of(entry)
-        if entry in before or ("uuid" in entry and owners.get(str(entry["uuid"])) in (None, name.casefold())):
+        if entry in before:
+            return entry
+        name = players.checked_name(str(entry.get("name") or ""))
+        if "uuid" in entry and owners.get(str(entry["uuid"])) in (None, name.casefold()):
             return entry
         if online:
-            raise ValueError(f"{name[:40]} needs the uuid of that account. The Console tab can look it up")
+            raise ValueError(f"{name} needs the uuid of that account. The Console tab can look it up")
         return _offline(entry)
 
     return list(map(with_uuid, entries))

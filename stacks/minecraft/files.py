@@ -28,7 +28,7 @@ MAX_LIST_BYTES = 16 * MB  # of a list of players
 MAX_LISTED = 5_000
 MAX_PATH = 1_000
 SPARE_BYTES = 256 * MB  # an upload leaves this much of the disk for the world
-_OUR_FILES = ("craftdeck", ".craftdeck")
+OUR_RECORDS = ("craftdeck", ".craftdeck")
 _HELD_BY_THE_SERVER = ("banned-ips.json", "usercache.json")  # it writes them from memory, and cannot be told of an edit
 
 
@@ -199,7 +199,7 @@ class ServerFiles:
         path = real.relative_to(self._root)
         if real == self._root:
             raise BadRequest("Name a file or folder inside the server's folder.")
-        if real.name.lower().startswith(_OUR_FILES):
+        if real.name.lower().startswith(OUR_RECORDS):
             raise Forbidden(f"{path} is Craftdeck's own record, and cannot be changed here.")
         if any(Path(locked).is_relative_to(path) for locked in self.locked):
             raise Refused(f"{path} is or holds a locked plugin, which would come back. Use the Plugins tab.")
@@ -260,7 +260,7 @@ class ServerFiles:
             typed = players.parse_list(data := upload.read_bytes())
             entries = admission.identified(typed, players.in_force(self._root, title), online=self.online)
         except (ValueError, RecursionError) as error:
-            raise BadRequest(f"{name} was not saved, since the server could not read it. {error}.") from None
+            raise BadRequest(f"{name} was not saved, since the server could not use it. {_sentence(error)}") from None
         if entries != typed or json.detect_encoding(data) != "utf-8":
             upload.write_bytes(players.format_list(entries))
         if self.running and title != "allowed":
@@ -269,7 +269,11 @@ class ServerFiles:
             try:
                 admission.enforce(self.running, title, entries)
             except ValueError as error:
-                raise Refused(f"{name} was not saved. {str(error).rstrip('.')}.") from None
+                raise Refused(f"{name} was not saved. {_sentence(error)}") from None
+
+
+def _sentence(error: Exception) -> str:
+    return f"{str(error).rstrip('.')}."
 
 
 def _parts(path: str) -> list[str]:

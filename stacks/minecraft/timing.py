@@ -64,12 +64,7 @@ def cron_trigger(line: str, timezone: str) -> BaseTrigger:
         zone = ZoneInfo(timezone)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise Invalid(f"{timezone!r} is no time zone; write one such as UTC or Europe/Berlin") from None
-    fields = _SHORTHANDS.get(line.strip().lower(), line).lower().split()
-    if len(fields) != 5:
-        raise Invalid(f"{line!r} is not the five cron fields: minute, hour, day, month, weekday")
-    # cronsim lacks whole names, Quartz's ?, APScheduler's `last`, and ranges that pass Sunday.
-    *times, weekday = (_LONG_NAME.sub(r"\1", field).replace("?", "*").replace("last", "l") for field in fields)
-    trigger = _CronTrigger(" ".join([*times, _WEEKDAY_RANGE.sub(_unwrap, weekday)]), zone)
+    trigger = _CronTrigger(_for_cronsim(line), zone)
     try:
         if trigger.get_next_fire_time(None, datetime.now(UTC)):
             return trigger
@@ -77,6 +72,20 @@ def cron_trigger(line: str, timezone: str) -> BaseTrigger:
     except CronSimError as error:
         why = _ADVICE[str(error).removeprefix("Bad ")]
     raise Invalid(f"cannot read the cron line {line!r}: {why}")
+
+
+def cron_in_words(line: str) -> str:
+    """For a line that `cron_trigger` accepts."""
+    return CronSim(_for_cronsim(line), datetime.now(UTC)).explain()
+
+
+def _for_cronsim(line: str) -> str:
+    """cronsim lacks shorthands, whole names, Quartz's ?, APScheduler's `last`, and ranges that pass Sunday."""
+    fields = _SHORTHANDS.get(line.strip().lower(), line).lower().split()
+    if len(fields) != 5:
+        raise Invalid(f"{line!r} is not the five cron fields: minute, hour, day, month, weekday")
+    *times, weekday = (_LONG_NAME.sub(r"\1", field).replace("?", "*").replace("last", "l") for field in fields)
+    return " ".join([*times, _WEEKDAY_RANGE.sub(_unwrap, weekday)])
 
 
 def _unwrap(days: re.Match[str]) -> str:

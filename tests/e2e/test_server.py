@@ -187,7 +187,7 @@ def test_schedules_and_properties_in_a_browser(panel, page):
     expect(page.get_by_text("is no weekday")).to_be_visible()
     page.get_by_label("Interval or cron").fill("0 4 * * 0")
     page.get_by_role("button", name="Save schedule").click()
-    weekly = schedules.get_by_role("row", name="weekly")
+    weekly = schedules.locator(".files-row", has_text="weekly")
     expect(weekly).to_contain_text("Sun")
 
     page.get_by_label("Schedule name").fill("weekly")
@@ -208,7 +208,6 @@ def test_schedules_and_properties_in_a_browser(panel, page):
     expect(weekly).to_contain_text("paused")
     weekly.get_by_role("button", name="Remove").click()
     expect(weekly).to_have_count(0)
-    expect(schedules).to_contain_text("every 1h")
 
     def save(key, value):
         page.get_by_label("Property", exact=True).fill(key)

@@ -13,7 +13,7 @@ from panel.actions import files
 from panel.deck import Deck
 from panel.tabs.page import Page
 from panel.tabs.render import render
-from stacks.minecraft.files import MAX_FILE_BYTES, MAX_PATH, MAX_TEXT_BYTES, Listing
+from stacks.minecraft.files import MAX_FILE_BYTES, MAX_PATH, MAX_TEXT_BYTES, OUR_RECORDS, Listing
 
 ROWS_SHOWN = 500
 
@@ -99,6 +99,7 @@ def _listing(deck: Deck, page: Page, folder: str | None) -> str:
         entries=found.entries,
         total=found.total,
         problem=problem,
+        records=OUR_RECORDS,
         installs=deck.settings.panel.installs,
         text_mb=MAX_TEXT_BYTES // MB,
         file_mb=MAX_FILE_BYTES // MB,

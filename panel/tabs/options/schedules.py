@@ -12,15 +12,16 @@ from panel.deck import Deck
 from panel.tabs.options.review import ReviewBoard
 from panel.tabs.page import Page
 from panel.tabs.render import render
-from stacks.minecraft.settings import SCHEDULE_NAME
-from stacks.minecraft.timing import interval_seconds
+from stacks.minecraft.settings import SCHEDULE_NAME, Schedule
+from stacks.minecraft.timing import cron_in_words, interval_seconds
 
 
 def build(deck: Deck, page: Page) -> None:
     scheduler = deck.stacks.minecraft.scheduler
 
     def read() -> str:
-        rows = [(name, schedule, scheduler.next_run(name)) for name, schedule in deck.settings.schedules.items()]
+        schedules = deck.settings.schedules.items()
+        rows = [(name, each, _in_words(each), scheduler.next_run(name)) for name, each in schedules]
         return render("server_schedules.html", rows=rows)
 
     def click(button: Mapping[str, str]) -> None:
@@ -37,10 +38,18 @@ def build(deck: Deck, page: Page) -> None:
         action = gr.Dropdown(["backup", "restart", "command"], label="Action", filterable=False)
         when = gr.Textbox(label="Interval or cron", placeholder="6h, or 0 4 * * 0", max_lines=1, max_length=200)
         zone = gr.Textbox("UTC", label="Time zone of cron", max_lines=1, max_length=64)
-        countdown = gr.Textbox("60s", label="Countdown of a restart", max_lines=1, max_length=40)
-        line = gr.Textbox(label="Line of a command", placeholder="say Hello", max_lines=1, max_length=1000)
+        countdown = gr.Textbox("60s", label="Countdown of a restart", max_lines=1, max_length=40, visible=False)
+        line = gr.Textbox(
+            label="Line of a command", placeholder="say Hello", max_lines=1, max_length=1000, visible=False
+        )
     button = gr.Button("Save schedule")
     reviews = ReviewBoard(deck, page, "server-schedule-review", closes=[name])
+
+    def fields_of(chosen: str) -> tuple[Any, Any]:
+        return gr.update(visible=chosen == "restart"), gr.update(visible=chosen == "command")
+
+    page.on(action.change, fields_of, [action], [countdown, line])
+    page.in_browser_on_load("() => Intl.DateTimeFormat().resolvedOptions().timeZone", zone)
 
     def save(title: str | None, *typed: str | None) -> tuple[Any, str]:
         if not re.fullmatch(SCHEDULE_NAME, title := (title or "").strip()):
@@ -54,6 +63,10 @@ def build(deck: Deck, page: Page) -> None:
     page.on(button.click, save, [name, action, when, zone, countdown, line], [name, reviews.board])
 
 
+def _in_words(schedule: Schedule) -> str:
+    return f"{cron_in_words(schedule.cron)} ({schedule.timezone})" if schedule.cron else f"Every {schedule.every}"
+
+
 def _schedule(action: str, when: str, zone: str, countdown: str, line: str) -> dict[str, object]:
     schedule: dict[str, object] = {"action": action}
     if when.startswith("@") or "*" in when or len(when.split()) == 5:
@@ -63,11 +76,11 @@ def _schedule(action: str, when: str, zone: str, countdown: str, line: str) -> d
     if action == "restart":
         seconds = 0 if countdown in ("", "0", "0s") else interval_seconds(_with_unit(countdown, "countdown"))
         schedule["countdown"] = round(seconds)
-    if bool(line) != (action == "command"):
-        raise Invalid(
-            "Only a command has a line. Empty it, or change the action." if line else "Give the command's line."
-        )
-    return schedule | ({"line": line} if line else {})
+    if action == "command":
+        if not line:
+            raise Invalid("Give the command's line.")
+        schedule["line"] = line
+    return schedule
 
 
 def _with_unit(text: str, what: str) -> str:

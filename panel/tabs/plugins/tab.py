@@ -35,7 +35,12 @@ def build(deck: Deck, page: Page) -> None:
 
     def search(words: str | None) -> str:
         hits = plugins.search(deck, page.caller, words or "")
-        return render("plugins_found.html", hits=hits, version=deck.stacks.minecraft.version())
+        return render(
+            "plugins_found.html",
+            hits=hits,
+            wanted=plugins.show(deck, page.caller),
+            version=deck.stacks.minecraft.version(),
+        )
 
     def take_in(upload: str) -> None:
         try:
@@ -45,11 +50,11 @@ def build(deck: Deck, page: Page) -> None:
 
     installed = page.board(click, elem_id="plugins")
     with gr.Column() as adding:
-        with gr.Row(equal_height=True):
+        with gr.Row(elem_classes="server-form"):
             words = gr.Textbox(
                 label="Find on Modrinth", placeholder="LuckPerms", max_length=200, submit_btn="Search", scale=3
             )
-            upload = page.uploader("Upload a jar", plugins.MAX_JAR_BYTES, file_types=[".jar"])
+            upload = page.uploader("Upload a jar", plugins.MAX_JAR_BYTES, file_types=[".jar"], min_width=200)
         found = page.board(click, elem_id="plugins-found")
     page.live(lambda: (_installed(deck), gr.update(visible=deck.stacks.plugins.available)), [installed, adding])
     page.on(words.submit, search, [words], [found], progress=True)
@@ -66,6 +71,7 @@ def _installed(deck: Deck) -> str:
             "plugins.html",
             stack=stack,
             wanted=wanted,
+            needed_by=lock.needed_by,
             on_server=lock.files_of(installed),
             pending=lock.files_of(wanted) != lock.files_of(installed),
             can_undo=stack.ledger.previous() is not None,

@@ -97,14 +97,14 @@ def with_plugin(lock: Lock, new: Plugin) -> Lock:
 def without(lock: Lock, plugin: Plugin) -> Lock:
     if plugin.origin == "variable":
         raise PluginError(f"MODRINTH_PROJECTS installs {plugin.title}. Take it out there, or disable it here.")
-    _require_unneeded(plugin, lock.values(), "Remove")
+    _require_unneeded(plugin, needed_by(lock, plugin), "Remove")
     return pruned({key: each for key, each in lock.items() if key != plugin.id})
 
 
 def switched(lock: Lock, plugin: Plugin, *, on: bool) -> Lock:
     """Enabling a plugin enables all that it needs."""
     if not on:
-        _require_unneeded(plugin, (each for each in lock.values() if each.enabled), "Disable")
+        _require_unneeded(plugin, [each for each in needed_by(lock, plugin) if each.enabled], "Disable")
     chosen = with_needs(lock, [plugin.id]) if on else {plugin.id}
     return {key: each.changed(enabled=on) if key in chosen else each for key, each in lock.items()}
 
@@ -160,7 +160,11 @@ def with_needs(lock: Lock, keys: Iterable[str]) -> set[str]:
     return found
 
 
-def _require_unneeded(plugin: Plugin, others: Iterable[Plugin], verb: str) -> None:
+def needed_by(lock: Lock, plugin: Plugin) -> list[Plugin]:
     # Two plugins may need each other, and then neither could ever go.
-    if users := [each.title for each in others if plugin.id in each.needs and each.id not in plugin.needs]:
-        raise PluginError(f"{plugin.title} is needed by {', '.join(users)}. {verb} that first.")
+    return [each for each in lock.values() if plugin.id in each.needs and each.id not in plugin.needs]
+
+
+def _require_unneeded(plugin: Plugin, users: list[Plugin], verb: str) -> None:
+    if users:
+        raise PluginError(f"{plugin.title} is needed by {', '.join(each.title for each in users)}. {verb} that first.")

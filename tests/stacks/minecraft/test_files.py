@@ -163,7 +163,13 @@ def test_the_world_and_the_panels_records_are_guarded(files):
 @pytest.mark.parametrize("name", ["ops.json", "whitelist.json", "banned-players.json"])
 @pytest.mark.parametrize(
     ("typed", "cause"),
-    [('\n[\n{"name": "Alex"},\n]', "line [34]"), ('["Alex"]', "a list such as"), ("// mine\n[]", "line 1")],
+    [
+        ('\n[\n{"name": "Alex"},\n]', "line [34]"),
+        ('["Alex"]', "a list such as"),
+        ("// mine\n[]", "line 1"),
+        ('[{"uuid": "2"}]', "no player's name"),
+        ('[{"name": "Al "}]', "no player's name"),
+    ],
 )
 def test_a_list_of_players_that_the_server_could_not_read_is_not_saved(files, name, typed, cause):
     put(files, name, good := b'[{"uuid": "1", "name": "Sam"}]')
