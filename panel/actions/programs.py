@@ -34,7 +34,7 @@ def install(deck: Deck, caller: Caller, name: str, source: str | Path, setup: st
     if isinstance(source, Path):
         if source.stat().st_size > MAX_DOWNLOAD_BYTES:
             raise Refused(f"An archive may have up to {MAX_DOWNLOAD_BYTES // GB} GB.")
-        files = Program(source=source.name, uploaded=True, sha512=programs.blobs.add(source))
+        files = programs.add_upload(source)
     elif old and not source.strip():
         files = Program(source=old.source, uploaded=old.uploaded, sha512=old.sha512, commit=old.commit)
     else:

@@ -17,9 +17,9 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from common.archives import extract
+from common.archives import BadArchive, extract
 from common.downloads import locked
-from common.errors import InstallFailed, Refused
+from common.errors import InstallFailed, Invalid, Refused
 from common.files import NewerFormat, load_json, save_json, write_atomically
 from stacks.bots.stack import KINDS
 from stacks.context import Context, Notice
@@ -54,6 +54,8 @@ class Program(BaseModel):
     sha512: str | None = Field(None, pattern=SHA512)
     commit: str | None = Field(None, pattern=r"^[0-9a-f]{40,64}$")
     has_worked: bool = False
+    previous: "Program | None" = None  # what worked before, until this has
+    refused_update: str | None = None  # why it went back to this
 
 
 _PROGRAMS = TypeAdapter(dict[str, Program])
@@ -95,6 +97,8 @@ class Programs:
         self.listed: Mapping[str, Program] = {}
         self._context = context
         self._file = context.data / "programs.json"
+        self._scratch = self.folder(".scratch")
+        shutil.rmtree(self._scratch, ignore_errors=True)  # what a killed panel left
         self._trouble: str | None = None
         self._saving = threading.Lock()
 
@@ -137,57 +141,97 @@ class Programs:
         old = self.listed.get(name)
         if self._trouble or (program and not old and len(self.listed) >= MAX_PROGRAMS):
             raise Refused(self._trouble or f"There may be up to {MAX_PROGRAMS} programs. Remove one first.")
-        self._save(name, lambda _: program)
+        previous = old if old and old.has_worked else old and old.previous
+        self._save(name, lambda _: program and program.model_copy(update={"previous": previous}))
         try:
             apply()
         except ValueError:
             self._save(name, lambda _: old)
             raise
-        if old and old.sha512 and all(each.sha512 != old.sha512 for each in self.listed.values()):
-            self.blobs.delete([old.sha512])
-        if not program and self.folder(name).exists():
-            doomed = self.folder(name).rename(self.folder(f".removed-{uuid.uuid4().hex}"))
+        self._release(old)
+        if not program:
+            doomed = self._new_scratch()
+            for folder in filter(Path.exists, (self.folder(name), self.confinement(name).home)):
+                folder.rename(doomed / folder.name)
             threading.Thread(target=shutil.rmtree, args=(doomed, True), name="removing", daemon=True).start()
+
+    def add_upload(self, archive: Path) -> Program:
+        """Raises Refused unless it unpacks."""
+        scratch = self._new_scratch()
+        try:
+            extract(archive, scratch)
+        except BadArchive as error:
+            raise Invalid(str(error)) from None
+        finally:
+            shutil.rmtree(scratch)
+        return Program(source=archive.name, uploaded=True, sha512=self.blobs.add(archive))
 
     def notices(self) -> list[Notice]:
         return [Notice("panel", self._trouble)] if self._trouble else []
 
     def install(self, name: str, preparation: Preparation) -> dict[str, str]:
         """Unless it is installed already. Returns the variables that its commands need."""
-        if not (program := self.listed.get(name)):
-            raise Blocked(f"The program {name} has been removed.")
-        uses_node = name in RUNNERS or _USES_NODE.search(" ".join((program.setup, *program.command)))
-        env = {"PATH": path_with(find_node(self._context.cache, preparation))} if uses_node else {}
         with locked(self.folder(name), preparation.progress):  # several bots may share it
+            if not (program := self.listed.get(name)):
+                raise Blocked(f"The program {name} has been removed.")
+            uses_node = name in RUNNERS or _USES_NODE.search(" ".join((program.setup, *program.command)))
+            env = {"PATH": path_with(find_node(self._context.cache, preparation))} if uses_node else {}
             if not self.is_installed(name):
+                scratch = self._new_scratch()
                 try:
-                    self._install(name, self.listed.get(name, program), env, preparation)
+                    self._install(name, program, env, scratch, preparation)
                 except (InstallFailed, OSError) as error:
-                    if program.has_worked:  # so the network is the likely cause, and may come back
-                        raise InstallFailed(str(error)) from error
-                    raise Blocked(f"{error} Read its log, and correct it in the Programs tab.") from error
+                    raise self._failure(name, program, error) from error
+                finally:
+                    shutil.rmtree(scratch, ignore_errors=True)
         return env
 
-    def _install(self, name: str, program: Program, env: Mapping[str, str], preparation: Preparation) -> None:
+    def _install(
+        self, name: str, program: Program, env: Mapping[str, str], scratch: Path, preparation: Preparation
+    ) -> None:
         folder = self.folder(name)
+        archive = self._archive(name, program, scratch, preparation)
+        preparation.progress(f"Unpacking {name}")
+        extract(archive, scratch / "files", shown=program.source)
+        top = list((scratch / "files").iterdir())
         self._marker(name).unlink(missing_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".fetching-", dir=folder.parent) as temporary:
-            scratch = Path(temporary)
-            archive = self._archive(name, program, scratch, preparation)
-            preparation.progress(f"Unpacking {name}")
-            (scratch / "files").mkdir()
-            extract(archive, scratch / "files", shown=program.source)
-            top = list((scratch / "files").iterdir())
-            for earlier in (folder, self.confinement(name).home):
-                shutil.rmtree(earlier, ignore_errors=True)
-            wrapped = len(top) == 1 and top[0].is_dir() and not top[0].is_symlink()
-            (top[0] if wrapped else scratch / "files").rename(folder)
-            if program.setup:
-                preparation.progress(f"Running the setup command of {name}. Its log shows the output.")
-                setup = ("sh", "-e", "-c", "--", program.setup)
-                preparation.run(Launch(setup, folder, env, confinement=self.confinement(name)))
-        self._note(name, program, has_worked=True)
+        for earlier in (folder, self.confinement(name).home):
+            shutil.rmtree(earlier, ignore_errors=True)
+        wrapped = len(top) == 1 and top[0].is_dir() and not top[0].is_symlink()
+        (top[0] if wrapped else scratch / "files").rename(folder)
+        if program.setup:
+            preparation.progress(f"Running the setup command of {name}. Its log shows the output.")
+            setup = ("sh", "-e", "-c", "--", program.setup)
+            preparation.run(Launch(setup, folder, env, confinement=self.confinement(name)))
+        self._note(name, program, has_worked=True, previous=None)
         write_atomically(self._marker(name), program.revision.encode())
+        self._release(program.previous)
+
+    def _failure(self, name: str, program: Program, error: Exception) -> Exception:
+        """An update that fails gives way to what worked before."""
+        if program.has_worked:  # so the network is the likely cause, and may come back
+            return InstallFailed(str(error))
+        if not program.previous:
+            return Blocked(f"{error} Read its log, and correct it in the Programs tab.")
+        why = self._context.supervisor.masked(f"The update from {program.source} failed, so it was taken back. {error}")
+        failed = self.listed.get(name)
+        self._note(name, program, **{**dict(program.previous), "refused_update": why})
+        self._release(failed)
+        self._context.supervisor.record(name, why, alert=True)
+        self._context.load_settings()
+        return InstallFailed(why)
+
+    def _release(self, program: Program | None) -> None:
+        """Delete its archives, unless the list still names them."""
+
+        def archives(*programs: Program | None) -> set[str]:
+            return {each.sha512 for one in programs if one for each in (one, one.previous) if each and each.sha512}
+
+        self.blobs.delete(archives(program) - archives(*self.listed.values()))
+
+    def _new_scratch(self) -> Path:
+        self._scratch.mkdir(parents=True, exist_ok=True)
+        return Path(tempfile.mkdtemp(dir=self._scratch))
 
     def _archive(self, name: str, program: Program, scratch: Path, preparation: Preparation) -> Path:
         if program.sha512 and (kept := self.blobs.find(program.sha512, preparation.progress)):

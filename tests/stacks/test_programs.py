@@ -67,7 +67,8 @@ def host(tmp_path):
 
 
 def prints(host, text):
-    wait_for(lambda: text in host.deck.supervisor.log("map"), what=lambda: host.deck.supervisor.status("map"))
+    host.reaches("map", "running")  # the log of an earlier disk comes back before that
+    wait_for(lambda: text in host.deck.supervisor.log("map", 1), what=lambda: host.deck.supervisor.status("map"))
 
 
 def test_a_program_from_git_comes_back_after_a_wipe_as_it_was(host, repository):
@@ -77,7 +78,7 @@ def test_a_program_from_git_comes_back_after_a_wipe_as_it_was(host, repository):
     deck = host.start(PANEL_INSTALLS=1)
     programs.install(deck, ADMIN, "map", address, "echo compiling\r\nfalse\r\necho late > built", START)
     host.reaches("map", "blocked", "Programs tab")
-    prints(host, "compiling")
+    assert "compiling" in deck.supervisor.log("map")
     repository("two")
     programs.install(deck, ADMIN, "map", "", "echo made > built", START)
     prints(host, "made one")
@@ -124,11 +125,33 @@ def test_archives_install_and_none_leads_out(host, tmp_path):
             "no.zip": "404",
         }.items():
             programs.install(deck, ADMIN, "map", f"{site.url}/{path}", "", START)
-            assert path in host.reaches("map", "blocked", why).detail
+            refusal = wait_for(lambda: deck.stacks.programs.listed["map"].refused_update)
+            assert (path in refusal, why in refusal) == (True, True), refusal
+            host.reaches("map", "running")
     assert not list(tmp_path.rglob("made"))
     for name in ("minecraft", "status", "../x", ""):
         with pytest.raises(Refused, match="name"):
             programs.install(deck, ADMIN, name, tmp_path / "map.zip", "", START)
+
+
+def test_an_update_that_fails_loses_nothing(host, tmp_path):
+    deck = host.start(PANEL_INSTALLS=1)
+    good = write_zip(tmp_path / "map.zip", {"main.py": PROGRAM.format("good")})
+    programs.install(deck, ADMIN, "map", good, "echo made > built", START)
+    pid = host.reaches("map", "running").pid
+    write(tmp_path, {"notes.zip": "no archive"})
+    with pytest.raises(Refused, match=r"notes\.zip: it is no whole"):
+        programs.install(deck, ADMIN, "map", tmp_path / "notes.zip", "", START)
+    assert deck.supervisor.status("map").pid == pid
+
+    programs.install(deck, ADMIN, "map", write_zip(tmp_path / "bad.zip", {"other.py": ""}), "false", "node other.js")
+    assert "ended with code 1" in wait_for(lambda: deck.stacks.programs.listed["map"].refused_update)
+    host.reaches("map", "running", other_than_pid=pid)
+    assert len(list(host.data.glob("blobs/program-*"))) == 1
+    host.wipe()
+    host.start()
+    host.reaches("map", "running")
+    assert (host.data / "programs/map/main.py").read_text() == PROGRAM.format("good")
 
 
 def test_a_runner_gets_a_bot_and_a_checkpoint_from_elsewhere(host, tmp_path):

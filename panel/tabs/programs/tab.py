@@ -7,6 +7,7 @@ from typing import Any
 
 import gradio as gr
 
+from common.downloads import MAX_DOWNLOAD_BYTES
 from common.errors import Refused
 from panel.actions import programs
 from panel.deck import Deck
@@ -84,7 +85,7 @@ def _checkpoint(deck: Deck, page: Page) -> None:
         finally:
             Path(upload).unlink(missing_ok=True)
 
-    upload = gr.UploadButton("Upload the zipped checkpoint folder")
+    upload = page.uploader("Upload the zipped checkpoint folder", MAX_DOWNLOAD_BYTES)
     page.on(upload.upload, take_in, [bot, upload])
 
 
