@@ -1,8 +1,11 @@
 """Finding or fetching Node, and installing its packages. The downloads are stand-ins from a loopback host."""
 
+import contextlib
 import hashlib
 import io
 import json
+import os
+import queue
 import shutil
 import tarfile
 import threading
@@ -15,7 +18,9 @@ from common.errors import InstallFailed
 from stacks import node
 from stacks.install.cache import sealed_facts
 from stacks.node import find_node, mineflayer_versions, node_script, node_version
-from supervisor.spec import Blocked
+from supervisor.core import Supervisor
+from supervisor.spec import Blocked, Component
+from tests.stacks.minecraft.rig import write
 from tests.support.panel import TEST_CACHE
 from tests.support.releases import ReleaseHost
 from tests.support.sandbox import DirectPreparation, node_launch
@@ -225,3 +230,20 @@ def test_the_real_install_has_the_locked_versions():
 def test_every_package_is_locked_by_hash_and_to_no_registry():
     packages = json.loads((node._MANIFESTS / "package-lock.json").read_text())["packages"]
     assert not [name for name, entry in packages.items() if name and ("resolved" in entry or "integrity" not in entry)]
+
+
+def test_another_programs_mineflayer_is_asked_in_confinement(tmp_path):
+    packages, answers = tmp_path / "mindcraft/node_modules", queue.SimpleQueue()
+    lib = "module.exports = {oldestSupportedVersion: 'a', latestSupportedVersion: 'a'}\nconsole.log('1.1')\n"
+    lib += "if (process.env.HF_TOKEN) console.log('1.2')\n"
+    lib += f"try {{ require('fs').readFileSync('{tmp_path}/.env'); console.log('1.3') }} catch {{}}"
+    data = "module.exports = {versionsByMinecraftVersion: {pc: {}}, supportedVersions: {pc: []}, "
+    data += "postNettyVersionsByProtocolVersion: {}}"
+    write(packages, {"mineflayer/lib/version.js": lib, "minecraft-data/index.js": data, "../../.env": "text"})
+
+    def launch(preparation):
+        answers.put(mineflayer_versions(TEST_CACHE, preparation, packages))
+
+    with contextlib.closing(Supervisor(tmp_path / "data", {**os.environ, "HF_TOKEN": "t"})) as supervisor:
+        supervisor.apply([Component("bot", "bots", launch)])
+        assert answers.get(timeout=60).only == ("1.1",)
