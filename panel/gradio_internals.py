@@ -1,6 +1,7 @@
 """Every use of what Gradio does not promise to keep. tests/panel/test_gradio_internals.py checks each of them."""
 
 import asyncio
+import copy
 import hashlib
 import sys
 from collections.abc import Callable
@@ -53,6 +54,19 @@ class GuardedBlocks(gr.Blocks):
         if _caller_of(options.get("request")).role < role_for(handler):
             raise gr.Error("Your role does not allow that.", print_exception=False)
         return await super().process_api(block_fn, *arguments, **options)
+
+    async def postprocess_data(self, block_fn: Any, predictions: Any, state: Any) -> list[Any]:
+        """Gradio builds a skipped output anew, and takes a thread for each text. Both can be sent as they are."""
+        if not block_fn.outputs:
+            return []
+        values = list(predictions) if len(block_fn.outputs) > 1 else [predictions]
+        for index, (block, value) in enumerate(zip(block_fn.outputs, values, strict=True)):
+            is_text = isinstance(value, str) and isinstance(block, gr.HTML | gr.Textbox)
+            if not is_text and not (isinstance(value, dict) and value == gr.skip()):
+                one = copy.copy(block_fn)
+                one.outputs = [block]
+                (values[index],) = await super().postprocess_data(one, value, state)
+        return values
 
 
 def layout_of(blocks: gr.Blocks) -> str:

@@ -31,7 +31,8 @@ from panel.tabs.render import render, set_reader_zone
 Listeners = Callable[..., Any] | Sequence["Listeners"]
 
 REFRESH_SECONDS = 1
-QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
+# At each step of every event, Gradio's script searches the page for all that has ever been a target of progress.
+QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "show_progress_on": [], "api_visibility": "private"}
 
 # A button with data-action reports its data- attributes, and the fields of its form. With data-confirm it asks first.
 # One with data-copy copies the text of the element with that id.
@@ -74,13 +75,44 @@ class _View:
 
 @dataclass
 class _Region:
-    """A tab, or what stands above the tabs."""
+    """A tab, or what stands above the tabs. One request refreshes all of it."""
 
     timer: gr.Timer
+    zone: Component
+    shown: Component  # holds a digest of each output, as this browser has it
     tab: gr.Tab | None = None
     openings: list[Any] = field(default_factory=list)
     views: list[_View] = field(default_factory=list)
     refresh_after: list[Any] = field(default_factory=list)  # events and listeners that refresh it at once
+    refresh_with: list[Any] = field(default_factory=list)  # and those whose own answer does, to save a round trip
+
+    def refresh(self, old_digests: str | None, zone_name: str | None, *arguments: Any) -> list[Any]:
+        set_reader_zone(zone_name)
+        given, role = iter(arguments), current_caller().role
+        values: list[Any] = []
+        for view in self.views:
+            typed = [next(given) for _ in view.inputs]
+            values += _one_for_each(view.outputs, view.read(*typed) if role >= view.role else gr.skip())
+        digests = [hashlib.blake2s(repr(value).encode(), digest_size=8).hexdigest() for value in values]
+        old = dict(enumerate((old_digests or "").split()))
+        changes = [gr.skip() if old.get(index) == digests[index] else value for index, value in enumerate(values)]
+        return [" ".join(digests), *changes]
+
+    def connect(self, toast: Component) -> None:
+        inputs = [self.shown, self.zone, *(component for view in self.views for component in view.inputs)]
+        outputs = [self.shown, *(component for view in self.views for component in view.outputs)]
+
+        @open_to(Role.VIEWER)  # each view has a role of its own
+        def refresh(*arguments: Any) -> Any:
+            return self.refresh(*arguments)
+
+        for listener in self.refresh_with:
+            listener(inputs=inputs, outputs=[toast, *outputs], preprocess=False)
+        if self.views:
+            # A timer tick that finds a refresh under way is dropped, but one that an action asked for must follow it.
+            self.timer.tick(refresh, inputs, outputs, preprocess=False, **QUIET)
+            for listener in (*self.openings, *self.refresh_after):
+                listener(refresh, inputs, outputs, preprocess=False, trigger_mode="always_last", **QUIET)
 
 
 class Page:
@@ -88,8 +120,6 @@ class Page:
         self._blocks = blocks
         self.navigation = Navigation()
         self._links: list[Callable[..., Any]] = []  # events that give the title of a tab to open
-        self._regions = [_Region(gr.Timer(REFRESH_SECONDS))]
-        self._region = self._regions[0]
         self._roles: dict[Any, Role] = {}  # the least role that has a use for each component
         # Gradio's own toasts, gr.Error and gr.Info, reach the browser only through its queue.
         self._toast = gr.HTML(
@@ -97,6 +127,8 @@ class Page:
         )
         self._hidden = gr.Column(visible=False)
         self._zone = self._hidden_text()
+        self._region = _Region(gr.Timer(REFRESH_SECONDS), self._zone, self._hidden_text(), openings=[blocks.load])
+        self._regions = [self._region]
         self.in_browser_on_load("() => Intl.DateTimeFormat().resolvedOptions().timeZone", self._zone)
         self._questions: dict[str, tuple[str, Question]] = {}  # each person's last, with its id
         self.on(self._toast.click, self._go_ahead, role=Role.OPERATOR, with_click=True)
@@ -110,7 +142,10 @@ class Page:
     def tab(self, title: str) -> Iterator[None]:
         is_first = len(self._regions) == 1
         with self.navigation.tab(title) as tab:
-            self._region = _Region(gr.Timer(REFRESH_SECONDS, active=is_first), tab, self.navigation.openings())
+            timer = gr.Timer(REFRESH_SECONDS, active=is_first)
+            self._region = _Region(timer, self._zone, self._hidden_text(), tab, self.navigation.openings())
+            if is_first:
+                self.refresh_on(self._blocks.load)
             self._regions.append(self._region)
             yield
         self._region = self._regions[0]
@@ -175,25 +210,35 @@ class Page:
         self._note_use([*(block for block, _ in sources), *inputs, *outputs], role)
         is_asked_for = any(name in ("click", "submit", "upload") for _, name in sources)
 
+        region, refreshes = self._region, not inputs and not outputs
+
         @open_to(Role.VIEWER)  # and it checks `role` itself, so that a refusal is a toast
         def handler(event: gr.EventData, *values: Any) -> Any:
+            began, results = time.monotonic(), [gr.skip() for _ in outputs]
             try:
                 self.caller.require(role)
-                result = act(*([event_data(event)] if with_click else []), *values)
+                result = act(*([event_data(event)] if with_click else []), *values[: len(inputs)])
             except Question as question:
-                toast, results = self._ask(question), [gr.skip() for _ in outputs]
+                toast = self._ask(question)
             except Exception as error:
                 is_silent = isinstance(error, NotAllowed) and not is_asked_for  # as when a tab is merely opened
-                toast, results = gr.skip() if is_silent else _refusal(error, refusals), [gr.skip() for _ in outputs]
+                toast = gr.skip() if is_silent else _refusal(error, refusals)
             else:
                 toast = _toast(result, done=True) if isinstance(result, str) and not outputs else ""
                 results = _one_for_each(outputs, result)
-            return [toast, *results] if outputs else toast
+            if refreshes and self.caller.role < role:
+                results = [gr.skip() for _ in range(1 + sum(len(view.outputs) for view in region.views))]
+            elif refreshes:
+                is_quick = time.monotonic() - began < REFRESH_SECONDS / 10  # else a tick may have changed what is shown
+                results = region.refresh(values[0] if is_quick else None, *values[1:])
+            return [toast, *results] if results else toast
 
         options = {**QUIET, "show_progress": "full", "show_progress_on": list(outputs)} if progress else QUIET
-        if with_click:
-            options = {**options, "trigger_mode": "multiple"}
-        self.refresh_on(gr.on(triggers, handler, list(inputs), [self._toast, *outputs], **options).then)
+        listen = partial(gr.on, triggers, handler, **options, trigger_mode="multiple" if with_click else None)
+        if refreshes:
+            region.refresh_with.append(listen)
+        else:
+            self.refresh_on(listen(list(inputs), [self._toast, *outputs]).then)
 
     def board(
         self,
@@ -257,11 +302,7 @@ class Page:
         return result if isinstance(result := question.go_ahead(), str) else "Done."
 
     def _hidden_text(self) -> gr.Textbox:
-        """A text that the browser keeps.
-
-        At every event, Gradio's script searches the page from the top for each component that any request has had as
-        an input or output, and then walks all within it. So these stand at the top, and no request has a tab as output.
-        """
+        """A text that the browser keeps. Gradio's script searches the page from the top for it, so it stands there."""
         with self._hidden:
             return gr.Textbox(visible=False)
 
@@ -289,41 +330,13 @@ class Page:
         ]
         gr.HTML(f"<style>{', '.join(closed)} {{ display: none; }}</style>", padding=False)
         for region in self._regions:
-            opening = [*region.openings, *([self._blocks.load] if region in self._regions[:2] else [])]
-            _connect(region, opening, self._zone, self._hidden_text())
+            region.connect(self._toast)
         if timers := {region.tab: region.timer for region in self._regions if region.tab}:
             selections = [tab.select for tab in self.navigation.tabs]
             gr.on(selections, None, outputs=list(timers.values()), js=run_while_shown(list(timers)), **QUIET)
         title = self._hidden_text()
         for link in self._links:
             link(outputs=title, **QUIET).then(None, title, self.navigation.bars, js=self.navigation.opener(), **QUIET)
-
-
-def _connect(region: _Region, opening: list[Callable[..., Any]], zone: Component, shown: Component) -> None:
-    """One request refreshes the whole region. `shown` holds a digest of each output, as this browser has it."""
-    views = region.views
-    if not views:
-        return
-    inputs = [zone, *(component for view in views for component in view.inputs)]
-    outputs = [component for view in views for component in view.outputs]
-
-    @open_to(Role.VISITOR)  # each view has a role of its own
-    def refresh(old_digests: str | None, zone_name: str | None, *arguments: Any) -> list[Any]:
-        set_reader_zone(zone_name)
-        given, role = iter(arguments), current_caller().role
-        values: list[Any] = []
-        for view in views:
-            typed = [next(given) for _ in view.inputs]
-            values += _one_for_each(view.outputs, view.read(*typed) if role >= view.role else gr.skip())
-        digests = [hashlib.blake2s(repr(value).encode(), digest_size=8).hexdigest() for value in values]
-        old = dict(enumerate((old_digests or "").split()))
-        changes = [gr.skip() if old.get(index) == digests[index] else value for index, value in enumerate(values)]
-        return [" ".join(digests), *changes]
-
-    # A timer tick that finds a refresh under way is dropped, but one that an action asked for must follow it.
-    region.timer.tick(refresh, [shown, *inputs], [shown, *outputs], preprocess=False, **QUIET)
-    for listener in (*opening, *region.refresh_after):
-        listener(refresh, [shown, *inputs], [shown, *outputs], preprocess=False, trigger_mode="always_last", **QUIET)
 
 
 def _flat(listeners: Listeners) -> list[Callable[..., Any]]:

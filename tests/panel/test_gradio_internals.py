@@ -7,7 +7,7 @@ from gradio.routes import App
 from starlette.testclient import TestClient
 
 from panel import gradio_internals
-from panel.callers import ADMIN, VIEWER_KEY, VISITOR
+from panel.callers import ADMIN, VIEWER_KEY, VISITOR, Role, open_to
 from tests.support.panel import ROOT
 
 MOVED = f"Gradio {gr.__version__} has moved %s. Update panel/gradio_internals.py."
@@ -42,6 +42,18 @@ def test_a_handler_learns_its_caller_and_its_events_data():
 
 def test_an_event_with_no_mark_is_closed_to_all_but_the_owner():
     assert "Your role" in send_event(VIEWER_KEY).get("error", ""), MOVED % "Blocks.process_api"
+
+
+def test_texts_and_skips_are_sent_as_gradio_would_send_them():
+    def answer(kind):
+        values = ["<b>text</b>", "text", gr.skip(), gr.update(choices=["a"], value="a"), 3]
+        with kind(analytics_enabled=False) as blocks:
+            outputs = [gr.HTML(), gr.Textbox(), gr.HTML(), gr.Dropdown(), gr.Textbox()]
+            gr.Button().click(open_to(Role.VISITOR)(lambda: values), outputs=outputs, queue=False)
+        body = {"fn_index": 0, "data": []}
+        return TestClient(App.create_app(blocks)).post("/gradio_api/run/predict", json=body).json()["data"]
+
+    assert answer(gradio_internals.GuardedBlocks) == answer(gr.Blocks), MOVED % "Blocks.postprocess_data"
 
 
 def test_a_listener_names_its_component_and_event():
