@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from enum import Enum, auto
 from functools import partial
+from unicodedata import normalize
 
 from starlette.requests import HTTPConnection
 
@@ -168,4 +169,5 @@ def local_url(settings: PanelSettings) -> str:
 
 
 def _matches(given: str, secret: str) -> bool:
-    return hmac.compare_digest(given.encode(errors="replace"), secret.encode(errors="replace"))
+    """An accent or a space is the same however the keyboard or the editor wrote it."""
+    return hmac.compare_digest(*(normalize("NFKC", text).encode(errors="replace") for text in (given, secret)))

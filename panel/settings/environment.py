@@ -14,7 +14,7 @@ from panel.settings.model import NAMED_SECTIONS, OPTIONAL_COMPONENTS, VARIABLES,
 from stacks.settings import KINDS
 from supervisor.reporting import REPORT_FD_VARIABLE
 
-_OTHER_VARIABLES = ("CRAFTDECK_CONFIG", "CRAFTDECK_URL", REPORT_FD_VARIABLE)  # ours, though they set no key
+_OTHER_VARIABLES = ("CRAFTDECK_CONFIG", "CRAFTDECK_URL", "CRAFTDECK_CONTACT", REPORT_FD_VARIABLE)  # they set no key
 _DEFAULT_KINDS = {section: next(iter(kinds)) for section, kinds in KINDS.items()}
 _ASSIGNMENT = re.compile(r"\s*(export\s+)?[\w.-]+\s*=", re.ASCII)
 _QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")

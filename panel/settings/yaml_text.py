@@ -11,6 +11,12 @@ MAX_BYTES = 1 << 20
 MAX_DEPTH = 20
 MAX_VALUES = 100_000  # like the size, this also holds after aliases are expanded
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+_FIXES = {  # by what stands on the line, or the one before
+    "\t": "Indent with spaces, not tabs.",
+    "\xa0": "Replace the no-break spaces, which come with text copied from a web page.",
+    "```": "Remove the lines of backticks.",
+    "": "Check its indentation, colons, quotes and brackets, and those of the line before.",
+}
 
 
 def decode(data: bytes, source: str) -> str:
@@ -35,8 +41,8 @@ def parse(data: bytes, source: str, *, keep_nulls: bool = False) -> tuple[Docume
         )
         mark = error.context_mark if is_unfinished else error.problem_mark
         line = mark.line + 1 if mark else 1
-        fix = "Check its indentation, colons, quotes and brackets, and those of the line before."
-        fix = "Indent with spaces, not tabs." if "\\t" in str(error.problem) else fix
+        near = "\n".join(text.split("\n")[max(line - 2, 0) : line])
+        fix = next(fix for sign, fix in _FIXES.items() if sign in near)
         raise SettingsError(f"{source}, line {line}: this is not valid YAML. {fix}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
@@ -100,6 +106,8 @@ class _Reader:
             key, place = self.read(key_node, path, depth), self._place(key_node)
             if not isinstance(key, str):
                 raise SettingsError(f"{place}: a key must be a plain word.")
+            if key.startswith("\xa0"):
+                raise SettingsError(f"{place}: {_FIXES[key[0]]}")
             if key_node.tag == _MERGE:
                 for part in value_node.value if isinstance(value_node, yaml.SequenceNode) else [value_node]:
                     if not isinstance(part, yaml.MappingNode):
