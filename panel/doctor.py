@@ -145,6 +145,7 @@ def _store(store: Store) -> Finding:
     try:
         store.write(name := f".doctor-{os.getpid()}", b"")
         store.delete(name)
+        store.require_private()
         free = store.free_bytes()
     except StoreError as error:
         return Finding(Level.FAIL, "disk", str(error))

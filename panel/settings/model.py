@@ -80,15 +80,15 @@ class PanelSettings(Section):
     data: Path = Field(Path("data"), description="The folder of worlds, bot memory, logs and state.")
     cache: Path | None = Field(None, description="What can be downloaded again; if unset, in the user's cache folder.")
     password: SecretStr | None = Field(None, description="The login of `admin`, and the owner's bearer token.")
-    open: bool = Field(False, description="Full control with no password on any address, for a private Space.")
+    open: bool = Field(False, description="Full control with no password on any address. A public Space refuses it.")
     api_key: SecretStr | None = Field(None, description="A bearer token for /v1 alone.")
     viewer_key: SecretStr | None = Field(None, description="A bearer token that reads status, logs and metrics.")
     installs: bool = Field(False, description="The owner may install plugins, mods and programs from the page.")
     watch: bool = Field(False, description="Anyone may open the watch page.")
     watch_chat: bool = Field(False, description="The watch page shows the players' chat.")
-    secret: SecretStr | None = Field(None, description="Encrypts the keys typed into the page; else the password does.")
+    secret: SecretStr | None = Field(None, description="A further secret that opens the keys typed into the page.")
     allowed_hosts: Annotated[list[str], BeforeValidator(_words)] = Field(
-        [], max_length=100, description="Public host names by which the panel is reached, as behind a proxy."
+        [], max_length=100, description="Host names that count as the panel's own, as a proxy's with `open`."
     )
 
 
