@@ -18,8 +18,8 @@ from common.units import DAY
 
 NOT_BOTS = ("operator", "api-key", "anonymous")
 
-# All tokens; those on routes with a key; and those of them that were for chat.
-Account = Literal["tokens", "keyed", "chat"]
+# All tokens; those on routes with a key; those of them that were for chat; and dollars, which have no budget.
+Account = Literal["tokens", "keyed", "chat", "cost"]
 
 _FORMAT = 1
 _COUNTS = TypeAdapter(dict[str, NonNegativeFloat])

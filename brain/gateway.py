@@ -13,6 +13,7 @@ import aiohttp
 from brain import resources
 from brain.budget import DailyTokens, budgets_of
 from brain.errors import BrainError
+from brain.exchanges import Exchanges
 from brain.health import TroubleWatch, troubles
 from brain.local.api import Loan
 from brain.metrics import BrainCollector
@@ -53,6 +54,7 @@ class Gateway:
         self._checks = RouteChecks()
         self._watch = TroubleWatch(report)
         self._descriptions = Descriptions()
+        self.exchanges = Exchanges()
         self._sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
         self._lock = threading.RLock()
         self._closed = threading.Event()
@@ -91,10 +93,14 @@ class Gateway:
         """A budget is None where no route is under it."""
         budgets, spent = budgets_of(caller, self.settings), self.usage.daily.spent
         is_billed = any(route.is_billed for route in self.table.routes)
+        budget = budgets["keyed"] if is_billed or "tokens" in budgets else None
+        used, cost = int(max(spent(caller, account) for account in budgets)), spent(caller, "cost")
         return {
             **self.usage.of(caller),
-            "daily_budget": budgets["keyed"] if is_billed or "tokens" in budgets else None,
-            "budget_used": int(max(spent(caller, account) for account in budgets)),
+            "cost_today": round(cost, 8) or None,
+            "daily_budget": budget,
+            "budget_used": used,
+            "budget_cost": round(budget * cost / used, 4) if budget and used and cost else None,  # at today's prices
             "chat_budget": budgets["chat"] if is_billed else None,
             "chat_used": int(spent(caller, "chat")),
         }
@@ -109,7 +115,7 @@ class Gateway:
         if loop not in self._sessions:
             self._sessions[loop] = new_session()
         dispatcher = Dispatcher(self.settings, self._sessions[loop], self._balancer, self.usage)
-        return Service(self.node, call, self.table, dispatcher, self._descriptions)
+        return Service(self.node, call, self.table, dispatcher, self._descriptions, self.exchanges)
 
     def act_on_model(self, name: str, action: Literal["load", "unload"]) -> None:
         """Blocks until the worker has accepted, which takes a moment; the work itself shows in `status`."""

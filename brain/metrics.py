@@ -7,7 +7,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from brain.protocol.bodies import Json
-from brain.usage import LATENCY_BOUNDS, Histogram, Tally, Usage
+from brain.usage import KINDS, LATENCY_BOUNDS, Histogram, Tally, Usage
 
 _PREFIX = "craftdeck_brain_"
 _WORKER_GAUGES = {
@@ -58,12 +58,14 @@ def _gauge(name: str, text: str, labels: list[str], samples: Iterable[tuple[Sequ
 def _counters(label: str, tallies: dict[str, Tally]) -> Iterator[Metric]:
     requests = CounterMetricFamily(f"{_PREFIX}{label}_requests", "Requests, by outcome.", labels=[label, "outcome"])
     tokens = CounterMetricFamily(f"{_PREFIX}{label}_tokens", "Tokens; prompt includes cached.", labels=[label, "kind"])
+    cost = CounterMetricFamily(f"{_PREFIX}{label}_cost_dollars", "Spent on routes that have a price.", labels=[label])
     for name, tally in tallies.items():
+        cost.add_metric([name], tally.cost)
         for outcome in ("ok", "error", "cancelled"):
             requests.add_metric([name, outcome], tally.outcomes[outcome])
-        for kind in ("prompt", "cached", "completion"):
+        for kind in KINDS:
             tokens.add_metric([name, kind], tally.tokens[kind])
-    yield from (requests, tokens)
+    yield from (requests, tokens, cost)
 
 
 def _histogram(name: str, text: str, label: str, histograms: dict[str, Histogram]) -> Metric:

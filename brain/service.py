@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from brain.budget import NOT_BOTS, Payer
 from brain.errors import BrainError
+from brain.exchanges import Exchanges
 from brain.protocol import chat
 from brain.protocol.bodies import Json, without_nulls
 from brain.protocol.embeddings import embedding_answer, embedding_request
@@ -55,6 +56,7 @@ class Service:
     table: Table
     dispatcher: Dispatcher
     descriptions: Descriptions
+    exchanges: Exchanges
 
     async def chat(self, body: Json) -> AsyncGenerator[Json, None]:
         """The chunks of the answer: only one unless it is streamed. What can be refused is, before the first item."""
@@ -66,14 +68,16 @@ class Service:
             if settings.player_mode:
                 request = chat.as_player(request, settings.player_prompt)
             meter.prompt_length = sum(len(part.get("text") or "") for part in chat.parts(request))
-            async with contextlib.aclosing(self._ask(request, meter, settings.vision)) as items:
-                async for item in items:
-                    usage = item.pop("usage", None) or usage
-                    last = item
-                    if body.get("functions"):
-                        tools_to_function(item)
-                    if request.get("stream") and last["choices"]:
-                        yield last
+            with self.exchanges.recording(self.call.caller, request, meter) as turn:
+                async with contextlib.aclosing(self._ask(request, meter, settings.vision)) as chunks:
+                    async for last in chunks:
+                        usage = last.pop("usage", None) or usage
+                        for choice in (choice for choice in last["choices"] if choice["index"] == 0):
+                            turn.add(choice)
+                        if body.get("functions"):
+                            tools_to_function(last)
+                        if request.get("stream") and last["choices"]:
+                            yield last
         usage = meter.as_usage() | without_nulls(usage or {})
         if not request.get("stream"):
             yield {**last, "usage": usage}
@@ -148,6 +152,8 @@ class Service:
 
     @contextlib.contextmanager
     def _admitted(self, body: Json) -> Iterator[Meter]:
+        if not self.table.routes:  # a panel needs no brain, so this is no error to count
+            raise self.table.no_brain(body.get("model"))
         with self.dispatcher.usage.request(self.call.caller) as meter:
             self._refuse_loop()
             try:

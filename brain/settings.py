@@ -68,6 +68,7 @@ BaseUrl = Annotated[str, Field(max_length=2000), AfterValidator(_kept_address)]
 ApiKey = Annotated[SecretStr, AfterValidator(_fits_a_header)]
 ModelId = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,500}$")]
 RouteName = Annotated[str, Field(pattern=ROUTE_NAME)]
+Price = Annotated[float, Field(ge=0, le=100_000)]
 Tokens = Annotated[int, Field(ge=0, le=10**15)]
 
 
@@ -86,6 +87,13 @@ class RouteSettings(Section):
     timeout: float | None = Field(
         None, gt=0, le=86_400, description="Seconds it may stay silent: 60 if another route could answer, else 600."
     )
+    input_price: Price = Field(0, description="Dollars for a million prompt tokens, to show usage in money.")
+    cached_price: Price | None = Field(None, description="The same for cached prompt tokens; `input_price` if unset.")
+    output_price: Price = Field(0, description="The same for the tokens of answers.")
+
+    def cost(self, *, prompt: int, cached: int, completion: int) -> float:
+        saving = 0 if self.cached_price is None else min(cached, prompt) * (self.input_price - self.cached_price)
+        return (prompt * self.input_price - saving + completion * self.output_price) / 1e6
 
     @property
     def dialect(self) -> Preset:

@@ -16,6 +16,7 @@ from brain.protocol.bodies import Json
 from brain.routing.route import Route
 
 LATENCY_BOUNDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
+KINDS = ("prompt", "cached", "completion")
 HISTORY_MINUTES = 24 * 60
 
 _CHARACTERS_PER_TOKEN = 4
@@ -32,6 +33,8 @@ class Meter:
     started: float = field(default_factory=time.monotonic)
     first_token_at: float | None = None
     tokens: Counter[str] = field(default_factory=Counter)  # prompt, cached and completion
+    cost: float = 0  # in dollars
+    route: str | None = None  # the last that was tried
     _written: int = 0
     _reported: Json | None = None
     abandoned: bool = False  # we stopped waiting for the route, which may yet bill for the request
@@ -90,6 +93,7 @@ class Histogram:
 class Tally:
     outcomes: Counter[str] = field(default_factory=Counter)
     tokens: Counter[str] = field(default_factory=Counter)
+    cost: float = 0
     latency: Histogram = field(default_factory=Histogram)
     first_token: Histogram = field(default_factory=Histogram)
     writing: deque[tuple[int, float]] = field(default_factory=lambda: deque(maxlen=_RECENT))  # tokens, seconds
@@ -98,6 +102,7 @@ class Tally:
         seconds = time.monotonic() - meter.started
         self.outcomes[outcome] += 1
         self.tokens.update(meter.tokens)
+        self.cost += meter.cost
         if meter.first_token_at:
             self.first_token.add(meter.first_token_at - meter.started)
         if outcome == "ok":
@@ -111,7 +116,8 @@ class Tally:
             "requests": self.outcomes.total(),
             "errors": self.outcomes["error"],
             "cancelled": self.outcomes["cancelled"],
-            **{f"{kind}_tokens": self.tokens[kind] for kind in ("prompt", "cached", "completion")},
+            **{f"{kind}_tokens": self.tokens[kind] for kind in KINDS},
+            "cost": round(self.cost, 8),
             "latency_seconds": self.latency.recent_mean,
             "first_token_seconds": self.first_token.recent_mean,
             "tokens_per_second": round(sum(tokens for tokens, _ in self.writing) / seconds, 1) if seconds else None,
@@ -145,9 +151,11 @@ class Usage:
 
         def count(meter: Meter, outcome: Outcome) -> None:
             meter.settle(outcome)
+            meter.cost = route.settings.cost(**{kind: meter.tokens[kind] for kind in KINDS})
             request.tokens.update(meter.tokens)
+            request.cost, request.route = request.cost + meter.cost, route.name
             request.first_token_at, request.unanswered = meter.first_token_at, meter.unanswered
-            self.daily.add(payer.caller, dict.fromkeys(payer.accounts(route), meter.total))
+            self.daily.add(payer.caller, {**dict.fromkeys(payer.accounts(route), meter.total), "cost": meter.cost})
             if meter.abandoned and not meter.total:
                 unseen = _count(None, meter.prompt_length)
                 self.daily.add(payer.caller, {each: unseen for each in payer.accounts(route) if each != "tokens"})

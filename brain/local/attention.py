@@ -16,6 +16,7 @@ from brain.local.api import ATTENTION_SECONDS, Attention
 from brain.local.cores import Cores
 from brain.local.inference import InferenceThread
 from brain.local.llama import Context, Layout, LlamaError, Run, Weights, ggml, lib
+from brain.protocol.turn import whole_characters
 
 MAX_PROMPT_TOKENS = 896
 MAX_ANSWER_TOKENS = 128  # the rest of a longer answer is left out
@@ -48,7 +49,7 @@ async def read(weights: Weights, thread: InferenceThread, cores: Cores, prompt: 
         thread.post(replay.close)
     if not (layers := sorted(replay.rows)):
         raise BrainError(400, "This model has no layer of attention.")
-    texts = [weights.piece(token).decode(errors="replace") for token in (*prompt, *written)]
+    texts = whole_characters(map(weights.piece, (*prompt, *written)))
     matrix = np.stack([np.concatenate(replay.rows[layer]) for layer in layers])
     return Attention(prompt=texts[: len(prompt)], answer=texts[len(prompt) :], layers=layers, weights=matrix.tobytes())
 

@@ -1,7 +1,9 @@
 """One answer of the assistant, put together from the deltas of a stream."""
 
+import codecs
 import copy
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -51,6 +53,12 @@ def attached_to_message(message: Json) -> Json:
 def attached_to_call(call: Json) -> Json:
     """The same for a tool call, such as the thought signature in Gemini's `extra_content`."""
     return {key: value for key, value in call.items() if value and key not in _OF_CALL}
+
+
+def whole_characters(pieces: Iterable[bytes]) -> list[str]:
+    """A text for each token. A character that takes several is given to the last of them."""
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    return [decoder.decode(piece) for piece in pieces]
 
 
 def _merged(old: Any, new: Any, key: str = "") -> Any:

@@ -11,7 +11,7 @@ from brain.routing.route import Device, Origin, Route, Target
 from brain.routing.worker import WorkerLink
 from brain.settings import LOCAL_PREFIX, MAIN, BrainSettings, RouteSettings
 
-NO_BRAIN = (
+_NO_BRAIN = (
     "No brain is configured. Set one up on the Brain tab, or set BRAIN_BASE_URL (with BRAIN_API_KEY and BRAIN_MODEL) "
     "to use a remote model, or MINECRAFT_SERVER_ONLY=0 to run one here."
 )
@@ -83,15 +83,13 @@ class Table:
         if name in self._chat:
             return self._chat[name]
         if name == "gemini" and (self._settings.gemini.api_key or not self.remote):
-            raise BrainError(503, _NO_GEMINI, code="no_brain")
+            raise self.no_brain(name)
         if name in self._embed:
             raise BrainError(400, f"The model {name} makes embeddings and cannot chat.", param="model")
         if self.remote and name != MAIN:
             return [Target(self.remote, name, self.remote.chat_breaker, named_by_caller=True)]
-        if not self.routes:
-            raise BrainError(503, NO_BRAIN, code="no_brain")
-        if name == MAIN:
-            raise BrainError(503, f"No route serves main, only {', '.join(self.names())}. {NO_BRAIN}", code="no_brain")
+        if name == MAIN or not self.routes:
+            raise self.no_brain(name)
         raise self.unknown(name)
 
     def embedding(self, name: str) -> list[Target]:
@@ -99,7 +97,7 @@ class Table:
         name = ADA if name in ("", MAIN) else name
         if name in self._embed:
             return self._embed[name]
-        if name == ADA or name in self._settings.embed.aliases or not self.routes:
+        if name == ADA or name in self._settings.embed.aliases:
             wanted = self._settings.remote.embed_model
             unserved = f"BRAIN_EMBED_MODEL is {wanted}, and no route serves it. Set BRAIN_BASE_URL, or join a machine."
             raise BrainError(503, unserved if wanted else _NO_EMBEDDING, code="no_brain")
@@ -118,6 +116,10 @@ class Table:
     def names_of(self, route: Route) -> list[str]:
         served = [*self._chat.items(), *self._embed.items()]
         return [name for name, targets in served if name != route.name and any(t.route is route for t in targets)]
+
+    def no_brain(self, name: object) -> BrainError:
+        others = f"No route serves main, only {', '.join(self.names())}. " if self.routes else ""
+        return BrainError(503, _NO_GEMINI if name == "gemini" else others + _NO_BRAIN, code="no_brain")
 
     def unknown(self, name: str, said: str = "") -> BrainError:
         advice = alias_advice(name, has_aux="aux" in self._chat) or said

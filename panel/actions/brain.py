@@ -2,12 +2,14 @@
 
 import itertools
 import re
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from brain import providers
+from brain.exchanges import Exchange
 from brain.hub_search import GgufFile
 from brain.local.api import Loan
+from brain.protocol.bodies import without_nulls
 from brain.routing.joined import Registration, checked_name
 from brain.routing.route import Route
 from brain.settings import RouteSettings
@@ -18,7 +20,34 @@ from panel.deck import Deck
 from stacks.brain import NAME
 
 _FALLBACK_RANK = 20
-_OF_AN_ADDRESS = ("url", "preset", "api_key", "model", "embed_model")  # none may follow a route to another address
+# None of these may follow a route to another address.
+_OF_AN_ADDRESS = {"url", "preset", "api_key", "model", "embed_model", "input_price", "cached_price", "output_price"}
+
+
+@action(Role.VIEWER, reads=True)
+def status(deck: Deck, caller: Caller) -> dict[str, Any]:
+    """The brain's routes with their health, its local models, and each caller's usage and budgets."""
+    return deck.brain.status(addresses=caller.role >= Role.OPERATOR)
+
+
+@action(Role.OWNER, reads=True)
+def latest_requests(deck: Deck, caller: Caller, name: str) -> list[Exchange]:
+    """The last 20 chats of a bot or another caller, with their answers, the newest first. Long texts are shortened."""
+    return deck.brain.exchanges.of(name)
+
+
+@action(Role.OPERATOR)
+def try_now(deck: Deck, caller: Caller, name: str) -> str:
+    """Try a route that has failed at once, as after a top-up, whatever wait its provider asked for."""
+    route = next((route for route in deck.brain.table.routes if route.name == name and not route.link), None)
+    if not route:
+        raise Refused(f"There is no remote route {name}.")
+    deck.supervisor.record(NAME, f"The route {name} was tried by hand.", actor=caller.name)
+    for breaker in (route.chat_breaker, route.embed_breaker):
+        breaker.forgive()
+    if trouble := providers.check_route(route):
+        raise Refused(trouble)
+    return f"The route {name} answers."
 
 
 @action(Role.OPERATOR)
@@ -80,11 +109,12 @@ def use_endpoint(
     if current.address == endpoint.address:
         changes = {key: value for key, value in given.items() if key != "url" and value != getattr(current, key)}
     else:
-        changes = {key: None for key in _OF_AN_ADDRESS if getattr(current, key) is not None}
+        changes = dict.fromkeys(_OF_AN_ADDRESS & current.model_fields_set)
         changes |= {"rank": _FALLBACK_RANK} if as_fallback else {}
         changes |= {**given, "api_key": _with_known_key(deck, endpoint).api_key}
     if not confirmed:
-        wanted = Route(shown_as, "remote", current.model_copy(update=changes))
+        fields = {key: getattr(current, key) for key in current.model_fields_set} | changes
+        wanted = Route(shown_as, "remote", RouteSettings(**without_nulls(fields)))
         if trouble := providers.check_route(wanted):
             raise Question(f"{trouble} Save it anyway?")
     settings.change_many(deck, caller, {(*_section(name), key): value for key, value in changes.items()})

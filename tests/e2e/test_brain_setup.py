@@ -107,7 +107,7 @@ def test_a_keyed_endpoint_is_listed_tested_and_used_and_its_key_goes_nowhere_els
     assert len(other.posts) == 3 and not any("Authorization" in post.headers for post in other.posts)
 
     click(tab, "Remove remote")
-    fallback.get_by_role("button").click()
+    fallback.get_by_role("button", name="Remove").click()
     expect(tab.locator("[data-route]")).to_have_count(0)
 
 

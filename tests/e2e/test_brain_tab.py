@@ -93,7 +93,7 @@ def test_the_operator_unloads_loads_and_asks_a_real_model(tab):
 
 def test_reasoning_tool_calls_and_an_image_with_markup_shown_as_text(tab, cloud, tmp_path):
     token = {"token": MARKUP, "logprob": math.log(0.25), "top_logprobs": [{"token": MARKUP, "logprob": -1}]}
-    call = {"index": 0, "id": "call_1", "function": {"name": "dig", "arguments": MARKUP}}
+    call = {"index": 0, "id": "call_1", "function": {"name": "dig", "arguments": json.dumps({"where": MARKUP})}}
     cloud.script = [
         streaming(
             chunk({"reasoning_content": MARKUP}),
@@ -150,6 +150,22 @@ def test_the_page_and_its_buttons_work_while_48_clients_stream(tab, panel, cloud
         tab.get_by_role("button", name="Unload main").click()
         expect(tab.locator("[data-model=main]")).to_have_attribute("data-state", "unloaded")
     expect(tab.locator(".brain-queue")).to_contain_text("Queue: 0 being answered")
+
+
+def test_a_barred_route_is_tried_now_and_its_requests_are_read_on_a_phone(tab, panel, cloud):
+    tab.set_viewport_size({"width": 375, "height": 800})
+    cloud.script = [replying(429, headers={"Retry-After": "3000"})]
+    question = {"model": "cloud", "messages": [{"role": "user", "content": MARKUP}]}
+    assert panel.post("/v1/chat/completions", json=question).status_code == 429
+    expect(tab.locator("[data-route=cloud]")).to_contain_text("rate-limited")
+    for table in tab.locator(".brain-stacked").all():
+        assert table.bounding_box()["x"] + table.bounding_box()["width"] <= 375
+    tab.get_by_role("button", name="Try now: cloud").click()
+    expect(tab.locator("[data-route=cloud]")).to_contain_text("healthy")
+    assert panel.post("/v1/chat/completions", json=question).ok
+    tab.get_by_role("button", name="Read what operator asked").click()
+    expect(tab.locator(".brain-exchange").first).to_contain_text(MARKUP)
+    expect(tab.locator(".brain-exchange").first).to_contain_text("I am cloud")
 
 
 def test_a_joined_machine_is_listed_with_its_speed(tab, panel, cloud):

@@ -38,10 +38,13 @@ class AttentionView:
         if not (read := dict(self._offers.copy()).get(click.get("key", ""))):
             raise Refused("That answer is no longer kept. Send its prompt again.")
         attention = read()
-        layers, tokens = attention.layers, range(len(attention.answer))
+        layers, tokens = attention.layers, [index for index, text in enumerate(attention.answer) if text]
         layer = next((each for each in layers if str(each) == click.get("layer")), layers[len(layers) // 2])
-        token = next((each for each in tokens if str(each) == click.get("token")), 0)
+        token = next((each for each in tokens if str(each) == click.get("token")), next(iter(tokens), 0))
         weights = attention.of(layer, token).tolist()
+        for index, text in enumerate([*attention.prompt, *attention.answer][: len(weights) - 1]):
+            if not text:  # a part of a character, which the next token shows
+                weights[index + 1] += weights[index]
         # Most heads rest on the first token when they need nothing, which would leave all others pale.
         strongest = max(weights[1:], default=0) or 1
         shades = [min(1, weight / strongest) for weight in weights]

@@ -16,6 +16,7 @@ from PIL import Image
 
 from brain.errors import BrainError
 from brain.protocol.bodies import Json
+from brain.protocol.turn import Turn, whole_characters
 from brain.service import Call
 from brain.settings import MAIN
 from panel.access.identity import OPERATOR
@@ -42,35 +43,41 @@ class Token:
     def read(cls, entry: Json) -> "Token":
         logprob = entry.get("logprob")
         probability = math.exp(min(0, logprob)) if isinstance(logprob, int | float) else 0
-        return cls(str(entry.get("token", "")), probability, tuple(map(cls.read, entry.get("top_logprobs") or ())))
+        alternatives = tuple(map(cls.read, entry.get("top_logprobs") or ()))
+        return cls(_bytes_of(entry).decode(errors="backslashreplace"), probability, alternatives)
+
+
+def _bytes_of(entry: Json) -> bytes:
+    try:
+        return bytes(list(entry["bytes"]))
+    except (KeyError, TypeError, ValueError):
+        return str(entry.get("token", "")).encode(errors="replace")
+
+
+def read_tokens(logprobs: list[Json]) -> list[Token]:
+    """Tokens that hold parts of one character become one, with the chance of all and the alternatives of the first."""
+    tokens: list[Token] = []
+    parts: list[Token] = []
+    for entry, text in zip(logprobs, whole_characters(map(_bytes_of, logprobs)), strict=True):
+        parts.append(Token.read(entry))
+        if text:
+            tokens.append(Token(text, math.prod(part.probability for part in parts), parts[0].alternatives))
+            parts = []
+    return tokens
 
 
 @dataclass
 class Answer:
+    turn: Turn = field(default_factory=Turn)
     model: str = ""
-    reasoning: str = ""
-    content: str = ""
-    calls: dict[int, dict[str, str]] = field(default_factory=dict)
-    tokens: list[Token] = field(default_factory=list)
-    finish_reason: str | None = None
     usage: Json | None = None
     error: str | None = None
     seconds: float | None = None  # set once it has ended
     stopped: bool = False
     attention_key: str | None = None
 
-    def add(self, chunk: Json) -> None:
-        self.model, self.usage = chunk["model"], chunk.get("usage")
-        for choice in chunk["choices"]:
-            delta = choice["delta"]
-            self.reasoning += delta.get("reasoning_content") or ""
-            self.content += delta.get("content") or ""
-            self.tokens += map(Token.read, (choice.get("logprobs") or {}).get("content") or ())
-            self.finish_reason = choice["finish_reason"]
-            for call in delta.get("tool_calls") or ():
-                known = self.calls.setdefault(call["index"], {"name": "", "arguments": ""})
-                for key in known:
-                    known[key] += (call.get("function") or {}).get(key) or ""
+    def render(self) -> str:
+        return render("brain_answer.html", answer=self, turn=self.turn, tokens=read_tokens(self.turn.logprobs))
 
 
 def build(deck: Deck, page: Page) -> None:
@@ -111,7 +118,7 @@ def build(deck: Deck, page: Page) -> None:
         task = writing[request.session_hash] = asyncio.create_task(_write(deck, attention, answer, values))
         try:
             while not task.done():
-                yield render("brain_answer.html", answer=answer)
+                yield answer.render()
                 await asyncio.wait([task], timeout=_REDRAW_SECONDS)
         finally:
             task.cancel()
@@ -119,7 +126,7 @@ def build(deck: Deck, page: Page) -> None:
         answer.stopped, answer.seconds = task.cancelled(), time.monotonic() - started
         if not answer.stopped:
             task.result()
-        yield await asyncio.to_thread(render, "brain_answer.html", answer=answer)
+        yield await asyncio.to_thread(answer.render)
 
     @open_to(Role.OPERATOR)
     async def interrupt(request: gr.Request) -> None:
@@ -136,14 +143,17 @@ def build(deck: Deck, page: Page) -> None:
 
 
 async def _write(deck: Deck, attention: AttentionView, answer: Answer, values: tuple[Any, ...]) -> None:
+    turn = answer.turn
     try:
         request = await asyncio.to_thread(_request, *values)
         async with contextlib.aclosing(deck.brain.serve(Call(OPERATOR)).chat(request)) as chunks:
             async for chunk in chunks:
-                answer.add(chunk)
+                answer.model, answer.usage = chunk["model"], chunk.get("usage")
+                for choice in chunk["choices"]:
+                    turn.add(choice)
         # Reasoning and calls have lost their markup, so only the tokens say what the model wrote for those.
-        marked_up = answer.reasoning or answer.calls
-        if written := "".join(token.text for token in answer.tokens) if marked_up else answer.content:
+        spelt = "".join(token.text for token in read_tokens(turn.logprobs))
+        if written := spelt if turn.reasoning or turn.calls else turn.content:
             answer.attention_key = attention.offer(request, written)
     except BrainError as error:
         answer.error = error.message

@@ -20,7 +20,14 @@ from panel.tabs.page import QUIET, Page
 from panel.tabs.render import render
 from stacks.brain import NAME
 
-_FIELDS = {"url": "address", "api_key": "key", "model": "chat model's name", "embed_model": "embedding model's name"}
+_FIELDS = {
+    "url": "address",
+    "api_key": "key",
+    "model": "chat model's name",
+    "embed_model": "embedding model's name",
+    "input_price": "price of tokens in",
+    "output_price": "price of tokens out",
+}
 _PANEL_MB = 300
 _KEEPS = "Empty keeps what the route has at this address."
 _FOLLOW_ADDRESS = f"""(address, key) =>
@@ -48,13 +55,16 @@ def _remote(deck: Deck, page: Page) -> None:
             [], label="Embedding model (optional)", info=_KEEPS, allow_custom_value=True, interactive=True
         )
     with gr.Row():
+        labels = (f"Dollars for a million tokens {way} (optional)" for way in ("in", "out"))
+        prices = [gr.Textbox(label=label, max_lines=1) for label in labels]
+    with gr.Row():
         test = gr.Button("Test it")
         use = gr.Button("Use it as the brain", variant="primary")
         add = gr.Button("Add it as a fallback")
     outcome = page.board(value="")
-    form = [address, key, chat, embed]
+    form = [address, key, chat, embed, *prices]
     # In the browser, so that no click can come between a new address and the emptying of the key.
-    provider.select(None, [provider], form, js="(address) => [address, '', '', '']", **QUIET)
+    provider.select(None, [provider], form, js="(address) => [address, '', '', '', '', '']", **QUIET)
     address.change(None, [address, key], [provider, key], js=_FOLLOW_ADDRESS, **QUIET)  # `input` misses a paste
 
     def list_models(*typed: str | None) -> tuple[Any, Any, str]:
@@ -89,12 +99,13 @@ def _remote(deck: Deck, page: Page) -> None:
 
 
 def _endpoint(*typed: str | None) -> RouteSettings:
-    fields = {name: (text or "").strip() or None for name, text in zip(_FIELDS, typed, strict=True)}
+    fields = {name: text.strip() for name, text in zip(_FIELDS, typed, strict=True) if text and text.strip()}
     try:
         return RouteSettings.model_validate(fields)
     except ValidationError as error:
         first = error.errors()[0]
-        reason = first["ctx"]["error"] if first["type"] == "value_error" else "it is too long, or has a line break"
+        usual = "write a number such as 0.15" if "price" in str(first["loc"]) else "it is too long, or has a line break"
+        reason = first["ctx"]["error"] if first["type"] == "value_error" else usual
         raise Refused(f"The {_FIELDS[str(first['loc'][0])]} will not do: {reason}.") from None
 
 
