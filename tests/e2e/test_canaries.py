@@ -124,7 +124,13 @@ def test_no_secret_reaches_a_child_a_log_a_download_or_the_store(tmp_path):
                     found[f"{part} of {child.pid}"] = Path(f"/proc/{child.pid}/{part}").read_bytes()
         assert any(b"NODE_PATH" in data for data in found.values())
         [newest, *_] = wait_for(lambda: panel.get("/backups").json(), 120)
-        downloads = (f"/backups/{newest['id']}/download", "/history/support.zip", "/status", "/events", "/history/events.txt")
+        downloads = (
+            f"/backups/{newest['id']}/download",
+            "/history/support.zip",
+            "/status",
+            "/events",
+            "/history/events.txt",
+        )
         for path in (*downloads, "/loud/log", "/loud/status", "/config"):
             assert (answer := panel.get(path)).ok, path
             found[path] = answer.content
