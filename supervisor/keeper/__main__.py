@@ -27,6 +27,7 @@ class Job:
     stop: Message
     orphaned: bool = False
     doomed: bool = False
+    terminated: bool = False
     terminate_at: float | None = None
     kill_at: float | None = None
 
@@ -78,6 +79,9 @@ class Keeper:
 
     def _signal(self, tag: int, number: signal.Signals) -> None:
         job = self._jobs[tag]
+        if job.terminated and number is signal.SIGTERM:  # some programs take a second one for a demand to die at once
+            return
+        job.terminated |= number is signal.SIGTERM
         job.doomed |= number is signal.SIGKILL
         members = set(tree.tagged(self._owner).get(tag, ()))
         if job.process.returncode is None:  # unreaped, so the pid is still its own
@@ -101,11 +105,13 @@ class Keeper:
                 self._signal(tag, signal.SIGTERM)
             if job.process.returncode is None:
                 continue
-            if not tree.living(tree.tagged(self._owner).get(tag, ())):
+            if not (left := tree.living(tree.tagged(self._owner).get(tag, ()))):
                 self._forget(tag)
                 self._tell({"event": "exited", "tag": tag, "code": job.process.returncode})
             elif not job.orphaned:
-                job.orphaned = True
+                if not job.terminated:  # as the panel would ask, but without the wait for its answer
+                    tree.send(left, signal.SIGTERM)
+                job.orphaned = job.terminated = True
                 self._tell({"event": "orphaned", "tag": tag})
 
     def _forget(self, tag: int) -> None:
