@@ -34,4 +34,5 @@ WORKDIR /app
 EXPOSE 7860 25565
 HEALTHCHECK --interval=30s --timeout=10s --start-period=60s \
     CMD ["python", "-c", "import http.client as h, os; c = h.HTTPConnection('127.0.0.1', int(os.environ.get('PORT') or 7860)); c.request('GET', '/health'); exit(c.getresponse().status != 200)"]
-ENTRYPOINT ["tini", "--", "python", "/app/app.py"]
+# `env` sheds any capability with which the runtime could read that file.
+ENTRYPOINT ["env", "tini", "--", "python", "/app/app.py"]

@@ -38,3 +38,11 @@ def test_a_space_builds_llama_cpp_for_every_cpu_and_keeps_the_node_of_its_image(
     assert any('== "x86_64"' in line and "-DGGML_CPU_ALL_VARIANTS=ON" in line for line in lines)
     # The image has NodeSource's Node, which conflicts with Debian's npm.
     assert not {"nodejs", "npm"} & set((ROOT / "packages.txt").read_text().split())
+
+
+def test_the_image_takes_our_code_and_nothing_else_that_lies_beside_it():
+    rules = [line for line in (ROOT / ".dockerignore").read_text().splitlines() if not line.startswith("#")]
+    taken = {rule[1:] for rule in rules if rule.startswith("!")}
+    packages = {file.parent.name for file in ROOT.glob("*/__init__.py")} - {"tests", "benchmarks"}
+    assert rules[0] == "*"
+    assert taken == {*packages, "app.py", "pyproject.toml", "requirements.txt"}
