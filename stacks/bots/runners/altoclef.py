@@ -14,7 +14,7 @@ from common.files import write_atomically
 from common.settings import FILE_ONLY
 from stacks.bots.kind import Bot, PlayerName
 from stacks.bots.runners import requirements
-from stacks.bots.runners.altoclef_console import DIAGNOSES, AltoClefConsole, Plan
+from stacks.bots.runners.altoclef_console import DIAGNOSES, AltoClefConsole, GameSession
 from stacks.context import Notice
 from stacks.install.releases import GITHUB_API, ReleaseTag, Url, github_release
 from stacks.java import find_java
@@ -45,7 +45,7 @@ class AltoClefSettings(KindSettings):
 class AltoClef(Bot[AltoClefSettings]):
     settings_model = AltoClefSettings
     _console: AltoClefConsole | None = None
-    _plan: Plan
+    _session: GameSession
 
     def describe(self, settings: AltoClefSettings, server: Server) -> Component:
         return replace(
@@ -80,7 +80,7 @@ class AltoClef(Bot[AltoClefSettings]):
         return []
 
     def _watch(self, run: Run) -> AltoClefConsole:
-        self._console = AltoClefConsole(run, self._plan)
+        self._console = AltoClefConsole(run, self._session)
         return self._console
 
     def _live_console(self) -> AltoClefConsole:
@@ -107,7 +107,7 @@ class AltoClef(Bot[AltoClefSettings]):
         self._configure_launcher(workdir, java, settings)
         _configure_game(workdir / "game", mod, settings)
         accounts = workdir / "HeadlessMC" / "auth" / ".accounts.json"
-        self._plan = Plan(accounts, version, server.access, settings.task, stays=bool(settings.obeys))
+        self._session = GameSession(accounts, version, server.access, settings.task, stays=bool(settings.obeys))
         return Launch((str(java), "-Xmx256m", "-jar", str(launcher)), cwd=workdir)
 
     def _configure_launcher(self, workdir: Path, java: Path, settings: AltoClefSettings) -> None:

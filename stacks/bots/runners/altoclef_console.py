@@ -45,7 +45,7 @@ DIAGNOSES = (
 
 
 @dataclass(frozen=True)
-class Plan:
+class GameSession:
     accounts_file: Path
     version: str
     server: ServerAccess
@@ -56,11 +56,11 @@ class Plan:
 class AltoClefConsole(Watcher):
     """`line` runs on the reading thread. The two checks run on another, where they may wait for answers."""
 
-    def __init__(self, run: Run, plan: Plan) -> None:
+    def __init__(self, run: Run, session: GameSession) -> None:
         super().__init__(run)
         self.sign_in_link: str | None = None
         self.player_name: str | None = None
-        self._plan = plan
+        self._session = session
         self._sent: set[str] = set()
         self._at_title_screen = False
         self._connect_at = 0.0
@@ -73,7 +73,7 @@ class AltoClefConsole(Watcher):
             self.run.extend_start("Waiting for the operator to sign in to Microsoft.")
             raise RuntimeError("nobody has signed in")
         self.sign_in_link = None
-        if self._send_once(f"launch fabric:{self._plan.version} -lwjgl -specifics"):
+        if self._send_once(f"launch fabric:{self._session.version} -lwjgl -specifics"):
             self.run.extend_start("Starting the game. The first start downloads it.")
         if not self._at_title_screen:  # where the mod starts up, so joining at launch would leave it off
             raise RuntimeError("the game has not reached its title screen")
@@ -81,11 +81,11 @@ class AltoClefConsole(Watcher):
             if time.monotonic() >= self._connect_at:
                 self._connect_at = time.monotonic() + RECONNECT_SECONDS
                 self.run.note("Joining the server.")
-                self.run.send(f"connect {self._plan.server.host} {self._plan.server.port}")
+                self.run.send(f"connect {self._session.server.host} {self._session.server.port}")
             raise RuntimeError("it has not joined the server")
-        self._send_once(f"msg {self._plan.task}")
+        self._send_once(f"msg {self._session.task}")
         if self._ask_status(timeout) and not self._progress["iterations"]:
-            self.run.block(f"AltoClef started no task for {self._plan.task}. Correct its `task`.")
+            self.run.block(f"AltoClef started no task for {self._session.task}. Correct its `task`.")
             raise RuntimeError("it has no task")
 
     def check(self, timeout: float) -> None:
@@ -102,8 +102,8 @@ class AltoClefConsole(Watcher):
             self._count("deaths")
         elif _TASK_FINISHED.match(text):
             self._count("successes")
-            if not self._plan.stays:
-                self.run.finish(f"Finished its task, {self._plan.task}.")
+            if not self._session.stays:
+                self.run.finish(f"Finished its task, {self._session.task}.")
 
     def ended(self) -> None:
         self.sign_in_link = self.player_name = None
@@ -116,7 +116,7 @@ class AltoClefConsole(Watcher):
         elif text == _NOT_OWNED:
             self.run.block("That account does not own Minecraft. Start it again, and sign in with one that does.")
         elif text == _NO_ACCOUNT:
-            self._plan.accounts_file.unlink(missing_ok=True)
+            self._session.accounts_file.unlink(missing_ok=True)
             self.run.fail("HeadlessMC can no longer use the saved sign-in. A new link follows.")
         elif found := _PLAYER_NAME.match(text):
             self.player_name = found[1]
@@ -125,7 +125,7 @@ class AltoClefConsole(Watcher):
 
     def _has_account(self) -> bool:
         try:
-            return bool(json.loads(self._plan.accounts_file.read_bytes())["accounts"])
+            return bool(json.loads(self._session.accounts_file.read_bytes())["accounts"])
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return False
 
