@@ -9,7 +9,7 @@ import os
 import time
 from array import array
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -56,7 +56,7 @@ class Source:
     scratch: Path  # for the copy of a database
     cut: Callable[[str, BinaryIO, int], Cuts | None] = lambda *_: None  # None cuts it into blocks
     is_vital: Callable[[str], bool] = lambda _: False  # then a torn copy fails the checkpoint
-    is_restless: Callable[[str], bool] = lambda _: False  # then a change to it alone is no reason for a checkpoint
+    clean: Callable[[bytes], bytes] = lambda data: data  # gives what to store of a small file that is not vital
     required: Collection[str] = ()
 
 
@@ -86,6 +86,10 @@ class Item:
         totals = zip(packs.tolist(), np.bincount(which, rows["stored"]).tolist(), strict=True)
         return {pack: int(total) for pack, total in totals if pack}
 
+    def in_stored_order(self) -> bytes:
+        rows = np.frombuffer(self.table, _ROWS)
+        return rows[np.lexsort((rows["at"], rows["pack"]))].tobytes()
+
     def rows(self, without: Collection[int] = ()) -> list[bytes]:
         rows = [self.table[at : at + ROW.size] for at in range(0, len(self.table), ROW.size)]
         return [row for row in rows if int.from_bytes(row[16:24]) not in without] if without else rows
@@ -107,13 +111,10 @@ class Capture:
         self._source, self._base, self._retired, self._packer = source, base, retired, packer
         self._databases: set[str] = set()
 
-    @property
-    def changed(self) -> bool:
-        return any(
-            name not in self.items or name not in self._base or self.items[name].content != self._base[name].content
-            for name in self.items.keys() | self._base.keys()
-            if not self._source.is_restless(name)
-        )
+    def changes(self) -> Iterator[str]:
+        for name in self.items.keys() | self._base.keys():
+            if name not in self.items or name not in self._base or self.items[name].content != self._base[name].content:
+                yield name
 
     def unchanged_base(self) -> dict[str, Item]:
         """For when nothing is stored: the base, with what was learnt about which files need no reading."""
@@ -213,7 +214,11 @@ class Capture:
                 began, before = time.time_ns(), os.fstat(file.fileno())
                 old, status = self.items.get(name), Found.at(found.source, before).status
                 same_file = old and isinstance(old.status, tuple) and old.status[0] == before.st_ino
-                item = self._cut_up(name, file, before.st_size, old if by_marks and same_file else None)
+                if before.st_size > _SMALL_BYTES or self._source.is_vital(name):
+                    item = self._cut_up(name, file, before.st_size, old if by_marks and same_file else None)
+                else:
+                    data = self._source.clean(file.read(before.st_size))
+                    item = self._cut_up(name, io.BytesIO(data), len(data), None)
                 after = os.fstat(file.fileno())
         except FileNotFoundError:
             return True  # it was temporary, and the next listing will not have it

@@ -1,14 +1,16 @@
 """Incremental copies of a set of files. A checkpoint is a small record, written after the packs that it names."""
 
+import bisect
 import contextlib
 import gzip
 import itertools
 import json
 import math
-import threading
+import shutil
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict
@@ -17,19 +19,20 @@ from xxhash import xxh3_128_digest as digest_of
 from common.units import MB
 from storage import index, packs
 from storage.capture import Capture, Item, Source, usage_of
-from storage.errors import BackupError, Damaged, Missing, NoAnswer, StoreError
+from storage.errors import BackupError, Damaged, StoreError
 from storage.lineage import Health, Stamp, newest_first
-from storage.packs import BadPack, Packer, pack_name
+from storage.listing import Listing
+from storage.packs import Hole, Packer, Piece, Reader, pack_name, pieces_in
 from storage.store import Entry, Store
 
 FOLDER = "craftdeck/checkpoints"
-FORMAT = 1
-PREFIX = "checkpoint-"
+FORMAT = 2
+SUFFIX = ".json.gz"
 ORPHAN_SECONDS = 1800.0  # how long a pack that no record names is kept, in case its record is yet to arrive
-_SUFFIX = ".json.gz"
 _MAX_RECORD_BYTES = 64 * MB
 _REPACK_BYTES = 8 * MB  # the most that one checkpoint stores afresh, to let go of packs
 _SMALL_PACKS = 32
+_DONORS = 4  # how many other checkpoints are searched for a piece that is damaged
 
 
 class Checkpoint(BaseModel):
@@ -44,15 +47,17 @@ class Checkpoint(BaseModel):
     added: int = 0  # bytes that it added to the store
     left_out: list[str] = []
     index: bytes = b""  # the rows of the pieces of its list of files
+    spare_index: bytes = b""  # the same pieces in other packs, since each is the only way to many files
+    index_ends: list[str] = []  # the last name in each of those pieces
     packs: dict[str, int] = {}  # the size of each pack that it needs
 
     @property
     def id(self) -> str:
-        return f"{PREFIX}{self.stamp.number}-{self.stamp.writer}"
+        return f"checkpoint-{self.stamp.number}-{self.stamp.writer}"
 
     @property
     def path(self) -> str:
-        return f"{FOLDER}/{self.id}{_SUFFIX}"
+        return f"{FOLDER}/{self.id}{SUFFIX}"
 
 
 class Guard(Protocol):
@@ -70,205 +75,211 @@ class Draft:
     capture: Capture
     packer: Packer
     tenure: float
-    sizes: dict[str, int]  # of the packs that it may build on
-    index_rows: dict[bytes, bytes]
-    parent_is_whole: bool
+    parent: Checkpoint | None  # None if there is none to build on
+    retired: set[int]
     recorded: bool = False  # whether its record may have reached the store
-
-    @property
-    def is_needed(self) -> bool:
-        return not self.parent_is_whole or self.capture.changed
 
 
 class Checkpoints:
-    """`draft`, `commit` and `prune` are for one thread at a time."""
+    """Any thread may scan and read. The rest is for one thread. `journal` is a folder on this disk."""
 
-    def __init__(self, store: Store, guard: Guard) -> None:
+    def __init__(self, store: Store, guard: Guard, journal: Path) -> None:
         self.store = store
-        self.known: list[Checkpoint] = []  # as of the last scan, newest first
-        self.unreadable: dict[str, BackupError] = {}  # records that may yet be good, and why they cannot be read
-        self._guard = guard
-        self._records: dict[tuple[str, Entry], Checkpoint | None] = {}  # None for one that is torn
+        self.records = Listing(store, FOLDER, SUFFIX, self._read_record)
+        self._guard, self._journal = guard, journal
         self._base: tuple[str, dict[str, Item]] | None = None
-        self._bad_packs: set[str] = set()
-        self._in_use: list[Checkpoint] = []
-        self._vanished = False
+        self._bad: set[int] = set()  # packs that have failed a reading
+        self._unlisted: set[str] = set()  # packs that were not listed with their full size
         self._unneeded_since: dict[str, float] = {}  # of packs
-        self._scanning = threading.Lock()
 
-    def scan(self) -> list[Checkpoint]:
-        """Newest first. Raises StoreError."""
-        with self._scanning:
-            records, unreadable, hung = {}, {}, None
-            listed = [key for key in self.store.list(FOLDER).items() if key[0].startswith(PREFIX)]
-            last_tried = {name: at for at, name in enumerate(reversed(self.unreadable), 1)}
-            for key in sorted(listed, key=lambda key: last_tried.get(key[0], 0)):  # one that hangs hides no other
-                try:
-                    if hung and not self._records.get(key):  # it would take as long to fail
-                        raise hung
-                    records[key] = self._records.get(key) or self._read_record(*key)
-                except Missing:
-                    self._vanished = True
-                except BackupError as error:
-                    unreadable[key[0]], hung = error, error if isinstance(error, NoAnswer) else hung
-            known = newest_first(filter(None, records.values()))
-            self._vanished |= bool({each.id for each in self.known} - {each.id for each in known})
-            self._records, self.unreadable, self.known = records, unreadable, known
-            return known
+    @property
+    def known(self) -> list[Checkpoint]:
+        """As of the last scan, newest first."""
+        return newest_first(self.records.found.values())
 
-    def require_whole(self, checkpoint: Checkpoint) -> None:
-        """Raises Damaged if a pack that it needs is not listed with its full size, or has failed a reading."""
-        if lost := self._lost_packs(checkpoint, self.store.list(packs.FOLDER)):
-            raise BadPack(int(min(lost), 16))
+    def lost_packs(self, checkpoint: Checkpoint) -> set[str]:
+        """As far as we know. A checkpoint that builds on this one stores their pieces afresh."""
+        return checkpoint.packs.keys() & {*self._unlisted, *map(pack_name, self._bad.copy())}
 
-    @contextlib.contextmanager
-    def using(self, checkpoint: Checkpoint) -> Iterator[None]:
-        """It is not pruned meanwhile."""
-        self._in_use.append(checkpoint)
-        try:
-            yield
-        except BadPack as error:
-            self._bad_packs.add(pack_name(error.pack))  # the next checkpoint stores its pieces afresh
-            raise
-        finally:
-            self._in_use.remove(checkpoint)
-
-    def files(self, checkpoint: Checkpoint) -> dict[str, Item]:
-        """Raises Damaged or StoreError."""
-        with self.using(checkpoint):
-            pieces = packs.fetch(self.store, packs.pieces_in(checkpoint.index))
-            return {name: item for piece in pieces for name, item in index.decode(piece)}
+    def files(self, checkpoint: Checkpoint, under: str = "") -> dict[str, Item]:
+        """Those whose names begin with `under`. Raises Damaged or StoreError."""
+        reader, ends = self._reader(checkpoint), checkpoint.index_ends
+        part = slice(bisect.bisect_left(ends, under), bisect.bisect(ends, f"{under}\U0010ffff") + 1 if ends else None)
+        pieces, spares = (list(pieces_in(table))[part] for table in (checkpoint.index, checkpoint.spare_index))
+        found: dict[str, Item] = {}
+        for at, content in enumerate(reader.fetch(pieces)):
+            whole = next(reader.fetch(spares[at : at + 1]), content) if isinstance(content, Hole) else content
+            if isinstance(whole, Hole):
+                raise Damaged("Its list of files is missing or damaged.")
+            found |= {name: item for name, item in index.decode(whole) if name.startswith(under)}
+        return found
 
     def read(self, checkpoint: Checkpoint, files: Mapping[str, Item]) -> Iterator[tuple[str, Iterator[bytes]]]:
-        """Each of `files` with its content, which must be used up before the next. Raises Damaged or StoreError."""
-
-        def stream() -> Iterator[bytes]:
-            with self.using(checkpoint):
-                tables = (packs.pieces_in(item.table) for item in files.values())
-                yield from packs.fetch(self.store, itertools.chain.from_iterable(tables))
-
-        content = stream()
+        """Each of `files` with its content, which must be used up before the next, and may have Holes."""
+        content = self._fetch(checkpoint, (piece for item in files.values() for piece in pieces_in(item.table)))
         for name, item in files.items():
             yield name, itertools.islice(content, len(item.table) // packs.ROW.size)
 
+    def spans(self, checkpoint: Checkpoint, item: Item, spans: Sequence[tuple[int, int]]) -> list[bytes]:
+        """Parts of a file, each by its start and end, or a Hole. Only the pieces that they touch are read."""
+        pieces = list(pieces_in(item.table))
+        starts = [0, *itertools.accumulate(piece.size for piece in pieces)]
+        touched = [(bisect.bisect(starts, start) - 1, bisect.bisect_left(starts, end)) for start, end in spans]
+        content = self._fetch(checkpoint, (piece for first, last in touched for piece in pieces[first:last]))
+        found = []
+        for (start, end), (first, last) in zip(spans, touched, strict=True):
+            parts = list(itertools.islice(content, len(pieces[first:last])))
+            whole = end <= starts[-1] and not any(isinstance(part, Hole) for part in parts)
+            found.append(b"".join(parts)[start - starts[first] : end - starts[first]] if whole else Hole())
+        return found
+
+    def read_back(self, checkpoint: Checkpoint) -> Iterator[int]:
+        """Reads all that it needs, and yields the bytes of each step. Then `lost_packs` has what failed."""
+        self.records.scan(again=f"{checkpoint.id}{SUFFIX}")
+        if checkpoint not in self.known:
+            raise Damaged("Its record is missing or damaged.")
+        tables = [checkpoint.index, checkpoint.spare_index, *(item.table for item in self.files(checkpoint).values())]
+        yield from map(len, self._reader(checkpoint).fetch(pieces_in(Item(b"".join(tables)).in_stored_order())))
+
     @contextlib.contextmanager
-    def draft(self, source: Source, parent: Checkpoint | None) -> Iterator[Draft]:
+    def draft(self, source: Source, parent: Checkpoint | None, room: float = math.inf) -> Iterator[Draft]:
         """Reads the files, and stores what `parent` lacks. The body calls `capture.finish`, and perhaps `commit`."""
         if (tenure := self._guard.tenure) is None:
             raise BackupError(f"This panel does not hold the lease on {self.store.location}, so it cannot write there.")
-        base = self._files_to_build_on(parent)
-        sizes = parent.packs if parent and base else {}
-        lost = self._lost_packs(parent, self.store.list(packs.FOLDER)) if parent and base else set()
-        listing = Item(parent.index if parent and base else b"")
-        retired = {int(name, 16) for name in lost} | _worth_repacking(usage_of([*base.values(), listing]), sizes)
-        packer = Packer(self.store)
-        capture = Capture(source, base, retired, packer)
-        rows = {row[:16]: row for row in listing.rows(retired)}
-        draft = Draft(capture, packer, tenure, sizes, rows, bool(base) and not lost)
+        base, retired = self._files_to_build_on(parent), set()
+        if parent and base:
+            usage = usage_of([*base.values(), Item(parent.index), Item(parent.spare_index)])
+            retired = {int(name, 16) for name in self.lost_packs(parent)} | _worth_repacking(usage, parent.packs)
+        # A panel that has stored something since may also have deleted the journal's packs.
+        journal = self._journal / next((each.id for each in self.known), "first")
+        packer = Packer(self.store, room, journal)
+        if journal.exists() and (self._guard.settled or not self.store.lag()):
+            packer.resume(self._stored_packs())
+        draft = Draft(Capture(source, base, retired, packer), packer, tenure, parent if base else None, retired)
         try:
-            capture.begin()
+            draft.capture.begin()
             yield draft
-            if not draft.recorded and parent and base:
-                self._base = parent.id, capture.unchanged_base()
+            shutil.rmtree(self._journal, ignore_errors=True)
+            if not draft.recorded and draft.parent:
+                self._base = draft.parent.id, draft.capture.unchanged_base()
         finally:
-            with contextlib.suppress(StoreError):  # else pruning finds them
-                for pack in () if draft.recorded else packer.sizes:
-                    self.store.delete(f"{packs.FOLDER}/{pack_name(pack)}")
+            if not draft.recorded:
+                with contextlib.suppress(StoreError):  # else pruning finds them
+                    self._delete_packs(map(pack_name, packer.sizes.keys() - packer.journaled))
 
     def commit(self, draft: Draft, outline: Checkpoint) -> Checkpoint:
-        """Once this has returned, the checkpoint is acknowledged: it is stored, and no other panel has pruned it."""
-        items, rows = draft.capture.items, []
-        for piece in index.encode(items):
-            digest = digest_of(piece)
-            rows.append(draft.index_rows.get(digest) or draft.packer.add(piece, digest, compress=True))
-        draft.packer.flush()
-        listing = Item(b"".join(rows))
-        sizes = draft.sizes | {pack_name(pack): size for pack, size in draft.packer.sizes.items()}
+        """Once this has returned, all that is new in it has been read back, and no other panel has pruned it."""
+        items, parent = draft.capture.items, draft.parent or outline
+        pieces = {name: (piece, digest_of(piece)) for name, piece in index.encode(items)}
+        copies = []
+        for table in (parent.index, parent.spare_index):
+            known = {row[:16]: row for row in Item(table).rows(draft.retired)}
+            rows = [known.get(key) or draft.packer.add(piece, key, compress=True) for piece, key in pieces.values()]
+            copies.append(Item(b"".join(rows)))
+            draft.packer.flush()
+        sizes = parent.packs | {pack_name(pack): size for pack, size in draft.packer.sizes.items()}
         checkpoint = outline.model_copy(
             update={
                 "size": sum(item.size for item in items.values()),
                 "added": sum(draft.packer.sizes.values()),
-                "left_out": sorted(draft.capture.left_out)[:20],
-                "index": listing.table,
-                "packs": {pack_name(pack): sizes[pack_name(pack)] for pack in usage_of([*items.values(), listing])},
+                "left_out": sorted(map(_printable, draft.capture.left_out))[:20],
+                "index": copies[0].table,
+                "spare_index": copies[1].table,
+                "index_ends": list(pieces) if all(name == _printable(name) for name in pieces) else [],
+                "packs": {name: sizes[name] for name in map(pack_name, usage_of([*items.values(), *copies]))},
             }
         )
         self._require_tenure(draft.tenure)
         draft.recorded = True
-        self.store.write(checkpoint.path, gzip.compress(checkpoint.model_dump_json().encode(), 1))
+        packs.write_and_read_back(self.store, checkpoint.path, gzip.compress(checkpoint.model_dump_json().encode(), 1))
         self._require_tenure(draft.tenure)
-        self._base, self.known = (checkpoint.id, items), newest_first([checkpoint, *self.known])
+        self._base = checkpoint.id, items
+        self.records.put(f"{checkpoint.id}{SUFFIX}", checkpoint)
         return checkpoint
 
     def delete(self, checkpoint: Checkpoint) -> None:
-        """The room that it alone took is freed by the next pruning."""
+        """The room that it alone took is freed by the next `sweep`."""
         self.store.delete(checkpoint.path)
-        self._unneeded_since = self._unneeded_since | dict.fromkeys(checkpoint.packs, -math.inf)
-        self.known = [each for each in self.known if each.id != checkpoint.id]
+        self.records.forget(f"{checkpoint.id}{SUFFIX}")
+        self._unneeded_since |= dict.fromkeys(checkpoint.packs, -math.inf)
 
-    def prune(self, expired: Callable[[list[Checkpoint]], Iterable[Checkpoint]]) -> None:
-        """Delete what `expired` picks, and the packs that nothing needs. Does nothing while anything is in doubt."""
-        tenure = self._guard.tenure
-        if tenure is None or not self._guard.settled:
-            return
-        stored = self.store.list(packs.FOLDER)  # first, so that it holds no pack of a later writer
-        found = self.scan()
-        vanished, self._vanished = self._vanished, False
-        if self.unreadable or vanished or not found:
-            return
-        judged = [
-            each.model_copy(update={"health": "broken"}) if self._lost_packs(each, stored) else each for each in found
-        ]
-        doomed = {each.id for each in expired(judged)} - {each.id for each in self._in_use}
-        needed = {name for each in (*found, *self._in_use) if each.id not in doomed for name in each.packs}
-        for checkpoint in found:
-            if checkpoint.id in doomed:
-                self._require_tenure(tenure)
-                self.delete(checkpoint)
-        torn = [f"{FOLDER}/{name}" for (name, _), record in self._records.items() if not record]
-        now = self.store.clock()
-        self._unneeded_since = {name: self._unneeded_since.get(name, now) for name in sorted(stored.keys() - needed)}
-        free = [
-            f"{packs.FOLDER}/{name}" for name, since in self._unneeded_since.items() if now - since > ORPHAN_SECONDS
-        ]
-        for path in (*torn, *free):
-            self._require_tenure(tenure)
-            self.store.delete(path)
+    def survey(self) -> Collection[str]:
+        """Scan the records, and see whether their packs are there. Returns the packs, for `sweep`."""
+        stored = self._stored_packs()  # first, so that it holds no pack of a later writer
+        self.records.scan()
+        self._unlisted = {name for each in self.known for name, size in each.packs.items() if stored.get(name) != size}
+        return stored
 
-    def _require_tenure(self, tenure: float) -> None:
+    def sweep(self, stored: Collection[str], tenure: float | None) -> None:
+        """Delete the packs that no record names. `tenure` is from before the survey, and no record is in doubt."""
+        if not self._guard.settled or not self.known:
+            return
+        now, unneeded = self.store.clock(), set(stored).difference(*(each.packs for each in self.known))
+        self._unneeded_since = {name: self._unneeded_since.get(name, now) for name in sorted(unneeded)}
+        self._require_tenure(tenure)
+        self._delete_packs(name for name, since in self._unneeded_since.items() if now - since > ORPHAN_SECONDS)
+
+    def _delete_packs(self, names: Iterable[str]) -> None:
+        if paths := [f"{packs.FOLDER}/{name}" for name in names]:
+            self.store.delete(*paths)
+
+    def _stored_packs(self) -> dict[str, int]:
+        return {name: entry.size for name, entry in self.store.list(packs.FOLDER).items()}
+
+    def _require_tenure(self, tenure: float | None) -> None:
         if self._guard.tenure != tenure:
             raise BackupError(f"The lease on {self.store.location} lapsed meanwhile. It is tried again.")
 
-    def _lost_packs(self, checkpoint: Checkpoint, stored: Mapping[str, Entry]) -> set[str]:
-        whole = {name for name, size in checkpoint.packs.items() if name in stored and stored[name].size == size}
-        return checkpoint.packs.keys() - (whole - self._bad_packs)
+    def _reader(self, checkpoint: Checkpoint) -> Reader:
+        return Reader(self.store, checkpoint.path, self._bad)
+
+    def _fetch(self, checkpoint: Checkpoint, pieces: Iterable[Piece]) -> Iterator[bytes]:
+        """A damaged piece is taken from another checkpoint that has the same bytes in another pack."""
+        reader, donors = self._reader(checkpoint), dict[int, dict[bytes, Piece]]()
+        wanted, asked = itertools.tee(pieces)
+        for piece, content in zip(wanted, reader.fetch(asked), strict=True):
+            if isinstance(content, Hole) and piece.pack not in donors:
+                donors[piece.pack] = self._copies_of(checkpoint, piece.pack)
+            twin = donors[piece.pack].get(piece.digest) if isinstance(content, Hole) else None
+            yield next(reader.fetch([twin])) if twin else content
+
+    def _copies_of(self, checkpoint: Checkpoint, pack: int) -> dict[bytes, Piece]:
+        """Of the pieces that it has in `pack`, from the nearest checkpoints that do without that pack."""
+        needed = {piece.digest for piece in self._pieces(checkpoint) if piece.pack == pack}
+        others = [each for each in self.known if pack_name(pack) not in each.packs]
+        others.sort(key=lambda each: abs(each.stamp.number - checkpoint.stamp.number))
+        return {piece.digest: piece for each in others[:_DONORS] for piece in self._pieces(each) if piece[0] in needed}
+
+    def _pieces(self, checkpoint: Checkpoint) -> Iterator[Piece]:
+        with contextlib.suppress(Damaged):
+            for item in self.files(checkpoint).values():
+                yield from pieces_in(item.table)
 
     def _files_to_build_on(self, parent: Checkpoint | None) -> dict[str, Item]:
-        if not parent:
-            return {}
-        if self._base and self._base[0] == parent.id:
+        if parent and self._base and self._base[0] == parent.id:
             return self._base[1]
         try:
-            return self.files(parent)
+            return self.files(parent) if parent else {}
         except Damaged:
             return {}
 
-    def _read_record(self, name: str, entry: Entry) -> Checkpoint | None:
-        if entry.problem:
-            raise StoreError(entry.problem)
+    def _read_record(self, name: str, _: Entry) -> Checkpoint:
         inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)
-        try:
+        with contextlib.suppress(zlib.error):
             data = inflater.decompress(self.store.read(f"{FOLDER}/{name}"), _MAX_RECORD_BYTES)
-        except zlib.error:
-            return None
         if not inflater.eof:
-            return None
+            raise Damaged("Its record is damaged, or was never finished.")
         try:
             if json.loads(data)["format"] > FORMAT:
                 raise BackupError("It is from a later release. Upgrade Craftdeck.")
             return Checkpoint.model_validate_json(data)
         except (ValueError, KeyError, TypeError) as error:
             raise BackupError("It is no record of a checkpoint. Delete it.") from error
+
+
+def _printable(name: str) -> str:
+    """JSON cannot hold a name that is not UTF-8."""
+    return name.encode(errors="replace").decode()
 
 
 def _worth_repacking(usage: Mapping[int, int], sizes: Mapping[str, int]) -> set[int]:

@@ -1,14 +1,40 @@
 """Decides which backups may be deleted. Pure policy."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
-from common.units import DAY, HOUR
+from common.units import DAY, HOUR, MB
 from storage.lineage import Stamp, Stamped, newest_first
 
 KEEP_NEWEST = 10
+KEEP_PLAIN = 2
+LEAST_AGE = timedelta(days=7)  # of a copy that was taken before a change
+OWN_DISK_SHARE = 0.25
+_LEAST_RESERVE, _MOST_RESERVE = 64 * MB, 1024 * MB  # of the world's own disk, so that it can grow
+_STORE_RESERVE = MB // 4  # so that state and the lease still fit
+
+Reason = Literal["plain", "automatic", "scheduled", "shutdown", "restored", "manual", "safety", "upgrade", "import"]
+_ROUTINE = ("scheduled", "shutdown", "restored")
+_BEFORE_A_CHANGE = ("safety", "upgrade")
+_FIRST_TO_MAKE_WAY = (("plain",), ("automatic", *_ROUTINE), ("manual", *_BEFORE_A_CHANGE))
+
+
+class Kept(Stamped, Protocol):
+    @property
+    def reason(self) -> Reason: ...
+
+    @property
+    def created(self) -> datetime: ...
+
+    @property
+    def objects(self) -> Mapping[str, int]:
+        """The size of each object that it needs in the store. Other backups may need the same."""
+
 
 _S = TypeVar("_S", bound=Stamped)
+_K = TypeVar("_K", bound=Kept)
 
 
 def expired(backups: Iterable[_S], position: Stamp, select: Callable[[Sequence[_S]], Iterable[_S]]) -> list[_S]:
@@ -23,6 +49,30 @@ def expired(backups: Iterable[_S], position: Stamp, select: Callable[[Sequence[_
     return [backup for backup in ours if id(backup) not in kept]
 
 
+def wanted(backups: Sequence[_K], keep: int, keep_daily: int, now: datetime) -> list[_K]:
+    """Each reason has a quota of its own, so that no number of backups of one pushes out those of another."""
+
+    def taken_for(*reasons: str) -> list[_K]:
+        return [backup for backup in backups if backup.reason in reasons]
+
+    named = taken_for(*_ROUTINE, "manual", *_BEFORE_A_CHANGE)
+    last_of_day = {backup.created.astimezone(UTC).date(): backup for backup in reversed(named)}
+    return [
+        *thinned(taken_for("automatic"), keep_daily),
+        *taken_for(*_ROUTINE)[:keep],
+        *taken_for("manual")[:keep],
+        *taken_for("safety")[:keep],
+        *taken_for("upgrade")[:keep],
+        *taken_for("plain")[:KEEP_PLAIN],
+        *list(last_of_day.values())[::-1][:keep_daily],
+        *too_young(backups, now),
+    ]
+
+
+def too_young(backups: Sequence[_K], now: datetime) -> list[_K]:
+    return [each for each in backups if each.reason in _BEFORE_A_CHANGE and now - each.created < LEAST_AGE]
+
+
 def thinned(backups: Sequence[_S], days: int) -> list[_S]:
     """The newest few, and one for each 10 minutes of 2 hours, each hour of a day, and each of `days` days.
 
@@ -33,3 +83,33 @@ def thinned(backups: Sequence[_S], days: int) -> list[_S]:
         first_of_each = {backup.stamp.played // width: backup for backup in backups}
         kept += list(first_of_each.values())[:count]
     return kept
+
+
+def size_of(backups: Iterable[Kept]) -> int:
+    return sum({name: size for backup in backups for name, size in backup.objects.items()}.values())
+
+
+def making_way(backups: Iterable[Kept], expendable: Iterable[_K], lacking: float) -> list[_K]:
+    """The least valuable of the `expendable` that free `lacking` bytes. None, if even all of them would not."""
+    users = Counter(name for backup in backups for name in backup.objects)
+    oldest_first, chosen = newest_first(expendable)[::-1], list[_K]()
+    for backup in (each for reasons in _FIRST_TO_MAKE_WAY for each in oldest_first if each.reason in reasons):
+        if lacking <= 0:
+            break
+        chosen.append(backup)
+        users.subtract(backup.objects.keys())
+        lacking -= sum(size for name, size in backup.objects.items() if not users[name])
+    return chosen if lacking <= 0 else []
+
+
+class Room(NamedTuple):
+    free: float  # what may still be written
+    share: float  # what all backups together should stay within
+
+    @classmethod
+    def of(cls, free: float, own_disk: int | None, server_size: int) -> "Room":
+        """`own_disk` is the size of the disk, if the store shares it with the world."""
+        if not own_disk:
+            return cls(free - _STORE_RESERVE, float("inf"))
+        reserve = min(own_disk / 5, _LEAST_RESERVE + server_size, _MOST_RESERVE)
+        return cls(free - reserve, max(own_disk * OWN_DISK_SHARE, 1.5 * server_size))

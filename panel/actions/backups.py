@@ -1,46 +1,67 @@
-"""Take, restore, import and delete backups. Those that return a future go on in the background."""
+"""Take, check, restore, import and delete backups. Those that return a future go on in the background."""
 
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
+from common.errors import Question
 from panel.actions import action
 from panel.callers import Caller, Role
 from panel.deck import Deck
 from panel.settings.overlay import parse_overlay
-from stacks.backups import importing, settings_files
-from stacks.backups.archives import Backup
-from stacks.backups.catalog import CheckpointBackup
+from stacks.backups import importing, risks, settings_files
+from stacks.backups.backup import Backup
 from stacks.minecraft.live import SERVER
 
 
 @action(Role.OPERATOR, reads=True, tool="backups")
-def show(deck: Deck, caller: Caller) -> list[Backup]:
-    """The backups, newest first."""
-    return deck.stacks.minecraft.backups.listing()
+def show(deck: Deck, caller: Caller, *, automatic: bool = False) -> list[Backup]:
+    """The backups, newest first. With `automatic`, also those that the panel takes each minute, and its plain zips."""
+    return deck.stacks.minecraft.backups.listing(automatic=automatic)
 
 
 @action(Role.OPERATOR, tool="back_up")
 def back_up(deck: Deck, caller: Caller, *, click: bool = False) -> Future[Backup]:
-    """Take a backup now."""
+    """Take a backup of the whole server now. With `click`, a second call within 2 s takes no second one."""
     job = deck.stacks.minecraft.backups.back_up(click=click)
     _record(deck, caller, "Asked for a backup.")
     return job
 
 
 @action(Role.OPERATOR)
-def checkpoint(deck: Deck, caller: Caller) -> Future[CheckpointBackup]:
-    """Take a checkpoint now."""
-    job = deck.stacks.minecraft.backups.checkpoint()
-    _record(deck, caller, "Asked for a checkpoint.")
+def checkpoint(deck: Deck, caller: Caller) -> Future[Backup]:
+    """The same as `back_up`, since every backup is a checkpoint."""
+    return back_up(deck, caller)
+
+
+@action(Role.OPERATOR)
+def verify(deck: Deck, caller: Caller) -> Future[Backup]:
+    """Read the newest backup back from the store, and store again from the disk what is missing or damaged."""
+    job = deck.stacks.minecraft.backups.verify()
+    _record(deck, caller, "Asked to read the newest backup back.")
     return job
 
 
 @action(Role.OWNER, destroys=True, tool="restore")
-def restore(deck: Deck, caller: Caller, backup_id: str, *, whole: bool = False) -> Future[Backup]:
-    """Go back to a backup, after a safety copy. With `whole`, its plugins and mods come back too."""
-    job = deck.stacks.minecraft.backups.restore(backup_id, whole=whole)
-    _record(deck, caller, f"Asked to restore {backup_id}{', with its plugins and mods' if whole else ''}.")
+def restore(
+    deck: Deck, caller: Caller, backup_id: str, *, whole: bool = False, salvage: bool = False, confirmed: bool = False
+) -> Future[Backup]:
+    """Put back the worlds and the bots' memory of a backup, after a safety copy. Players are disconnected.
+
+    With `whole`, its plugins and mods come back too. With `salvage`, what is damaged in it is taken from older ones.
+    """
+    server = deck.stacks.minecraft
+    backup = server.backups.find(backup_id)
+    theirs, fixed = backup.manifest.online_mode, deck.settings.minecraft.online_mode
+    is_kept = theirs is None or theirs == server.online_mode() or (theirs and fixed is None) or server.flavour.built_in
+    if not is_kept and not confirmed:
+        then, now = ("checked", "does not") if theirs else ("did not check", "does")
+        raise Question(
+            f"That world's server {then} players' accounts, and this one {now}, so each player would be somebody new, "
+            "with an empty inventory. To keep them, first change “Online mode” on the Settings tab. Restore it anyway?"
+        )
+    job = server.backups.restore(backup_id, whole=whole, salvaging=salvage, may_run=deck.settings.panel.installs)
+    _record(deck, caller, f"Asked to restore {backup.title}{', with its plugins and mods' * whole}.")
     return job
 
 
@@ -52,7 +73,7 @@ def compare_settings(deck: Deck, caller: Caller, backup_id: str) -> str:
 
 @action(Role.OWNER, destroys=True)
 def restore_settings(deck: Deck, caller: Caller, backup_id: str) -> Future[Backup]:
-    """Bring back the settings that a backup holds."""
+    """Bring back the settings, properties and lists of players that a backup holds."""
     backup, changed = _changed_settings(deck, backup_id)
     adopt = None
     if (overlay := changed.pop(deck.context.overlay_file, None)) is not None:
@@ -60,27 +81,31 @@ def restore_settings(deck: Deck, caller: Caller, backup_id: str) -> Future[Backu
         deck.plan(deck.configuration.with_overlay(changes))
         adopt = partial(deck.replace_overlay, changes, actor=caller.name)
     job = deck.stacks.minecraft.backups.restore_settings(backup, changed, adopt)
-    _record(deck, caller, f"Asked to restore the settings of {backup_id}.")
+    _record(deck, caller, f"Asked to restore the settings of {backup.title}.")
     return job
 
 
 @action(Role.OWNER, destroys=True)
 def start_new_world(deck: Deck, caller: Caller) -> Future[None]:
-    """Replace the world with a new one, after a safety copy."""
+    """Replace the world with a new one, and clear the bots' memory, after a safety copy."""
     job = deck.stacks.minecraft.backups.start_new_world()
     _record(deck, caller, "Asked for a new world.")
     return job
 
 
-@action(Role.OWNER, destroys=True)
-def import_world(deck: Deck, caller: Caller, upload: Path, name: str | None = None) -> Future[Backup]:
-    """Add an uploaded zip of a world to the backups, under `name`."""
-    try:
-        importing.require_archive(upload)
-        job = deck.stacks.minecraft.backups.import_world(upload, name)
-    except BaseException:
-        upload.unlink(missing_ok=True)
-        raise
+@action(Role.OWNER)
+def import_world(
+    deck: Deck, caller: Caller, upload: Path, name: str | None = None, *, confirmed: bool = False
+) -> Future[Backup]:
+    """Add an uploaded zip or tar file of a world to the backups, under `name`. Nothing changes until it is restored."""
+    backups = deck.stacks.minecraft.backups
+    importing.require_archive(upload)
+    if deck.context.in_space and not risks.is_lasting(backups.keeper) and not confirmed:
+        raise Question(
+            "This Space has no lasting store, so the imported world, and all that is played in it, is lost at the next "
+            "restart. Attach a bucket and set BACKUP_DIR first. Import it anyway?"
+        )
+    job = backups.import_world(upload, name or upload.name, may_run=deck.settings.panel.installs)
     _record(deck, caller, "Uploaded a world.")
     return job
 
@@ -92,9 +117,9 @@ def delete(deck: Deck, caller: Caller, backup_id: str) -> None:
 
 
 def _changed_settings(deck: Deck, backup_id: str) -> tuple[Backup, dict[Path, bytes]]:
-    target = deck.stacks.minecraft.backups.target
-    backup = target.catalog.find(backup_id)
-    return backup, settings_files.changes(backup, target.folder, deck.context.overlay_file)
+    server = deck.stacks.minecraft
+    backup = server.backups.find(backup_id)
+    return backup, settings_files.changes(backup, server.folder, deck.context.overlay_file)
 
 
 def _record(deck: Deck, caller: Caller, text: str) -> None:

@@ -1,6 +1,7 @@
 """The `craftdeck backup` commands."""
 
 import json
+import os
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,11 +10,14 @@ from urllib.parse import quote
 import requests
 import typer
 
+from common.errors import Refused
 from panel.api.client import NOT_AS_WANTED, REFUSED, UNREACHABLE, JsonOption, PanelClient, UrlOption, fail
+from panel.settings.environment import read_environment
+from storage.errors import explain
 
 _POLL_SECONDS = 0.2
 
-app = typer.Typer(help="Take, list, restore, download and import backups. With no command, takes one.")
+app = typer.Typer(help="Take, list, check, restore, download and import backups. With no command, takes one.")
 
 BackupId = Annotated[str, typer.Argument(help="An id from `craftdeck backup list`.")]
 
@@ -37,9 +41,9 @@ def create(as_json: JsonOption = False, url: UrlOption = None) -> None:
 def listing(
     as_json: JsonOption = False,
     url: UrlOption = None,
-    checkpoints: Annotated[bool, typer.Option("--checkpoints", help="List the checkpoints instead.")] = False,
+    checkpoints: Annotated[bool, typer.Option("--checkpoints", help="Also those of each minute.")] = False,
 ) -> None:
-    """List the archives, newest first."""
+    """List the backups, newest first."""
     backups = PanelClient(url).get("/backups/checkpoints" if checkpoints else "/backups")
     if as_json:
         typer.echo(json.dumps(backups, indent=2))
@@ -51,9 +55,34 @@ def listing(
 
 @app.command()
 def checkpoint(as_json: JsonOption = False, url: UrlOption = None) -> None:
-    """Take a checkpoint, and print its id."""
+    """The same as `create`."""
+    create(as_json, url)
+
+
+@app.command()
+def verify(as_json: JsonOption = False, url: UrlOption = None) -> None:
+    """Read the newest backup back, and store again what is missing or damaged."""
     client = PanelClient(url)
-    _finish(client, client.post("/backups/checkpoints"), as_json)
+    _finish(client, client.post("/backups/verify"), as_json)
+
+
+@app.command()
+def extract(
+    store: Annotated[str, typer.Argument(help="What BACKUP_DIR names, or `backups` in the data folder.")],
+    folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    backup: Annotated[str | None, typer.Option("--id", help="By default, the newest of the world played last.")] = None,
+) -> None:
+    """Write a backup out as an ordinary server's folder. It needs no running panel, and only reads the store."""
+    from stacks.backups.extracting import extract  # slow to import
+
+    try:
+        os.environ.update(read_environment(os.environ, Path(".env")))  # which may have the bucket's keys
+        written, losses = extract(store, folder, backup)
+    except (Refused, OSError) as error:
+        fail(explain(error), REFUSED)
+    typer.echo(written.id)
+    if losses:
+        fail("\n".join(["Parts of it were damaged:", *losses]), NOT_AS_WANTED)
 
 
 @app.command()
@@ -74,7 +103,7 @@ def restore(
     backup: BackupId,
     as_json: JsonOption = False,
     url: UrlOption = None,
-    whole: Annotated[bool, typer.Option("--whole", help="Also a checkpoint's plugins, mods and their data.")] = False,
+    whole: Annotated[bool, typer.Option("--whole", help="Also its plugins, mods and their data.")] = False,
 ) -> None:
     """Replace the world and the bots' memory, after a safety copy. Does not ask first."""
     client = PanelClient(url)

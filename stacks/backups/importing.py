@@ -1,149 +1,157 @@
-"""Find the world in an archive, however it was packed, and lay it out as a backup."""
+"""Find the worlds in an uploaded archive, however it was packed, and store them as a backup."""
 
+import contextlib
 import shutil
-import stat
 import tarfile
 import tempfile
+import uuid
 import zipfile
 import zlib
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
 
-from stacks.backups import archive
-from stacks.backups.archive import BackupError, BadArchive, Manifest, Members
+from common import archives
+from common.units import GB
+from stacks.backups import layout, zips
+from stacks.backups.backup import Backup, Manifest
+from stacks.backups.keeper import Keeper
+from stacks.backups.layout import BOTS, MAIN, OVERLAY, SERVER, SERVER_FILES, Layout
 from stacks.minecraft import properties, world
-from stacks.minecraft.folder import WORLD_SUFFIXES
+from storage.errors import BackupError
+from storage.lineage import Stamp
 
 SUFFIXES = (".zip", ".mcworld", ".tar", ".tar.gz", ".tgz")
-_CLUTTER = {"__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini", world.LOCK_FILE, world.MARKER_FILE}
-_DIMENSIONS = tuple(filter(None, WORLD_SUFFIXES))
-_DOS_FOLDER = 0x10
+_CLUTTER = (".DS_Store", "Thumbs.db", "desktop.ini", world.MARKER_FILE)
+_DIMENSIONS = ("_nether", "_the_end")
+_MEMORY_SUFFIXES = (".json", ".jsonl", ".json.gz", ".txt", ".md", ".log", ".png", "/")
+_MAX_SETTINGS_BYTES = 16 << 20
 
 
 def require_archive(path: Path) -> None:
     """Quick, since it reads only the two ends of the file."""
-    if not _is_archive(path):
-        raise BadArchive("The file is no zip archive or tar archive. Pack the world as .zip or .tar.gz, not 7z or RAR.")
+    with contextlib.suppress(zipfile.BadZipFile, EOFError, zlib.error):  # a damaged one, which unpacking it will say
+        if not zipfile.is_zipfile(path) and not tarfile.is_tarfile(path):
+            raise BackupError(
+                "The file is no zip archive or tar archive. Pack the world as .zip or .tar.gz, not 7z or RAR."
+            )
 
 
-def unpack(path: Path, target: Path, max_bytes: float) -> Manifest | None:
-    """Returns the manifest if the archive is one of our backups."""
-    require_archive(path)
-    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        return _unpack(path, target, max_bytes, Path(scratch), nested=False)
+def require_only_data(names: Iterable[str]) -> None:
+    """A server runs nothing that lies in a world, but a jar has no business there. Bots do load their memory."""
+    for name in names:
+        in_memory = name.startswith(f"{BOTS}/") and ("/skill/" in name or not name.endswith(_MEMORY_SUFFIXES))
+        if in_memory or name.lower().endswith((".jar", ".class")):
+            raise BackupError(
+                f"{name[:200]} could run as a program on this machine, so the import is refused. "
+                "Zip the world without it, or set PANEL_INSTALLS=1 and restart the panel."
+            )
 
 
-def _is_archive(path: Path) -> bool:
-    try:
-        return zipfile.is_zipfile(path) or tarfile.is_tarfile(path)
-    except (zipfile.BadZipFile, EOFError, zlib.error):
-        return True  # it is a damaged one, which opening it will say
+def import_world(keeper: Keeper, upload: Path, name: str, *, may_run: bool) -> Backup:
+    (keeper.work / "staging").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=keeper.work / "staging") as temporary:
+        keeper.progress("Reading the archive")
+        scratch = Path(temporary)
+        unpacked = _unpack(upload, name, scratch, keeper.settings.max_size_gb * GB)
+        there = Layout(scratch / "server", scratch / "server" / "world", scratch / "data")
+        theirs, online_mode = _arrange(unpacked, there)
+        if not may_run:
+            require_only_data(there.listing())
+        keeper.await_lease()
+        keeper.catalog.scan()
+        manifest = Manifest(
+            world_id=theirs.world_id if theirs else uuid.uuid4().hex,
+            flavour=keeper.folder.flavour,
+            version=world.version_of(there.main) or (theirs and theirs.version),
+            created=datetime.now(UTC),
+            reason="import",
+            stamp=Stamp().next(keeper.context.storage.writer, 0, (each.stamp for each in keeper.catalog.known())),
+            health="untried",
+            label=name[:300],
+            world_name=world.name_of(there.main),
+            online_mode=online_mode,
+        )
+        keeper.progress("Storing the world")
+        source = there.source(scratch, keeper.context.supervisor.secrets(), needs_level=False)
+        with keeper.catalog.main.engine.draft(source, None, keeper.room().free) as draft:
+            draft.capture.finish()
+            return keeper.commit(keeper.catalog.main, draft, manifest)
 
 
-def _unpack(path: Path, target: Path, max_bytes: float, scratch: Path, *, nested: bool) -> Manifest | None:
-    with archive.opened(_as_zip(path, scratch / f"{path.name}.zip", max_bytes)) as opened:
-        _tidy(opened.infolist())
-        found = archive.members(opened, max_bytes)
-        inner = [name for name, entry in found.items() if name.name.lower().endswith(SUFFIXES) and entry.file_size]
-        # A cloud drive wraps a download in a zip of its own.
-        if len(inner) == 1 and not nested and not _worlds(found):
-            archive.require_space(scratch, found[inner[0]].file_size)
-            archive.extract(opened, {PurePosixPath("inner"): found[inner[0]]}, scratch, durable=False)
-            return _unpack(scratch / "inner", target, max_bytes, scratch, nested=True)
-        root = _world_root(opened, found)
-        sources = {"world": root} | {f"world{suffix}": _dimension(found, root, suffix) for suffix in _DIMENSIONS}
-        entry = found.get(root.parent / archive.MANIFEST)
-        manifest = archive.manifest_of(opened, entry.orig_filename) if entry else None
-        if manifest:
-            sources |= {name: root.parent / name for name in (archive.BOTS, archive.OVERLAY)}
-        parts = {name: archive.under(found, source) for name, source in sources.items()}
-        archive.require_space(target, 2 * sum(map(archive.size_of, parts.values())))
-        for name, contents in parts.items():
-            archive.extract(opened, contents, target / name, durable=False)
-    return manifest
+def _unpack(upload: Path, name: str, scratch: Path, max_bytes: float) -> Path:
+    """A cloud drive wraps a download in a zip of its own, so one archive within is unpacked too."""
+    for folder in (scratch / "outer", scratch / "inner"):
+        try:
+            archives.extract(upload, folder, name, max_bytes=max_bytes, links=False)
+        except archives.BadArchive as error:
+            raise BackupError(str(error)) from error
+        if _worlds_in(folder):
+            return folder
+        inner = sorted(path for path in folder.rglob("*") if path.name.lower().endswith(SUFFIXES) and path.is_file())
+        if len(inner) != 1 or not inner[0].stat().st_size:
+            break
+        upload, name = inner[0], inner[0].name
+    fix = f"Unzip it, and import {inner[0].name[:100]}." if inner else "Zip the folder that has level.dat in it."
+    raise BackupError(f"The archive holds no {world.LEVEL_FILE}, so no world. {fix}")
 
 
-def _as_zip(path: Path, repacked: Path, max_bytes: float) -> Path:
-    """Hosts' panels give tar files. Packed again as a zip, they pass through the same checks."""
-    try:
-        if not tarfile.is_tarfile(path):
-            return path
-        with tarfile.open(path, errors="replace") as tar, zipfile.ZipFile(repacked, "w") as zipped:
-            size = 0
-            for count, member in enumerate(tar, 1):
-                if (size := size + member.size) > max_bytes:
-                    raise archive.TooLarge(size, max_bytes)
-                if count > archive.MAX_FILES:
-                    raise BadArchive(f"The archive holds more than {archive.MAX_FILES:,} files.")
-                archive.require_space(repacked.parent, member.size)
-                entry = zipfile.ZipInfo(member.name + "/" * member.isdir())
-                entry.external_attr = stat.S_IFLNK << 16 if member.issym() or member.islnk() else 0
-                with zipped.open(entry, "w", force_zip64=True) as file:
-                    if member.isfile() and (content := tar.extractfile(member)):
-                        shutil.copyfileobj(content, file)
-    except (tarfile.TarError, EOFError, zlib.error) as error:
-        raise BadArchive(f"The tar archive is damaged or incomplete ({error}). Download it again.") from error
-    return repacked
+def _arrange(unpacked: Path, there: Layout) -> tuple[Manifest | None, bool | None]:
+    """Move all that is wanted to where a server has it. Returns its manifest if it is ours, and its online mode."""
+    for clutter in [path for name in _CLUTTER for path in unpacked.rglob(name) if path.is_file()]:
+        clutter.unlink()
+    worlds = _worlds_in(unpacked)
+    root, is_named = _main_world(unpacked, worlds)
+    home = root.parent if root != unpacked else there.data  # where nothing lies
+    theirs = None
+    if (home / zips.MANIFEST).is_file():
+        with (home / zips.MANIFEST).open("rb") as file:
+            theirs = zips.parse_manifest(file.read(zips.MAX_MANIFEST_BYTES))[0]
+    beside = [folder for folder in worlds if folder.parent == home and folder != root]
+    moves = {there.main: root}
+    for unit, suffix in zip(MAIN[1:], _DIMENSIONS, strict=True):
+        # Paper names them after the world, unless the only world there has been renamed since.
+        ending = [folder for folder in beside if folder.name.endswith(suffix) and not is_named]
+        moves[there.server / unit] = ending[0] if len(ending) == 1 else home / f"{root.name}{suffix}"
+    further = [folder for folder in worlds if folder.parent == home / layout.WORLDS] if theirs else beside * is_named
+    for folder in (each for each in further if each not in moves.values() and layout.is_world_name(each.name)):
+        moves[there.server / (f"{folder.name}-2" if folder.name in MAIN else folder.name)] = folder
+    settings = {there.server / name: (home / SERVER if theirs else home) / name for name in SERVER_FILES}
+    if theirs:
+        moves[there.data / BOTS], settings[there.data / OVERLAY] = home / BOTS, home / OVERLAY
+    moves = {target: source for target, source in moves.items() if source.is_dir()}
+    moves |= {to: file for to, file in settings.items() if file.is_file() and file.stat().st_size < _MAX_SETTINGS_BYTES}
+    for target, source in moves.items():
+        target.parent.mkdir(exist_ok=True)
+        shutil.move(source, target)
+    return theirs, _online_mode(there)
 
 
-def _tidy(entries: list[zipfile.ZipInfo]) -> None:
-    """Mend the names in a zip file's own list, and drop the entries that are no part of any world."""
-    for entry in entries:
-        entry.filename = entry.filename.replace("\\", "/")
-        if stat.S_ISDIR(entry.external_attr >> 16) or (entry.external_attr & _DOS_FOLDER and not entry.file_size):
-            entry.filename = entry.filename.rstrip("/") + "/"
-    entries[:] = [entry for entry in entries if entry.filename.strip("/")]  # Dropbox adds the entry "/"
-    if all(entry.filename.startswith("/") for entry in entries):  # some hosts store whole paths
-        for entry in entries:
-            entry.filename = entry.filename.lstrip("/")
-    paths = [PurePosixPath(entry.filename) for entry in entries]
-    worlds = {path.parent for path in paths if path.name == world.LEVEL_FILE}
-
-    def wanted(path: PurePosixPath, entry: zipfile.ZipInfo) -> bool:
-        if stat.S_ISLNK(entry.external_attr >> 16) and worlds.isdisjoint(path.parents[: archive.MAX_DEPTH]):
-            return False  # such as a server.jar that links to the present version
-        return not _CLUTTER.intersection(path.parts) and not path.name.startswith("._")
-
-    entries[:] = [entry for path, entry in zip(paths, entries, strict=True) if wanted(path, entry)]
+def _worlds_in(folder: Path) -> list[Path]:
+    return sorted(path.parent for path in folder.rglob(world.LEVEL_FILE) if path.is_file())
 
 
-def _worlds(found: Members) -> set[PurePosixPath]:
-    return {path.parent for path, entry in found.items() if path.name == world.LEVEL_FILE and not entry.is_dir()}
-
-
-def _world_root(opened: zipfile.ZipFile, found: Members) -> PurePosixPath:
-    folders = _worlds(found)
-    if not folders:
-        inner = next((path.name for path in found if path.name.lower().endswith(SUFFIXES)), None)
-        fix = f"Unzip it, and import {inner[:100]}." if inner else "Zip the folder that has level.dat in it."
-        raise BackupError(f"The archive holds no {world.LEVEL_FILE}, so no world. {fix}")
-    if (played := _played_world(opened, found)) and played in folders:
-        return played
-    depth = min(len(folder.parts) for folder in folders)  # deeper ones are copies that plugins keep
-    top = sorted(folder for folder in folders if len(folder.parts) == depth)
+def _main_world(unpacked: Path, worlds: list[Path]) -> tuple[Path, bool]:
+    """With whether the server.properties of a whole server's folder names it."""
+    if len(files := list(unpacked.rglob("server.properties"))) == 1:
+        with contextlib.suppress(properties.PropertiesError, OSError):
+            if (named := files[0].parent / (properties.read(files[0]).get("level-name") or "world")) in worlds:
+                return named, True
+    depth = min(len(folder.parts) for folder in worlds)  # deeper ones are copies that plugins keep
+    top = [folder for folder in worlds if len(folder.parts) == depth]
     roots = [folder for folder in top if not folder.name.endswith(_DIMENSIONS)] or top
     if len(roots) > 1:
         names = ", ".join(root.name[:40] for root in roots[:5])
         raise BackupError(f"The archive holds {len(roots)} worlds ({names}). Zip only the one that you want.")
-    if roots[0] / "db" / "CURRENT" in found:
+    if (roots[0] / "db" / "CURRENT").exists():
         raise BackupError("This is a Bedrock world, which a Java server cannot read. Convert it first.")
-    return roots[0]
+    return roots[0], False
 
 
-def _played_world(opened: zipfile.ZipFile, found: Members) -> PurePosixPath | None:
-    """The world that the server.properties of a whole server folder names."""
-    files = [path for path in found if path.name == "server.properties"]
-    if len(files) != 1:
-        return None
-    try:
-        with opened.open(found[files[0]]) as file:
-            return files[0].parent / (properties.parse(file.read(properties.MAX_BYTES)).get("level-name") or "world")
-    except properties.PropertiesError:
-        return None
-
-
-def _dimension(found: Members, root: PurePosixPath, suffix: str) -> PurePosixPath:
-    """Paper's folder for it: named after the world, or else the only one beside a world that has been renamed."""
-    beside = [folder for folder in _worlds(found) - {root} if folder.parent == root.parent and root.name]
-    others = [folder for folder in beside if not folder.name.endswith(_DIMENSIONS)]
-    ending = [folder for folder in beside if folder.name.endswith(suffix)]
-    return ending[0] if len(ending) == 1 and not others else PurePosixPath(f"{root}{suffix}")
+def _online_mode(there: Layout) -> bool | None:
+    """As its properties say, or else its players: an account's id is of version 4, and an offline one of 3."""
+    with contextlib.suppress(properties.PropertiesError):
+        if values := properties.read(there.server / "server.properties"):
+            return values.get("online-mode", "true").lower() == "true"
+    players = [path for folder in world.PLAYER_FOLDERS for path in there.main.glob(f"{folder}/*-*-[34]*-*-*.dat")]
+    return all(path.name[14:15] == "4" for path in players) if players else None

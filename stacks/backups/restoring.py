@@ -1,198 +1,229 @@
-"""Put a backup's worlds and bot memory in place. The server and the bots must be down."""
+"""Put a backup's files in place, as one change, after a safety copy that has been read back."""
 
 import contextlib
 import os
 import shutil
-import zipfile
-from collections.abc import Iterator, Mapping
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
 
-from stacks.backups import archive, contents, settings_files, snapshot, swap
-from stacks.backups.archive import BadArchive, Members
-from stacks.backups.archives import Backup
-from stacks.backups.catalog import CheckpointBackup
-from stacks.context import Context
-from stacks.minecraft import properties, world
-from stacks.minecraft.folder import WORLD_SUFFIXES, ServerFolder
-from storage.capture import Item
+from common.errors import InstallFailed
+from common.units import MB
+from stacks import lasting
+from stacks.backups import importing, layout, salvage, swap
+from stacks.backups.backup import Backup, File
+from stacks.backups.keeper import Keeper
+from stacks.backups.layout import BOTS, FILES, MAIN, WORLDS, Layout
+from stacks.minecraft import properties, releases, world
+from stacks.minecraft.flavours import flavour_of
+from storage.errors import BackupError, Damaged
 
-_ADD_ONS = ("plugins", "mods", "config")  # going back to before there were any removes them
-_MARKER = PurePosixPath("world", world.MARKER_FILE)
+SPARE_BYTES = 16 * MB  # left free, so that the server can still save
+_ADD_ONS = ("plugins", "mods", "config", ".craftdeck-plugins.json")  # going back to before there were any removes them
 
 
-class Restorer:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._journal = context.workdir("minecraft") / "restore.json"
+def journal_of(work: Path) -> Path:
+    return work / "restore.json"
 
-    def recover(self) -> bool:
-        """Finish a restore that a killed panel had committed to."""
-        return swap.recover(self._journal)
 
-    def tidy(self, folder: ServerFolder) -> None:
-        """Remove what a killed panel had unpacked and not committed to."""
-        self.recover()
-        beside = [path for end in ("incoming", "outgoing") for path in folder.path.glob(f".*.{end}")]
-        swap.clear([*self._targets(folder).values(), *(path.with_name(path.stem[1:]) for path in beside)])
+def require_fit(keeper: Keeper, backup: Backup) -> None:
+    ours, flavour, saved = keeper.folder.flavour, backup.manifest.flavour, backup.manifest.version
+    if flavour != ours and backup.reason != "import":
+        raise BackupError(
+            f"That backup is of the {flavour} world. Choose the flavour {flavour} on the Options tab, "
+            f"or download it and import it to move that world to {ours}."
+        )
+    sandbox = flavour_of(ours).fixed_version
+    fixed = sandbox or keeper.minecraft.version
+    with contextlib.suppress(InstallFailed):  # with no network to compare snapshots, the start will tell
+        if (
+            saved
+            and fixed
+            and (saved != fixed if sandbox else releases.is_older(fixed, saved, keeper.minecraft.sources))
+        ):
+            fix = "Choose Vanilla or Paper" if sandbox else f"Choose the version {saved}"
+            raise BackupError(f"That world is from {saved}, and this server runs {fixed}. {fix} on the Options tab.")
 
-    def check(self, backup: Backup, folder: ServerFolder, max_bytes: float) -> None:
-        """Find what would refuse the restore, before anybody is disconnected for it."""
-        if isinstance(backup, CheckpointBackup):
-            backup.engine.require_whole(backup.checkpoint)
-            archive.require_space(folder.world.resolve(), backup.size)
-            return
-        with backup.opened() as opened:
-            archive.require_space(folder.world.resolve(), archive.size_of(_contents(opened, max_bytes)))
-            archive.verify(opened, backup.manifest)
 
-    def restore(self, backup: Backup, folder: ServerFolder, max_bytes: float, *, whole: bool = False) -> None:
-        """No setting changes. With `whole`, a checkpoint's plugins, mods and other files come back too."""
-        with self._swapping(folder) as targets:
-            for name in set(targets) - {*folder.world_folders(), archive.BOTS}:
-                del targets[name]
-            _stage_any(backup, targets, folder, max_bytes, whole=whole)
+class Unpacking:
+    """One backup on its way to the disk."""
 
-    def heal(self, backup: Backup, folder: ServerFolder, max_bytes: float) -> None:
-        """Like a restore, but the backup's settings come back where the disk has none. An import's never do."""
-        with self._swapping(folder) as targets:
-            for name in set(targets) - {*folder.world_folders(), archive.BOTS}:
-                if targets[name].exists() or backup.manifest.reason == "import":
-                    del targets[name]
-            _stage_any(backup, targets, folder, max_bytes, whole=False)
-            if not (swap.staged(targets["world"]) / world.LEVEL_FILE).exists():
-                raise BadArchive(f"Its world has no {world.LEVEL_FILE}.")
-            self._set_aside(targets, folder)
+    def __init__(self, keeper: Keeper, backup: Backup, stage: swap.Stage, under: Iterable[str] = ("",)) -> None:
+        self.backup, self.stage, self._keeper = backup, stage, keeper
+        self.files = {name: file for prefix in under for name, file in backup.files(prefix).items()}
+        self.losses: list[str] = []
+        main, then = keeper.folder.world, keeper.folder.path / backup.manifest.folder
+        # If level-name has moved on to what was then a further world, each goes back to the folder that it had.
+        moved_on = f"{WORLDS}/{main.name}/{world.LEVEL_FILE}" in self.files and layout.is_world_name(then.name)
+        self.layout = keeper.layout(then if moved_on else main)
 
-    def fill_in(self, backup: CheckpointBackup, folder: ServerFolder, *, worlds: bool) -> None:
-        """Bring back each plugin, mod and other file that the disk lacks, and perhaps the further worlds."""
-        places = {}
-        for name, item in backup.engine.files(backup.checkpoint).items():
-            part, _, rest = name.partition("/")
-            is_further = (
-                part == contents.WORLDS and folder.path / rest.split("/")[0] not in folder.world_folders().values()
-            )
-            if (part == contents.FILES or (worlds and is_further)) and not os.path.lexists(folder.path / rest):
-                places[name] = item, folder.path / rest
-        _extract(backup, places, in_use=True)
+    def worlds(self) -> set[str]:
+        """Its worlds, and the bots' memory of them. The dimensions and bots that it lacks are removed."""
+        bots = {f"{BOTS}/{path.name}" for path in self._keeper.context.bot_memory.glob("[!.]*")}
+        units = {*MAIN, *bots, *(layout.unit_of(name) for name in self.files if name.startswith((WORLDS, BOTS)))}
+        return {unit for unit in units if not unit.startswith(BOTS) or lasting.of(unit) is lasting.WORLD}
 
-    def erase(self, folder: ServerFolder) -> None:
-        """Remove the world and the bots' memory of it."""
-        with self._swapping(folder) as targets:
-            for name in set(targets) - {*folder.world_folders(), archive.BOTS}:
-                del targets[name]
-            folder.allow_new_world()
+    def server_files(self) -> set[str]:
+        """Its plugins, mods and other files. Those that have been added to their folders since are removed."""
+        then = {name for name in self.files if name.startswith(f"{FILES}/")}
+        folders = {*_ADD_ONS, *(name.split("/")[1] for name in then)}
+        now = {name for name in self.layout.listing() if name.startswith(f"{FILES}/") and name.split("/")[1] in folders}
+        return then | now
 
-    def _targets(self, folder: ServerFolder) -> dict[str, Path]:
-        """By their names in an archive. Links are followed, so that a world on another disk stays there."""
-        targets = {
-            **folder.world_folders(),
-            archive.BOTS: self._context.bot_memory,
-            archive.OVERLAY: self._context.overlay_file,
-            **{f"{archive.SERVER}/{name}": folder.path / name for name in snapshot.SERVER_FILES},
+    def missing(self, names: Iterable[str]) -> set[str]:
+        """The units of `names` that the disk lacks."""
+        places = {unit: self.layout.place(unit) for unit in map(layout.unit_of, names)}
+        return {unit for unit, place in places.items() if place and not os.path.lexists(place)}
+
+    def put(self, units: Iterable[str], *, olders: Iterable[Backup] | None = None) -> None:
+        """Stage these. What is damaged is refused, or with `olders` is taken from those, and noted in `losses`."""
+        targets = {unit.rstrip("/"): place for unit in units if (place := self.layout.place(unit))}
+        # An empty folder of the backup is made if it is missing, and a folder that is there goes only file by file.
+        targets = {unit: place for unit, place in targets.items() if not (unit.startswith(FILES) and place.is_dir())}
+        self.stage.add(targets.values())
+        paths = {
+            name: self.stage.targets[targets[unit]] / name[len(unit) :].strip("/")
+            for name in self.files
+            if (unit := layout.unit_of(name)) in targets
         }
-        return {name: path.resolve() for name, path in targets.items()}
+        require_space(self.layout.main, sum(self.files[name].size for name in paths))
+        torn = write(self.backup, {name: self.files[name] for name in paths}, paths, self._keeper.progress)
+        if torn and olders is None:
+            raise salvage.Incomplete(self.backup, sorted(torn))
+        self.losses += salvage.mend(torn, paths, olders or ())
+        if "world" in targets:
+            self._finish_world(self.stage.targets[targets["world"]])
+
+    def keep_online_mode(self) -> None:
+        """Of an import. On an offline server each of its players would be somebody new, with an empty inventory."""
+        if self.backup.manifest.online_mode:
+            self.stage.add([file := self._keeper.folder.properties_file])
+            now = file.read_bytes() if file.exists() else b""
+            self.stage.targets[file].write_bytes(properties.edit(now, {"online-mode": "true"}))
+
+    def _finish_world(self, staged: Path) -> None:
+        manifest = self.backup.manifest
+        if not world.exists(staged) or not (self.backup.reason == "safety" or (staged / world.LEVEL_FILE).is_file()):
+            raise Damaged(f"Its world has no {world.LEVEL_FILE}.")
+        level = world.level_of(staged)
+        is_foreign = "SandboxFormat" not in level and (level or self.backup.reason == "import")
+        if flavour_of(self._keeper.folder.flavour).built_in and is_foreign:
+            raise BackupError("The sandbox runs only its own worlds. Choose Vanilla or Paper on the Options tab.")
+        world.mark(staged, manifest.world_id, manifest.version)
+
+
+def write(
+    backup: Backup, files: Mapping[str, File], paths: Mapping[str, Path], progress: Callable[[str], None]
+) -> salvage.Torn:
+    """Returns the holes in each file that has any."""
+    torn, total, done = {}, sum(file.size for file in files.values()), 0
+    for name, parts in backup.read(files):
+        progress(f"Unpacking {backup.title}: {done / MB:,.0f} of {total / MB:,.0f} MB")
+        done += files[name].size
+        if name.endswith("/"):
+            paths[name].mkdir(parents=True, exist_ok=True)
+        elif holes := salvage.write_file(paths[name], parts, executable=files[name].executable):
+            torn[name] = holes
+    return torn
+
+
+def write_out(backup: Backup, folder: Path, olders: Iterable[Backup] = ()) -> list[str]:
+    """As an ordinary server's folder, with the bots' memory and the overlay in it too. Returns what was damaged."""
+    there = Layout(folder, folder / backup.manifest.folder, folder)
+    files = backup.files()
+    paths = {name: place for name in files if (place := there.place(name))}
+    require_space(folder, sum(file.size for file in files.values()))
+    losses = salvage.mend(write(backup, {name: files[name] for name in paths}, paths, lambda _: None), paths, olders)
+    properties.update(folder / "server.properties", {"level-name": backup.manifest.folder})
+    return losses
+
+
+def require_space(folder: Path, needed: int) -> None:
+    usage = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists()))
+    if usage.total and usage.free < needed + SPARE_BYTES:  # some bucket mounts state no size
+        raise BackupError(
+            f"{folder} has {usage.free / MB:,.0f} MB free, and {(needed + SPARE_BYTES) / MB:,.0f} MB are needed. "
+            "Free some space, for example by deleting old backups."
+        )
+
+
+def restore(keeper: Keeper, backup: Backup, *, whole: bool, salvaging: bool, may_run: bool) -> None:
+    """The worlds and the bots' memory, and with `whole` the plugins, mods and their data. No setting changes."""
+    with changing(keeper, backup, f"Before restoring {backup.title}") as change:
+        unpacking = Unpacking(keeper, backup, change.stage)
+        if backup.reason == "import" and not may_run:
+            importing.require_only_data(unpacking.files)
+        units = unpacking.worlds() | unpacking.missing(name for name in unpacking.files if name.startswith(BOTS))
+        if keeper.position.state.provisional:  # the blank world's server has none of the played one's plugins
+            units |= unpacking.missing(name for name in unpacking.files if name.startswith(f"{FILES}/"))
+        olders = keeper.catalog.before(backup)
+        unpacking.put(units | (unpacking.server_files() if whole else set()), olders=olders if salvaging else None)
+        with change.made(before=unpacking.keep_online_mode):
+            keeper.position.replaced(backup, salvage.describe(backup, unpacking.losses))
+            if whole:
+                keeper.server.plugins_restored()
+
+
+def start_new_world(keeper: Keeper) -> None:
+    with changing(keeper, None, "Before a new world") as change:
+        there = keeper.layout(keeper.folder.world)
+        bots = [f"{BOTS}/{path.name}" for path in keeper.context.bot_memory.glob("[!.]*")]
+        units = [*MAIN, *(name for name in bots if lasting.of(name) is lasting.WORLD)]
+        change.stage.add(filter(None, map(there.place, units)))
+        with change.made(before=keeper.folder.allow_new_world):
+            keeper.position.abandon(keeper.lineage())
+
+
+class Change:
+    """The slow work is done while the server runs. It is stopped only for `made`."""
+
+    def __init__(self, keeper: Keeper, stage: swap.Stage, label: str) -> None:
+        self.stage, self._keeper, self._label = stage, keeper, label
+        self._checked = False  # whether all that the safety copy builds on has been read back
+
+    def check(self) -> None:
+        """It comes first, since it also stores again what the backup that is to be restored may need."""
+        self._keeper.await_lease()
+        with contextlib.suppress(BackupError, OSError):
+            self._keeper.catalog.scan()
+            if self._keeper.has_world():
+                self._keeper.take_whole(partial(self._keeper.take, "automatic"))
+                self._checked = True
 
     @contextlib.contextmanager
-    def _swapping(self, folder: ServerFolder) -> Iterator[dict[str, Path]]:
-        """The body stages replacements, and deletes from the dict what is to stay as it is."""
-        self.tidy(folder)
-        targets = self._targets(folder)
+    def made(self, before: Callable[[], object] = lambda: None) -> Iterator[None]:
+        """Stop the server, take the safety copy, call `before`, and swap. The body runs while it is still down."""
+        keeper = self._keeper
+        keeper.progress("Stopping the server")
+        with keeper.server.stopped("A backup is being restored."):
+            if keeper.has_world():
+                keeper.record(f"Took a safety copy, {self._safety_copy().title}.")
+            before()
+            self.stage.commit()
+            yield
+            try:  # otherwise a wiped disk would get the safety copy, and undo the change
+                if keeper.folder.has_world():
+                    keeper.take("restored", held=True)
+            except (BackupError, OSError) as error:
+                keeper.record(f"The restored world could not be backed up yet. {error}", alert=True)
+
+    def _safety_copy(self) -> Backup:
+        keeper, spare = self._keeper, self._keeper.catalog.spare
+        keeper.progress("Taking a safety copy")
+        take = partial(keeper.take, "safety", self._label, held=True)
         try:
-            yield targets
-            swap.commit(self._journal, targets.values())
-        finally:
-            if not self._journal.exists():
-                swap.clear(targets.values())
-
-    def _set_aside(self, targets: dict[str, Path], folder: ServerFolder) -> None:
-        """With no world there can be no safety copy, so keep what is left of one, and the bots' memory."""
-        for name in (*folder.world_folders(), archive.BOTS):
-            if world.exists(targets[name]):
-                kept = self._context.workdir("minecraft") / "before-healing" / name
-                shutil.rmtree(kept, ignore_errors=True)
-                shutil.copytree(targets[name], kept, symlinks=True)
+            return take() if self._checked else keeper.take_whole(take)
+        except BackupError as error:
+            keeper.record(f"The store refused the safety copy, so it stays on this disk. {error}", alert=True)
+            return keeper.take_whole(partial(take, shelf=spare))
 
 
-def _contents(opened: zipfile.ZipFile, max_bytes: float) -> Members:
-    found = {path: entry for path, entry in archive.members(opened, max_bytes).items() if path != _MARKER}
-    for path, entry in found.items():
-        is_setting = path == PurePosixPath(archive.OVERLAY) or path.parent == PurePosixPath(archive.SERVER)
-        in_setting = path.is_relative_to(archive.OVERLAY) or path.parent.is_relative_to(archive.SERVER)
-        if in_setting and (not is_setting or entry.is_dir() or entry.file_size > settings_files.MAX_BYTES):
-            raise BadArchive(f"{str(path)[:200]!r} in the archive is no settings file.")
-        if len(path.parts) == 1 and path.name.startswith(("world", archive.BOTS)) and not entry.is_dir():
-            raise BadArchive(f"{path.name[:200]!r} in the archive is no folder.")
-    if not any(path.is_relative_to("world") and not entry.is_dir() for path, entry in found.items()):
-        raise BadArchive("The archive holds no world.")
-    return found
-
-
-def _stage_any(
-    backup: Backup, targets: dict[str, Path], folder: ServerFolder, max_bytes: float, *, whole: bool
-) -> None:
-    if isinstance(backup, CheckpointBackup):
-        _stage_checkpoint(backup, targets, folder, whole)
-        return
-    with backup.opened() as opened:
-        _stage(opened, _contents(opened, max_bytes), targets, backup)
-
-
-def _stage_checkpoint(backup: CheckpointBackup, targets: dict[str, Path], folder: ServerFolder, whole: bool) -> None:
-    files = backup.engine.files(backup.checkpoint)
-    parts = (contents.WORLDS, contents.FILES) if whole else (contents.WORLDS,)
-    further = {"/".join(name.split("/")[:2]) for name in files if name.split("/")[0] in parts}
-    further |= {f"{contents.FILES}/{name}" for name in _ADD_ONS if whole}
-    then = Path(str(backup.checkpoint.about.get("folder"))).name
-    if f"{contents.WORLDS}/{folder.world.name}" in further and then.strip("."):
-        # level-name has moved on to what was then a further world, so each goes back to the folder that it had.
-        targets |= {f"world{suffix}": (folder.path / f"{then}{suffix}").resolve() for suffix in WORLD_SUFFIXES}
-    for name in sorted(further):
-        if (path := (folder.path / name.partition("/")[2]).resolve()) not in targets.values():
-            targets[name] = path
-    places = {}
-    for name, item in files.items():
-        steps = name.rstrip("/").split("/")
-        for depth in (1, 2):
-            if target := targets.get("/".join(steps[:depth])):
-                places[name] = item, swap.staged(target).joinpath(*steps[depth:])
-                break
-    if archive.OVERLAY not in files:
-        targets.pop(archive.OVERLAY, None)
-    archive.require_space(targets["world"], sum(item.size for item, _ in places.values()))
-    _extract(backup, places, in_use=False)
-
-
-def _extract(backup: CheckpointBackup, places: Mapping[str, tuple[Item, Path]], *, in_use: bool) -> None:
-    """In a folder that is `in_use`, a file appears whole or not at all."""
-    for name, content in backup.engine.read(backup.checkpoint, {name: item for name, (item, _) in places.items()}):
-        item, path = places[name]
-        (path if name.endswith("/") else path.parent).mkdir(parents=True, exist_ok=True)
-        if not name.endswith("/"):
-            written = path.with_name(".craftdeck.tmp") if in_use else path
-            with written.open("wb", buffering=1 << 20) as file:
-                file.writelines(content)
-                os.fchmod(file.fileno(), 0o755 if item.executable else 0o644)
-                file.flush()
-                os.fsync(file.fileno())
-            if in_use:
-                written.replace(path)
-
-
-def _stage(opened: zipfile.ZipFile, found: Members, targets: dict[str, Path], backup: Backup) -> None:
-    archive.require_complete(opened, backup.manifest)
-    archive.require_space(targets["world"], archive.size_of(found))
-    for name, target in list(targets.items()):
-        entries = archive.under(found, PurePosixPath(name))
-        archive.extract(opened, entries, swap.staged(target), durable=True)
-        if name == archive.OVERLAY and not entries:
-            del targets[name]
-        if name.startswith(archive.SERVER) and entries:
-            _make_portable(PurePosixPath(name).name, swap.staged(target))
-    world.mark(swap.staged(targets["world"]), backup.manifest.world_id, backup.manifest.version)
-
-
-def _make_portable(name: str, file: Path) -> None:
-    try:
-        file.write_bytes(snapshot.portable(name, file.read_bytes()))
-    except properties.PropertiesError as error:
-        raise BadArchive(str(error)) from error
+@contextlib.contextmanager
+def changing(keeper: Keeper, source: Backup | None, label: str) -> Iterator[Change]:
+    with (
+        keeper.catalog.using(source) if source else contextlib.nullcontext(),
+        swap.staging(journal_of(keeper.work)) as stage,
+    ):
+        change = Change(keeper, stage, label)
+        change.check()
+        yield change

@@ -1,43 +1,41 @@
-"""Tells the operator what puts the world at risk, by a notice, and by an alert when it begins."""
+"""Says how safe the world is, and what puts it at risk: by a notice, and by an alert when it begins."""
 
 import contextlib
-import os
-import threading
+import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from common.units import MB
-from stacks.backups import saving
-from stacks.backups.monitor import Monitor
-from stacks.backups.target import Target
+from stacks.backups.keeper import Keeper
+from stacks.backups.routine import Routine
+from stacks.backups.server import Session
 from stacks.context import Notice
 from stacks.minecraft.live import SERVER
 from stacks.minecraft.properties import PropertiesError
-from stacks.minecraft.watcher import ServerWatcher
+from storage.errors import NoAnswer
 
-TICK_SECONDS = 1.0
 LOW_DISK_BYTES = 32 * MB
-GRACE_SECONDS = 30  # beyond two intervals, before a missing checkpoint is a notice
-_STATE_FILES = (
-    "state/*.damaged",
-    "work/*/*.damaged",
-    "servers/*/*.damaged",
-    "servers/*/*/*.json.damaged",
-    "bots/*/*.damaged",
-)
+GRACE_SECONDS = 30  # beyond two intervals, before a missing backup is a notice
+_STATE_FILES = ("state/*", "work/*/*", "servers/*/*", "servers/*/*/*.json", "bots/*/*")
+
+_Found = Iterator[tuple[str | None, Notice]]  # each notice, with its kind if it is sent as an alert too
 
 
 @dataclass(frozen=True)
 class Safety:
-    """How much a wipe of the disk would lose."""
+    """How much a wipe of the disk would lose. Pure policy."""
 
-    seconds_ago: float | None  # since the store last matched the disk; None if it never has
+    seconds_ago: float | None  # since the store last had all of the world and of the state; None if it never has
     lasting: bool  # whether the store would outlive the disk
     overdue: bool
     has_world: bool = True  # a wiped disk has none until the server starts
+    pending: bool = False  # a change made on the page, or a part that must be mended, is on its way
+    troubled: bool = False  # something is not being stored
+    verified_at: float | None = None  # when all of the newest backup was last read back
+    drilled_at: float | None = None  # when a second server last ran on a backup
 
     @property
     def text(self) -> str:
@@ -45,148 +43,150 @@ class Safety:
             return "Backups are on this disk only"
         if not self.has_world:
             return "No world on this disk yet"
-        return "Not stored yet" if self.seconds_ago is None else f"Safe as of {_spoken(self.seconds_ago)} ago"
+        if self.seconds_ago is None:
+            return "Not stored yet"
+        if self.overdue or self.troubled:
+            return f"Not safe: last stored {_spoken(self.seconds_ago)} ago"
+        return "Storing a change" if self.pending else f"Safe as of {_spoken(self.seconds_ago)} ago"
+
+
+def is_lasting(keeper: Keeper) -> bool:
+    store, context = keeper.context.storage.store, keeper.context
+    if not store or store.protocol:
+        return bool(store)
+    wiped = (context.data.absolute(), keeper.folder.path)
+    is_inside = any(Path(store.location).is_relative_to(folder) for folder in wiped)
+    return not is_inside and (not context.in_space or store.outlives_the_container())
+
+
+def safety_of(keeper: Keeper, routine: Routine, drilled_at: float | None) -> Safety:
+    storage, every, now = keeper.context.storage, keeper.settings.checkpoint_seconds, time.monotonic()
+    seconds = routine.safe_at and now - routine.safe_at
+    if not every and seconds is None and (newest := keeper.followed()[:1]):
+        seconds = max(time.time() - newest[0].created.timestamp(), 0)
+    if storage.store and seconds is not None:
+        seconds = (as_of := storage.stored_as_of) and max(seconds, time.time() - as_of)
+    has_world = True
+    with contextlib.suppress(OSError, PropertiesError):  # then backups fail too, which must not go unsaid
+        has_world = keeper.has_world()
+    at_risk = now - (routine.safe_at or routine.due_since or now) if every and has_world else 0
+    return Safety(
+        seconds,
+        lasting=is_lasting(keeper),
+        overdue=at_risk > 2 * every + GRACE_SECONDS,
+        has_world=has_world,
+        pending=routine.is_behind(keeper) or bool(storage.store and not storage.is_stored()),
+        troubled=bool(storage.problems()),
+        verified_at=keeper.position.state.verified_at or None,
+        drilled_at=drilled_at,
+    )
 
 
 class Risks:
-    """Its thread never calls the store, so it goes on while the store hangs."""
-
-    def __init__(
-        self, target: Callable[[], Target | None], monitor: Monitor, record_choice: Callable[[], None]
-    ) -> None:
-        self._target, self._monitor, self._record_choice = target, monitor, record_choice
+    def __init__(self, routine: Routine) -> None:
+        self._routine = routine
         self._alerted: set[str] = set()
-        self._watcher: ServerWatcher | None = None
+        self._looked_at = 0.0
+        self._running: Session | None = None
         self._lost: str | None = None
         self._free = float("inf")
         self._damaged_files: list[Path] = []
 
-    def start(self, closing: threading.Event) -> None:
-        threading.Thread(target=self._run, args=(closing,), name="world risks", daemon=True).start()
+    def notices(self, keeper: Keeper) -> list[Notice]:
+        return [notice for _, notice in self._found(keeper)]
 
-    def safety(self, target: Target) -> Safety:
-        monitor, every, context = self._monitor, target.settings.checkpoint_seconds, target.live.context
-        seconds = monitor.safe_at and time.monotonic() - monitor.safe_at
-        if not every and seconds is None and (newest := target.lineage()[:1]):
-            seconds = max(time.time() - newest[0].manifest.created.timestamp(), 0)
-        archives = target.catalog.archives
-        lasting = archives.configured and (not context.in_space or archives.store.outlives_the_container())
-        has_world = True
-        with contextlib.suppress(OSError, PropertiesError):  # then checkpoints fail too, which must not go unsaid
-            has_world = target.folder.has_world()
-        at_risk = monitor.seconds_at_risk() if every and has_world else None
-        return Safety(seconds, lasting, (at_risk or 0) > 2 * every + GRACE_SECONDS, has_world)
-
-    def notices(self, target: Target) -> list[Notice]:
-        return [notice for _, notice in self._found(target)]
-
-    def _run(self, closing: threading.Event) -> None:
-        while not closing.wait(TICK_SECONDS):
-            if target := self._target():
-                with contextlib.suppress(OSError, ValueError):  # as when server.properties cannot be read
-                    self._look(target)
-
-    def _look(self, target: Target) -> None:
-        target.position.observe()
-        data, watcher = target.live.context.data, target.live.watcher
-        self._damaged_files = sorted(path for pattern in _STATE_FILES for path in data.glob(pattern))
-        usage = os.statvfs(target.folder.path if target.folder.path.exists() else data)
-        self._free = usage.f_bavail * usage.f_frsize if usage.f_blocks else float("inf")
-        last, self._watcher = self._watcher, watcher if watcher and watcher.alive else None
+    def look(self, keeper: Keeper) -> None:
+        if time.monotonic() - self._looked_at < 1:
+            return
+        self._looked_at, data = time.monotonic(), keeper.context.data
+        self._damaged_files = sorted(path for pattern in _STATE_FILES for path in data.glob(f"{pattern}.damaged"))
+        usage = shutil.disk_usage(keeper.folder.path if keeper.folder.path.exists() else data)
+        self._free = usage.free if usage.total else float("inf")
+        last, self._running = self._running, keeper.position.running
         if last and not last.alive and last.save_failure:
             self._lost = (
-                f"The server stopped, but the world was not saved, so its last play is lost. {last.save_failure}"
+                f"The server stopped, but did not save the world, so its last play is lost. {last.save_failure}"
             )
-        found = {kind: notice.text for kind, notice in self._found(target) if kind}
+        found = {kind: notice.text for kind, notice in self._found(keeper) if kind}
         for kind in found.keys() - self._alerted:
-            target.record(found[kind], alert=True)
+            keeper.record(found[kind], alert=True)
         self._alerted = set(found)
 
-    def _found(self, target: Target) -> Iterator[tuple[str | None, Notice]]:
-        """Each notice, with its kind if it is sent as an alert too."""
-        yield from self._of_the_disk(target)
-        yield from self._of_the_world(target)
-        yield from self._of_the_store(target)
+    def _found(self, keeper: Keeper) -> _Found:
+        yield from self._of_the_disk(keeper)
+        yield from _of_the_world(keeper)
+        yield from _of_the_store(keeper, self._routine)
 
-    def _of_the_disk(self, target: Target) -> Iterator[tuple[str | None, Notice]]:
-        running = target.live.running()
-        if (running and running.save_failure) or self._free < LOW_DISK_BYTES:
-            cause = (
-                running and running.save_failure and f"The world is not saved. The server said: {running.save_failure}"
-            )
+    def _of_the_disk(self, keeper: Keeper) -> _Found:
+        failure = (running := keeper.position.running) and running.save_failure
+        if failure or self._free < LOW_DISK_BYTES:
+            cause = failure and f"The world is not saved. The server said: {failure}"
             text = cause or f"The disk is full, with {self._free / MB:.0f} MB free, so the world may not be saved."
             yield "unsaved", Notice(SERVER, f"{text} Free some space before you restart it, or its last play is lost.")
         if self._lost:
             yield "lost", Notice(SERVER, self._lost, button="Understood", action=partial(setattr, self, "_lost", None))
         if files := self._damaged_files:
-            names = ", ".join(str(path.relative_to(target.live.context.data).with_suffix("")) for path in files[:5])
+            names = ", ".join(str(path.relative_to(keeper.context.data).with_suffix("")) for path in files[:5])
             text = f"Found damaged and set aside as .damaged: {names}. It was restored from the store, or began afresh."
             yield "state", Notice("panel", text, button="Dismiss", action=partial(self._put_away, files))
-
-    def _of_the_world(self, target: Target) -> Iterator[tuple[str | None, Notice]]:
-        state = target.position.state
-        if state.damage:
-            good = next((each.id for each in target.lineage() if each.health == "good"), None)
-            text = f"The world is damaged. The server said: {state.damage} "
-            text += f"The backups from before stay, and the newest is {good}." if good else "No backup is from before."
-            question = "Play on with the damage? The backups from before it will be pruned in time."
-            yield None, Notice(SERVER, text, None, "Accept the damage", partial(self._accept, target), question)
-        if state.deleted:
-            text = "The world's folder was deleted. Restart the server, and the newest backup comes back."
-            yield "deleted", Notice(SERVER, text)
-        if rivals := target.rivals():
-            text = (
-                f"The store holds play that this world lacks, up to {rivals[0].id}: another panel stored it, or it "
-                "arrived late. Both are kept. Restore that backup on the Backups tab, or keep this world."
-            )
-            question = "Play on with this world? The other's backups will be pruned in time, like older ones."
-            yield "fork", Notice(SERVER, text, None, "Keep this world", partial(self._keep, target), question)
-
-    def _of_the_store(self, target: Target) -> Iterator[tuple[str | None, Notice]]:
-        monitor, context, safety = self._monitor, target.live.context, self.safety(target)
-        if context.in_space and not safety.lasting:
-            archives = target.catalog.archives
-            text = (
-                "This Space's disk is wiped at each restart, and the world and its backups with it. "
-                f"{f'BACKUP_DIR is {archives.store.location}, which is on that disk. ' if archives.configured else ''}"
-                "Attach a storage bucket, and set BACKUP_DIR to a folder in it, or to its hf:// address."
-            )
-            yield None, Notice(SERVER, text)
-        if safety.overdue:
-            cause = monitor.failure or next(iter(context.storage.problems()), "The checkpoint is taking long.")
-            lost = f"{_spoken(safety.seconds_ago)} of play" if safety.seconds_ago else "all play since the start"
-            yield "overdue", Notice(SERVER, f"A wipe of the disk would now lose {lost}. {cause}")
-        elif monitor.failure:
-            yield None, Notice(SERVER, f"The last checkpoint failed. {monitor.failure}")
-        elif monitor.scan_failure and not context.storage.trouble:
-            yield None, Notice(SERVER, monitor.scan_failure)
-        if hung := next((bad for bad in target.catalog.archives.known()[1] if bad.hangs), None):
-            yield None, Notice(SERVER, hung.problem)
-        for name, problem in list(target.catalog.engine.unreadable.items())[:1]:
-            yield None, Notice(SERVER, f"No checkpoint is pruned, because {name} cannot be read. {problem}")
-        if doubt := target.doubt():
-            yield None, Notice(SERVER, f"No backup is pruned, because {doubt}")
-        if monitor.left_out:
-            names = ", ".join(monitor.left_out[:5])
-            text = f"Checkpoints have an older copy, or none, of what cannot be read or never stops changing: {names}."
-            yield None, Notice(SERVER, text)
-        if (running := target.live.running()) and running.run in saving.cannot_flush:
-            text = "This server cannot be told to save, so backups hold only what it has saved by itself."
-            yield None, Notice(SERVER, text)
-
-    def _accept(self, target: Target) -> None:
-        target.position.update(damage=None, loads=True)
-        self._record_choice()
-
-    def _keep(self, target: Target) -> None:
-        target.position.supersede(each.stamp for each in target.rivals())
-        self._record_choice()
 
     def _put_away(self, files: list[Path]) -> None:
         self._damaged_files = []
         for path in files:
             with contextlib.suppress(FileNotFoundError):
                 path.replace(path.with_name(f".{path.name}.seen"))
+
+
+def _of_the_world(keeper: Keeper) -> _Found:
+    position, state = keeper.position, keeper.position.state
+    if state.damage:
+        good = next((each.title for each in keeper.followed() if each.health == "good"), None)
+        text = f"The world is damaged. The server said: {state.damage} "
+        text += f"The backups from before stay, and the newest is {good}." if good else "No backup is from before."
+        accept = partial(position.update, damage=None, loads=True, unrecorded=True)
+        question = "Play on with the damage? The backups from before it will be pruned in time."
+        yield "damage", Notice(SERVER, text, None, "Accept the damage", accept, question)
+    if state.loss:
+        yield "loss", Notice(SERVER, state.loss, None, "Play on", partial(position.update, loss=None, unrecorded=True))
+    if state.deleted:
+        text = "The world's folder was deleted. Restart the server, and the newest backup comes back."
+        yield "deleted", Notice(SERVER, text)
+    if rivals := keeper.rivals():
+        text = (
+            f"The store holds play that this world lacks, up to {rivals[0].title}: another panel stored it, or it "
+            "arrived late. Both are kept. Restore that backup on the Backups tab, or keep this world."
+        )
+        keep = partial(position.supersede, [each.stamp for each in rivals])
+        question = "Play on with this world? The other's backups will be pruned in time, like older ones."
+        yield "fork", Notice(SERVER, text, None, "Keep this world", keep, question)
+
+
+def _of_the_store(keeper: Keeper, routine: Routine) -> _Found:
+    context, safety, failures = keeper.context, safety_of(keeper, routine, None), routine.failures
+    store, main = context.storage.store, keeper.catalog.main
+    if not safety.lasting and (context.in_space or store):
+        where = f"BACKUP_DIR is {store.location}, which would be lost along with the world. " if store else ""
+        text = "This Space's disk is wiped at each restart, and the world and its backups with it. " * context.in_space
+        fix = "Attach a storage bucket, and set BACKUP_DIR to a folder in it, or to its hf:// address."
+        yield None, Notice(SERVER, text + where + (fix if context.in_space else "Move it out of the data folder."))
+    if safety.overdue:
+        cause = failures.get("backup") or next(iter(context.storage.problems()), "The backup is taking long.")
+        lost = f"{_spoken(safety.seconds_ago)} of play" if safety.seconds_ago else "all play since the start"
+        yield "overdue", Notice(SERVER, f"A wipe of the disk would now lose {lost}. {cause}")
+    elif "backup" in failures:
+        yield None, Notice(SERVER, f"The last backup failed. {failures['backup']}")
+    elif failures and not context.storage.trouble:
+        yield None, Notice(SERVER, failures.get("listing") or f"A backup could not be read back. {failures['chore']}")
+    if hung := next((why for why in main.zips.unreadable.values() if isinstance(why, NoAnswer)), None):
+        yield None, Notice(SERVER, str(hung))
+    if doubt := context.retention_doubt() or main.doubt():
+        yield None, Notice(SERVER, f"No backup is pruned, because {doubt}")
+    if names := ", ".join(routine.left_out[:5]):
+        text = f"Backups have an older copy, or none, of what cannot be read or never stops changing: {names}."
+        yield None, Notice(SERVER, text)
+    if keeper.saver.refusing and keeper.saver.refusing.alive:
+        text = "This server cannot be told to save, so backups hold only what it has saved by itself."
+        yield None, Notice(SERVER, text)
 
 
 def _spoken(seconds: float) -> str:

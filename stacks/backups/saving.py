@@ -1,73 +1,76 @@
 """Pause a running server's saving."""
 
 import contextlib
+import math
+import time
 from collections.abc import Iterator
-from weakref import WeakSet
 
+from stacks.backups.server import Session
 from stacks.minecraft.console import Event, Kind, kind_of, parse
 from stacks.minecraft.watcher import LONGEST_SAVE_SECONDS
 from storage.errors import BackupError
-from supervisor.spec import ConsoleError, Run
+from supervisor.spec import ConsoleError
 
 REPLY_SECONDS = 90.0
-
-cannot_flush: WeakSet[Run] = WeakSet()  # processes that have refused to save on demand, as Folia does
 
 
 class _UnknownCommand(BackupError):
     pass
 
 
-@contextlib.contextmanager
-def paused(run: Run, *, quiet: bool = False) -> Iterator[None]:
-    """Inside, the world on disk is complete and stays as it is, unless the server is in `cannot_flush`.
+class Saver:
+    def __init__(self) -> None:
+        self.refusing: Session | None = None  # one that has refused to save on demand, as Folia does
+        self._flushed_at = -math.inf
 
-    Such a server goes on saving as it likes, and the caller copies what it has saved. `quiet` keeps the log clear.
-    """
-    if run in cannot_flush or not _pause(run, quiet):
-        yield
-        return
-    try:
-        yield
-    except BaseException:
-        with contextlib.suppress(BackupError):  # the first failure is the one to show
-            _resume(run, quiet)
-        raise
-    _resume(run, quiet)
+    def is_idle(self, session: Session) -> bool:
+        """Whether nobody has played or typed since the last flush. Then what it saves by itself is enough."""
+        return not session.players and session.active_at < self._flushed_at
+
+    @contextlib.contextmanager
+    def paused(self, session: Session) -> Iterator[None]:
+        """Inside, the world on disk is complete and stays as it is, unless the server is `refusing`."""
+        began = time.monotonic()
+        if session is self.refusing:
+            yield
+        else:
+            with session.hiding_save_lines():
+                try:
+                    self._flush(session)
+                    yield
+                except BaseException:
+                    with contextlib.suppress(BackupError):  # the first failure is the one to show
+                        _resume(session)
+                    raise
+                _resume(session)
+        self._flushed_at = began
+
+    def _flush(self, session: Session) -> None:
+        try:
+            # Replies come in order, so once this one is in, no earlier save's reply can pass for ours.
+            _ask(session, "save-off", REPLY_SECONDS, Kind.SAVING_OFF)
+            outcome = _ask(session, "save-all flush", LONGEST_SAVE_SECONDS, Kind.SAVED, Kind.SAVE_FAILED)
+            if outcome and outcome.kind is Kind.SAVE_FAILED:
+                raise BackupError(f"The server said: {outcome.text}")
+        except _UnknownCommand:
+            self.refusing = session
 
 
-def _pause(run: Run, quiet: bool) -> bool:
-    try:
-        # Replies come in order, so once this one is in, no earlier save's reply can pass for ours.
-        _ask(run, "save-off", REPLY_SECONDS, quiet, Kind.SAVING_OFF)
-        outcome = _ask(run, "save-all flush", LONGEST_SAVE_SECONDS, quiet, Kind.SAVED, Kind.SAVE_FAILED)
-        if outcome and outcome.kind is Kind.SAVE_FAILED:
-            raise BackupError(f"The server said: {outcome.text}")
-    except _UnknownCommand:
-        cannot_flush.add(run)
-        _resume(run, quiet)
-        return False
-    except BaseException:
-        with contextlib.suppress(BackupError):
-            _resume(run, quiet)
-        raise
-    return True
-
-
-def _resume(run: Run, quiet: bool) -> None:
+def _resume(session: Session) -> None:
     try:
         with contextlib.suppress(_UnknownCommand):  # then it had no `save-off` either
-            _ask(run, "save-on", REPLY_SECONDS, quiet, Kind.SAVING_ON)
+            _ask(session, "save-on", REPLY_SECONDS, Kind.SAVING_ON)
     except BackupError:
-        run.fail("It did not turn saving back on after a backup, so it is stopped, which saves.")
+        session.run.fail("It did not turn saving back on after a backup, so it is stopped, which saves.")
         raise
 
 
-def _ask(run: Run, line: str, timeout: float, quiet: bool, *replies: Kind) -> Event | None:
+def _ask(session: Session, line: str, timeout: float, *replies: Kind) -> Event | None:
     """A refusal may be meant for a line that somebody else typed, so only the third in a row counts."""
+    kinds = (*replies, Kind.UNKNOWN_COMMAND)
     for _ in range(3):
         try:
-            reply = run.ask(line, lambda text: kind_of(text) in (*replies, Kind.UNKNOWN_COMMAND), timeout, quiet=quiet)
+            reply = session.run.ask(line, lambda text: kind_of(text) in kinds, timeout, quiet=True)
         except ConsoleError as error:
             raise BackupError(f"The server did not confirm `{line}`: {error}") from error
         if kind_of(reply) is not Kind.UNKNOWN_COMMAND:

@@ -1,12 +1,14 @@
 """Replace several folders and files as one, even if the panel is killed halfway.
 
-Each replacement is built beside its target. Writing the journal commits them all: until then nothing has changed, and
-from then on whoever finds the journal finishes the renames.
+Each replacement is built beside its target. The journal commits them all: until it says so nothing has changed, and
+from then on whoever finds it finishes the renames.
 """
 
+import contextlib
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from common.files import load_json, save_json
@@ -14,8 +16,65 @@ from common.files import load_json, save_json
 _JOURNAL_FORMAT = 1
 
 
-def staged(target: Path) -> Path:
-    """Where to build the replacement for `target`."""
+class Stage:
+    def __init__(self, journal: Path) -> None:
+        self.targets: dict[Path, Path] = {}  # each with the place to build its replacement; none there removes it
+        self._journal = journal
+
+    def add(self, targets: Iterable[Path]) -> None:
+        new = {target: _staged(target) for target in targets if target not in self.targets}
+        self.targets |= new
+        save_json(self._journal, _JOURNAL_FORMAT, {"staged": list(map(str, self.targets))})
+        _clear(new)
+
+    def clear(self) -> None:
+        _clear(self.targets)
+        self.targets = {}
+
+    def commit(self) -> None:
+        """On an error nothing changes."""
+        plan = {str(target): staged.exists() for target, staged in self.targets.items()}
+        _sync(path for staged in self.targets.values() for path in (staged, staged.parent, *staged.rglob("*")))
+        save_json(self._journal, _JOURNAL_FORMAT, {"replaced": plan})
+        _sync([self._journal.parent])
+        done: list[tuple[Path, Path]] = []
+        try:
+            _carry_out(plan, done)
+        except OSError:
+            for source, destination in reversed(done):
+                destination.rename(source)
+            self._journal.unlink()
+            raise
+        _close(self._journal, plan)
+
+
+@contextlib.contextmanager
+def staging(journal: Path) -> Iterator[Stage]:
+    recover(journal)
+    stage = Stage(journal)
+    try:
+        yield stage
+    finally:
+        if not is_unfinished(journal):
+            stage.clear()
+            journal.unlink(missing_ok=True)
+
+
+def is_unfinished(journal: Path) -> bool:
+    return "replaced" in load_json(journal, _JOURNAL_FORMAT)
+
+
+def recover(journal: Path) -> bool:
+    """Finish a swap that was committed, and say so, or else remove what was built for one."""
+    content = load_json(journal, _JOURNAL_FORMAT)
+    if plan := content.get("replaced"):
+        _carry_out(plan, [])
+    if content:
+        _close(journal, plan or content.get("staged", ()))
+    return bool(plan)
+
+
+def _staged(target: Path) -> Path:
     return target.with_name(f".{target.name}.incoming")
 
 
@@ -23,64 +82,40 @@ def _displaced(target: Path) -> Path:
     return target.with_name(f".{target.name}.outgoing")
 
 
-def clear(targets: Iterable[Path]) -> None:
-    """Remove what lies beside the targets. Only while no journal is open."""
-    for target in targets:
-        for path in (staged(target), _displaced(target)):
-            if path.is_dir():
-                shutil.rmtree(path)
-            else:
-                path.unlink(missing_ok=True)
-
-
-def commit(journal: Path, targets: Iterable[Path]) -> None:
-    """Put the staged replacements in place, and remove the targets that have none. On an error nothing changes."""
-    plan = {str(target): staged(target).exists() for target in targets}
-    _sync(Path(target).parent for target in plan)
-    save_json(journal, _JOURNAL_FORMAT, {"replaced": plan})
-    _sync([journal.parent])
-    done: list[tuple[Path, Path]] = []
-    try:
-        _carry_out(plan, done)
-    except OSError:
-        for source, destination in reversed(done):
-            destination.rename(source)
-        journal.unlink()
-        raise
-    _close(journal, plan)
-
-
-def recover(journal: Path) -> bool:
-    """Finish a swap that was cut short. False if there was none."""
-    plan = load_json(journal, _JOURNAL_FORMAT).get("replaced")
-    if plan:
-        _carry_out(plan, [])
-        _close(journal, plan)
-    return bool(plan)
+def _clear(targets: Iterable[Path]) -> None:
+    for path in (beside(target) for target in targets for beside in (_staged, _displaced)):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        elif os.path.lexists(path):
+            path.unlink()
 
 
 def _carry_out(plan: Mapping[str, bool], done: list[tuple[Path, Path]]) -> None:
     for name, replaced in plan.items():
         target = Path(name)
-        if replaced and not staged(target).exists():
+        if replaced and not _staged(target).exists():
             continue  # already in place
-        for source, destination in ((target, _displaced(target)), (staged(target), target)):
-            if source.exists():
+        for source, destination in ((target, _displaced(target)), (_staged(target), target)):
+            if os.path.lexists(source):
                 source.rename(destination)
                 done.append((source, destination))
 
 
-def _close(journal: Path, plan: Mapping[str, bool]) -> None:
-    _sync(Path(target).parent for target in plan)
+def _close(journal: Path, targets: Iterable[str]) -> None:
+    paths = list(map(Path, targets))
+    _sync(path.parent for path in paths)
+    _clear(paths)
     journal.unlink()
     _sync([journal.parent])
-    clear(map(Path, plan))
 
 
-def _sync(folders: Iterable[Path]) -> None:
-    for folder in filter(Path.is_dir, set(folders)):
-        descriptor = os.open(folder, os.O_RDONLY)
+def _sync(paths: Iterable[Path]) -> None:
+    def sync(path: Path) -> None:
+        descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+    with ThreadPoolExecutor(8, "sync") as pool:
+        list(pool.map(sync, filter(Path.exists, set(paths))))

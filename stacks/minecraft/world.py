@@ -15,6 +15,7 @@ from stacks.minecraft.settings import VERSION_PATTERN
 LEVEL_FILE = "level.dat"
 LOCK_FILE = "session.lock"
 MARKER_FILE = "craftdeck-world.json"  # lives in the world, so that it moves with it
+PLAYER_FOLDERS = ("playerdata", "players/data")  # before 26.1, and since
 WORLD_ID_PATTERN = r"^[0-9a-f]{32}$"
 _MARKER_FORMAT = 1
 _MAX_LEVEL_BYTES = 16 << 20
@@ -29,6 +30,12 @@ def exists(world: Path) -> bool:
 def version_of(world: Path) -> str | None:
     """The game version that last saved it."""
     return _version_in(level_of(world)) or _valid(_marker(world).get("version"), VERSION_PATTERN)
+
+
+def ticks_of(world: Path) -> int:
+    """For how long it has run."""
+    ticks = level_of(world).get("Time")
+    return int(ticks) if isinstance(ticks, int) else 0
 
 
 def name_of(world: Path) -> str | None:

@@ -1,6 +1,5 @@
 """The Backups tab. It shows what was last listed, so that it never waits for the store."""
 
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,36 +10,36 @@ from panel.callers import Role
 from panel.deck import Deck
 from panel.tabs.page import Page
 from panel.tabs.render import render
-from stacks.backups import archiver, importing
+from stacks.backups import importing
+from stacks.backups.backup import Backup
+from storage import retention
 
 ROWS_SHOWN = 500
 
 
 def build(deck: Deck, page: Page) -> None:
     backups = deck.stacks.minecraft.backups
-    compared: dict[str, tuple[str, str]] = {}  # by who asked: a backup's id, and how its settings differ
+    compared: dict[str, tuple[Backup, str]] = {}  # by who asked: a backup, and how its settings differ
 
-    def read() -> tuple[str, str, str, str]:
-        controls = render("server_backup_controls.html", backups=backups, compared=compared.get(page.caller.name))
+    def read() -> tuple[str, str]:
+        controls = render("backup_controls.html", backups=backups, compared=compared.get(page.caller.name))
         if not backups.available:
-            return controls, "", "", ""
-        target = backups.target
-        catalog, position = target.catalog, target.position.state.stamp
-        archives, checkpoints = catalog.known_archives(), catalog.known_checkpoints()
-        others = {each.id for each in target.lineage() if position and not position.follows(each.stamp)}
-        return (
-            controls,
-            render("server_backups.html", found=archives[:ROWS_SHOWN], others=others, are_checkpoints=False),
-            render(
-                "server_backup_summary.html",
-                total=len(archives),
-                shown=ROWS_SHOWN,
-                unreadable=catalog.archives.known()[1],
-                location=catalog.archives.store.location,
-                every=target.settings.checkpoint_seconds,
-                problem=backups.monitor.scan_failure,
-            ),
-            render("server_backups.html", found=checkpoints[:ROWS_SHOWN], others=others, are_checkpoints=True),
+            return controls, ""
+        keeper = backups.keeper
+        main, followed = keeper.catalog.main, keeper.followed()
+        return controls, render(
+            "backup_list.html",
+            found=keeper.catalog.known(),
+            most=ROWS_SHOWN,
+            used=retention.size_of(main.backups()),
+            others={*keeper.lineage()} - {*followed} if followed else (),
+            world_id=followed and followed[0].manifest.world_id,
+            incomplete=main.incomplete(),
+            unreadable=[(name, why) for name, why in main.unreadable().items() if not name.endswith("-plain.zip")],
+            location=main.store.location,
+            every=keeper.settings.checkpoint_seconds,
+            safety=backups.safety(),
+            takes_plugins=deck.stacks.minecraft.flavour.java,
         )
 
     def click(button: Mapping[str, str]) -> None:
@@ -49,31 +48,20 @@ def build(deck: Deck, page: Page) -> None:
         match button["action"]:
             case "back-up":
                 actions.back_up(deck, caller, click=True)
+            case "verify":
+                actions.verify(deck, caller)
             case "new-world":
                 actions.start_new_world(deck, caller)
             case "restore" | "restore-whole":
                 actions.restore(deck, caller, button["id"], whole=button["action"] == "restore-whole")
             case "compare-settings":
-                compared[caller.name] = button["id"], actions.compare_settings(deck, caller, button["id"])
+                compared[caller.name] = backups.find(button["id"]), actions.compare_settings(deck, caller, button["id"])
             case "restore-settings":
                 actions.restore_settings(deck, caller, button["id"])
             case "delete":
                 actions.delete(deck, caller, button["id"])
 
-    def take_in(upload: str) -> None:
-        try:
-            path = archiver.upload_path(backups.target, Path(upload).stat().st_size)
-            shutil.move(upload, path)
-        finally:
-            Path(upload).unlink(missing_ok=True)
-        actions.import_world(deck, page.caller, path, Path(upload).name)
-
-    def board(name: str) -> gr.HTML:
-        return page.board(click, role=Role.OPERATOR, refusals=(OSError,), elem_id=name)
-
-    boards = [board("backup-controls"), board("backup-list"), page.board()]
-    with gr.Accordion("Checkpoints", open=False):
-        boards.append(board("checkpoint-list"))
+    boards = [page.board(click, role=Role.OPERATOR, elem_id=name) for name in ("backup-controls", "backup-list")]
     page.live(read, boards, role=Role.OPERATOR)
     upload = gr.UploadButton("Import a zipped world", file_types=[*importing.SUFFIXES, ".gz"])
-    page.on(upload.upload, take_in, [upload], refusals=(OSError,))
+    page.on(upload.upload, lambda path: actions.import_world(deck, page.caller, Path(path)), [upload])

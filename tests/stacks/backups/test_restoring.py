@@ -8,10 +8,10 @@ import zipfile
 from pathlib import Path
 
 import pytest
-
-from stacks.backups import archive
 from stacks.backups.archive import BackupError
 from stacks.backups.archives import UnknownBackup
+
+from stacks.backups import archive
 from stacks.backups.restoring import Restorer
 from supervisor.spec import Component, Launch
 from tests.stacks.minecraft.rig import read_zip, tree, write, write_zip

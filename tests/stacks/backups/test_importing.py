@@ -5,9 +5,9 @@ import tarfile
 import zipfile
 
 import pytest
+from stacks.backups.archive import BackupError
 
 from stacks.backups import archive
-from stacks.backups.archive import BackupError
 from tests.stacks.minecraft.rig import level_dat, read_zip, tree, write_zip
 
 pytestmark = pytest.mark.slow

@@ -11,10 +11,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-
-from stacks.backups import archive, archives, saving, snapshot
 from stacks.backups.archive import BackupError, Manifest
 from stacks.backups.archives import Backup
+
+from stacks.backups import archive, archives, saving, snapshot
 from tests.stacks.minecraft.mirror import NEWEST
 from tests.stacks.minecraft.rig import Rig, read_zip, write
 from tests.support.waiting import wait_for

@@ -1,0 +1,338 @@
+"""The backups, as the rest of the panel sees them. Whatever takes long is a job on their one thread."""
+
+import contextlib
+import shutil
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from jinja2.filters import do_filesizeformat as spoken_size
+
+from common.files import NewerFormat, load_json, save_json, write_atomically
+from stacks.backups import healing, importing, restoring, risks, routine, salvage, swap
+from stacks.backups.backup import Backup
+from stacks.backups.catalog import Catalog
+from stacks.backups.keeper import Keeper
+from stacks.backups.position import Position
+from stacks.backups.saving import Saver
+from stacks.backups.server import Busy, Server, Session
+from stacks.backups.worker import Unwanted, Worker
+from stacks.context import Context, Notice
+from stacks.minecraft.flavours import flavour_of
+from stacks.minecraft.folder import ServerFolder
+from stacks.minecraft.live import SERVER
+from stacks.minecraft.settings import BackupSettings, MinecraftSettings
+from storage.errors import BackupError, StoreError, explain
+from storage.retention import Reason
+from storage.store import Store
+from supervisor.spec import Preparation
+
+SAME_CLICK_SECONDS = 2.0
+_DRILL_FORMAT = 1
+
+_T = TypeVar("_T")
+
+
+class Backups:
+    """`on_restored` is told when files that the settings rest on may have changed."""
+
+    def __init__(self, context: Context, server: Server, on_restored: Callable[[], None]) -> None:
+        self.outcome = ""  # how the last job ended
+        self._context, self._server, self._on_restored = context, server, on_restored
+        work, self._drill_file = context.workdir(SERVER), context.data / "state" / "backups.json"
+        store = context.storage.store or Store((context.data / "backups").absolute(), create_parents=True)
+        self._catalog, self._saver = Catalog(store, context.storage, work), Saver()
+        self._keeper: Keeper | None = None
+        self._positions: dict[ServerFolder, Position] = {}
+        self._requests = threading.Lock()
+        self._last_request: tuple[Reason, float, Future[Backup]] | None = None
+        self._replacement: Future[Any] | None = None
+        self._failures: dict[str, Notice] = {}
+        self._backed_up: Session | None = None  # the last process of the server that a backup has all the play of
+        shutil.rmtree(work / "staging", ignore_errors=True)
+        with contextlib.suppress(OSError, NewerFormat):  # then the server's start tries again, and says why
+            swap.recover(restoring.journal_of(work))  # before any bot can read its memory
+        self._routine = routine.Routine(self._go_back)
+        self._risks = risks.Risks(self._routine)
+        self._worker = Worker(self._step)
+
+    def configure(self, minecraft: MinecraftSettings, settings: BackupSettings, folder: ServerFolder) -> None:
+        context, old = self._context, self._keeper
+        if old and (old.folder != folder or not minecraft.enabled):
+            self._routine.safe_at = None
+            if old.position.running:  # its last play is saved only as it stops
+                self._worker.submit(partial(self._take_leave, old))
+        if not minecraft.enabled or flavour_of(minecraft.flavour).external:
+            self._keeper = None
+            return
+        context.storage.locate(f"servers/{folder.flavour}", folder.path)
+        if folder not in self._positions:
+            self._positions[folder] = Position(self._server, folder, context.data, context.storage.writer)
+        parts = self._catalog, self._positions[folder], self._saver, self._worker.progress
+        self._keeper = Keeper(context, self._server, minecraft, settings, *parts)
+
+    @property
+    def available(self) -> bool:
+        return self._keeper is not None
+
+    @property
+    def keeper(self) -> Keeper:
+        if self._keeper is None:
+            raise BackupError("This panel does not run the server, so it has no world to back up.")
+        return self._keeper
+
+    @property
+    def activity(self) -> str:
+        return self._worker.activity
+
+    @property
+    def played(self) -> bool:
+        """Whether the server has run since the last backup that was asked for."""
+        return self._server.watcher is not self._backed_up
+
+    def listing(self, *, automatic: bool = False) -> list[Backup]:
+        """Newest first, as the store has them now. Those that nobody asked for come only with `automatic`."""
+        if not self._keeper:
+            return []
+        self._catalog.scan()
+        return [each for each in self._catalog.known() if automatic or each.reason not in ("automatic", "plain")]
+
+    def find(self, backup_id: str) -> Backup:
+        return self.keeper.catalog.find(backup_id)
+
+    def safety(self) -> risks.Safety | None:
+        drilled_at = load_json(self._drill_file, _DRILL_FORMAT).get("drilled_at")
+        return risks.safety_of(self._keeper, self._routine, drilled_at) if self._keeper else None
+
+    def notices(self) -> list[Notice]:
+        return [*self._failures.values(), *(self._risks.notices(self._keeper) if self._keeper else [])]
+
+    def soon(self) -> None:
+        """A file of the server has been changed on the page."""
+        self._routine.changed_at = time.monotonic()
+        self._worker.wake()
+
+    def back_up(self, reason: Reason = "manual", *, click: bool = False) -> Future[Backup]:
+        """Shares a backup that has not begun. A second `click` shares one that has only just been asked for, too."""
+        keeper = self.keeper
+        if self._server.is_at_rest() and not keeper.position.running and not keeper.has_world():
+            raise BackupError("There is no world yet. Start the server once.")
+        with self._requests:
+            if self._last_request and self._last_request[0] == reason:
+                _, asked_at, last = self._last_request
+                if not (last.running() or last.done()) or (click and time.monotonic() - asked_at < SAME_CLICK_SECONDS):
+                    return last
+            future = self._submit("backup", partial(self._back_up, keeper, reason), _backed_up)
+            self._last_request = reason, time.monotonic(), future
+            return future
+
+    def verify(self) -> Future[Backup]:
+        keeper, found = self.keeper, list[str]()
+
+        def work() -> Backup:
+            keeper.await_lease()
+            for _ in range(3):  # what was mended is read back in its turn
+                before, backup = len(found), self._take(keeper, "automatic")
+                for _ in routine.verify(keeper, found):
+                    keeper.progress("Reading back the newest backup")
+                if len(found) == before:
+                    return backup
+            raise BackupError(f"The store keeps damaging what is written to it. {found[-1]}")
+
+        said = "Read back the newest backup: it is whole."
+        return self._submit("check", work, lambda _: "Mended what was damaged. " * bool(found) + said)
+
+    def drill_copy(self, folder: Path) -> Future[Backup]:
+        """Take a backup, and write it from the store into `folder`, as an ordinary server's folder."""
+        keeper = self.keeper
+
+        def work() -> Backup:
+            keeper.await_lease()
+            backup = keeper.take_whole(partial(self._take, keeper, "automatic"))
+            restoring.write_out(backup, folder)
+            return backup
+
+        return self._worker.submit(work)
+
+    def drill_passed(self) -> None:
+        save_json(self._drill_file, _DRILL_FORMAT, {"drilled_at": time.time()})
+
+    def prepare_start(self, preparation: Preparation) -> None:
+        """Bring the world back if the disk has none. A server that has its world waits for nothing."""
+        keeper = self.keeper
+
+        def work() -> None:
+            try:
+                if healing.prepare_world(keeper):
+                    self._on_restored()
+            except StoreError:
+                self._routine.server_waits = True
+                raise
+
+        is_unfinished = swap.is_unfinished(restoring.journal_of(keeper.work))
+        if is_unfinished or not keeper.folder.has_world() or keeper.position.was_deleted():
+            self._worker.run_for(preparation, work)
+        keeper.position.starting()
+
+    def take_for_start(self, reason: Reason, label: str, preparation: Preparation) -> Backup:
+        """Before a start that changes the world for good. All of it has been read back when this returns."""
+        keeper = self.keeper
+
+        def work() -> Backup:
+            keeper.await_lease()
+            return keeper.take_whole(partial(keeper.take, reason, label, held=True))
+
+        return self._worker.run_for(preparation, work)
+
+    def restore(
+        self, backup_id: str, *, whole: bool = False, salvaging: bool = False, may_run: bool = False
+    ) -> Future[Backup]:
+        """`salvaging` takes what is damaged from older backups. `may_run` lets an import bring programs."""
+        backup = self.find(backup_id)
+        if whole and not backup.has_plugins:
+            raise BackupError("That backup holds no plugins or mods. Choose another, or restore only its world.")
+        work = partial(restoring.restore, whole=whole, salvaging=salvaging, may_run=may_run)
+        return self.change(backup, work, f"Restored {backup.title}{', with its plugins and mods' * whole}.")
+
+    def change(self, backup: Backup, work: Callable[[Keeper, Backup], object], outcome: str) -> Future[Backup]:
+        """Run a job that puts all or a part of `backup` in place."""
+        keeper = self.keeper
+        restoring.require_fit(keeper, backup)
+
+        def change() -> Backup:
+            try:
+                work(keeper, backup)
+            finally:
+                self._on_restored()
+            return backup
+
+        return self._replace_world("restore", change, outcome)
+
+    def restore_settings(
+        self, backup: Backup, files: Mapping[Path, bytes], then: Callable[[], object] | None
+    ) -> Future[Backup]:
+        """A running server would write its own settings over `files`, so it is stopped meanwhile."""
+
+        def work() -> Backup:
+            with self._server.stopped("Settings are being restored.") if files else contextlib.nullcontext():
+                for path, content in files.items():
+                    write_atomically(path, content)
+            if then:
+                then()
+            return backup
+
+        return self._submit("restore of settings", work, lambda _: f"Restored the settings of {backup.title}.")
+
+    def start_new_world(self) -> Future[None]:
+        work = partial(restoring.start_new_world, self.keeper)
+        return self._replace_world("change of world", work, "The old world was put away as a safety copy.")
+
+    def import_world(self, upload: Path, name: str, *, may_run: bool = False) -> Future[Backup]:
+        """Adds it to the backups under `name`, and deletes `upload` whatever the outcome."""
+        keeper = self.keeper
+
+        def work() -> Backup:
+            try:
+                return importing.import_world(keeper, upload, name, may_run=may_run)
+            finally:
+                upload.unlink(missing_ok=True)
+
+        return self._submit("import", work, lambda _: f"Imported {name[:100]}. Restore it to play it.")
+
+    def delete(self, backup_id: str, actor: str | None = None) -> None:
+        """Its room is freed by the next pruning."""
+        self._catalog.delete(backup := self.find(backup_id))
+        self._context.supervisor.record(SERVER, f"Deleted {backup.title} ({backup.id}).", actor=actor)
+        if backup.id == self.keeper.position.state.parent:
+            self.soon()
+
+    def close(self) -> None:
+        """Every process has stopped by now."""
+        self._catalog.main.store.hurry()
+        self._worker.close()
+        with contextlib.suppress(BackupError, OSError, ValueError):  # it is logged, and nobody is left to tell
+            self._routine.close()
+            keeper, session = self.keeper, self._server.watcher
+            if session and session.save_failure:
+                keeper.record(f"The world was not saved, so its last play is lost. {session.save_failure}", alert=True)
+            if not keeper.has_world():
+                return
+            if keeper.settings.at_shutdown and self.played:
+                self._report("backup", partial(keeper.take, "shutdown", held=True), _backed_up)
+            elif keeper.settings.checkpoint_seconds or self._routine.is_behind(keeper):
+                keeper.take("automatic", held=True)
+
+    def _step(self) -> None:
+        if keeper := self._keeper:
+            self._routine.step(keeper)
+            with contextlib.suppress(OSError, ValueError):  # as when server.properties cannot be read
+                self._risks.look(keeper)
+
+    def _take(self, keeper: Keeper, reason: Reason) -> Backup:
+        began = time.monotonic()
+        self._routine.took(backup := keeper.take(reason), began)
+        return backup
+
+    def _back_up(self, keeper: Keeper, reason: Reason) -> Backup:
+        keeper.await_lease()
+        ended = None if keeper.position.running else self._server.watcher
+        backup, self._backed_up = self._take(keeper, reason), ended
+        self._context.storage.flush()
+        with contextlib.suppress(BackupError):  # the routine tries again, and says why not
+            keeper.prune()
+        return backup
+
+    def _take_leave(self, old: Keeper) -> None:
+        if old.position.running:
+            raise Busy
+        old.take("automatic", held=True)
+
+    def _go_back(self, backup: Backup) -> None:
+        outcome = f"The store had seemed empty, so a blank world was made. The played one is back, from {backup.title}."
+        with contextlib.suppress(BackupError):  # a restore is under way, or its notice says why not
+            self.change(backup, partial(restoring.restore, whole=False, salvaging=False, may_run=False), outcome)
+
+    def _replace_world(self, job: str, work: Callable[[], _T], outcome: str) -> Future[_T]:
+        with self._requests:
+            if self._replacement and not self._replacement.done():
+                raise BackupError("The world is being replaced already. Wait for that to end.")
+            future = self._replacement = self._submit(job, work, lambda _: outcome)
+            return future
+
+    def _submit(self, job: str, work: Callable[[], _T], describe: Callable[[_T], str]) -> Future[_T]:
+        return self._worker.submit(partial(self._report, job, work, describe))
+
+    def _report(self, job: str, work: Callable[[], _T], describe: Callable[[_T], str]) -> _T:
+        try:
+            result = work()
+        except (Busy, Unwanted):
+            raise
+        except Exception as error:
+            self.outcome = f"The last {job} failed. {explain(error)}"
+            notice = Notice(SERVER, self.outcome, None, "Dismiss", partial(self._dismiss, job))
+            self._failures = self._failures | {job: notice}
+            if isinstance(error, salvage.Incomplete):
+                text = "What is damaged in that backup can be taken from older ones."
+                retry = partial(self.restore, error.backup_id, salvaging=True)
+                question = "Restore its worlds all the same? The page will say what was lost."
+                self._failures["salvage"] = Notice(SERVER, text, None, "Restore what is left", retry, question)
+            self._context.supervisor.record(SERVER, self.outcome, alert=job != "import")
+            raise
+        self.outcome = describe(result)
+        self._dismiss(job)
+        self._context.supervisor.record(SERVER, self.outcome)
+        return result
+
+    def _dismiss(self, job: str) -> None:
+        ended = (job, "salvage") if job == "restore" else (job,)
+        self._failures = {name: notice for name, notice in self._failures.items() if name not in ended}
+
+
+def _backed_up(backup: Backup) -> str:
+    left_out = ", ".join(backup.manifest.left_out)
+    note = f" Left out, since it never stopped changing: {left_out}." if left_out else ""
+    return f"Backed up the server ({spoken_size(backup.size)}, of which {spoken_size(backup.added)} were new).{note}"
