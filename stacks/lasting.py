@@ -61,6 +61,7 @@ TABLE = Table(
     Row("servers", WORLD),
     Row("plugins/*.json", STATE, _valid_json, names_files=True),
     Row("state/abandoned-*.json", STATE, _valid_json),
+    Row("state/backups.json", STATE, _valid_json),
     Row("state/world-*.json", SCRATCH),
     Row("backups", SCRATCH),
     # Programs. Large files come back in the order of their rows, and a start waits for these.

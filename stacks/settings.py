@@ -26,7 +26,7 @@ VARIABLES = {**MINECRAFT_VARIABLES, **RELAY_VARIABLES, **BOT_VARIABLES, **PLUGIN
 
 class StackSettings(Section):
     minecraft: MinecraftSettings = Field(MinecraftSettings(), description="The server.")
-    backups: BackupSettings = Field(BackupSettings(), description="Archives of the world and the bots' memory.")
+    backups: BackupSettings = Field(BackupSettings(), description="Backups of the server and the bots' memory.")
     schedules: Schedules = Field({}, description="Timed backups, restarts and console commands, by name.")
     plugins: PluginSettings = Field(PluginSettings(), description="Plugins and mods from Modrinth.")
     relays: dict[str, RelaySettings] = Field({}, max_length=50, description="Ways into the server, by name.")

@@ -12,6 +12,6 @@ def routers(deck: Deck) -> list[APIRouter]:
     jobs, uploads = Jobs(deck.supervisor.masked), Uploads(deck)
     return [
         actions.router(deck, jobs, uploads),
-        backups.router(deck, jobs),
+        backups.router(deck, jobs, uploads),
         *(module.router(deck) for module in (login, mcp, brain, overview, files, history, watch, components)),
     ]

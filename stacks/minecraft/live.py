@@ -2,8 +2,7 @@
 
 import contextlib
 import threading
-import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -16,19 +15,15 @@ from supervisor.spec import Run
 from supervisor.status import State
 
 SERVER = "minecraft"
-SETTLE_SECONDS = 900  # how long `at_rest` waits for a server that is starting or stopping
-_POLL_SECONDS = 0.1
 
 
 @dataclass
 class LiveServer:
     context: Context
     folder: ServerFolder = field(init=False)  # that of the settings in force
-    # Held to copy or replace the world, and to prepare a start.
+    # Held to replace the world, and to prepare a start, which may go on for a moment after it was called off.
     world_lock: threading.RLock = field(default_factory=threading.RLock)
-    closing: threading.Event = field(default_factory=threading.Event)  # set when the panel shuts down
     watcher: ServerWatcher | None = None  # of the current or last server process
-    played: bool = False  # whether the server has run since the last backup
     operators: set[str] = field(default_factory=set)  # bots that are made operators whenever they join
     bot_names: Collection[str] = ()  # whose play is recorded by the bots themselves
     could_not_start: Exception | None = None  # why the last try got no further than its preparation
@@ -36,7 +31,6 @@ class LiveServer:
 
     def watch(self, run: Run, folder: ServerFolder) -> ServerWatcher:
         self.watcher = ServerWatcher(run, folder, self.operators, self._record)
-        self.played = True
         return self.watcher
 
     def running(self, folder: ServerFolder | None = None) -> ServerWatcher | None:
@@ -48,27 +42,16 @@ class LiveServer:
         """A backup's plugins are in the folder again, and the next start must not replace them."""
         Ledger(self.context.data, self.folder).follow_the_folder()
 
-    @contextlib.contextmanager
-    def at_rest(self, folder: ServerFolder, progress: Callable[[str], None]) -> Iterator[ServerWatcher | None]:
-        """Wait until the server is either up or gone. It cannot start again until the body ends.
+    def is_at_rest(self) -> bool:
+        """Whether the server is either up or gone."""
+        with self.context.supervisor.held([], ""):  # waits for a killed panel's server to save and stop
+            status = self.context.supervisor.statuses().get(SERVER)
+        if not status or status.state.is_up:
+            return self.running() is not None
+        return status.state in (State.STOPPED, State.WAITING, State.BACKOFF, State.BLOCKED) and not status.pid
 
-        Raises TimeoutError.
-        """
-        supervisor = self.context.supervisor
-        with supervisor.held([], ""):  # waits for a killed panel's server to save and stop
-            deadline = time.monotonic() + SETTLE_SECONDS
-        while not self.closing.is_set() and time.monotonic() < deadline:
-            with self.world_lock:
-                status = supervisor.status(SERVER)
-                if status.state.is_up and (watcher := self.running(folder)):
-                    yield watcher
-                    return
-                if status.state in (State.STOPPED, State.WAITING, State.BACKOFF, State.BLOCKED) and not status.pid:
-                    yield None
-                    return
-            progress("Waiting for the server to finish starting or stopping")
-            self.closing.wait(_POLL_SECONDS)
-        raise TimeoutError("The server was starting or stopping all the while.")
+    def retry(self) -> None:
+        self.context.supervisor.retry(SERVER)
 
     @contextlib.contextmanager
     def stopped(self, why: str) -> Iterator[None]:

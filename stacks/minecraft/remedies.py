@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from common.errors import Refused
-from stacks.backups.jobs import Backups
+from stacks.backups.service import Backups
 from stacks.context import Notice
 from stacks.install.plugins.stack import Plugins
 from stacks.minecraft.folder import ServerFolder
-from stacks.minecraft.live import SERVER
+from stacks.minecraft.live import SERVER, LiveServer
 from stacks.minecraft.log_problems import LogProblems, Problem
 from stacks.minecraft.log_rules import Remedy
 from supervisor.status import State
@@ -22,10 +22,10 @@ _Button = tuple[str, Callable[[], object], str]  # its label, what it does, and 
 
 
 class Remedies:
-    def __init__(self, backups: Backups, plugins: Plugins) -> None:
+    def __init__(self, live: LiveServer, backups: Backups, plugins: Plugins) -> None:
         self._plugins = plugins
         self._backups = backups
-        self._live = backups.live
+        self._live = live
         self._hidden: set[Problem] = set()  # by the operator, who need not see them again after each restart
 
     def notices(self) -> list[Notice]:
@@ -94,12 +94,13 @@ class Remedies:
 
     def _then_restart(self, remedy: Callable[[], object]) -> None:
         remedy()
+        self._backups.soon()
         if self._live.watcher:
             self._live.watcher.problems = LogProblems()  # so that a second click finds no button
         self._live.context.supervisor.restart(SERVER)
 
     def _restore(self) -> None:
-        good = next((backup for backup in self._backups.target.lineage() if backup.health == "good"), None)
+        good = next((backup for backup in self._backups.keeper.lineage() if backup.health == "good"), None)
         if not good:
             raise Refused("No backup of this world is known to be good. Choose one on the Backups tab, or import one.")
         self._backups.restore(good.id)

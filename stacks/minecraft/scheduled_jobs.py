@@ -5,23 +5,22 @@ import itertools
 import threading
 from functools import partial
 
-from stacks.backups.archive import BackupError
-from stacks.backups.jobs import Backups
+from stacks.backups.service import Backups
 from stacks.minecraft.live import SERVER, LiveServer
 from stacks.minecraft.settings import Schedule
+from storage.errors import BackupError
 from supervisor.core import Supervisor
 from supervisor.spec import ConsoleError
 
 _WARNINGS = (1800, 600, 300, 60, 30, 10, 5, 4, 3, 2, 1)
 
 
-def perform(
-    supervisor: Supervisor, backups: Backups, name: str, schedule: Schedule, withdrawn: threading.Event | None = None
-) -> None:
+def perform(live: LiveServer, backups: Backups, name: str, schedule: Schedule, withdrawn: threading.Event) -> None:
     """`withdrawn` calls off a restart that is counting down."""
+    supervisor = live.context.supervisor
     record = partial(supervisor.record, SERVER, actor=f"schedule {name}")
     if schedule.action == "backup":
-        if backups.live.played:
+        if backups.played:
             record("Asked for a backup.")
             with contextlib.suppress(BackupError):  # a failed job reports itself
                 backups.back_up("scheduled").result()
@@ -32,7 +31,7 @@ def perform(
             if schedule.line:
                 supervisor.console(SERVER, line := schedule.line.removeprefix("/"))
                 record(f"Console command: {line.partition(' ')[0][:40]}")  # the rest may be a password
-            elif _restart(supervisor, backups.live, schedule.countdown, withdrawn or backups.live.closing):
+            elif _restart(supervisor, live, schedule.countdown, withdrawn):
                 record(f"Restarting on the schedule {name}.")
             else:
                 record(f"The restart on the schedule {name} was called off.")
@@ -47,14 +46,13 @@ def _restart(supervisor: Supervisor, live: LiveServer, countdown: int, withdrawn
         if watcher and watcher.alive and not withdrawn.is_set():
             watcher.run.send(f"say The server restarts in {_spoken(left)}.")
             withdrawn.wait(left - then)
-    with live.world_lock:  # lets a backup finish its copy
-        if not (watcher and watcher.alive and supervisor.status(SERVER).wanted):  # it was stopped meanwhile
-            return False
-        if withdrawn.is_set():
-            watcher.run.send("say The restart is called off.")
-            return False
-        supervisor.restart(SERVER)
-        return True
+    if not (watcher and watcher.alive and supervisor.status(SERVER).wanted):  # it was stopped meanwhile
+        return False
+    if withdrawn.is_set():
+        watcher.run.send("say The restart is called off.")
+        return False
+    supervisor.restart(SERVER)
+    return True
 
 
 def _spoken(seconds: int) -> str:

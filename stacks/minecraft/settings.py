@@ -104,11 +104,11 @@ class BackupSettings(Section):
         None, description="A folder, s3://bucket/path or hf://buckets/owner/name/path; if unset, in the data folder."
     )
     checkpoint_every: float | None = Field(
-        None, ge=0, le=DAY, description="Seconds between checkpoints; 0 is off. If unset, 60 with a `folder`, else off."
+        None, ge=0, le=DAY, description="Seconds between automatic backups, 60 if unset; 0 is off."
     )
-    keep: int = Field(24, ge=1, le=10_000, description="How many of a world's newest backups are kept.")
+    keep: int = Field(24, ge=1, le=10_000, description="How many backups are kept for each reason to take one.")
     keep_daily: int = Field(7, ge=0, le=3650, description="For how many days the last backup of each is kept too.")
-    max_size_gb: float = Field(50, gt=0, le=10_000, description="The most that an archive may unpack to.")
+    max_size_gb: float = Field(50, gt=0, le=10_000, description="The most that an import may unpack to.")
     at_shutdown: bool = Field(True, description="Try a last backup when the panel stops.")
 
     @field_validator("folder")
@@ -123,8 +123,8 @@ class BackupSettings(Section):
 
     @property
     def checkpoint_seconds(self) -> float:
-        """0 if checkpoints are off."""
-        return (60 if self.folder else 0) if self.checkpoint_every is None else self.checkpoint_every
+        """0 if automatic backups are off."""
+        return 60 if self.checkpoint_every is None else self.checkpoint_every
 
 
 class Schedule(Section):

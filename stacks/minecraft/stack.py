@@ -7,8 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from common.files import NewerFormat
-from stacks.backups.jobs import Backups
-from stacks.backups.restoring import Restorer
+from stacks.backups.service import Backups
 from stacks.bots.kind import STACK as BOTS
 from stacks.bots.kind import game_name
 from stacks.context import Context, Notice, ServerAccess
@@ -44,19 +43,15 @@ class MinecraftStack:
     def __init__(self, context: Context, home: Path) -> None:
         """`home` is the folder of the YAML file."""
         self.live = LiveServer(context)
-        self.backups = Backups(context, self._announce_restore, self.live)
+        self.backups = Backups(context, self.live, self._announce_restore)
         self.scheduler = Scheduler(self._run_schedule)
         self.plugins = Plugins(self.live, self.backups, home)
-        self.remedies = Remedies(self.backups, self.plugins)
+        self.remedies = Remedies(self.live, self.backups, self.plugins)
         self._context = context
         self._port = stable_port(context.workdir(SERVER) / "port")
         self._health = ServerHealth(self._port, lambda: self.live.watcher)
         self._external: ExternalServer | None = None
         self._launched: ServerFolder | None = None
-        # Before any bot can read its memory. If it fails now, the server's start tries again and says why.
-        self._recovered = False
-        with contextlib.suppress(OSError, NewerFormat):
-            self._recovered = Restorer(context).recover()
 
     def plan(self, settings: StackSettings, reserved_memory: int, demands: AskDemands) -> PlannedServer:
         """Changes nothing. `reserved_memory` is the bytes that the brain needs."""
@@ -76,7 +71,7 @@ class MinecraftStack:
     def apply(self, plan: PlannedServer) -> None:
         """Call this before the supervisor is given the plan's components."""
         self.live.folder, self.live.bot_names = plan.folder, plan.bot_names
-        self._start = Start(plan, self.backups, self.plugins, self._announce_restore)
+        self._start = Start(plan, self.backups, self.plugins)
         self.in_force, self._external = plan, plan.external
         self.plugins.configure(plan.sections.plugins, plan)
         self.backups.configure(plan.settings, plan.sections.backups, self.folder)
@@ -172,9 +167,7 @@ class MinecraftStack:
         self.backups.close()
 
     def _run_schedule(self, name: str, schedule: Schedule) -> None:
-        scheduled_jobs.perform(
-            self._context.supervisor, self.backups, name, schedule, self.scheduler.withdrawn(name, schedule)
-        )
+        scheduled_jobs.perform(self.live, self.backups, name, schedule, self.scheduler.withdrawn(name, schedule))
 
     def _own(self, plan: PlannedServer) -> Component:
         settings = plan.settings
@@ -219,9 +212,8 @@ class MinecraftStack:
         self._launched, self.live.could_not_start = start.folder, None
         if not start.server.read_online_mode():
             self._admit_bots(start.folder, None)
-        recovered, self._recovered = self._recovered, False
         # The gate must learn of a file that was edited by hand.
-        if recovered or start.server.read_online_mode() != self.online_mode():
+        if start.server.read_online_mode() != self.online_mode():
             self._announce_restore()
         return launch
 

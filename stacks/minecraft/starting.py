@@ -1,14 +1,11 @@
 """All that happens before the server's process starts, and the cases in which the operator must step in."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 from common.errors import InstallFailed
 from common.files import NewerFormat, write_atomically
-from stacks.backups import archiver, recovery
-from stacks.backups.jobs import Backups
-from stacks.backups.restoring import Restorer
+from stacks.backups.service import Backups
 from stacks.context import Notice
 from stacks.install.plugins.stack import Plugins
 from stacks.minecraft import admission, properties, world
@@ -21,7 +18,7 @@ from stacks.minecraft.log_rules import EULA_URL
 from stacks.minecraft.planned import PlannedServer
 from stacks.minecraft.properties import PropertiesError
 from stacks.sandbox import sandbox_launch
-from storage.errors import BackupError, StoreError, explain
+from storage.errors import BackupError, explain
 from supervisor.spec import Blocked, Launch, Preparation
 
 
@@ -34,21 +31,18 @@ class NeedsOperator(Blocked):
 
 
 class Start:
-    def __init__(
-        self, server: PlannedServer, backups: Backups, plugins: Plugins, on_restored: Callable[[], None]
-    ) -> None:
-        self.server, self.backups, self.plugins, self.on_restored = server, backups, plugins, on_restored
+    def __init__(self, server: PlannedServer, backups: Backups, plugins: Plugins) -> None:
+        self.server, self.backups, self.plugins = server, backups, plugins
         self.context, self.settings = server.live.context, server.settings
         self.folder, self.flavour, self.compatibility = server.folder, server.flavour, server.compatibility
 
     def launch(self, preparation: Preparation) -> Launch:
         try:
-            with self._healing():
-                recovery.await_store(self.backups.target, preparation.wait)
-            self._require_eula()
-            with self.backups.live.world_lock:
-                Restorer(self.context).tidy(self.folder)
+            if self.settings.folder and self.flavour.java and not self.folder.path.parent.is_dir():
+                raise Blocked(f"There is no folder {self.folder.path.parent}. Check minecraft.folder.")
+            with self.server.live.world_lock:
                 self._heal(preparation)
+                self._require_eula()
                 launch = self._command(preparation)
                 self._carry_over()
                 self._write_properties()
@@ -59,7 +53,7 @@ class Start:
         except Downgrade as error:
             raise NeedsOperator(self._offer_new_world(str(error))) from error
         except Unsupported as error:
-            force = partial(self._then_retry, partial(setattr, self.backups.live, "forced_version", error.version))
+            force = partial(self._then_retry, partial(setattr, self.server.live, "forced_version", error.version))
             question = f"A world of {error.version} cannot go back to an older version. Go on?"
             raise NeedsOperator(Notice(SERVER, str(error), None, "Use it anyway", force, question)) from error
         except (PropertiesError, NewerFormat) as error:
@@ -86,8 +80,6 @@ class Start:
         return Notice(SERVER, text, None, "Start a new world", self.backups.start_new_world, question)
 
     def _require_eula(self) -> None:
-        if self.settings.folder and self.flavour.java and not self.folder.path.parent.is_dir():
-            raise Blocked(f"There is no folder {self.folder.path.parent}. Check minecraft.folder.")
         if self.flavour.built_in or self.folder.eula_accepted():
             return
         if not self.settings.eula:
@@ -97,18 +89,9 @@ class Start:
         self.folder.accept_eula()
 
     def _heal(self, preparation: Preparation) -> None:
-        with self._healing():
-            backup = recovery.prepare_world(self.backups.target, preparation.progress)
-        if backup:
-            self.context.supervisor.record(SERVER, f"There was no world, so {backup.id} was restored.")
-            self.on_restored()
-
-    @contextlib.contextmanager
-    def _healing(self) -> Iterator[None]:
         try:
-            yield
-        except (BackupError, OSError) as error:
-            self.backups.monitor.blocked_by_store = isinstance(error, StoreError)
+            self.backups.prepare_start(preparation)
+        except BackupError as error:
             text = f"There is no world, and none could be brought back. {explain(error)}"
             allow = partial(self._then_retry, self.folder.allow_new_world)
             question = "Start a new, empty world? No backup is deleted."
@@ -134,12 +117,10 @@ class Start:
     def _back_up_for_upgrade(self, preparation: Preparation) -> None:
         preparation.progress("Backing up before the change of version")
         try:
-            backup = archiver.back_up_stopped(self.backups.target, "upgrade")
+            backup = self.backups.take_for_start("upgrade", "of version", preparation)
         except (BackupError, OSError) as error:
             raise Blocked(f"The version is not changed without a backup, and that failed. {explain(error)}") from error
-        finally:
-            self.backups.activity = ""
-        self.context.supervisor.record(SERVER, f"Backed up as {backup.id} before the change of version.")
+        self.context.supervisor.record(SERVER, f"Took {backup.title} before the change of version.")
 
     def _write_properties(self) -> None:
         online = self.server.read_online_mode()

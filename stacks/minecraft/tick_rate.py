@@ -31,11 +31,8 @@ class TickRate:
             return
         if self._silences is not None:
             # A backup would take "Unknown command" for the answer to its own command.
-            if self._live.world_lock.acquire(blocking=False):
-                try:
-                    self._try_command(watcher, timeout)
-                finally:
-                    self._live.world_lock.release()
+            if not watcher.saves_quietly:
+                self._try_command(watcher, timeout)
         elif not self._ask(watcher, timeout, Kind.TPS, Kind.TICK_TIME):
             run.publish("tick_rate", None)
 

@@ -41,7 +41,6 @@ class ServerWatcher(Watcher):
         self.active_at = time.monotonic()  # when it last logged anything but an answer to the panel
         self.edited: dict[str, str | None] = {}  # properties changed since it started; replaced, never changed
         self.turned_away: list[str] = []
-        self.damage: str | None = None  # the first line that reported a damaged chunk, region or level.dat
         self.damage_reports: tuple[Damage, ...] = ()  # of chunks, regions and level.dat, each place once
         self.save_failure: str | None = None  # the last line that reported a failed write, until a save succeeds
         self.problems = LogProblems(folder.path, self.started_with.get("server-port", ""))
@@ -207,7 +206,6 @@ class ServerWatcher(Watcher):
         self.save_failure, self._this_save_failed = event.text[:300], True
 
     def _found_damage(self, event: Event) -> None:
-        self.damage = self.damage or event.text[:300]
         new, known = Damage.of(event.text), self.damage_reports
         if len(known) < MAX_DAMAGE_REPORTS and all(old.place != new.place for old in known):
             self.damage_reports = (*known, new)

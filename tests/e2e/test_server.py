@@ -85,7 +85,7 @@ def test_bad_uploads_are_refused_and_leave_nothing(panel):
     assert panel.post("/backups/import", files={"file": b"PK"}).status_code == 415
     for body in (bytes(54_000_000), iter([bytes(1_000_000)] * 54)):
         assert panel.post("/backups/import", data=body).status_code == 413
-    assert not list(panel.data.rglob("*.upload"))
+    assert not list(panel.data.rglob("the upload"))
 
 
 def test_commands(panel):
@@ -149,10 +149,11 @@ def test_console_and_players_in_a_browser(panel, page):
 def test_backups_in_a_browser(panel, page, tmp_path):
     write(world(panel), {"note.txt": "browser"})
     open_tab(page, panel, "Backups")
-    status, newest = page.locator("#backup-controls [role=status]"), page.locator("#backup-list tbody tr").first
+    status, rows = page.locator("#backup-controls [role=status]"), page.locator("#backup-list tbody tr")
+    newest = rows.filter(has_text="Taken by hand").first
     page.get_by_role("button", name="Back up now").click()
-    expect(status).to_contain_text("Backed up as")
-    expect(newest).to_contain_text("manual")
+    expect(status).to_contain_text("Backed up")
+    expect(newest).to_contain_text("Taken by hand")
     with page.expect_download() as download:
         newest.get_by_role("link", name="Download").click()
     assert zipfile.ZipFile(download.value.path()).read("world/note.txt") == b"browser"
@@ -170,6 +171,7 @@ def test_backups_in_a_browser(panel, page, tmp_path):
     with page.expect_file_chooser() as chooser:
         page.get_by_role("button", name="Import a zipped world").click()
     chooser.value.set_files(write_zip(tmp_path / "mine.zip", {"My World/level.dat": level_dat("1.21.4")}))
+    newest = rows.filter(has_text="mine.zip")
     expect(newest).to_contain_text("1.21.4")
     page.once("dialog", lambda dialog: dialog.accept())
     newest.get_by_role("button", name="Restore").click()

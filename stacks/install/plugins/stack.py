@@ -9,7 +9,7 @@ from pathlib import Path
 
 from common.errors import InstallFailed
 from common.files import NewerFormat
-from stacks.backups.jobs import Backups
+from stacks.backups.service import Backups
 from stacks.context import Notice
 from stacks.install.blobs import Blobs
 from stacks.install.plugins import lock
@@ -200,7 +200,7 @@ class Plugins:
             try:
                 if installation.server.has_world():
                     preparation.progress("Taking a checkpoint before the plugins change")
-                    checkpoint = self._backups.checkpoint_stopped("plugins").id
+                    checkpoint = self._backups.take_for_start("upgrade", "of plugins", preparation).id
             except (BackupError, OSError) as error:
                 if installation.record.exists():  # else the folder is new, and a world must not start without its mods
                     self._postponed = f"The plugins were not changed, because no checkpoint could be taken. {error}"

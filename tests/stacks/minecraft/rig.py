@@ -28,7 +28,7 @@ class Rig:
     def configure(self, *, backups=None, schedules=None, bots=(), others=(), run=True, support=None, **minecraft):
         settings = StackSettings(
             minecraft={**self._defaults, **minecraft},
-            backups={"at_shutdown": False, **(backups or {})},
+            backups={"at_shutdown": False, "checkpoint_every": 0, **(backups or {})},
             schedules=schedules or {},
             bots={name: {} for name in bots},
         )

@@ -149,9 +149,11 @@ def test_an_upgrade_takes_a_backup_and_a_downgrade_is_refused(java_rig):
     assert rig.wait("running").published["version"] == "1.20.4"
 
 
-def test_no_upgrade_without_its_backup(java_rig, tmp_path):
+def test_no_upgrade_without_its_backup(java_rig):
     rig = java_rig.start(flavour="vanilla", version="1.20.4")
-    rig.configure(flavour="vanilla", version=NEWEST, backups={"folder": tmp_path / "unmounted" / "backups"})
+    shutil.rmtree(rig.context.data / "backups")
+    (rig.context.data / "backups").write_text("in the way")
+    rig.configure(flavour="vanilla", version=NEWEST)
     assert "not changed without a backup" in rig.wait("blocked").detail
     assert rig.stack.folder.world_version() == "1.20.4"
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import pytest
 
-from stacks.backups.archive import BackupError
 from stacks.minecraft import health
 from stacks.minecraft.flavours import FLAVOURS
 from stacks.relays.gate import protocol
+from storage.errors import BackupError
 from supervisor.core import Supervisor
 from tests.stacks.minecraft.mirror import NEWEST
 from tests.stacks.minecraft.rig import Rig, write

@@ -1,3 +1,4 @@
+import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -170,7 +171,9 @@ def test_backups_and_commands_run(rig):
 @pytest.mark.slow
 def test_a_restart_counts_down(rig):
     pid = rig.start().status.pid
-    scheduled_jobs.perform(rig.supervisor, rig.backups, "nightly", Schedule(action="restart", every="1d", countdown=2))
+    scheduled_jobs.perform(
+        rig.stack.live, rig.backups, "nightly", Schedule(action="restart", every="1d", countdown=2), threading.Event()
+    )
     assert rig.wait("running", pid).last_failure is None
     log = rig.log()
     assert log.index("restarts in 2 seconds.") < log.index("restarts in 1 second.") < log.index("Stopping the server")
@@ -181,7 +184,9 @@ def test_a_stopped_server_is_neither_started_nor_backed_up_again(rig):
     rig.start().supervisor.stop("minecraft")
     rig.wait("stopped")
     for action in ("restart", "backup", "backup"):
-        scheduled_jobs.perform(rig.supervisor, rig.backups, "each", Schedule(action=action, every="1d", countdown=0))
+        scheduled_jobs.perform(
+            rig.stack.live, rig.backups, "each", Schedule(action=action, every="1d", countdown=0), threading.Event()
+        )
     assert (rig.status.wanted, len(rig.backups.listing())) == (False, 1)
 
 

@@ -104,11 +104,11 @@ def test_one_button_goes_back_when_the_server_then_fails(host, site, monkeypatch
     assert "from 1.0 to 2.0" in finished(deck, plugins.update(deck, ADMIN))
     finished(deck, plugins.install(deck, ADMIN, "broken"))
 
-    def no_checkpoint(label):
+    def no_checkpoint(*_):
         raise BackupError("The store is full.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(deck.stacks.minecraft.backups, "checkpoint_stopped", no_checkpoint)
+        patch.setattr(deck.stacks.minecraft.backups, "take_for_start", no_checkpoint)
         host.restart("minecraft")
     assert "Shop-1.0.jar" in jars(host) and any("The store is full." in each.text for each in deck.notices())
 
@@ -166,7 +166,7 @@ def test_a_restore_with_plugins_keeps_that_days_plugins(host, site):
     host.reaches("minecraft", "running")
     finished(deck, plugins.install(deck, ADMIN, "bank"))
     host.restart("minecraft")
-    then = deck.stacks.minecraft.backups.checkpoint().result(60)
+    then = deck.stacks.minecraft.backups.back_up().result(60)
     site.publish("Bank", "2.0")
     finished(deck, plugins.update(deck, ADMIN))
     finished(deck, plugins.install(deck, ADMIN, "shop"))
