@@ -153,7 +153,7 @@ def restore(keeper: Keeper, backup: Backup, *, whole: bool, salvaging: bool, may
         unpacking = Unpacking(keeper, backup, change.stage)
         if backup.reason == "import" and not may_run:
             importing.require_only_data(unpacking.files)
-        units = unpacking.worlds() | unpacking.missing(name for name in unpacking.files if name.startswith(BOTS))
+        units = unpacking.worlds()
         if keeper.position.state.provisional:  # the blank world's server has none of the played one's plugins
             units |= unpacking.missing(name for name in unpacking.files if name.startswith(f"{FILES}/"))
         olders = keeper.catalog.before(backup)

@@ -1,17 +1,36 @@
 import os
+import random
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from stacks import lasting
-from stacks.backups import monitor, recovery, risks
-from storage import service
+from stacks.backups import healing, routine, worker
+from storage import packs, service
 from storage.service import Storage
 from supervisor.core import Supervisor
-from tests.stacks.minecraft.conftest import QUICK_JAVA
+from tests.stacks.minecraft.conftest import QUICK_JAVA, mirror, rig, sandbox_rig, stopped  # noqa: F401
 from tests.stacks.minecraft.mirror import NEWEST, stand_in_jar
-from tests.stacks.minecraft.rig import Rig, write
+from tests.stacks.minecraft.rig import Rig, level_dat, write
+from tests.support import regions
 from tests.support.waiting import wait_for
+
+
+def stored(backup):
+    return backup.contents(backup.files())
+
+
+def flip(path, at):
+    data = bytearray(path.read_bytes())
+    data[at] ^= 1
+    path.write_bytes(data)
+
+
+def flip_in(bucket, backup, name, piece=0):
+    """One bit of one piece of a file, in the pack that holds it."""
+    found = list(packs.pieces_in(backup.files()[name].table))[piece]
+    flip(bucket / packs.FOLDER / packs.pack_name(found.pack), found.offset + found.stored // 2)
 
 
 class Container(Rig):
@@ -28,6 +47,24 @@ class Container(Rig):
     def configure(self, *, backups=None, **options):
         return super().configure(backups=self.settings | (backups or {}), **options)
 
+    def with_world(self, chunks=40):
+        """Of two regions, on a server that stays down."""
+        self.configure(run=False)
+        self.chance, self.region = random.Random(0), self.world / "region" / "r.0.0.mca"
+        write(self.world, {"level.dat": level_dat(NEWEST)})
+        for name in ("r.0.0.mca", "r.-1.0.mca"):
+            regions.write_region(self.chance, self.region.with_name(name), chunks)
+        return self
+
+    def change(self, *slots):
+        regions.change_chunks(self.chance, self.region, slots)
+        return self
+
+    def healed(self):
+        """As before a start, which does not follow."""
+        self.configure(run=False).backups.prepare_start(SimpleNamespace(progress=lambda _: None))
+        return self
+
     def build(self, what):
         self.ask(f"test-build {what}", f"Built {what}")
         return self
@@ -37,11 +74,13 @@ class Container(Rig):
         return (self.world / "blocks.txt").read_text().split()
 
     def until_safe(self):
-        """Waits for a checkpoint that began after now."""
-        for _ in range(2):
-            before = self.backups.monitor.safe_at
-            wait_for(lambda before=before: self.backups.monitor.safe_at != before, 60, self.texts)
+        """Waits for a backup that began after now."""
+        self.backups.soon()
+        wait_for(lambda: self.backups.safety().text.startswith("Safe"), 60, self.texts)
         return self
+
+    def everything(self, reason=None):
+        return [each for each in self.backups.listing(automatic=True) if reason in (None, each.reason)]
 
     def texts(self):
         return [*(notice.text for notice in self.stack.notices()), *self.storage.problems()]
@@ -53,11 +92,10 @@ class Container(Rig):
         return "\n".join(event.text for event in self.supervisor.events.after())
 
     def die(self):
-        """Nothing more reaches the store, as after SIGKILL, but the next container need not wait out the lease."""
-        self.stack.live.closing.set()
-        self.backups.monitor.join()
+        """No more of the world reaches the store, as after SIGKILL, but the next container need not wait for it."""
+        self.backups._worker.close()
         self.storage.close()
-        self.backups._target = None
+        self.backups._keeper = None
         self.close()
 
     def close(self):
@@ -66,6 +104,12 @@ class Container(Rig):
             super().close()
             self.storage.close()
             self.supervisor.close()
+
+
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    monkeypatch.setattr(packs, "PAUSES", (0,))
+    monkeypatch.setattr(healing, "RETRY_PAUSES", (0,))
 
 
 @pytest.fixture
@@ -78,12 +122,11 @@ def container(context, tmp_path, bucket, monkeypatch):
     """Each call gives a new container with a wiped disk. All intervals are short."""
     for module, names in {
         service: ("BEAT_SECONDS", "_POLL_SECONDS", "_WAITING_POLL_SECONDS"),
-        monitor: ("TICK_SECONDS", "SCAN_SECONDS", "PROVISIONAL_SCAN_SECONDS", "RETRY_SECONDS"),
-        risks: ("TICK_SECONDS",),
+        routine: ("RETRY_SECONDS", "LOOKING_SECONDS"),
+        worker: ("TICK_SECONDS",),
     }.items():
         for name in names:
             monkeypatch.setattr(module, name, 0.1)
-    monkeypatch.setattr(recovery, "RETRY_PAUSES", (0, 0))
     write(tmp_path, {"own.jar": stand_in_jar("jar", NEWEST)})
     opened = []
 

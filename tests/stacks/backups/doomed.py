@@ -1,14 +1,12 @@
 """Runs the sandbox as a panel does, begins a backup or a restore, and is SIGKILLed in the middle of it.
 
-Usage: python -m tests.stacks.minecraft.backups.doomed DATA ACTION FUNCTION CALLS
+Usage: python -m tests.stacks.backups.doomed DATA ACTION FUNCTION CALLS
 It dies just after FUNCTION has returned CALLS times.
 """
 
-import errno
 import itertools
 import os
 import pkgutil
-import shutil
 import signal
 import sys
 from pathlib import Path
@@ -44,35 +42,11 @@ def die_after(function, calls):
     setattr(owner, name, doomed)
 
 
-def upload_began():
-    """Called when an archive is half in the bucket."""
-
-
-def act_as_bucket(folder):
-    """Refuse renames into it, so that archives are uploaded."""
-    rename, copy = Path.rename, shutil.copyfileobj
-
-    def refusing(source, target):
-        if target.parent == folder:
-            raise OSError(errno.EXDEV, "another disk")
-        return rename(source, target)
-
-    def in_two_parts(source, target, *size):
-        if Path(str(source.name)).suffix == ".zip":
-            target.write(source.read(100))
-            target.flush()
-            upload_began()
-        copy(source, target, *size)
-
-    Path.rename, shutil.copyfileobj = refusing, in_two_parts
-
-
 def main(data, action, function, calls):
     rig = open_rig(Path(data)).start()
     place(rig, "diamond_block")  # unsaved so far
     (rig.context.bot_memory / "scout" / "memory.json").write_text("diamond_block")
     [backup] = rig.backups.listing()
-    act_as_bucket(backup.path.parent)
     die_after(function, int(calls))
     try:
         rig.back_up() if action == "backup" else rig.restore(backup)

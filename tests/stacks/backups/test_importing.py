@@ -8,7 +8,7 @@ import pytest
 from stacks.backups.archive import BackupError
 
 from stacks.backups import archive
-from tests.stacks.minecraft.rig import level_dat, read_zip, tree, write_zip
+from tests.stacks.minecraft.rig import level_dat, read_zip, tree, write, write_zip
 
 pytestmark = pytest.mark.slow
 
@@ -49,7 +49,9 @@ def tarred(files):
 
 @pytest.fixture
 def take_in(stopped, tmp_path):
-    return lambda *zipped: stopped.backups.import_world(write_zip(tmp_path / "upload.zip", *zipped)).result(60)
+    return lambda files, **options: stopped.backups.import_world(
+        write_zip(tmp_path / "upload.zip", files), "mine.zip", **options
+    ).result(60)
 
 
 @pytest.mark.parametrize(
@@ -95,18 +97,18 @@ def test_paper_s_dimensions_come_along(stopped, take_in):
 def test_a_hosts_tar_file_is_taken_unless_it_is_cut_short(stopped, tmp_path):
     whole = tarred({**inside("renamed/"), **inside("world_nether/")})
     (tmp_path / "upload").write_bytes(whole[:-60])
-    with pytest.raises(BackupError, match="damaged"):
-        stopped.backups.import_world(tmp_path / "upload").result(60)
+    with pytest.raises(BackupError, match="no whole zip or tar"):
+        stopped.backups.import_world(tmp_path / "upload", "mine").result(60)
     (tmp_path / "upload").write_bytes(whole)
-    stopped.restore(stopped.backups.import_world(tmp_path / "upload").result(60))
+    stopped.restore(stopped.backups.import_world(tmp_path / "upload", "mine").result(60))
     assert tree(stopped.world) == tree(stopped.folder / "world_nether") == WORLD
 
 
 def test_a_downloaded_backup_keeps_its_id_and_memory_even_if_zipped_again(stopped, take_in):
     backup = stopped.back_up()
-    imported = take_in({f"backup/{name}": content for name, content in read_zip(backup.path).items()})
+    imported = take_in({f"backup/{name}": content for name, content in read_zip(io.BytesIO(b"".join(backup.download()))).items()})
     assert imported.manifest.world_id == backup.manifest.world_id
-    assert read_zip(imported.path)["bots/scout/memory.json"] == b"first"
+    assert stored(imported)["bots/scout/memory.json"] == b"first"
 
 
 def test_a_server_with_no_world_starts_on_the_import(stopped, take_in):
@@ -115,44 +117,68 @@ def test_a_server_with_no_world_starts_on_the_import(stopped, take_in):
     assert tree(stopped.start().world)["region/r.0.0.mca"] == b"theirs"
 
 
-def test_the_sandbox_refuses_a_real_world(stopped, take_in):
-    backup = take_in(WORLD)
-    with pytest.raises(BackupError, match="Set MINECRAFT_FLAVOUR to vanilla or paper"):
+@pytest.mark.parametrize("version", ["1.20.4", SANDBOX_VERSION])
+def test_the_sandbox_refuses_a_real_world(stopped, take_in, version):
+    backup = take_in({"level.dat": level_dat(version)})
+    with pytest.raises(BackupError, match="Choose Vanilla or Paper"):
         stopped.configure(run=False, flavour="sandbox").restore(backup)
+    assert not stopped.world.exists()
+
+
+@pytest.mark.parametrize("name", ["world/Evil.jar", "bots/scout/x.pkl", "bots/v/ckpt/skill/skills.json", "worlds/a/b.JAR"])
+def test_what_could_run_needs_the_right_to_install(stopped, take_in, name):
+    files = {**read_zip(io.BytesIO(b"".join(stopped.back_up().download()))), "worlds/a/level.dat": "", name: "code"}
+    with pytest.raises(BackupError, match="PANEL_INSTALLS"):
+        take_in(files)
+    backup = take_in(files, may_run=True)
+    with pytest.raises(BackupError, match="PANEL_INSTALLS"):
+        stopped.restore(backup)
+    stopped.backups.restore(backup.id, may_run=True).result(60)
+    assert list(stopped.context.data.rglob(name.rpartition("/")[2]))
+
+
+def test_no_world_of_an_import_becomes_the_folder_of_plugins(stopped, take_in):
+    stopped.restore(take_in({"server.properties": "", **inside("world/"), **inside("plugins/"), **inside("creative/")}))
+    assert ((stopped.folder / "plugins").exists(), tree(stopped.folder / "creative")) == (False, WORLD)
+
+
+@pytest.mark.parametrize(
+    ("files", "online"),
+    [
+        ({"server.properties": "motd=Hello"}, True),
+        ({"server.properties": "\ufeffonline-mode = FALSE\r\n"}, False),
+        ({"world/playerdata/069a79f4-44e9-4726-a5be-fca90e38aaf5.dat": ""}, True),
+        ({"world/playerdata/edca9bf4-3bf2-32ba-bfe4-35cf848f20e6.dat": ""}, False),
+    ],
+)
+def test_a_server_that_checked_accounts_goes_on_checking_them(stopped, take_in, files, online):
+    write(stopped.folder, {"server.properties": "online-mode=false\npvp=false\n"})
+    stopped.configure(run=False, bots=["scout"]).restore(take_in({**inside("world/"), **files}))
+    assert stopped.stack.folder.properties() == {"online-mode": str(online).lower(), "pvp": "false"}
 
 
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({**WORLD, "../escaped": ""}, "outside its folder"),
-        ({**WORLD, "a\\..\\..\\escaped": ""}, "outside its folder"),
-        ({**WORLD, "C:\\escaped": ""}, "outside its folder"),
-        ({**WORLD, link("region2"): ".."}, "is a link"),
+        ({**WORLD, "../escaped": ""}, "out of its folder"),
+        ({**WORLD, "a\\..\\..\\escaped": ""}, "out of its folder"),
         ({**WORLD, "./level.dat": ""}, "twice"),
-        ({**WORLD, "level.dat/inner": ""}, "also a file"),
+        ({**WORLD, "level.dat/inner": ""}, "contradict"),
         ({**WORLD, "a/" * 60 + "b": ""}, "deep"),
-        ({**WORLD, "big": bytes(2_000_000)}, "past the limit"),
-        ({**WORLD, **{str(number): "" for number in range(20)}}, "more than 20 files"),
+        ({**WORLD, "big": bytes(2_000_000)}, "more than the limit"),
+        ({**WORLD, **{str(number): "" for number in range(20)}}, "more than .* files"),
         ({**WORLD, "db/CURRENT": ""}, "Bedrock"),
         ({**inside("a/"), **inside("b/")}, r"2 worlds \(a, b\)"),
         ({"download/world.zip": ""}, "import world.zip"),
         ({"a.zip": packed({"b.zip": packed(WORLD)})}, "import b.zip"),
-        ({"a.tgz": tarred({**WORLD, "../escaped": b""})}, "outside its folder"),
-        ({"a.tgz": tarred({**WORLD, "big": bytes(2_000_000)})}, "past the limit"),
-        ({**WORLD, "/escaped": ""}, "outside its folder"),
+        ({"a.tgz": tarred({**WORLD, "../escaped": b""})}, "out of its folder"),
+        ({"a.tgz": tarred({**WORLD, "big": bytes(2_000_000)})}, "more than the limit"),
         ({}, "no level.dat"),
     ],
 )
 def test_refusals_name_the_cause_and_leave_nothing(stopped, take_in, tmp_path, monkeypatch, files, message):
-    monkeypatch.setattr(archive, "MAX_FILES", 20)
+    monkeypatch.setattr(archives, "MAX_ENTRIES", 20)
     stopped.configure(run=False, backups={"max_size_gb": 0.001})
     with pytest.raises(BackupError, match=message):
         take_in(files)
     assert stopped.backups.listing() == list(tmp_path.rglob("escaped")) == list(tmp_path.rglob("staging/*")) == []
-
-
-def test_unusual_compression_and_other_files_are_refused(stopped, take_in):
-    with pytest.raises(BackupError, match="Deflate"):
-        take_in(WORLD, zipfile.ZIP_BZIP2)
-    with pytest.raises(BackupError, match="no zip archive"):
-        stopped.backups.import_world(stopped.world / "level.dat").result(60)

@@ -7,8 +7,9 @@ import sys
 
 import pytest
 
-from tests.stacks.minecraft.backups import doomed
-from tests.stacks.minecraft.rig import read_zip, write
+from tests.stacks.backups import doomed
+from tests.stacks.backups.conftest import stored
+from tests.stacks.minecraft.rig import write
 from tests.support.panel import ROOT
 from tests.support.sandbox import Client
 from tests.support.waiting import wait_for
@@ -18,22 +19,17 @@ BEFORE, AFTER = "gold_block", "diamond_block"
 STEPS = {
     "saving off": ("backup", f"{OURS}.saving._ask", 1, AFTER),
     "flushed": ("backup", f"{OURS}.saving._ask", 2, AFTER),
-    "copying": ("backup", "shutil.copyfile", 2, AFTER),
     "saving on": ("backup", f"{OURS}.saving._ask", 3, AFTER),
-    "packing": ("backup", "zipfile.ZipFile.write", 2, AFTER),
-    "verified": ("backup", f"{OURS}.archives._verify", 1, AFTER),
-    "uploading": ("backup", "__main__.upload_began", 1, AFTER),
-    "stored": ("backup", f"{OURS}.archives.Archives.add", 1, AFTER),
-    "server stopped": ("restore", "shutil.copyfile", 1, AFTER),
-    "safety copy taken": ("restore", f"{OURS}.archives.Archives.add", 1, AFTER),
-    "unpacking": ("restore", f"{OURS}.archive.extract", 1, AFTER),
-    "unpacked": ("restore", f"{OURS}.restoring._stage", 1, AFTER),
-    "journal written": ("restore", f"{OURS}.swap.save_json", 1, BEFORE),
+    "a pack stored": ("backup", "storage.packs.write_and_read_back", 1, AFTER),
+    "stored": ("backup", f"{OURS}.keeper.Keeper.commit", 1, AFTER),
+    "unpacking": ("restore", f"{OURS}.salvage.write_file", 1, AFTER),
+    "safety copy taken": ("restore", f"{OURS}.restoring.Change._safety_copy", 1, AFTER),
+    "journal written": ("restore", f"{OURS}.swap.save_json", 2, BEFORE),
     "world moved out": ("restore", "pathlib.Path.rename", 1, BEFORE),
     "world moved in": ("restore", "pathlib.Path.rename", 2, BEFORE),
     "memory moved out": ("restore", "pathlib.Path.rename", 3, BEFORE),
     "memory moved in": ("restore", "pathlib.Path.rename", 4, BEFORE),
-    "journal closed": ("restore", f"{OURS}.swap._sync", 4, BEFORE),
+    "swapped": ("restore", f"{OURS}.swap._sync", 3, BEFORE),
 }
 
 
@@ -66,7 +62,7 @@ def test_a_killed_panel_leaves_a_whole_world_with_matching_memory(played, tmp_pa
         rig.start()
         assert not doomed.place(rig, expected)
         assert rig.saving_was_on()
-        assert all(read_zip(path)["world/level.dat"] for path in (data / "backups").iterdir())
+        assert all(stored(backup)["world/level.dat"] for backup in rig.backups.listing())
         assert not [path for pattern in ("*.incoming", "*.outgoing", "staging/*") for path in data.rglob(pattern)]
     finally:
         rig.close()

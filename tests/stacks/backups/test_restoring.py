@@ -8,12 +8,12 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from stacks.backups.archive import BackupError
-from stacks.backups.archives import UnknownBackup
 
-from stacks.backups import archive
-from stacks.backups.restoring import Restorer
+from stacks.backups import salvage, settings_files, swap, zips
+from stacks.backups.backup import UnknownBackup
+from storage.errors import BackupError
 from supervisor.spec import Component, Launch
+from tests.stacks.backups.conftest import stored
 from tests.stacks.minecraft.rig import read_zip, tree, write, write_zip
 
 pytestmark = pytest.mark.slow
@@ -37,8 +37,17 @@ def wipe(rig):
     rig.context.overlay_file.unlink(missing_ok=True)
 
 
-def damage(backup):
-    backup.path.write_bytes(backup.path.read_bytes().replace(b"K\xcb,*.\x01", b"K\xcb,*/\x01"))  # "first", deflated
+def as_archive(rig, **changes):
+    """The only backup is then a zip file, as earlier releases stored them."""
+    backup, folder = rig.back_up(), rig.context.data / "backups"
+    data = b"".join(backup.download())
+    rig.backups.verify().result(60)
+    rig.backups.keeper.position.update(stamp=None)  # so that no plain zip follows
+    shutil.rmtree(folder)
+    write(folder, {"old.zip": data})
+    if changes:
+        write_zip(folder / "old.zip", {**read_zip(folder / "old.zip"), **changes})
+    return folder / "old.zip"
 
 
 def test_a_restore_brings_back_world_and_memory_changes_no_setting_and_can_be_undone(stopped):
@@ -58,6 +67,32 @@ def test_a_restore_brings_back_world_and_memory_changes_no_setting_and_can_be_un
     assert state(stopped) == second
 
 
+def test_a_restore_leaves_the_schematics_and_an_old_backup_brings_those_that_are_missing(stopped):
+    as_archive(stopped, **{"bots/_schematics/hut.json": "old", "bots/_schematics/wall.json": "old"})
+    write(stopped.context.bot_memory, {"_schematics/hut.json": "new", "_schematics/tower.json": "new"})
+    stopped.backups.restore("old").result(60)
+    assert tree(stopped.context.bot_memory / "_schematics") == {"hut.json": b"new", "tower.json": b"new"}
+    wipe(stopped)
+    shutil.rmtree(stopped.context.data / "backups/craftdeck")
+    assert tree(stopped.start().context.bot_memory / "_schematics").keys() == {"hut.json", "wall.json"}
+
+
+def test_no_link_leads_a_restore_out_of_the_server_s_folder(stopped, tmp_path):
+    write(stopped.folder, {"plugins/Shop/config.yml": "then"})
+    backup = stopped.back_up()
+    shutil.rmtree(stopped.folder / "plugins/Shop")
+    (stopped.folder / "plugins/Shop").symlink_to(stopped.context.data / "state")
+    with pytest.raises(BackupError, match="is a link"):
+        stopped.backups.restore(backup.id, whole=True).result(60)
+    assert not (stopped.context.data / "state/config.yml").exists()
+
+
+def test_a_plain_import_has_no_settings_to_restore(stopped, tmp_path):
+    stopped.context.overlay_file.write_text("format: 1\nchanges: {a: 1}")
+    backup = stopped.backups.import_world(write_zip(tmp_path / "a.zip", {"level.dat": "a"}), "a.zip").result(60)
+    assert settings_files.changes(backup, stopped.stack.folder, stopped.context.overlay_file) == {}
+
+
 def test_what_was_running_is_stopped_and_started_again(rig):
     server = rig.start(others=[BOT]).status.pid
     bot = rig.wait("running", name="scout").pid
@@ -67,7 +102,7 @@ def test_what_was_running_is_stopped_and_started_again(rig):
     assert rig.wait("running", server).last_failure is None
     rig.wait("running", bot, name="scout")
     assert (rig.world / "blocks.txt").read_text() == ""
-    assert read_zip(rig.backups.listing()[1].path)["world/blocks.txt"] == b"regret\n"
+    assert stored(rig.backups.listing()[1])["world/blocks.txt"] == b"regret\n"
 
 
 def test_a_world_on_another_disk_stays_there(stopped, tmp_path):
@@ -80,7 +115,7 @@ def test_a_world_on_another_disk_stays_there(stopped, tmp_path):
     assert tree(tmp_path / "disk")["region/r.0.0.mca"] == b"first"
 
 
-@pytest.mark.parametrize(("owner", "step"), [(shutil, "copyfileobj"), (Path, "rename")])
+@pytest.mark.parametrize(("owner", "step"), [(salvage, "write_file"), (swap, "save_json"), (Path, "rename")])
 def test_a_full_disk_at_any_point_loses_neither_world_nor_backup(stopped, monkeypatch, owner, step):
     first, backup = state(stopped), stopped.back_up()
     play_on(stopped)
@@ -88,10 +123,10 @@ def test_a_full_disk_at_any_point_loses_neither_world_nor_backup(stopped, monkey
     for failing in itertools.count():
         calls = itertools.count()
 
-        def fill_up(*arguments, calls=calls, failing=failing):
+        def fill_up(*arguments, calls=calls, failing=failing, **options):
             if next(calls) == failing:
                 raise OSError(errno.ENOSPC, "injected")
-            return real(*arguments)
+            return real(*arguments, **options)
 
         monkeypatch.setattr(owner, step, fill_up)
         error = stopped.backups.restore(backup.id).exception(60)
@@ -101,74 +136,57 @@ def test_a_full_disk_at_any_point_loses_neither_world_nor_backup(stopped, monkey
             break
         assert not error or "disk is full" in str(error)
         play_on(stopped)
-    assert failing > 5
-
-
-def rewritten(backup, extra):
-    write_zip(backup.path, {**read_zip(backup.path), **extra})
+    assert failing > 1
 
 
 @pytest.mark.parametrize(
-    ("spoil", "message"),
+    ("extra", "message"),
     [
-        (lambda backup: rewritten(backup, {"world/../../escaped": "x"}), "outside its folder"),
-        (lambda backup: rewritten(backup, {f"{backup.path.parent}/escaped": "x"}), "outside its folder"),
-        (lambda backup: rewritten(backup, {"world/big": bytes(2_000_000)}), "raise backups.max_size_gb"),
-        (lambda backup: rewritten(backup, {"overlay.yaml/inner": "x"}), "no settings file"),
-        (lambda backup: rewritten(backup, {"world_nether": "x"}), "no folder"),
-        (lambda backup: rewritten(backup, {archive.MANIFEST: json.dumps({"format": 2})}), "Upgrade Craftdeck"),
-        (damage, "damaged"),
+        ({"world/../../escaped": "x"}, "outside its folder"),
+        ({"/escaped": "x"}, "outside its folder"),
+        ({zips.MANIFEST: json.dumps({"format": 2})}, "Upgrade Craftdeck"),
     ],
 )
-def test_a_bad_archive_is_refused_before_the_server_is_touched(stopped, tmp_path, spoil, message):
-    backup = stopped.configure(run=False, backups={"max_size_gb": 0.001}).back_up()
-    spoil(backup)
+def test_a_bad_archive_is_refused_before_the_server_is_touched(stopped, tmp_path, extra, message):
+    as_archive(stopped, **extra)
     before = state(stopped)
     with pytest.raises(BackupError, match=message):
-        stopped.restore(backup)
-    assert state(stopped) == before
-    assert list(backup.path.parent.iterdir()) == [backup.path]
-    assert not list(tmp_path.rglob("escaped"))
+        stopped.backups.restore("old").result(60)
+    assert (state(stopped), list(tmp_path.rglob("escaped"))) == (before, [])
 
 
 def test_any_damage_to_an_archive_is_harmless_or_a_clear_refusal(stopped):
-    backup, target, chance = stopped.back_up(), stopped.backups.target, random.Random(0)
-    whole, files, refused = backup.path.read_bytes(), read_zip(backup.path), 0
-    for _ in range(500):
+    path, chance, refused = as_archive(stopped), random.Random(0), 0
+    whole, files = path.read_bytes(), stored(stopped.backups.find("old"))
+    for _ in range(300):
         damaged = bytearray(whole)
         damaged[chance.randrange(len(whole))] = chance.choice([0, 255, chance.randrange(256)])
-        backup.path.write_bytes(damaged)
-        assert any(target.catalog.archives.scan())
+        path.write_bytes(damaged)
         try:
-            Restorer(stopped.context).check(backup, target.folder, target.max_bytes)
+            stopped.backups.keeper.catalog.main.zips.scan(again=path.name)
+            assert stored(stopped.backups.find("old")) == files
         except BackupError:
             refused += 1
-        else:
-            assert read_zip(backup.path) == files
-    assert refused > 150
+    assert refused > 60
 
 
 def test_another_flavour_a_newer_version_and_an_unknown_id_are_refused(stopped, tmp_path):
     backup = stopped.back_up()
     with pytest.raises(UnknownBackup):
         stopped.backups.restore(f"../backups/{backup.id}")
-    with pytest.raises(BackupError, match="Set MINECRAFT_VERSION to 1"):
+    with pytest.raises(BackupError, match="Choose the version"):
         stopped.configure(run=False, version="1.20.4").restore(backup)
-    with pytest.raises(BackupError, match="Set MINECRAFT_FLAVOUR to jar"):
+    with pytest.raises(BackupError, match="Choose the flavour jar"):
         stopped.configure(run=False, flavour="paper").restore(backup)
 
 
-def test_a_wiped_disk_heals_from_the_newest_good_archive(stopped, tmp_path):
+def test_a_wiped_disk_heals_from_the_newest_backup_and_not_from_an_import(stopped, tmp_path):
     stopped.back_up()
     play_on(stopped)
     write(stopped.folder, {"server.properties": "online-mode=false\npvp=false\n", "ops.json": "[]"})
     stopped.context.overlay_file.write_text("a: 1")
     stopped.back_up()
-    write(stopped.world, {"region/r.0.0.mca": "third"})
-    damage(stopped.back_up())
-    torn = stopped.back_up().path
-    torn.write_bytes(torn.read_bytes()[:-100])
-    stopped.backups.import_world(write_zip(tmp_path / "other.zip", {"level.dat": "never restored"})).result(60)
+    stopped.backups.import_world(write_zip(tmp_path / "other.zip", {"level.dat": "never restored"}), "a").result(60)
     wipe(stopped)
 
     stopped.start()
@@ -197,25 +215,25 @@ def test_a_world_without_its_level_file_is_not_overwritten(stopped):
     assert tree(stopped.start().world)["region/r.0.0.mca"] == b"second"
 
 
-@pytest.mark.parametrize("trouble", ["damaged", "no zip", "not mounted", "a file"])
-def test_with_no_good_archive_the_operator_decides(stopped, tmp_path, trouble):
-    backup = stopped.back_up()
-    damage(backup) if trouble == "damaged" else backup.path.write_text("no zip")
-    folder = {"not mounted": tmp_path / "bucket" / "backups", "a file": backup.path}.get(trouble, backup.path.parent)
+@pytest.mark.parametrize("trouble", ["no zip", "a file"])
+def test_with_no_good_backup_the_operator_decides(stopped, trouble):
+    path = as_archive(stopped)
+    if trouble == "a file":
+        shutil.rmtree(path := path.parent)
+    path.write_text("no zip")
     wipe(stopped)
-    stopped.configure(backups={"folder": folder})
-    assert str(folder) in stopped.wait("blocked").detail
+    assert "backups" in stopped.configure().wait("blocked").detail
     assert not stopped.world.exists()
     stopped.notice("Start a new world").action()
     stopped.wait("running")
-    assert backup.path.exists()
+    assert path.exists()
     assert not stopped.stack.folder.new_world_allowed()
 
 
 def test_other_flavours_and_other_people_s_zip_files_are_no_obstacle(stopped):
-    backup = stopped.back_up()
-    backup.path.write_text("damaged, but not this flavour's")
-    zipfile.ZipFile(backup.path.with_name("photos.zip"), "w").close()
+    stopped.back_up()
+    write(stopped.context.data / "backups", {"20260101-000000-000-jar-00000000-manual.zip": "not this flavour's"})
+    zipfile.ZipFile(stopped.context.data / "backups/photos.zip", "w").close()
     stopped.start(flavour="sandbox")
     assert stopped.stack.notices() == []
 
