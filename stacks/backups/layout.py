@@ -56,7 +56,8 @@ def is_world_name(name: str) -> bool:
 def unit_of(name: str) -> str:
     """What is replaced as one with it: a world, a bot's memory, or else the file alone."""
     parts = name.rstrip("/").split("/")
-    return "/".join(parts[: 1 if parts[0] in MAIN else 2 if parts[0] in (WORLDS, BOTS) else None])
+    is_memory = parts[0] == BOTS and lasting.of(name.rstrip("/")) is lasting.WORLD
+    return "/".join(parts[: 1 if parts[0] in MAIN else 2 if is_memory or parts[0] == WORLDS else None])
 
 
 def portable(name: str, data: bytes) -> bytes:

@@ -151,9 +151,10 @@ def restore(keeper: Keeper, backup: Backup, *, whole: bool, salvaging: bool, may
     """The worlds and the bots' memory, and with `whole` the plugins, mods and their data. No setting changes."""
     with changing(keeper, backup, f"Before restoring {backup.title}") as change:
         unpacking = Unpacking(keeper, backup, change.stage)
-        if backup.reason == "import" and not may_run:
-            importing.require_only_data(unpacking.files)
         units = unpacking.worlds()
+        if backup.reason == "import":
+            importing.require_only_data(() if may_run else unpacking.files)
+            units |= unpacking.missing(name for name in unpacking.files if name.startswith(BOTS))  # schematics
         if keeper.position.state.provisional:  # the blank world's server has none of the played one's plugins
             units |= unpacking.missing(name for name in unpacking.files if name.startswith(f"{FILES}/"))
         olders = keeper.catalog.before(backup)

@@ -38,6 +38,11 @@ class Safety:
     drilled_at: float | None = None  # when a second server last ran on a backup
 
     @property
+    def is_safe(self) -> bool:
+        is_stored = self.lasting and self.has_world and self.seconds_ago is not None
+        return is_stored and not (self.overdue or self.troubled or self.pending)
+
+    @property
     def text(self) -> str:
         if not self.lasting:
             return "Backups are on this disk only"

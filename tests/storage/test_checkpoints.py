@@ -14,7 +14,7 @@ from stacks.backups import anvil
 from storage import checkpoints, index, packs, retention
 from storage.capture import Found, Item, Source
 from storage.checkpoints import Checkpoint, Checkpoints
-from storage.errors import BackupError, Damaged, NoAnswer
+from storage.errors import BackupError, Damaged, NoAnswer, StoreError
 from storage.lineage import Stamp, heads
 from storage.store import Store
 from tests.support import regions
@@ -25,7 +25,7 @@ class Folder:
         self.path, self.chance, self.stamp, self.last = tmp_path / "world", random.Random(0), Stamp(), None
         self.region = self.path / "r.0.0.mca"
         self.guard = SimpleNamespace(tenure=0, settled=True)
-        self.engine = Checkpoints(Store(tmp_path / "store"), self.guard)
+        self.engine = Checkpoints(Store(tmp_path / "store"), self.guard, tmp_path / "journal")
         self.source = Source(self.listing, tmp_path, anvil.cut, lambda name: name.endswith(".mca"))
         regions.write_region(self.chance, self.region, 200)
 
@@ -39,15 +39,26 @@ class Folder:
         with self.engine.draft(self.source, self.last) as draft:
             meanwhile()
             draft.capture.finish()
-            if draft.is_needed:
+            if any(draft.capture.changes()):
                 self.stamp = self.stamp.next("test", 60)
                 outline = Checkpoint(stamp=self.stamp, health="good", created=datetime.now(UTC))
                 self.last = self.engine.commit(draft, outline)
         return self.last
 
+    def restarted(self):
+        fresh = Checkpoints(Store(self.engine.store.location), self.guard, self.path.with_name("journal"))
+        fresh.records.scan()
+        return fresh
+
+    def prune(self, keep=None):
+        listed = self.engine.survey()
+        for old in self.engine.known[keep:] if keep else ():
+            self.engine.delete(old)
+        self.engine.sweep(listed, 0)
+
     def stored(self):
-        fresh = Checkpoints(self.engine.store, self.guard)
-        newest = fresh.scan()[0]
+        fresh = self.restarted()
+        newest = fresh.known[0]
         return {name: b"".join(content) for name, content in fresh.read(newest, fresh.files(newest))}
 
     def on_disk(self):
@@ -75,7 +86,7 @@ def test_only_changed_chunks_are_stored_and_all_comes_back(folder, when):
     if when != "during the pause":
         folder.change(3, 150)
     if when == "after a restart":
-        folder.engine = Checkpoints(folder.engine.store, folder.guard)
+        folder.engine = folder.restarted()
     second = folder.take(lambda: when == "during the pause" and folder.change(3, 150))
     assert 4096 < second.added < 0.03 * first.added
     assert folder.stored() == folder.on_disk()
@@ -120,26 +131,50 @@ def test_a_long_life_leaves_few_packs_and_little_waste(folder):
     for number in range(150):
         folder.change(number)
         folder.take()
-        folder.engine.prune(lambda found: found[1:])
+        folder.prune(keep=1)
     assert len(folder.packs()) < 40
     assert sum(entry.size for entry in folder.packs().values()) < 2 * folder.region.stat().st_size
     assert folder.stored() == folder.on_disk()
 
 
-@pytest.mark.parametrize("doubt", ["a later format", "a record vanished", "the lease is young"])
-def test_pruning_stops_when_anything_is_in_doubt(folder, doubt):
-    first = folder.take()
-    folder.change(1)
+def test_no_pack_is_freed_while_the_lease_is_young(folder):
     folder.take()
-    store, before = folder.engine.store, folder.packs().keys()
-    folder.engine.scan()
-    if doubt == "a later format":
-        store.write(f"{checkpoints.FOLDER}/checkpoint-9-x.json.gz", zlib.compress(b'{"format": 2}', wbits=31))
-    elif doubt == "a record vanished":
-        store.delete(first.path)
-    folder.guard.settled = doubt != "the lease is young"
-    folder.engine.prune(lambda found: found)
+    folder.change(*range(200))
+    folder.take()
+    before, folder.guard.settled = folder.packs().keys(), False
+    folder.prune(keep=1)
     assert folder.packs().keys() == before
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "a pack is lost"])
+def test_an_interrupted_checkpoint_goes_on_from_the_packs_that_it_stored(folder, monkeypatch, meanwhile):
+    def failing_at_last(store, name, data):
+        if len(folder.packs()) == 6:
+            raise StoreError("The connection was reset.")
+        write(store, name, data)
+
+    write = Store.write
+    monkeypatch.setattr(packs, "PACK_BYTES", 200_000)
+    with monkeypatch.context() as patch, pytest.raises(StoreError):
+        patch.setattr(Store, "write", failing_at_last)
+        folder.take()
+    if meanwhile == "a pack is lost":
+        folder.engine.store.delete(f"{packs.FOLDER}/{min(folder.packs())}")
+    earlier, folder.engine = folder.packs().keys(), folder.restarted()
+    assert len(earlier) >= 5 and earlier <= folder.take().packs.keys() == folder.packs().keys()
+    assert folder.stored() == folder.on_disk()
+
+
+def test_a_part_of_the_list_and_of_a_file_is_read_alone(folder, monkeypatch):
+    for number in range(300):
+        (folder.path / f"{number}.txt").write_text(str(number))
+    checkpoint, read, sizes = folder.take(), Store.read, []
+    monkeypatch.setattr(Store, "read", lambda *given: (sizes.append(len(data := read(*given))), data)[1])
+    assert sorted(folder.engine.files(checkpoint, "29")) == ["29.txt", *(f"29{digit}.txt" for digit in range(10))]
+    [item] = folder.engine.files(checkpoint, "r.").values()
+    spans, data = [(0, 10), (8000, 30_000), (item.size - 1, item.size)], folder.region.read_bytes()
+    assert folder.engine.spans(checkpoint, item, spans) == [data[start:end] for start, end in spans]
+    assert sum(sizes) < checkpoint.added / 20
 
 
 def test_packs_that_arrive_before_their_records_are_kept_for_a_while(folder):
@@ -147,43 +182,45 @@ def test_packs_that_arrive_before_their_records_are_kept_for_a_while(folder):
     store.clock = lambda: now[0]
     store.write(f"{packs.FOLDER}/early", b"of a bucket that is being copied here")
     for now[0] in (0, 2 * checkpoints.ORPHAN_SECONDS):
-        folder.engine.prune(lambda _: ())
+        folder.prune()
     folder.take()
     for _ in range(2):
         assert "early" in folder.packs()
-        folder.engine.prune(lambda _: ())
+        folder.prune()
         now[0] += checkpoints.ORPHAN_SECONDS + 1
     assert "early" not in folder.packs()
 
 
-def test_a_record_that_hangs_hides_no_other_for_long(folder):
+def test_a_record_that_hangs_hides_no_other_for_long(folder, monkeypatch):
     for slot in range(3):
         folder.change(slot)
         folder.take()
-    fresh, tried = Checkpoints(Store(folder.engine.store.location), folder.guard), []
-    hanging, read = f"{checkpoints.FOLDER}/{next(iter(fresh.store.list(checkpoints.FOLDER)))}", fresh.store.read
+    hanging, read, tried = folder.engine.known[-1].path, Store.read, []
 
-    def hang(name):
+    def hang(store, name):
         tried.append(name)
         if name == hanging:
             raise NoAnswer(name)
-        return read(name)
+        return read(store, name)
 
-    fresh.store.read = hang
-    assert (fresh.scan(), tried) == ([], [hanging])
-    assert (len(fresh.scan()), len(fresh.unreadable)) == (2, 1)
+    monkeypatch.setattr(packs, "READERS", 100)  # so few are then read one after the other
+    monkeypatch.setattr(Store, "read", hang)
+    fresh = folder.restarted()
+    assert (fresh.known, tried) == ([], [hanging])
+    fresh.records.scan()
+    assert (len(fresh.known), len(fresh.records.unreadable)) == (2, 1)
 
 
 def test_a_checkpoint_whose_lease_lapsed_leaves_nothing(folder):
     with pytest.raises(BackupError, match="lapsed"):
         folder.take(lambda: setattr(folder.guard, "tenure", 1))
-    assert (folder.engine.scan(), folder.packs()) == ([], {})
+    assert (folder.restarted().known, folder.packs()) == ([], {})
 
 
 @pytest.mark.parametrize("name", ["../outside", "/outside", "world/../../outside", "world//a", ""])
 def test_a_name_that_leaves_its_folder_is_refused(name):
     with pytest.raises(Damaged):
-        list(index.decode(*index.encode({name: Item(b"")})))
+        list(index.decode(next(index.encode({name: Item(b"")}))[1]))
 
 
 def test_a_month_of_checkpoints_thins_out_with_age():

@@ -3,6 +3,7 @@
 Only the bucket, the clock and the game are made up. A world is a list of moves, so a restored one shows what was lost.
 """
 
+import contextlib
 import random
 from collections import Counter
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from stacks.backups.backup import whole
 from storage import checkpoints, lease, lineage, packs, retention
 from storage.capture import Found, Source
 from storage.checkpoints import Checkpoint, Checkpoints
@@ -18,14 +20,16 @@ from storage.lease import Lease
 from storage.lineage import Stamp
 from storage.store import MOUNT_LAG_SECONDS, Store
 
-FAULTS = 10_000
+FAULTS = 15_000
 FAULTS_IN_A_RUN = 40
+NO_JOURNAL = Path("/dev/null/journal")  # no pack here is full, so none is noted
 
 
 @pytest.fixture(autouse=True)
 def small_scale(monkeypatch):
     monkeypatch.setattr(checkpoints, "ORPHAN_SECONDS", 0)  # so that the lease alone must protect a pack
-    monkeypatch.setattr(packs, "_READERS", 1 << 30)  # so that a seed always gives the same run
+    monkeypatch.setattr(packs, "READERS", 1 << 30)  # so that a seed always gives the same run
+    monkeypatch.setattr(packs, "PAUSES", (0, 0, 0))
 
 
 class Killed(BaseException):
@@ -75,15 +79,26 @@ class View:
 
     def cat_file(self, path, start=None, end=None):
         self.disturb()
-        if (data := self.bucket.seen_by(self.panel, path)) is None:
+        if (data := self.bucket.seen_by(self.panel, path)) is None or self.lies("false 404", path):
             raise FileNotFoundError(path)
-        return data[start:end]
+        return self.flipped(data[start:end]) if self.lies("bit flipped on the way back", path) else data[start:end]
 
     def pipe_file(self, path, data, mode):
         self.disturb(lambda part: self.bucket.change(self.panel, path, data[: int(len(data) * part)]))
         if mode == "create" and self.bucket.seen_by(None, path) is not None:
             raise FileExistsError(path)
-        self.bucket.change(self.panel, path, data)
+        is_flipped = self.lies("bit flipped on the way there", path)
+        self.bucket.change(self.panel, path, self.flipped(data) if is_flipped else data)
+
+    def lies(self, fault, path):
+        model = self.bucket.model
+        lies = self.panel and not model.calm and lease.FOLDER not in path and model.chance.random() < 0.03
+        model.faults[fault] += bool(lies)
+        return lies
+
+    def flipped(self, data):
+        at = self.bucket.model.chance.randrange(len(data) or 1)
+        return data and data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
 
     def rm_file(self, path):
         self.disturb(lambda part: self.bucket.change(self.panel, path, None))
@@ -109,7 +124,7 @@ class Panel:
         model.faults["wrong clock"] += bool(self.clock_error)
         self.store = model.store(View(model.bucket, self))
         self.lease = Lease(self.store, self.writer)
-        self.engine = Checkpoints(self.store, self.lease)
+        self.engine = Checkpoints(self.store, self.lease, NO_JOURNAL)
         self.last = []
 
     def live_on(self):
@@ -122,18 +137,33 @@ class Panel:
         return self.checkpoint() if self.lease.tenure is not None and self.model.chance.random() < 0.3 else None
 
     def heal(self):
-        for checkpoint in lineage.best_first(self.engine.scan()):
+        self.engine.records.scan()
+        if self.is_in_doubt():
+            return
+        for checkpoint in lineage.best_first(self.engine.known):
             try:
                 self.disk.moves = moves_in(self.engine, checkpoint)
             except Damaged:
+                self.model.passed_over(checkpoint)
                 continue
             self.disk.position, self.disk.health = checkpoint.stamp, checkpoint.health
             return
-        if not self.engine.unreadable:
+        if not self.engine.known:
             self.disk.moves, self.disk.position = [], Stamp(born=self.model.now + self.clock_error)
 
+    def is_in_doubt(self):
+        return any(not isinstance(why, Damaged) for why in self.engine.records.unreadable.values())
+
+    def verify(self):
+        """As the daily reading does, and the backup that follows it."""
+        for checkpoint in [each for each in self.engine.known if self.disk.position.follows(each.stamp)][:1]:
+            with contextlib.suppress(Damaged):
+                sum(self.engine.read_back(checkpoint))
+        self.checkpoint()
+
     def checkpoint(self):
-        disk, known = self.disk, self.engine.scan()
+        self.engine.survey()
+        disk, known = self.disk, self.engine.known
         parent = next((each for each in known if disk.position.follows(each.stamp)), None)
         files = {str(at): repr(disk.moves[at : at + 25]).encode() for at in range(0, len(disk.moves), 25)}
         source = Source(lambda: {name: Found(data, data, len(data)) for name, data in files.items()}, Path())
@@ -145,12 +175,18 @@ class Panel:
             taken = self.engine.commit(draft, Checkpoint(stamp=disk.position, health=disk.health, created=created))
         self.last = [taken.path]
         self.model.acknowledge(taken, disk.moves)
-        self.engine.prune(lambda found: retention.expired(found, disk.position, lambda some: some[:2]))
+        tenure, listed = self.lease.tenure, self.engine.survey()
+        if tenure is not None and not self.is_in_doubt():
+            for is_whole in (True, False):
+                found = [each for each in self.engine.known if is_whole != bool(self.engine.lost_packs(each))]
+                for old in retention.expired(found, disk.position, lambda some: some[:2]):
+                    self.engine.delete(old)
+            self.engine.sweep(listed, tenure)
 
 
 def moves_in(engine, checkpoint):
     files = engine.files(checkpoint)
-    parts = {int(name): b"".join(content) for name, content in engine.read(checkpoint, files)}
+    parts = {int(name): b"".join(whole(name, content)) for name, content in engine.read(checkpoint, files)}
     return [int(move) for _, part in sorted(parts.items()) for move in part.strip(b"[]").split(b",")]
 
 
@@ -159,7 +195,7 @@ class Model:
         self.chance = random.Random(seed)
         self.now, self.number, self.faults = 2e9, 0, Counter()
         self.bucket = Bucket(self, self.chance.choice([0, MOUNT_LAG_SECONDS]))
-        self.judge = Checkpoints(self.store(View(self.bucket)), None)
+        self.judge = Checkpoints(self.store(View(self.bucket)), None, NO_JOURNAL)
         self.panels = [Panel(self, Disk())]
         self.heads = {"any": [], "good": []}  # acknowledged checkpoints that no later one of that kind follows
         self.acknowledged = self.calm = self.checked = 0
@@ -216,7 +252,7 @@ class Model:
 
     def befall(self):
         panel = self.chance.choice(self.panels)
-        fault = self.chance.choice(["second panel", "stop", "damage", None, None, None])
+        fault = self.chance.choice(["second panel", "stop", "damage", "rot", None, None])
         if fault == "second panel" and len(self.panels) < 2:
             self.panels.append(Panel(self, Disk()))
         elif fault == "stop":
@@ -225,9 +261,32 @@ class Model:
                 self.replace(panel)
         elif fault == "damage" and panel.disk.moves:
             panel.disk.health = "untried" if panel.disk.health == "damaged" else "damaged"
-        else:
+        elif fault != "rot" or not self.rot(panel):
             return
         self.faults[fault] += 1
+
+    def rot(self, panel):
+        """One object of the only panel's newest checkpoint is damaged or lost, and it reads that back in time."""
+        newest = panel.engine.known[:1]
+        is_alone = all(len(heads) == 1 and panel.disk.position.follows(heads[0][0].stamp) for heads in self.heads.values())
+        if panel.lease.tenure is None or panel.disk.health != "good" or not is_alone or [newest[0].path] != panel.last:
+            return False
+        name = self.chance.choice([newest[0].path, *(f"{packs.FOLDER}/{name}" for name in sorted(newest[0].packs))])
+        view = View(self.bucket)
+        if (data := self.bucket.seen_by(None, f"bucket/{name}")) is None:
+            return False
+        self.bucket.changes[f"bucket/{name}"] = [(0, None, self.chance.choice([view.flipped(data), None]))]
+        self.calm += 1
+        panel.verify()
+        self.calm -= 1
+        self.check()
+        return True
+
+    def passed_over(self, checkpoint):
+        """A store that shows all at once gives no reason to pass over one that is whole."""
+        if not self.bucket.lag:
+            with pytest.raises(BackupError):
+                moves_in(self.judge, checkpoint)
 
     def acknowledge(self, checkpoint, moves):
         self.acknowledged += 1
@@ -237,7 +296,8 @@ class Model:
 
     def check(self):
         """Each acknowledged checkpoint is still there, or one that holds all its moves; likewise among the good."""
-        stored, self.checked = self.judge.scan(), self.bucket.stored
+        self.judge.records.scan()
+        stored, self.checked = self.judge.known, self.bucket.stored
         for kind, heads in self.heads.items():
             for at, (acknowledged, moves) in enumerate(heads):
                 heirs = [
@@ -271,9 +331,9 @@ class Model:
         assert sum(panel.lease.tenure is not None for panel in self.panels) == 1
         assert self.acknowledged > before
         self.check()
-        needed = {name for each in self.judge.scan() for name in each.packs}
+        needed = {name for each in self.judge.known for name in each.packs}
         assert self.judge.store.list(packs.FOLDER).keys() <= needed
-        assert len(self.judge.store.list(checkpoints.FOLDER)) == len(self.judge.known) < self.acknowledged
+        assert len(self.judge.known) < self.acknowledged
 
 
 @pytest.mark.slow
@@ -293,10 +353,12 @@ def test_no_fault_loses_an_acknowledged_checkpoint_or_the_newest_known_good():
     ("owner", "name", "careless"),
     [
         (Checkpoints, "_require_tenure", lambda *_: None),
+        (packs, "write_and_read_back", lambda store, name, data: store.write(name, data)),
+        (Checkpoints, "read_back", lambda *_: ()),
         (retention, "expired", lambda found, position, _: [each for each in found if position.follows(each.stamp)][2:]),
         (retention, "expired", lambda found, *_: [each for each in found if each.health == "good"][2:]),
     ],
-    ids=["ignoring the lease", "forgetting the known good", "forgetting the lineage"],
+    ids=["ignoring the lease", "not reading what it wrote", "not verifying", "forgetting the known good", "forgetting the lineage"],
 )
 def test_the_model_notices_a_careless_policy(monkeypatch, owner, name, careless):
     monkeypatch.setattr(owner, name, careless)

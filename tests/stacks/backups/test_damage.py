@@ -61,7 +61,9 @@ def test_any_one_damaged_object_is_found_and_mended(container, bucket, tmp_path,
             wait_for(lambda: all(zipfile.is_zipfile(each) for each in bucket.glob("*.zip")))
 
 
-def test_a_flipped_bit_in_a_shared_pack_is_found_unasked_and_a_wipe_loses_nothing(played, container, bucket, monkeypatch):
+def test_a_flipped_bit_in_a_shared_pack_is_found_unasked_and_a_wipe_loses_nothing(
+    played, container, bucket, monkeypatch
+):
     flip_in(bucket, played.second, REGION, 20)
     monkeypatch.setattr(routine, "VERIFY_SECONDS", 0.5)
     wait_for(lambda: "It is stored again from this disk" in played.events())

@@ -5,9 +5,9 @@ import tarfile
 import zipfile
 
 import pytest
-from stacks.backups.archive import BackupError
+from storage.errors import BackupError
 
-from stacks.backups import archive
+from tests.stacks.backups.conftest import stored
 from tests.stacks.minecraft.rig import level_dat, read_zip, tree, write, write_zip
 
 pytestmark = pytest.mark.slow
@@ -106,7 +106,9 @@ def test_a_hosts_tar_file_is_taken_unless_it_is_cut_short(stopped, tmp_path):
 
 def test_a_downloaded_backup_keeps_its_id_and_memory_even_if_zipped_again(stopped, take_in):
     backup = stopped.back_up()
-    imported = take_in({f"backup/{name}": content for name, content in read_zip(io.BytesIO(b"".join(backup.download()))).items()})
+    imported = take_in(
+        {f"backup/{name}": content for name, content in read_zip(io.BytesIO(b"".join(backup.download()))).items()}
+    )
     assert imported.manifest.world_id == backup.manifest.world_id
     assert stored(imported)["bots/scout/memory.json"] == b"first"
 
@@ -125,7 +127,9 @@ def test_the_sandbox_refuses_a_real_world(stopped, take_in, version):
     assert not stopped.world.exists()
 
 
-@pytest.mark.parametrize("name", ["world/Evil.jar", "bots/scout/x.pkl", "bots/v/ckpt/skill/skills.json", "worlds/a/b.JAR"])
+@pytest.mark.parametrize(
+    "name", ["world/Evil.jar", "bots/scout/x.pkl", "bots/v/ckpt/skill/skills.json", "worlds/a/b.JAR"]
+)
 def test_what_could_run_needs_the_right_to_install(stopped, take_in, name):
     files = {**read_zip(io.BytesIO(b"".join(stopped.back_up().download()))), "worlds/a/level.dat": "", name: "code"}
     with pytest.raises(BackupError, match="PANEL_INSTALLS"):

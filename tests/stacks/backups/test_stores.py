@@ -61,7 +61,7 @@ def test_a_store_that_hangs_is_named_and_holds_up_neither_a_restart_nor_the_shut
     rig, answer = container(at_shutdown=True).start().until_safe(), threading.Event()
     rig.storage.store.deadline = 0.3
     for method in ("ls", "pipe_file"):
-        monkeypatch.setattr(store._Folder, method, lambda *_, **__: answer.wait())
+        monkeypatch.setattr(store.Folder, method, lambda *_, **__: answer.wait())
     try:
         assert "it does not answer" in rig.build("tower").says(str(bucket))
         rig.says("A wipe of the disk would now lose")

@@ -179,7 +179,9 @@ def test_backups_are_on_with_no_store_and_no_schedule(rig):
     ("folder", "in_space", "lasts"),
     [(None, True, False), ("elsewhere", True, False), ("bucket/a", True, True), ("data/mine", False, False)],
 )
-def test_a_store_that_would_go_with_the_world_is_not_called_safe(context, tmp_path, monkeypatch, folder, in_space, lasts):
+def test_a_store_that_would_be_wiped_too_is_not_called_safe(
+    context, tmp_path, monkeypatch, folder, in_space, lasts
+):
     mounts = [type("Mount", (), {"mountpoint": path, "fstype": "fuse"}) for path in ("/", str(tmp_path / "bucket"))]
     monkeypatch.setattr("psutil.disk_partitions", lambda all: mounts)
     rig = Rig(replace(context, in_space=in_space, storage=Storage(folder and tmp_path / folder))).configure(run=False)

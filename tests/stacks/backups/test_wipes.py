@@ -205,5 +205,3 @@ def test_a_world_put_there_by_hand_is_left_alone(container):
     write(rig.world, {"level.dat": "theirs", "blocks.txt": "castle\n"})
     rig.supervisor.start("minecraft")
     assert rig.wait("running") and rig.built() == ["castle"]
-
-
