@@ -127,7 +127,8 @@ class Keeper:
             require_rest()
             idle = bool(running and reason == "automatic" and self.saver.is_idle(running))
             version = (running and running.version) or world.version_of(main) or self.folder.pinned_version()
-            world_id, unrecorded = world.identify(main, version), position.state.unrecorded
+            health, unrecorded = position.health(), position.state.unrecorded  # before the marker is touched
+            world_id = world.identify(main, version)
             with self.saver.paused(running) if running and not idle else contextlib.nullcontext():
                 draft.capture.finish()
             require_rest()
@@ -137,7 +138,7 @@ class Keeper:
                 version=version,
                 created=datetime.now(UTC),
                 reason=reason,
-                health=position.health(),
+                health=position.health() if running else health,
                 label=label and label[:300],
                 folder=main.name,
                 ticks=world.ticks_of(main),

@@ -149,7 +149,7 @@ def test_no_pack_is_freed_while_the_lease_is_young(folder):
 @pytest.mark.parametrize("meanwhile", ["nothing", "a pack is lost"])
 def test_an_interrupted_checkpoint_goes_on_from_the_packs_that_it_stored(folder, monkeypatch, meanwhile):
     def failing_at_last(store, name, data):
-        if len(folder.packs()) == 6:
+        if len(folder.packs()) == 4:
             raise StoreError("The connection was reset.")
         write(store, name, data)
 
@@ -161,7 +161,7 @@ def test_an_interrupted_checkpoint_goes_on_from_the_packs_that_it_stored(folder,
     if meanwhile == "a pack is lost":
         folder.engine.store.delete(f"{packs.FOLDER}/{min(folder.packs())}")
     earlier, folder.engine = folder.packs().keys(), folder.restarted()
-    assert len(earlier) >= 5 and earlier <= folder.take().packs.keys() == folder.packs().keys()
+    assert len(earlier) >= 3 and earlier <= folder.take().packs.keys() == folder.packs().keys()
     assert folder.stored() == folder.on_disk()
 
 

@@ -13,6 +13,7 @@ from storage.lease import Lease
 from storage.store import Store
 from tests.stacks.backups.conftest import flip, flip_in, stored
 from tests.stacks.minecraft.rig import tree, write
+from tests.support import regions
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -83,7 +84,8 @@ def test_a_restore_and_its_undo_work_in_spite_of_a_flipped_bit(played, bucket):
 
 
 def test_a_backup_that_cannot_be_mended_is_refused_until_the_owner_takes_what_is_left(played, bucket):
-    flip_in(bucket, played.first, REGION, 1)  # the chunk that has changed since
+    flip_in(bucket, played.first, REGION, 1)
+    regions.write_region(played.chance, played.region, 3)  # so that the disk has that chunk no longer
     before = tree(played.world)
     with pytest.raises(BackupError, match="cannot be read whole. Nothing was changed"):
         played.restore(played.first)

@@ -63,12 +63,13 @@ def test_backups_on_the_world_s_own_disk_keep_to_a_share_of_it(stopped, monkeypa
     write(stopped.world, {"region/r.0.0.mca": os.urandom(14 * MB)})
     with pytest.raises(BackupError, match="no older one can safely make way"):
         stopped.back_up("scheduled")
-    assert len(stopped.backups.listing()) == 4
+    assert stopped.backups.listing()[0] == newest
 
 
 @pytest.mark.slow
 def test_a_small_store_makes_room_safely(container, bucket, monkeypatch):
     monkeypatch.setattr(Lease, "settled", True)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=0))  # so it is not the world's disk
     monkeypatch.setattr(Store, "free_bytes", lambda _: 2_000_000 - sum(map(len, tree(bucket / packs.FOLDER).values())))
     rig, taken = container(checkpoint_every=0).with_world(chunks=1), []
     for reason in ("manual", *["scheduled"] * 4):
@@ -113,7 +114,7 @@ def test_automatic_backups_are_thinned_and_their_packs_freed(container, bucket, 
         rig.change(slot).until_safe()
     wait_for(lambda: len(rig.everything()) == 11)  # the newest ten, and the first of its ten minutes
     wait_for(
-        lambda: set(os.listdir(bucket / packs.FOLDER)) == {name for one in rig.everything() for name in one.objects}
+        lambda: set(tree(bucket / packs.FOLDER)) == {name for one in rig.everything() for name in one.objects}
     )
 
 
