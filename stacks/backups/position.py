@@ -127,9 +127,9 @@ class Position:
                 self.update(loads=True)
             self._seen_seconds, self._seen_reports = seconds, len(reports)
             # A server that outlives its world's folder saves a stub there, which must not pass for the world.
-            is_unmarked = self._marked == session.world and not (session.world / world.MARKER_FILE).exists()
-            if is_unmarked and _is_its_own(session):
-                self.update(deleted=str(session.world))
+            if self._marked == session.world:
+                is_stub = not (session.world / world.MARKER_FILE).exists() and _is_its_own(session)
+                self.update(deleted=str(session.world) if is_stub else None)
 
     def was_deleted(self) -> bool:
         self.observe()

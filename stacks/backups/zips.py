@@ -66,6 +66,7 @@ def zipped(backup: Backup, manifest: Manifest) -> Iterable[bytes]:
             for name, size, parts in members()
         ),
         chunk_size=MB,
+        extended_timestamps=False,  # they end in 2038, and a clock may be wrong
     )
 
 

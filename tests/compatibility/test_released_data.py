@@ -1,4 +1,4 @@
-"""A real panel on a data folder and on archives that the released commit made, asked as its scripts ask."""
+"""A real panel on a data folder and on archives that the released commits made, asked as its scripts ask."""
 
 import io
 import json
@@ -7,7 +7,9 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from panel.api import backup_commands
 from tests.support.game import SKY, blocks_at
 from tests.support.panel import Panel
 from tests.support.waiting import wait_for
@@ -116,3 +118,52 @@ def test_a_wiped_disk_comes_back_from_the_released_archives_alone(tmp_path, star
     panel.wait_for_state("scout", "running", timeout=300)
     wait_for(lambda: panel.status("scout")["player"]["goal"], what="the goal in the archive's settings")
     assert_all_came_back(panel)
+
+
+SECOND = Path(__file__).parent / "c8cfcb0"
+BLOCKS = {"manual.zip": "gold_block", "import.zip": "gold_block", "checkpoint-8": "diamond_block"}
+
+
+def stored_ids(flavour):
+    """What c8cfcb0 listed. The Paper world's checkpoints are the first three."""
+    archives = [path.name for path in (SECOND / "store").glob(f"*-{flavour}-*.zip")]
+    records = [path.name for path in (SECOND / "store/craftdeck/checkpoints").iterdir()]
+    ours = [name for name in records if (int(name.split("-")[1]) <= 3) == (flavour == "paper")]
+    return [name.removesuffix(".zip").removesuffix(".json.gz") for name in (*archives, *ours)]
+
+
+@pytest.mark.parametrize("disk", ["kept", "wiped"])
+def test_the_second_release_s_store_opens_whole_and_every_backup_restores(tmp_path, disk):
+    bucket = shutil.copytree(SECOND / "store", tmp_path / "bucket")
+    panel = Panel(tmp_path / "panel", (SECOND / "craftdeck.yaml").read_text(), env={**PASSWORD, "BACKUP_DIR": bucket})
+    if disk == "kept":
+        record = shutil.copytree(SECOND / "data", panel.data) / "state/choices.json"
+        record.write_text(record.read_text().replace("/bucket", str(bucket)))
+    with panel:
+        panel.wait_for_state("scout", "running", timeout=300)
+        assert blocks_at(panel, [MARKER]) == ["iron_block"]
+        assert (panel.status("scout")["player"]["goal"], panel.status("idle")["wanted"]) == ("8 torch", False)
+        assert "second release" in (panel.data / "servers/sandbox/server.properties").read_text()
+        assert all((panel.data / "bots" / name).exists() for name in ("_schematics/wall.json", "scout/map/0_0.json.gz"))
+        listed = {each["id"] for path in ("/backups", "/backups/checkpoints") for each in panel.get(path).json()}
+        assert listed >= {*stored_ids("sandbox"), *stored_ids("paper")}
+        for name in (*stored_ids("sandbox"), *stored_ids("paper")):
+            with zipfile.ZipFile(io.BytesIO(panel.get(f"/backups/{name}/download").content)) as download:
+                assert (download.testzip(), "world/level.dat" in download.namelist()) == (None, True)
+        panel.post("/scout/stop")
+        for name in stored_ids("sandbox") if disk == "wiped" else ():
+            finish(panel, panel.post(f"/backups/{name}/restore"))
+            if block := next((block for part, block in BLOCKS.items() if part in f"{name}.zip"), None):
+                panel.wait_for_state("minecraft", "running")
+                panel.wait_for_state("relay", "running")
+                assert blocks_at(panel, [MARKER]) == [block]
+
+
+@pytest.mark.parametrize("name", stored_ids("paper"))
+def test_the_second_release_s_paper_world_is_extracted_with_no_panel(tmp_path, name):
+    result = CliRunner().invoke(backup_commands.app, ["extract", str(SECOND / "store"), str(tmp_path), "--id", name])
+    assert (result.exit_code, (tmp_path / "world/level.dat").exists()) == (0, True), result.output
+    if name.startswith("checkpoint-3"):
+        then = SECOND / "data/servers/paper"
+        for path in ("world/blocks.txt", "plugins/Shop.jar", "plugins/Shop/config.yml", "creative/region/r.0.0.mca"):
+            assert (tmp_path / path).read_bytes() == (then / path).read_bytes()

@@ -45,14 +45,14 @@ def test_choices_outlive_a_restore_and_a_wipe_and_can_be_restored_apart(start_pa
     open_tab(page, panel, "Backups").on("dialog", lambda dialog: dialog.accept())
     expect(page.locator("#safety")).to_contain_text("Safe as of")
     page.get_by_role("button", name="Back up now").dblclick()
-    expect(page.locator("#backup-controls [role=status]")).to_contain_text("Backed up as")
+    expect(page.locator("#backup-controls [role=status]")).to_contain_text("Backed up")
     select_tab(page, "Options").get_by_label("Schedule name").fill("weekly")
     page.get_by_label("Interval or cron").fill("7d")
     page.get_by_role("button", name="Save schedule").click()
     wait_for(lambda: (panel.data / "overlay.yaml").exists())
     panel.post("/minecraft/console", json={"line": "ban Griefer"})
     wait_for(lambda: "Griefer" in stored_choices(bucket))
-    assert len(panel.get("/backups").json()) == 1
+    assert len(panel.get("/backups").json()) == 2
 
     finished(panel, panel.post(f"/backups/{yesterday}/restore"))
     assert "weekly" in overlay(panel)["schedules"]
@@ -70,8 +70,8 @@ def test_choices_outlive_a_restore_and_a_wipe_and_can_be_restored_apart(start_pa
     download = zipfile.ZipFile(io.BytesIO(panel.get(f"/backups/{yesterday}/download").content))
     assert (download.testzip(), "world/level.dat" in download.namelist()) == (None, True)
 
-    open_tab(page, panel, "Backups").get_by_role("button", name="Checkpoints").click()
-    page.locator(f'#checkpoint-list tr[title="{yesterday}"]').get_by_role("button", name="Settings…").click()
+    open_tab(page, panel, "Backups")
+    page.locator(f'#backup-list tr[title="{yesterday}"]').get_by_role("button", name="Settings…").click()
     expect(page.locator("#backup-controls pre")).to_contain_text("-    weekly:")
     assert "weekly" in overlay(panel)["schedules"]
     page.get_by_role("button", name="Restore these settings").click()
@@ -79,6 +79,6 @@ def test_choices_outlive_a_restore_and_a_wipe_and_can_be_restored_apart(start_pa
     assert panel.get("/status").json()["notices"] == []
 
     panel.stop()
-    shutil.rmtree(bucket / "craftdeck")
+    shutil.rmtree(bucket)
     (panel.data / "overlay.yaml").write_text("format: 1\nchanges: {backups: {keep: 1000")
     assert "No backup is pruned" in panel.start().get("/status").text

@@ -268,7 +268,9 @@ class Model:
     def rot(self, panel):
         """One object of the only panel's newest checkpoint is damaged or lost, and it reads that back in time."""
         newest = panel.engine.known[:1]
-        is_alone = all(len(heads) == 1 and panel.disk.position.follows(heads[0][0].stamp) for heads in self.heads.values())
+        is_alone = all(
+            len(heads) == 1 and panel.disk.position.follows(heads[0][0].stamp) for heads in self.heads.values()
+        )
         if panel.lease.tenure is None or panel.disk.health != "good" or not is_alone or [newest[0].path] != panel.last:
             return False
         name = self.chance.choice([newest[0].path, *(f"{packs.FOLDER}/{name}" for name in sorted(newest[0].packs))])
@@ -358,7 +360,13 @@ def test_no_fault_loses_an_acknowledged_checkpoint_or_the_newest_known_good():
         (retention, "expired", lambda found, position, _: [each for each in found if position.follows(each.stamp)][2:]),
         (retention, "expired", lambda found, *_: [each for each in found if each.health == "good"][2:]),
     ],
-    ids=["ignoring the lease", "not reading what it wrote", "not verifying", "forgetting the known good", "forgetting the lineage"],
+    ids=[
+        "ignoring the lease",
+        "not reading what it wrote",
+        "not verifying",
+        "forgetting the known good",
+        "forgetting the lineage",
+    ],
 )
 def test_the_model_notices_a_careless_policy(monkeypatch, owner, name, careless):
     monkeypatch.setattr(owner, name, careless)

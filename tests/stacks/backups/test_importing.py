@@ -5,8 +5,10 @@ import tarfile
 import zipfile
 
 import pytest
-from storage.errors import BackupError
 
+from common import archives
+from stacks.sandbox import SANDBOX_VERSION
+from storage.errors import BackupError
 from tests.stacks.backups.conftest import stored
 from tests.stacks.minecraft.rig import level_dat, read_zip, tree, write, write_zip
 

@@ -113,9 +113,7 @@ def test_automatic_backups_are_thinned_and_their_packs_freed(container, bucket, 
     for slot in range(14):
         rig.change(slot).until_safe()
     wait_for(lambda: len(rig.everything()) == 11)  # the newest ten, and the first of its ten minutes
-    wait_for(
-        lambda: set(tree(bucket / packs.FOLDER)) == {name for one in rig.everything() for name in one.objects}
-    )
+    wait_for(lambda: set(tree(bucket / packs.FOLDER)) == {name for one in rig.everything() for name in one.objects})
 
 
 @pytest.mark.slow

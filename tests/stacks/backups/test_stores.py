@@ -89,14 +89,14 @@ def test_one_unreadable_entry_hides_no_other(stopped):
 
 @pytest.mark.parametrize("number", [errno.ENOSPC, errno.EROFS])
 def test_a_restore_and_its_undo_work_when_the_store_takes_nothing(container, bucket, monkeypatch, number):
-    def refusing(self, name):
-        if self.location == str(bucket):
+    def refusing(self, path, *given, **options):
+        if path.startswith(str(bucket)):
             raise OSError(number, os.strerror(number))
-        return prepare(self, name)
+        return pipe_file(self, path, *given, **options)
 
-    rig, prepare = container().with_world(), Store._prepare
+    rig, pipe_file = container().with_world(), store.Folder.pipe_file
     backup, then = rig.back_up(), tree(rig.world)
-    monkeypatch.setattr(Store, "_prepare", refusing)
+    monkeypatch.setattr(store.Folder, "pipe_file", refusing)
     now = tree(rig.change(1).world)
     rig.restore(backup)
     assert (tree(rig.world), "so it stays on this disk" in rig.events()) == (then, True)

@@ -15,8 +15,8 @@ import pytest
 from stacks.backups import saving
 from storage.capture import Capture
 from storage.errors import BackupError
+from storage.folder import Folder
 from storage.service import Storage
-from storage.store import Store
 from tests.stacks.backups.conftest import stored
 from tests.stacks.minecraft.mirror import NEWEST
 from tests.stacks.minecraft.rig import Rig, write
@@ -52,7 +52,7 @@ def test_it_holds_the_whole_server_and_none_of_the_panel_s_secrets(rig, tmp_path
     files = stored(backup)
     assert (backup.manifest.flavour, backup.manifest.version) == ("jar", NEWEST)
     assert backup.manifest.world_id == json.loads(files.pop("world/craftdeck-world.json"))["id"]
-    assert files.pop("world/level.dat")
+    assert files.pop("world/level.dat") and files.pop("files/.craftdeck-plugins.json")
     assert files == {
         "bots/scout/memory.json": b"{}",
         "files/plugins/Shop/a.yml": b"price: 3",
@@ -103,12 +103,12 @@ def test_backups_go_on_when_level_name_is_changed_under_the_server(container):
 
 
 def test_a_full_store_resumes_saving_prunes_nothing_and_is_shown(rig, monkeypatch):
-    def full(*_):
+    def full(*_, **__):
         raise OSError(errno.ENOSPC, "injected")
 
     good = rig.start(backups={"keep": 1, "keep_daily": 0}).back_up()
     with monkeypatch.context() as patch:
-        patch.setattr(Store, "_prepare", full)
+        patch.setattr(Folder, "pipe_file", full)
         with pytest.raises(BackupError, match="disk is full"):
             rig.back_up()
     assert rig.saving_was_on()
@@ -179,9 +179,7 @@ def test_backups_are_on_with_no_store_and_no_schedule(rig):
     ("folder", "in_space", "lasts"),
     [(None, True, False), ("elsewhere", True, False), ("bucket/a", True, True), ("data/mine", False, False)],
 )
-def test_a_store_that_would_be_wiped_too_is_not_called_safe(
-    context, tmp_path, monkeypatch, folder, in_space, lasts
-):
+def test_a_store_that_would_be_wiped_too_is_not_called_safe(context, tmp_path, monkeypatch, folder, in_space, lasts):
     mounts = [type("Mount", (), {"mountpoint": path, "fstype": "fuse"}) for path in ("/", str(tmp_path / "bucket"))]
     monkeypatch.setattr("psutil.disk_partitions", lambda all: mounts)
     rig = Rig(replace(context, in_space=in_space, storage=Storage(folder and tmp_path / folder))).configure(run=False)
