@@ -31,6 +31,7 @@ class Manifest(BaseModel):
     version: str | None = Field(pattern=VERSION_PATTERN)
     created: AwareDatetime
     reason: Reason
+    files: int = 0  # how many it holds
     stamp: Stamp | None = None  # its place in the lineage; the first release wrote none
     health: Health = "good"
     label: str | None = Field(None, max_length=300)  # the name of an imported file, or why it was taken

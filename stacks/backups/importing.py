@@ -106,7 +106,7 @@ def _arrange(unpacked: Path, there: Layout) -> tuple[Manifest | None, bool | Non
     theirs = None
     if (home / zips.MANIFEST).is_file():
         with (home / zips.MANIFEST).open("rb") as file:
-            theirs = zips.parse_manifest(file.read(zips.MAX_MANIFEST_BYTES))[0]
+            theirs = zips.parse_manifest(file.read(zips.MAX_MANIFEST_BYTES))
     beside = [folder for folder in worlds if folder.parent == home and folder != root]
     moves = {there.main: root}
     for unit, suffix in zip(MAIN[1:], _DIMENSIONS, strict=True):

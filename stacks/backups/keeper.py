@@ -159,6 +159,7 @@ class Keeper:
     def commit(self, shelf: Shelf, draft: Draft, manifest: Manifest) -> Backup:
         assert manifest.stamp
         about = manifest.model_dump(mode="json", exclude={"stamp", "health", "created"}, exclude_defaults=True)
+        about["files"] = sum(not name.endswith("/") for name in draft.capture.items)
         outline = Checkpoint(stamp=manifest.stamp, health=manifest.health, created=manifest.created, about=about)
         checkpoint = shelf.engine.commit(draft, outline)
         if shelf is self.catalog.main:

@@ -32,13 +32,12 @@ def file_name(manifest: Manifest) -> str:
     return f"{when}-{manifest.flavour}-{manifest.world_id[:8]}-{manifest.reason}.zip"
 
 
-def parse_manifest(data: bytes) -> tuple[Manifest, int]:
-    """With the number of files beside it."""
+def parse_manifest(data: bytes) -> Manifest:
     try:
         content = json.loads(data)
         if content["format"] > FORMAT:
             raise BackupError(f"The backup has format {content['format']}, from a later release. Upgrade Craftdeck.")
-        return Manifest.model_validate(content), int(content.get("files", 0))
+        return Manifest.model_validate(content)
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise Damaged("The backup's manifest is damaged.") from error
 
@@ -47,7 +46,7 @@ def zipped(backup: Backup, manifest: Manifest) -> Iterable[bytes]:
     """It has no plugins, since they keep their passwords in their folders."""
     files = {name: file for name, file in backup.files().items() if not name.startswith(f"{FILES}/")}
     count = sum(not name.endswith("/") for name in files)
-    about = json.dumps({"format": FORMAT, "files": count, **manifest.model_dump(mode="json")}, indent=1).encode()
+    about = json.dumps({"format": FORMAT, **manifest.model_dump(mode="json"), "files": count}, indent=1).encode()
 
     def members() -> Iterator[tuple[str, int, Iterable[bytes]]]:
         yield MANIFEST, len(about), [about]
@@ -76,9 +75,9 @@ class _Member(NamedTuple):
 
 
 class ZipBackup(Backup):
-    def __init__(self, store: Store, name: str, size: int, manifest: Manifest, count: int) -> None:
+    def __init__(self, store: Store, name: str, size: int, manifest: Manifest) -> None:
         super().__init__(name.removesuffix(".zip"), manifest, size, size, {name: size})
-        self._store, self._name, self._count = store, name, count
+        self._store, self._name = store, name
 
     @classmethod
     def at(cls, store: Store, name: str, entry: Entry) -> "ZipBackup | None":
@@ -86,7 +85,7 @@ class ZipBackup(Backup):
         with _opened(store, name, entry.size, 1 << 16) as archive:
             if MANIFEST in archive.namelist():
                 with archive.open(MANIFEST) as file:
-                    return cls(store, name, entry.size, *parse_manifest(file.read(MAX_MANIFEST_BYTES)))
+                    return cls(store, name, entry.size, parse_manifest(file.read(MAX_MANIFEST_BYTES)))
         if OUR_NAME.fullmatch(name):
             raise Damaged("The backup has lost its manifest.")
         return None
@@ -94,7 +93,7 @@ class ZipBackup(Backup):
     def files(self, under: str = "") -> Mapping[str, File]:
         with self._open() as archive:
             found = {index.checked(entry.filename): _Member(entry.file_size) for entry in archive.infolist()}
-        if sum(not name.endswith("/") for name in found) <= self._count:  # no checksum covers a zip file's list
+        if sum(not name.endswith("/") for name in found) <= self.manifest.files:  # no checksum covers its list
             raise Damaged("Files are missing from the backup. If you removed them on purpose, import it instead.")
         return {name: member for name, member in found.items() if name.startswith(under) and name != MANIFEST}
 

@@ -268,9 +268,8 @@ class Model:
     def rot(self, panel):
         """One object of the only panel's newest checkpoint is damaged or lost, and it reads that back in time."""
         newest = panel.engine.known[:1]
-        is_alone = all(
-            len(heads) == 1 and panel.disk.position.follows(heads[0][0].stamp) for heads in self.heads.values()
-        )
+        heads = [[each.stamp for each, _ in some] for some in self.heads.values()]
+        is_alone = all(len(some) == 1 and panel.disk.position.follows(some[0]) for some in heads)
         if panel.lease.tenure is None or panel.disk.health != "good" or not is_alone or [newest[0].path] != panel.last:
             return False
         name = self.chance.choice([newest[0].path, *(f"{packs.FOLDER}/{name}" for name in sorted(newest[0].packs))])
