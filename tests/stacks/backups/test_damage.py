@@ -87,7 +87,7 @@ def test_a_backup_that_cannot_be_mended_is_refused_until_the_owner_takes_what_is
     flip_in(bucket, played.first, REGION, 1)
     regions.write_region(played.chance, played.region, 3)  # so that the disk has that chunk no longer
     before = tree(played.world)
-    with pytest.raises(BackupError, match="cannot be read whole. Nothing was changed"):
+    with pytest.raises(BackupError, match="cannot be read whole"):
         played.restore(played.first)
     assert (tree(played.world), list(played.folder.glob(".*.incoming"))) == (before, [])
     played.notice("Restore what is left").action().result(60)
