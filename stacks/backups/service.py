@@ -158,6 +158,16 @@ class Backups:
 
         return self._worker.submit(work)
 
+    def try_saving(self, session: Session) -> Future[None]:
+        """Whether the server answers the commands that a backup sends."""
+
+        def work() -> None:
+            with (saver := Saver()).paused(session):
+                if saver.refusing:
+                    raise BackupError("The server has no `save-all flush`.")
+
+        return self._worker.submit(work)
+
     def drill_passed(self) -> None:
         save_json(self._drill_file, _DRILL_FORMAT, {"drilled_at": time.time()})
 

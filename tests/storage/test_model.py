@@ -270,7 +270,8 @@ class Model:
         newest = panel.engine.known[:1]
         heads = [[each.stamp for each, _ in some] for some in self.heads.values()]
         is_alone = all(len(some) == 1 and panel.disk.position.follows(some[0]) for some in heads)
-        if panel.lease.tenure is None or panel.disk.health != "good" or not is_alone or not newest or [newest[0].path] != panel.last:
+        is_its_own = panel.last and [each.path for each in newest] == panel.last
+        if panel.lease.tenure is None or panel.disk.health != "good" or not is_alone or not is_its_own:
             return False
         name = self.chance.choice([newest[0].path, *(f"{packs.FOLDER}/{name}" for name in sorted(newest[0].packs))])
         view = View(self.bucket)
