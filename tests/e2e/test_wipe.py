@@ -8,8 +8,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from benchmarks.wipes import kill_and_wipe
-from storage import choices
+from benchmarks.faults import kill_and_wipe
 from tests.support.browser import open_tab, select_tab
 from tests.support.waiting import wait_for
 
@@ -28,13 +27,8 @@ def overlay(panel):
     return yaml.safe_load((panel.data / "overlay.yaml").read_text())["changes"]
 
 
-def stored_choices(bucket):
-    newest = max((bucket / choices.FOLDER).iterdir(), key=lambda path: int(path.name.split("-")[1]))
-    try:
-        with zipfile.ZipFile(newest) as archive:
-            return b"".join(map(archive.read, archive.namelist())).decode()
-    except zipfile.BadZipFile:
-        return ""
+def until_safe(panel):
+    wait_for(lambda: not (safety := panel.get("/status").json()["safety"])["pending"] and safety["seconds_ago"])
 
 
 def test_choices_outlive_a_restore_and_a_wipe_and_can_be_restored_apart(start_panel, page, tmp_path):
@@ -51,14 +45,14 @@ def test_choices_outlive_a_restore_and_a_wipe_and_can_be_restored_apart(start_pa
     page.get_by_role("button", name="Save schedule").click()
     wait_for(lambda: (panel.data / "overlay.yaml").exists())
     panel.post("/minecraft/console", json={"line": "ban Griefer"})
-    wait_for(lambda: "Griefer" in stored_choices(bucket))
+    wait_for(lambda: "Banned Griefer" in panel.log("minecraft"))
     assert len(panel.get("/backups").json()) == 2
 
     finished(panel, panel.post(f"/backups/{yesterday}/restore"))
     assert "weekly" in overlay(panel)["schedules"]
     panel.post("/minecraft/stop")
     panel.wait_for_state("minecraft", "stopped")
-    wait_for(lambda: '"wanted": false' in stored_choices(bucket))
+    until_safe(panel)
     page.goto("about:blank")  # or it would load itself again when the panel is back
     kill_and_wipe(panel)
 
