@@ -109,6 +109,7 @@ class BackupSettings(Section):
     keep: int = Field(24, ge=1, le=10_000, description="How many backups are kept for each reason to take one.")
     keep_daily: int = Field(7, ge=0, le=3650, description="For how many days the last backup of each is kept too.")
     max_size_gb: float = Field(50, gt=0, le=10_000, description="The most that an import may unpack to.")
+    drill_days: float = Field(7, ge=0, le=365, description="Days between drills of the newest backup; 0 is off.")
     at_shutdown: bool = Field(True, description="Try a last backup when the panel stops.")
 
     @field_validator("folder")

@@ -12,8 +12,9 @@ import pytest
 from stacks.minecraft.java_server import heap_mb
 from stacks.minecraft.makers import Sources
 from stacks.minecraft.releases import is_older
+from tests.stacks.backups.conftest import stored
 from tests.stacks.minecraft.mirror import NEWEST, UNINSTALLED_JAVA, stand_in_jar
-from tests.stacks.minecraft.rig import level_dat, read_zip, write
+from tests.stacks.minecraft.rig import level_dat, write
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -142,7 +143,7 @@ def test_an_upgrade_takes_a_backup_and_a_downgrade_is_refused(java_rig):
     assert rig.configure(flavour="paper", version=NEWEST).wait("running", pid).published["version"] == NEWEST
     [backup] = rig.backups.listing()
     assert (backup.manifest.reason, backup.manifest.version) == ("upgrade", "1.20.4")
-    assert read_zip(backup.path)["world/blocks.txt"] == b"hut\n"
+    assert stored(backup)["world/blocks.txt"] == b"hut\n"
 
     assert f"saved by {NEWEST}" in rig.configure(flavour="paper", version="1.20.4").wait("blocked").detail
     rig.restore(backup)
@@ -189,7 +190,7 @@ def test_an_existing_folder_works_as_it_is(java_rig, mirror, tmp_path):
     assert (own / "server.properties").read_bytes() == lines + added
     assert rig.stack.online_mode()
     assert "Bots cannot join" in rig.stack.notices()[0].text
-    assert "world/blocks.txt" in read_zip(rig.back_up().path)
+    assert "world/blocks.txt" in stored(rig.back_up())
 
 
 @pytest.mark.parametrize(("bots", "online"), [([], True), (["scout"], False)])

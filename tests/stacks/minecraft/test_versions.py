@@ -12,8 +12,9 @@ from stacks.minecraft.settings import MinecraftSettings
 from stacks.minecraft.world import level_version
 from stacks.versions import GameVersions, identifier
 from supervisor.spec import Blocked
+from tests.stacks.backups.conftest import stored
 from tests.stacks.minecraft.mirror import NEWEST
-from tests.stacks.minecraft.rig import level_dat, read_zip, write
+from tests.stacks.minecraft.rig import level_dat, write
 from tests.support.sandbox import DirectPreparation
 from tests.support.waiting import wait_for
 
@@ -77,7 +78,7 @@ def test_a_world_that_was_made_too_new_has_a_way_out(java_rig, version):
     rig.notice("Start a new world").action()
     wait_for(lambda: rig.status.state == "running" and rig.status.published["version"] == OLD, 60, lambda: rig.status)
     [kept] = [backup for backup in rig.backups.listing() if backup.manifest.reason == "safety"]
-    assert read_zip(kept.path)["world/blocks.txt"] == b"hut\n"
+    assert stored(kept)["world/blocks.txt"] == b"hut\n"
     assert rig.stack.notices() == []
 
 
