@@ -1,6 +1,7 @@
 """The backups, as the rest of the panel sees them. Whatever takes long is a job on their one thread."""
 
 import contextlib
+import math
 import shutil
 import threading
 import time
@@ -127,7 +128,7 @@ class Backups:
                 if not (last.running() or last.done()) or (click and time.monotonic() - asked_at < SAME_CLICK_SECONDS):
                     return last
             future = self._submit("backup", partial(self._back_up, keeper, reason), _backed_up)
-            self._last_request = reason, time.monotonic(), future
+            self._last_request = reason, time.monotonic() if click else -math.inf, future
             return future
 
     def verify(self) -> Future[Backup]:

@@ -39,7 +39,7 @@ def test_choices_outlive_a_restore_and_a_wipe_and_can_be_restored_apart(start_pa
     open_tab(page, panel, "Backups").on("dialog", lambda dialog: dialog.accept())
     expect(page.locator("#safety")).to_contain_text("Safe as of")
     page.get_by_role("button", name="Back up now").dblclick()
-    expect(page.locator("#backup-controls [role=status]")).to_contain_text("Backed up")
+    expect(page.locator("#backup-list tr", has_text="Taken by hand")).to_have_count(2)
     select_tab(page, "Options").get_by_label("Schedule name").fill("weekly")
     page.get_by_label("Interval or cron").fill("7d")
     page.get_by_role("button", name="Save schedule").click()
