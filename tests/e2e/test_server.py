@@ -171,8 +171,8 @@ def test_backups_in_a_browser(panel, page, tmp_path):
     with page.expect_file_chooser() as chooser:
         page.get_by_role("button", name="Import a zipped world").click()
     chooser.value.set_files(write_zip(tmp_path / "mine.zip", {"My World/level.dat": level_dat("1.21.4")}))
-    newest = rows.filter(has_text="mine.zip")
-    expect(newest).to_contain_text("1.21.4")
+    newest = rows.filter(has_text="1.21.4")
+    expect(newest).to_contain_text("Imported mine.zip")
     page.once("dialog", lambda dialog: dialog.accept())
     newest.get_by_role("button", name="Restore").click()
     expect(page.get_by_text("this server runs 1.18.2")).to_be_visible()
