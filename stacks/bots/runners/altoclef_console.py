@@ -64,7 +64,7 @@ class AltoClefConsole(Watcher):
         self._sent: set[str] = set()
         self._at_title_screen = False
         self._connect_at = 0.0
-        self._progress: dict[str, Any] = {"task": plan.task, "iterations": 0, "successes": 0, "deaths": 0}
+        self._progress: dict[str, Any] = {"task": session.task, "iterations": 0, "successes": 0, "deaths": 0}
 
     def lead_into_world(self, timeout: float) -> None:
         """The readiness check: each call takes the next step that is due, and passes once the task is sent."""
