@@ -8,6 +8,7 @@ from typing import Any
 import gradio as gr
 
 from common.units import DAY, HOUR
+from panel.actions import alerts
 from panel.callers import Role
 from panel.deck import Deck
 from panel.doctor import examine
@@ -74,6 +75,8 @@ def build(deck: Deck, page: Page) -> None:
         findings = [(one.level, one.subject, deck.supervisor.masked(one.text)) for one in examine()]
         return render("doctor.html", findings=findings)
 
+    test = gr.Button("Send a test alert")
+    page.on(test.click, lambda: alerts.send_test(deck, page.caller), role=Role.OPERATOR)
     with gr.Column(elem_classes="for-owner"):
         check = gr.Button("Run doctor")
         report = page.board(min_height=40, value=render("doctor.html", findings=[]))

@@ -16,12 +16,12 @@ def build(deck: Deck, page: Page) -> None:
             return ""
         return render("first_steps.html", done=done, space=deck.configuration.sources.environment.get("SPACE_ID"))
 
-    def press(click: Mapping[str, str]) -> None:
-        if click.get("action") == "alerts":
-            alerts.send_to(deck, page.caller, click["address"])
-        elif click.get("action") == "hide":
+    def press(click: Mapping[str, str]) -> str | None:
+        if click.get("action") == "hide":
             overview.hide_first_steps(deck, page.caller)
+        return alerts.send_to(deck, page.caller, click["address"]) if click.get("action") == "alerts" else None
 
-    board = page.board(press)
+    board = page.board()
+    page.on(board.click, press, with_click=True)
     page.live(read, [board])
     page.follow_links_of(board)
