@@ -34,12 +34,32 @@ class Series:
         self._tick_rates: dict[str, Trend] = {}
         self._told_at: dict[str, float] = {}
         self._closed = threading.Event()
+        self._spending = threading.Lock()
+        self._spent: dict[str, tuple[int, float]] = {}  # by caller, since the panel started
+        self._spent_before, self._minute_began = self._spent, 0.0
 
     def start(self) -> None:
         threading.Thread(target=self._keep_sampling, name="history-series", daemon=True).start()
 
     def close(self) -> None:
         self._closed.set()
+        self.record_spending()
+
+    def record_spending(self, *, end_minute: bool = False) -> None:
+        """The history has a row for each caller and minute. A report ends the minute, so that the next one is exact."""
+        with self._spending:
+            now, tallies = time.time(), self._brain.tallies()["caller"]
+            spent = {name: (one.tokens["prompt"] + one.tokens["completion"], one.cost) for name, one in tallies.items()}
+            if self._spent == self._spent_before:
+                self._minute_began = now
+            for name, (tokens, cost) in spent.items() - self._spent.items():
+                old_tokens, old_cost = self._spent_before.get(name, (0, 0))
+                if tokens > old_tokens:
+                    history = self._context.supervisor.history
+                    history.add_spending(self._minute_began, name, tokens - old_tokens, cost - old_cost)
+            if end_minute or now - self._minute_began >= 60:
+                self._spent_before = spent
+            self._spent = spent
 
     def sample(self) -> dict[str, float]:
         values = {**self._of_machine(), **self._of_game(), **self._of_brain()}
@@ -76,6 +96,7 @@ class Series:
         while not self._closed.wait(SAMPLE_SECONDS):
             try:
                 self._context.supervisor.history.add_samples(self.sample())
+                self.record_spending()
             except Exception:
                 _logger.exception("Cannot take a sample for the history")
 

@@ -7,7 +7,13 @@ from prometheus_client.registry import Collector
 
 from common.units import MB
 from supervisor.core import Supervisor
+from supervisor.events import GameKind
 from supervisor.status import State
+
+_GAME_EVENTS: dict[str, tuple[GameKind, ...]] = {
+    "minecraft": ("join", "leave", "death"),
+    "bots": ("goal", "milestone", "death"),
+}
 
 
 class ComponentCollector(Collector):
@@ -27,6 +33,7 @@ class ComponentCollector(Collector):
             "craftdeck_component_restarts", "Restarts after a failure.", labels=["component"]
         )
         tick_rate = GaugeMetricFamily("craftdeck_server_tick_rate", "Ticks a second, of 20.", labels=["component"])
+        game = CounterMetricFamily("craftdeck_game_events", "What has happened in the game.", labels=["component", "kind"])
         usages = self._supervisor.usage.latest
         for name, status in self._supervisor.statuses().items():
             up.add_metric([name], status.state.is_up)
@@ -34,9 +41,11 @@ class ComponentCollector(Collector):
             restarts.add_metric([name], status.restarts)
             if (rate := status.published.get("tick_rate")) is not None:
                 tick_rate.add_metric([name], rate)
+            for kind in _GAME_EVENTS.get(status.stack, ()):
+                game.add_metric([name, kind], self._supervisor.events.counts[name, kind])
             for state in State:
                 states.add_metric([name, state], status.state is state)
             if usage := usages.get(name):
                 cpu.add_metric([name], usage.cpu_percent / 100)
                 memory.add_metric([name], usage.memory_mb * MB)
-        yield from (up, states, uptime, restarts, cpu, memory, tick_rate)
+        yield from (up, states, uptime, restarts, cpu, memory, tick_rate, game)

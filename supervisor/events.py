@@ -5,7 +5,7 @@ import itertools
 import json
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, tzinfo
@@ -54,6 +54,7 @@ class Event:
 
 class EventLog:
     def __init__(self, path: Path, disk: DiskWriter) -> None:
+        self.counts: Counter[tuple[str, Kind]] = Counter()  # by component, since the panel started
         self._path = path
         self._disk = disk
         self._events: deque[Event] = deque(maxlen=EVENTS_IN_MEMORY)
@@ -82,6 +83,7 @@ class EventLog:
         with self._lock:
             event = Event(self._next_id, time.time(), component, text[:MAX_TEXT_CHARACTERS], state, actor, kind)
             self._events.append(event)
+            self.counts[component, kind] += 1
             self._disk.append(self._path, json.dumps({"format": FORMAT, **asdict(event)}) + "\n")
         return event
 

@@ -6,6 +6,7 @@ import re
 import threading
 import time
 from collections import deque
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,14 +68,15 @@ class Log:
         lines = lines[-count:] if count > 0 else []
         return lines if times else list(map(_text_of, lines))
 
-    def follow(self, count: int, find: str, after: int | None) -> tuple[list[str], int]:
+    def follow(self, count: int, find: str, after: int | None, *, times: bool = False) -> tuple[list[str], int]:
         """Like `read`, with a cursor. Given an earlier cursor, only lines added since, as far as memory holds them."""
         with self._lock:
             cursor, recent = self._lines_added, list(self._recent)
         if after is None:
-            return self.read(count, find), cursor
+            return self.read(count, find, times=times), cursor
         new = cursor - after if after <= cursor else cursor  # a cursor from before the panel restarted
-        return list(map(_text_of, _matching(recent[-new:], find)[-count:])) if new and count else [], cursor
+        lines = _matching(recent[-new:], find)[-count:] if new and count else []
+        return lines if times else list(map(_text_of, lines)), cursor
 
     def _read_disk(self, count: int, find: str) -> list[str]:
         """The page repeats a search each second, so a repeated one reads only what has been written since."""
@@ -114,6 +116,14 @@ def last_lines(path: Path) -> bytes:
             if start:
                 break
     return covered(end.decode(errors="replace")).encode()
+
+
+def time_of_line(line: str) -> tuple[float | None, str]:
+    """Its time and its text. A line that an earlier release wrote has no time."""
+    found = _TIME.match(line)
+    with contextlib.suppress(ValueError):
+        return datetime.fromisoformat(found[0].strip() if found else "").timestamp(), _text_of(line)
+    return None, line
 
 
 def _text_of(line: str) -> str:

@@ -1,4 +1,4 @@
-"""Incidents, uptime, the supervisor log and the support bundle. A component may be named `history` too."""
+"""Incidents, the report, uptime, the supervisor log and the support bundle. A component may be named `history` too."""
 
 import io
 from collections.abc import Iterator
@@ -6,11 +6,13 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, HTTPException, Path, Query
+from fastapi import APIRouter, HTTPException, Path, Query, Request
 from fastapi.responses import Response, StreamingResponse
 from pydantic import BaseModel, Field
 from starlette.responses import JSONResponse
 
+from panel.actions import history as history_actions
+from panel.actions.history import seconds_of
 from panel.callers import Role, open_to
 from panel.deck import Deck
 from panel.support import write_bundle
@@ -30,8 +32,8 @@ class Search(BaseModel):
 
     @property
     def span(self) -> tuple[float, int]:
-        before = min(self.before, key_of(_seconds(self.until))) if self.until else self.before
-        return _seconds(self.since) if self.since else 0, before
+        before = min(self.before, key_of(seconds_of(self.until))) if self.until else self.before
+        return seconds_of(self.since) if self.since else 0, before
 
 
 class IncidentSearch(Search):
@@ -60,6 +62,11 @@ def router(deck: Deck) -> APIRouter:
         if not (found := history.incident(number)):
             raise HTTPException(404, f"There is no incident {number}. Incidents are kept for {DAYS_KEPT} days.")
         return JSONResponse(asdict(found))
+
+    @routes.get("/report")
+    @open_to(Role.VIEWER)
+    def report(request: Request, since: datetime | None = None) -> Response:
+        return JSONResponse(asdict(history_actions.report(deck, request.user, since)))
 
     @routes.get("/uptime")
     @open_to(Role.VIEWER)
@@ -93,10 +100,6 @@ def router(deck: Deck) -> APIRouter:
         return Response(file.getvalue(), media_type="application/zip", headers=_attachment("craftdeck-support.zip"))
 
     return routes
-
-
-def _seconds(moment: datetime) -> float:
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
 def _attachment(name: str) -> dict[str, str]:

@@ -50,14 +50,18 @@ CREATE TABLE merged (name TEXT PRIMARY KEY);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+# A table that a database of this format may lack.
+_SPENDING = """CREATE TABLE IF NOT EXISTS spending (at INTEGER, caller TEXT, tokens INTEGER, cost REAL,
+    PRIMARY KEY (at, caller)) WITHOUT ROWID"""
 # When two rows have one key: the columns that are replaced, and the measure by which the new row must be fuller.
 _FULLER = {
     "sessions": ("until, ending", "{0}until"),
     "uptime": ("up, down, stopped", "{0}up + {0}down + {0}stopped"),
     "samples": ("total, count, peak", "{0}count"),
     "incidents": ("updated, components, words, record, stacks", "{0}updated"),
+    "spending": ("tokens, cost", "{0}tokens"),
 }
-_AT_COLUMN = {"events": 0, "states": 1, "sessions": 0, "uptime": 0, "samples": 2, "incidents": 0}
+_AT_COLUMN = {"events": 0, "states": 1, "sessions": 0, "uptime": 0, "samples": 2, "incidents": 0, "spending": 0}
 _ADD_SAMPLE = """INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
     SET total = total + excluded.total, count = count + excluded.count, peak = max(peak, excluded.peak)"""
 # Filters are words of the index too, so that no search has to read rows which it then drops.
@@ -82,6 +86,7 @@ class Database:
                 raise NewerFormat(f"{self.path} was written by a later release. Upgrade Craftdeck.")
             if not version:
                 connection.executescript(_SCHEMA)
+            connection.executescript(_SPENDING)
 
     def set_aside(self) -> None:
         self.path.replace(f"{self.path}.damaged")
@@ -130,7 +135,7 @@ class Database:
         oldest_minute = key_of(now - MINUTES_KEPT_SECONDS)
         samples = [row for row in rows["samples"] if row[1] != MINUTE or row[2] >= oldest_minute]
         with self.writing() as connection:
-            _merge(connection, {table: rows[table] for table in _AT_COLUMN} | {"samples": samples})
+            _merge(connection, {table: rows.get(table, ()) for table in _AT_COLUMN} | {"samples": samples})
             connection.execute("INSERT OR IGNORE INTO merged VALUES (?)", (name,))
             connection.execute("INSERT OR IGNORE INTO days VALUES (?, 0, 0)", (day,))
 
@@ -139,7 +144,7 @@ class Database:
         first_day = int(now // DAY) - DAYS_KEPT
         with self.writing(bounded=False) as connection:
             _drop_events(connection, max(first_day * DAY_KEYS, _oldest_kept(connection, "events", MAX_EVENTS)))
-            for table in ("states", "sessions", "uptime", "samples", "incidents"):
+            for table in ("states", "sessions", "uptime", "samples", "incidents", "spending"):
                 connection.execute(f"DELETE FROM {table} WHERE at < ?", (first_day * DAY_KEYS,))
             connection.execute("DELETE FROM days WHERE day < ?", (first_day,))
             oldest_minute = key_of(now - MINUTES_KEPT_SECONDS)

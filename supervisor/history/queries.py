@@ -21,10 +21,11 @@ SHORTEST_GAP_SECONDS = 1
 
 _PREFIX = re.compile(r"[^\W_]{3}[\W_]*$")
 _NEVER = 2**63 - 1
+_OPEN = '"ended": null'
 _GAP_CAUSES = {
     "stopped": "The panel was shut down, so nothing was running.",
     "asleep": "The panel was asleep: its machine was suspended or stalled, or the clock jumped.",
-    "": "The panel was down. It ended without shutting down: it was killed, or its machine was stopped or wiped.",
+    "": "The panel ended without shutting down: it was killed, or its machine was stopped or wiped.",
 }
 
 
@@ -81,26 +82,30 @@ class Queries:
         limit: int = 50,
         stacks: bool = True,
     ) -> list[Incident]:
-        """Newest first, with the gaps in which no panel was awake. Each word of `find` must occur in the incident."""
+        """Those that touch the span, newest first, with the gaps in which no panel was awake.
+
+        Each word of `find` must occur in the incident.
+        """
         words, first, before = _words(find.casefold()), key_of(since), _NEVER if before is None else before
         conditions = " AND instr(words, ?)" * len(words) + " AND instr(components, ?)" * bool(component)
-        rows = self._select(
-            f"SELECT record, {'stacks' if stacks else 'NULL'} FROM incidents WHERE at >= ? AND at < ?{conditions} "
-            "ORDER BY at DESC LIMIT ?",
-            *(first, before, *words, *[f" {component} "] * bool(component), limit),
-        )
+        query = f"SELECT record, {'stacks' if stacks else 'NULL'} FROM incidents WHERE at < ?{conditions} AND "
+        values = (*words, *[f" {component} "] * bool(component))
+        rows = self._select(f"{query} at >= ? ORDER BY at DESC LIMIT ?", before, *values, first, limit)
+        if len(rows) < limit:  # those that had begun, and were not over
+            rows += self._select(f"{query} (updated >= ? OR instr(record, ?))", min(first, before), *values, first, _OPEN)
         gaps = self.gaps()
         found = [
             _settled(Incident(**json.loads(record), stacks=json.loads(dumps or "[]")), gaps) for record, dumps in rows
         ]
         if component in ("", SELF):
-            found += [gap for gap in gaps if first <= gap.id < before and all(word in words_of(gap) for word in words)]
-        return sorted(found, key=lambda incident: -incident.id)[:limit]
+            found += [gap for gap in gaps if gap.id < before and all(word in words_of(gap) for word in words)]
+        touching = (incident for incident in found if incident.ended is None or incident.ended >= since)
+        return sorted(touching, key=lambda incident: -incident.id)[:limit]
 
     def incident(self, incident_id: int) -> Incident | None:
         """A dependent's incident may have become part of that of its server, which began a moment later."""
-        following = self.incidents(since=time_of(incident_id - 1), before=incident_id + key_of(3))
-        return following[-1] if following else None
+        near = self.incidents(since=time_of(incident_id - 1), before=incident_id + key_of(3))
+        return next((incident for incident in reversed(near) if incident.id >= incident_id), None)
 
     def incident_marks(self, component: str, start: float, end: float) -> list[tuple[float, str]]:
         """The time and cause of the component's incidents, thinned to what a plot can show."""
@@ -110,6 +115,11 @@ class Queries:
             *(key_of(start), key_of(end), f" {component} ", key_of((end - start) / 100)),
         )
         return [(time_of(at), cause) for at, cause in rows]
+
+    def spending(self, since: float, until: float) -> dict[str, tuple[int, float]]:
+        """Tokens and dollars by caller, to the minute."""
+        query = "SELECT caller, sum(tokens), sum(cost) FROM spending WHERE at >= ? AND at < ? GROUP BY 1 ORDER BY 2 DESC"
+        return {caller: (tokens, cost) for caller, tokens, cost in self._select(query, key_of(since), key_of(until))}
 
     def gaps(self) -> list[Incident]:
         """Oldest first."""

@@ -28,7 +28,9 @@ ASLEEP_SECONDS = 30  # a longer silence of the sampling thread is a gap
 USAGE_STRIDE = 10  # an incident keeps every tenth sample of the minutes before it
 _PAUSE_SECONDS = 0.5  # between writes, so that a burst of events makes few files
 _PRUNE_AFTER_EVENTS = 5000
-_UPTIME_COLUMN: dict[str, int] = {State.RUNNING: 0, State.DEGRADED: 0, State.STOPPED: 2}  # any other state is down
+START_SECONDS = 600  # for so long, a start or a stop that no failure caused is no outage
+_UP, _DOWN, _STOPPED = range(3)  # the columns of uptime
+_UPTIME_COLUMN: dict[str, int] = {State.RUNNING: _UP, State.DEGRADED: _UP, State.STOPPED: _STOPPED}
 
 
 class History(Queries):
@@ -56,6 +58,8 @@ class History(Queries):
         self._state_rows: deque[tuple[str, int, str]] = deque(maxlen=EVENTS_IN_MEMORY)
         self._samples: dict[str, tuple[float, int, float]] = {}  # the total, count and peak since the last write
         self._states: dict[str, tuple[str, float]] = {}  # each component's state, and up to when its time is counted
+        self._excused_until: dict[str, float] = {}
+        self._spending: deque[tuple[int, str, int, float]] = deque(maxlen=EVENTS_IN_MEMORY)
         self._uptime: dict[str, list[float]] = {}  # in this session
         self._session_began = self._seen_at = time.time()
         self._ended_sessions: list[Rows] = []
@@ -72,9 +76,9 @@ class History(Queries):
         with self._lock:
             self._pass_time(event.time)
             self._events.append(event)
+            self._tracker.observe(event, trouble)
             if event.state:
                 self._enter(event.component, event.state, event.time)
-            self._tracker.observe(event, trouble)
         self._write_due.set()
 
     def add_stacks(self, name: str, dumps: Sequence[StackDump]) -> None:
@@ -90,6 +94,12 @@ class History(Queries):
             for series, value in values.items():
                 total, count, peak = self._samples.get(series, (0, 0, value))
                 self._samples[series] = (total + value, count + 1, max(peak, value))
+
+    def add_spending(self, since: float, caller: str, tokens: int, cost: float) -> None:
+        """What a caller has spent since then. A later call with the same `since` replaces this one."""
+        with self._lock:
+            self._spending.append((key_of(since), caller, tokens, cost))
+        self._write_due.set()
 
     def incident_id_of(self, name: str) -> int | None:
         with self._lock:
@@ -143,13 +153,19 @@ class History(Queries):
 
     def _enter(self, name: str, state: str, now: float) -> None:
         self._count_time(name, now)
+        incident = self._tracker.incident_of(name)
+        if state in (State.BACKOFF, State.BLOCKED) or (incident and incident.ended is None):
+            self._excused_until[name] = 0
+        elif name not in self._states or self._states[name][0] in _UPTIME_COLUMN:
+            self._excused_until[name] = now + START_SECONDS
         self._states[name] = (state, now)
         self._state_rows.append((name, key_of(now), state))
 
     def _count_time(self, name: str, now: float) -> None:
         if name in self._states:
             state, since = self._states[name]
-            self._uptime.setdefault(name, [0, 0, 0])[_UPTIME_COLUMN.get(state, 1)] += max(0, now - since)
+            column = _UPTIME_COLUMN.get(state, _STOPPED if now < self._excused_until[name] else _DOWN)
+            self._uptime.setdefault(name, [0, 0, 0])[column] += max(0, now - since)
             self._states[name] = (state, now)
 
     def _session_rows(self, now: float, ending: str) -> Rows:
@@ -213,11 +229,12 @@ class History(Queries):
             sessions, self._ended_sessions = [*self._ended_sessions, self._session_rows(now, ending)], []
             events, states, samples, self._samples = list(self._events), list(self._state_rows), self._samples, {}
             incidents = [self._copy_with_usage(one) for one in self._tracker.changed.values()]
-            withdrawn = list(self._tracker.withdrawn)
-            for taken in (self._events, self._state_rows, self._tracker.changed, self._tracker.withdrawn):
+            withdrawn, spending = list(self._tracker.withdrawn), list(self._spending)
+            for taken in (self._events, self._state_rows, self._spending, self._tracker.changed, self._tracker.withdrawn):
                 taken.clear()
         self._keep("events", [_row(event) for event in events], 1)
         self._keep("states", states, 2)
+        self._keep("spending", spending, 2)
         for session in sessions:
             self._keep("sessions", session["sessions"], 1)
             self._keep("uptime", session["uptime"], 2)

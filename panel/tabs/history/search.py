@@ -19,8 +19,12 @@ INCIDENTS_SHOWN = 10
 EVENTS_SHOWN = 100
 ALL = "(all)"
 
-# An alert links to /#incident=ID. The id becomes the search.
-_FOLLOW_LINK = "() => new URLSearchParams(location.hash.slice(1)).get('incident') ?? ''"
+# An alert links to #incident=ID, and the report to #event=ID too. The id becomes the search.
+_FOLLOW_LINK = """() => {
+  const link = new URLSearchParams(location.hash.slice(1)), id = link.get('incident') ?? link.get('event');
+  if (id) history.replaceState(null, '', location.pathname + location.search);  // so that the same link works again
+  return id ?? '';
+}"""
 # A refresh replaces the list, which must not close what the reader has opened.
 _KEEP_OPEN = """
 const opened = new Set();
@@ -40,6 +44,10 @@ class _Search(NamedTuple):
     kind: str
     since: float
     before: int | None
+
+    @property
+    def linked_id(self) -> int | None:
+        return int(self.find) if self.find.isdecimal() and len(self.find) == 16 else None
 
 
 def moment_of(typed: str | None) -> float | None:
@@ -61,12 +69,13 @@ def build(deck: Deck, page: Page) -> None:
     changes = [find.change, component.input, since.change, until.change]
 
     def find_incidents(search: _Search, limit: int) -> list[Incident]:
-        number = int(search.find) if search.find.isdecimal() and len(search.find) == 16 else None
-        if number and (linked := history.incident(number)):
+        if (number := search.linked_id) and (linked := history.incident(number)):
             return [linked]
         return history.incidents(search.find, search.component, search.since, search.before, limit)
 
     def find_events(search: _Search, limit: int) -> list[Event]:
+        if number := search.linked_id:  # that one, and what led up to it
+            return history.events(before=min(number + 1, search.before or number + 1), limit=limit)
         return history.events(*search, limit)
 
     board = gr.HTML(js_on_load=_KEEP_OPEN, apply_default_css=False, elem_classes="deck-board")
@@ -94,10 +103,10 @@ def _paged(
         """The page, and where the next begins."""
         found = find(search, size + 1)
         query = {"find": search.find, "component": search.component, "kind": search.kind, "since": search.since}
-        link = urlencode({key: value for key, value in query.items() if value})
-        html = render(
-            f"history_{what}.html", found=found[:size], searching=any(search), query=link, before=search.before
-        )
+        if search.linked_id and found:
+            query = {"before": found[0].id + 1}
+        link = urlencode({key: value for key, value in {"before": search.before, **query}.items() if value})
+        html = render(f"history_{what}.html", found=found[:size], searching=any(search), linked=search.linked_id, query=link)
         return html, found[size - 1].id if len(found) > size else None
 
     def current(ids: str | None, *typed: str | None) -> tuple[str, int | None]:

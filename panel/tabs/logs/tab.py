@@ -8,7 +8,8 @@ from panel.access.sign_in_codes import holds_code
 from panel.callers import Role
 from panel.deck import Deck
 from panel.tabs.page import Page
-from panel.tabs.render import render
+from panel.tabs.render import clock, render
+from supervisor.logs import time_of_line
 from supervisor.probe import MAX_SECONDS, MIN_SECONDS, Probe
 
 LINES_SHOWN = 300
@@ -24,8 +25,12 @@ def build(deck: Deck, page: Page) -> None:
     def log(name: str | None, text: str | None, following: bool) -> Any:
         if name not in supervisor.statuses():
             return ""
-        found = supervisor.log_of(name).read(LINES_SHOWN, text or "")
-        lines = "\n".join(line for line in found if page.caller.role > Role.VIEWER or not holds_code(line))
+        found = map(time_of_line, supervisor.log_of(name).read(LINES_SHOWN, text or "", times=True))
+        lines = "\n".join(
+            f"{clock(moment, '%d %b %H:%M:%S')}  {line}" if moment else line
+            for moment, line in found
+            if page.caller.role > Role.VIEWER or not holds_code(line)
+        )
         return render("log.html", name=name, lines=lines, find=text) if following else gr.skip()
 
     page.live(log, [page.board()], [component, find, follow], role=Role.VIEWER)

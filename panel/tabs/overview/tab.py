@@ -6,7 +6,7 @@ from panel.actions import components
 from panel.callers import Role
 from panel.deck import Deck
 from panel.summary import describe, describe_host
-from panel.tabs.overview import first_steps
+from panel.tabs.overview import first_steps, since_you_left
 from panel.tabs.page import Page
 from panel.tabs.render import render
 
@@ -27,6 +27,7 @@ def build(deck: Deck, page: Page) -> None:
     def events() -> str:
         return render("events.html", events=deck.supervisor.events.after(limit=EVENTS_SHOWN))
 
+    since_you_left.build(deck, page)
     first_steps.build(deck, page)
     page.live(cards, [page.board(act, role=Role.OPERATOR)], role=Role.VIEWER)
     page.live(events, [page.board()], role=Role.VIEWER)
