@@ -9,6 +9,7 @@ from panel.access.identity import Access, local_url
 from panel.bots_door import BotsDoor
 from panel.brain_link import BrainLink
 from panel.history_series import Series
+from panel.reporter import Reporter
 from panel.settings.configuration import Configuration
 from panel.settings.in_force import InForce, Proposal
 from panel.settings.model import Document, Settings
@@ -67,6 +68,13 @@ class Deck:
         self.brain = self._brain_link.gateway
         self._series = Series(self.context, self.brain.usage)
         self._series.start()
+        self.reporter = Reporter(
+            self.context,
+            self._series,
+            self.stacks.minecraft.backups.safety,
+            lambda: self.settings.alerts,
+            self._address,
+        )
         self.supervisor.events.load()
         self.supervisor.record(SELF, "The panel started.")
         self._read_state()
@@ -131,6 +139,7 @@ class Deck:
             exposure(),
             self.supervisor.history.trouble,
             *self.storage.problems(),
+            *self.supervisor.alerts.troubles(),
             *list(self.supervisor.disk.troubles.values())[:1],
         ]
         return [
@@ -146,6 +155,7 @@ class Deck:
         try:
             self.stacks.close()
             self.brain.close()
+            self.reporter.close()
             self._series.close()
             self.supervisor.history.close()
             self.supervisor.disk.flush()
@@ -167,6 +177,7 @@ class Deck:
         self.supervisor.reload_desired_states()
         self.stacks.programs.load()
         self.brain.reload()
+        self.reporter.load()
         self.in_force.load_stored()
 
     def _draft(self, settings: Settings) -> Draft:
@@ -187,8 +198,11 @@ class Deck:
         self._brain_link.configure(settings)
 
     def _incident_link(self, number: int) -> str:
+        return f"{self._address()}#incident={number}"
+
+    def _address(self) -> str:
         hosts = self.access.space_hosts
-        return f"{f'https://{hosts[0]}' if hosts else local_url(self.settings.panel)}/?login#incident={number}"
+        return f"{f'https://{hosts[0]}' if hosts else local_url(self.settings.panel)}/?login"
 
     def _bot_token(self, name: str) -> str:
         token = self.access.bot_token(name)

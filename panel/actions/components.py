@@ -37,10 +37,16 @@ def status(deck: Deck, caller: Caller) -> dict[str, Any]:
 
 @action(Role.VIEWER, reads=True, tool="logs")
 def logs(
-    deck: Deck, caller: Caller, name: Name, lines: Lines = 200, find: Find = "", after: Cursor = None
+    deck: Deck,
+    caller: Caller,
+    name: Name,
+    lines: Lines = 200,
+    find: Find = "",
+    after: Cursor = None,
+    times: bool = False,
 ) -> dict[str, Any]:
-    """The latest output of a component, and a cursor from which to go on."""
-    found, cursor = deck.supervisor.log_of(name).follow(lines, find, after)
+    """The latest output of a component, and a cursor from which to go on. With `times`, each line has its own."""
+    found, cursor = deck.supervisor.log_of(name).follow(lines, find, after, times=times)
     text = "\n".join(line for line in found if caller.role > Role.VIEWER or not holds_code(line))
     return {"log": text, "cursor": cursor}
 

@@ -67,7 +67,7 @@ def router(deck: Deck) -> APIRouter:
     @routes.get("/{name:component}/log.txt")
     @open_to(Role.VIEWER)
     def download_log(name: str) -> PlainTextResponse:
-        text = supervisor.log(name, MAX_LINES)
+        text = "\n".join(supervisor.log_of(name).read(MAX_LINES, times=True))
         headers = {"Content-Disposition": f'attachment; filename="{name}.log"', "X-Content-Type-Options": "nosniff"}
         return PlainTextResponse(text + "\n", headers=headers)
 

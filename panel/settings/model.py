@@ -1,7 +1,9 @@
 """The whole configuration as one validated object."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Self
+from zoneinfo import available_timezones
 
 from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 
@@ -34,6 +36,8 @@ VARIABLES = {
     "VIEWER_KEY": "panel.viewer_key",
     "CRAFTDECK_SECRET": "panel.secret",
     "ALERT_URLS": "alerts.urls",
+    "ALERT_REPORT_AT": "alerts.report_at",
+    "ALERT_TIMEZONE": "alerts.timezone",
     "MINECRAFT_HEAP_MB": "minecraft.heap_mb",
     **STACK_VARIABLES,
     **BRAIN_VARIABLES,
@@ -96,7 +100,23 @@ class AlertSettings(Section):
     urls: Annotated[list[SecretStr], BeforeValidator(_addresses)] = Field(
         [], max_length=20, description="Apprise addresses, separated by spaces, that are told of trouble."
     )
-    repeat_after: float = Field(300, ge=0, le=DAY, description="Seconds before a component's alert is sent again.")
+    repeat_after: float = Field(300, ge=0, le=DAY, description="Seconds before the same problem is sent again.")
+    report_at: str = Field("", description="When the daily report is sent, such as 08:00. Empty for never.")
+    timezone: str = Field("UTC", description="The time zone of the daily report, such as Europe/Berlin.")
+
+    @field_validator("report_at")
+    @classmethod
+    def _time_of_day(cls, text: str) -> str:
+        if text and not re.fullmatch(r"([01]?[0-9]|2[0-3]):[0-5][0-9]", text):
+            raise ValueError("write a time of day, such as 08:00 or 21:30")
+        return text and text.zfill(5)
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        if name != "UTC" and name not in available_timezones():
+            raise ValueError("write a time zone, such as Europe/Berlin")
+        return name
 
     @field_validator("urls")
     @classmethod

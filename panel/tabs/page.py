@@ -61,6 +61,7 @@ element.addEventListener('click', (event) => event.target.closest('button')?.par
 new MutationObserver(() => element.getAnimations({subtree: true}).forEach((fading) => (fading.currentTime = 0)))
   .observe(element, {subtree: true, attributeFilter: ['data-moment']});
 """
+_REPORT_LINKS = "addEventListener('hashchange', () => trigger('submit'));"  # such a link loads nothing
 
 _logger = logging.getLogger(__name__)
 
@@ -123,7 +124,9 @@ class Page:
         self._roles: dict[Any, Role] = {}  # the least role that has a use for each component
         # Gradio's own toasts, gr.Error and gr.Info, reach the browser only through its queue.
         self._toast = gr.HTML(
-            js_on_load=_REPORT_CLICKS + _DISMISS, apply_default_css=False, elem_classes=["deck-board", "deck-toast"]
+            js_on_load=_REPORT_CLICKS + _DISMISS + _REPORT_LINKS,
+            apply_default_css=False,
+            elem_classes=["deck-board", "deck-toast"],
         )
         self._hidden = gr.Column(visible=False)
         self._zone = self._hidden_text()
@@ -167,11 +170,11 @@ class Page:
         self._region.views.append(_View(read, outputs, inputs, role))
 
     def in_browser_on_load(self, script: str, field: Component, *, opens: str | None = None) -> None:
-        """When the page loads, give `field` what a JavaScript function makes of its value.
+        """When the page loads or its `#` changes, give `field` what a JavaScript function makes of its value.
 
         If that is not empty, the tab `opens` is opened.
         """
-        loaded = self._blocks.load(None, [field], [field], js=script, **QUIET)
+        loaded = gr.on([self._blocks.load, self._toast.submit], None, [field], [field], js=script, **QUIET)
         if opens:
             self._links.append(partial(loaded.then, None, field, js=f"value => value ? {opens!r} : ''"))
 

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from common.units import duration
 from panel.settings.words import for_the_page
 from supervisor.status import State
 
@@ -25,15 +26,6 @@ _SYMBOLS = {
     State.BACKOFF: "↻",
     State.BLOCKED: "✖",
 }
-
-
-def duration(seconds: float) -> str:
-    minutes, hours, days = int(seconds // 60), int(seconds // 3600), int(seconds // 86_400)
-    if days:
-        return f"{days} d {hours % 24} h"
-    if hours:
-        return f"{hours} h {minutes % 60} min"
-    return f"{minutes} min" if minutes else f"{seconds:.0f} s"
 
 
 def clock(moment: float, pattern: str = "%H:%M:%S") -> str:

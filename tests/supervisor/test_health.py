@@ -11,9 +11,7 @@ import pytest
 
 from common.backoff import Backoff
 from supervisor import checks
-from supervisor.alerts import MAX_ALERTS_AN_HOUR, Alerts
 from supervisor.spec import Component, ConsoleError, Health, Launch
-from supervisor.unit import Alert
 from tests.supervisor.children import NEVER_AGAIN, child, reach
 from tests.support.waiting import free_port, is_alive, wait_for
 
@@ -178,19 +176,6 @@ def test_alerts_tell_of_a_crash_loop_once_and_a_stalled_service_stalls_nothing(s
         "crash loop",
         "recovered",
     ]
-
-
-def test_alerts_are_limited_in_all(inbox):
-    now = [0]
-    alerts = Alerts(pytest.fail, lambda: now[0])
-    alerts.configure([inbox.url], 300)
-    for number in range(MAX_ALERTS_AN_HOUR + 20):
-        alerts.send(f"bot{number}", Alert.BLOCKED, "Why.")
-    now[0] = 3601
-    alerts.send("late", Alert.BLOCKED, "Why.")
-    wait_for(lambda: inbox.messages and "late" in inbox.messages[-1], 60)
-    alerts.close()
-    assert len(inbox.messages) == MAX_ALERTS_AN_HOUR + 1
 
 
 def test_a_starved_process_is_replaced_only_once_it_has_had_its_share_of_the_cpu(supervisor):

@@ -56,9 +56,14 @@ class Reviews:
         if self._review(proposal) != shown:  # something changed meanwhile, so this is not what was agreed to
             return self.show(proposal), False
         before = list(self._deck.in_force.undoable)
+        addresses = self._deck.settings.alerts.urls
         proposal.apply()
+        done = proposal.done
+        if (urls := self._deck.settings.alerts.urls) and urls != addresses:
+            failed = self._deck.supervisor.alerts.test([url.get_secret_value() for url in urls])
+            done += f" ⚠ {' '.join(failed)}" if failed else " A test alert was delivered."
         made = [change.id for change in list(self._deck.in_force.undoable)[-1:] if change not in before]
-        return outcome(done=proposal.done, id=next(iter(made), None)), proposal.replaces_editor
+        return outcome(done=done, id=next(iter(made), None)), proposal.replaces_editor
 
     def _review(self, proposal: Proposal) -> _Review:
         current, proposed = self._deck.configuration, proposal.preview()
