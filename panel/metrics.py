@@ -33,7 +33,9 @@ class ComponentCollector(Collector):
             "craftdeck_component_restarts", "Restarts after a failure.", labels=["component"]
         )
         tick_rate = GaugeMetricFamily("craftdeck_server_tick_rate", "Ticks a second, of 20.", labels=["component"])
-        game = CounterMetricFamily("craftdeck_game_events", "What has happened in the game.", labels=["component", "kind"])
+        game = CounterMetricFamily(
+            "craftdeck_game_events", "What has happened in the game.", labels=["component", "kind"]
+        )
         usages = self._supervisor.usage.latest
         for name, status in self._supervisor.statuses().items():
             up.add_metric([name], status.state.is_up)

@@ -87,7 +87,9 @@ def gather(history: Queries, since: float, until: float, world: World | None) ->
         return [Happening(each.id, each.time, each.actor or each.component, each.text) for each in events]
 
     incidents = history.incidents(since=since, before=key_of(until), limit=MOST_COUNTED, stacks=False)
-    outages = [Outage(one.id, one.component, one.kind, one.started, one.ended, one.count, one.cause) for one in incidents]
+    outages = [
+        Outage(one.id, one.component, one.kind, one.started, one.ended, one.count, one.cause) for one in incidents
+    ]
     earlier = since - LONGEST_VISIT_SECONDS
     players = _players(happened("join", earlier), happened("leave", earlier), history.gaps(), since, until)
     goals, milestones, deaths = happened("goal"), happened("milestone"), happened("death")

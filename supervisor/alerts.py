@@ -19,7 +19,9 @@ RETRY_SECONDS = (5.0, 15.0, 60.0, 300.0)
 MAX_CHARACTERS = 1900  # Discord takes 2,000
 _LATE_SECONDS = 60
 # What differs between two reports of one problem: amounts, times and ids.
-_VARYING = re.compile(r"[\d.,]+ ?(?=(ms|s|seconds?|min|minutes?|h|hours?|[kMG]B|tokens|failures)\b|%)|\d+:[\d:]+|\d{6,}")
+_VARYING = re.compile(
+    r"[\d.,]+ ?(?=(ms|s|seconds?|min|minutes?|h|hours?|[kMG]B|tokens|failures)\b|%)|\d+:[\d:]+|\d{6,}"
+)
 
 
 class Message(NamedTuple):

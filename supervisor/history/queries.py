@@ -92,7 +92,9 @@ class Queries:
         values = (*words, *[f" {component} "] * bool(component))
         rows = self._select(f"{query} at >= ? ORDER BY at DESC LIMIT ?", before, *values, first, limit)
         if len(rows) < limit:  # those that had begun, and were not over
-            rows += self._select(f"{query} (updated >= ? OR instr(record, ?))", min(first, before), *values, first, _OPEN)
+            rows += self._select(
+                f"{query} (updated >= ? OR instr(record, ?))", min(first, before), *values, first, _OPEN
+            )
         gaps = self.gaps()
         found = [
             _settled(Incident(**json.loads(record), stacks=json.loads(dumps or "[]")), gaps) for record, dumps in rows
@@ -118,7 +120,9 @@ class Queries:
 
     def spending(self, since: float, until: float) -> dict[str, tuple[int, float]]:
         """Tokens and dollars by caller, to the minute."""
-        query = "SELECT caller, sum(tokens), sum(cost) FROM spending WHERE at >= ? AND at < ? GROUP BY 1 ORDER BY 2 DESC"
+        query = (
+            "SELECT caller, sum(tokens), sum(cost) FROM spending WHERE at >= ? AND at < ? GROUP BY 1 ORDER BY 2 DESC"
+        )
         return {caller: (tokens, cost) for caller, tokens, cost in self._select(query, key_of(since), key_of(until))}
 
     def gaps(self) -> list[Incident]:

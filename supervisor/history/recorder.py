@@ -230,7 +230,13 @@ class History(Queries):
             events, states, samples, self._samples = list(self._events), list(self._state_rows), self._samples, {}
             incidents = [self._copy_with_usage(one) for one in self._tracker.changed.values()]
             withdrawn, spending = list(self._tracker.withdrawn), list(self._spending)
-            for taken in (self._events, self._state_rows, self._spending, self._tracker.changed, self._tracker.withdrawn):
+            for taken in (
+                self._events,
+                self._state_rows,
+                self._spending,
+                self._tracker.changed,
+                self._tracker.withdrawn,
+            ):
                 taken.clear()
         self._keep("events", [_row(event) for event in events], 1)
         self._keep("states", states, 2)

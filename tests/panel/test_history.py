@@ -101,6 +101,12 @@ def test_an_alert_s_link_opens_its_incident_after_the_login(page, panel):
     page.goto(f"{panel.url}/?login#incident={old['id']}")
     log_in(page, panel)
     expect(page.locator(f"#incident-{old['id']} pre")).to_be_visible()
+    gap = incidents(panel, component="supervisor")[0]
+    for _ in range(2):  # a second alert's link, and the same again
+        select_tab(page, "Overview")
+        page.goto(f"{page.url.partition('#')[0]}#incident={gap['id']}")
+        expect(page.locator(f"#incident-{gap['id']}")).to_be_visible()
+        expect(page.locator(".history-incident")).to_have_count(1)
 
 
 def test_a_stopped_crash_loop_keeps_its_lines_and_an_old_probe_is_marked(page, panel):
@@ -139,7 +145,7 @@ def test_the_routes_give_gaps_and_uptime_and_leave_a_component_named_history_its
 
 def test_the_support_bundle_holds_what_a_helper_needs_and_no_secret(panel):
     panel.wait_for_state("history", "running")
-    panel.post("/history/console", json={"line": SECRET})
+    panel.post("/history/console", json={"line": f"{SECRET}, and enter the code AB12CD34"})
     wait_for(lambda: "heard" in panel.log("history"))
     with zipfile.ZipFile(io.BytesIO(panel.get("/history/support.zip").content)) as bundle:
         files = {name.removeprefix("craftdeck-support/"): bundle.read(name).decode() for name in bundle.namelist()}
@@ -150,4 +156,4 @@ def test_the_support_bundle_holds_what_a_helper_needs_and_no_secret(panel):
         True,
         True,
     )
-    assert not [name for name, text in files.items() if SECRET in text or "password-1" in text]
+    assert not [name for name, text in files.items() if SECRET in text or "password-1" in text or "AB12" in text]

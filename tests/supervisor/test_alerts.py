@@ -71,7 +71,11 @@ def test_a_failed_delivery_is_a_notice_is_tried_again_and_holds_up_no_other_addr
         for text in ("First.", "To sign in, enter the code AB12CD34."):
             alerts.send("a", Alert.CRASH, text)
         wait_for(lambda: len(other.messages) == 2 and alerts.said)
-        assert alerts.troubles() == alerts.said == ["Alerts do not reach address 1 (json). The service has a fault of its own."]
+        assert (
+            alerts.troubles()
+            == alerts.said
+            == ["Alerts do not reach address 1 (json). The service has a fault of its own."]
+        )
         hook.status, alerts.now = 200, limits.RETRY_SECONDS[0]
         wait_for(lambda: len(hook.messages) == 2)
         assert hook.texts() == other.texts() == ["First.", "To sign in, enter the code ********."]
@@ -105,5 +109,8 @@ def test_the_test_gives_each_cause_and_no_secret(alerts, hook):
     assert alerts.test([hook.url]) == []
     hook.status = 404
     refused, unreachable = alerts.test([hook.url, f"json://127.0.0.1:{free_port()}/s3cret-path"])
-    assert ("does not know this address" in refused, "address 2 (json). The service cannot be" in unreachable) == (True, True)
+    assert ("does not know this address" in refused, "address 2 (json). The service cannot be" in unreachable) == (
+        True,
+        True,
+    )
     assert "s3cret" not in refused + unreachable

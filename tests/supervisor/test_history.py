@@ -1,7 +1,9 @@
 import contextlib
 import gzip
 import os
+import re
 import shutil
+import signal
 import sqlite3
 import threading
 import time
@@ -100,6 +102,34 @@ def test_a_sleep_and_a_shutdown_are_gaps_and_uptime_leaves_them_out(tmp_path, mo
     assert 0 < uptime["a"][0]["up_seconds"] < 600
     assert uptime["a"][0]["panel_down_seconds"] == pytest.approx(2 * HOUR, abs=120)
     assert uptime["idle"][0]["uptime_percent"] is None
+
+
+def test_a_search_in_the_middle_of_an_outage_finds_it(database):
+    spans = {"over": (-9, -8), "during": (-7, -2), "open": (-6, None), "later": (-1, -0.5)}
+    incidents = [
+        Incident(key_of(NOW + start * HOUR), name, "crash", NOW + start * HOUR, "Why.", end and NOW + end * HOUR)
+        for name, (start, end) in spans.items()
+    ]
+    database.write({"incidents": [row_of(one, one.ended or one.started) for one in incidents]})
+    found = Queries(database).incidents(since=NOW - 5 * HOUR, before=key_of(NOW - 4 * HOUR))
+    assert [one.component for one in found] == ["open", "during"]
+    assert Queries(database).incident(key_of(NOW - 5 * HOUR)) is None
+
+
+def test_only_a_failure_counts_against_uptime(supervisor):
+    def lost():
+        supervisor.history.flush()
+        return sum(day["down_seconds"] for day in supervisor.history.uptime(2)["a"])
+
+    slow = "import time; time.sleep(0.2); print('up', flush=True); time.sleep(600)"
+    supervisor.apply([child("a", slow, ready=re.compile("up"))])
+    pid = reach(supervisor, "a", "running").pid
+    supervisor.restart("a")
+    wait_for(lambda: supervisor.status("a").pid != pid and supervisor.status("a").state == "running")
+    assert lost() == 0
+    os.kill(pid := supervisor.status("a").pid, signal.SIGKILL)
+    wait_for(lambda: supervisor.status("a").pid != pid and supervisor.status("a").state == "running")
+    assert lost() >= 0.19
 
 
 def test_usage_and_further_series_are_sampled(supervisor):

@@ -1,14 +1,16 @@
 import errno
 import re
+import time
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from common.files import NewerFormat, load_json, save_json
+from common.files import NewerFormat, load_json, save_json, write_atomically
 from supervisor.disk import KEPT_FILES, MAX_FILE_BYTES
 from supervisor.events import EventLog
+from supervisor.logs import covered, time_of_line
 from supervisor.ports import stable_port
 from supervisor.text import MAX_LINE_BYTES, LineSplitter, Secrets
 from tests.supervisor.children import NEVER_AGAIN, child, reach
@@ -60,6 +62,34 @@ def test_a_flood_is_rotated_on_disk_and_stays_searchable(supervisor, tmp_path):
     sizes = [file.stat().st_size for file in (tmp_path / "data" / "logs").glob("a.log*")]
     assert len(sizes) <= KEPT_FILES
     assert max(sizes) < MAX_FILE_BYTES + (1 << 17)
+
+
+def test_each_stored_line_has_its_time_which_no_search_finds(supervisor, tmp_path):
+    write_atomically(tmp_path / "data/logs/a.log", b"from an earlier release\n")
+    supervisor.apply([child("a", autostart=False)])
+    log = supervisor.log_of("a")
+    log.add(["one", "two"])
+    (old, _), (moment, text), _ = map(time_of_line, log.read(5, times=True))
+    assert (old, text, abs(moment - time.time()) < 60) == (None, "one", True)
+    assert (log.read(5), log.read(5, ":")) == (["from an earlier release", "one", "two"], [])
+
+
+@pytest.mark.parametrize(
+    ("line", "holds_one"),
+    [
+        ("use a web browser to open https://www.microsoft.com/link and enter the code AB12CD34 to authenticate", True),
+        ("https://www.microsoft.com/link?otc=AB12CD34", True),
+        ("Your code is: AB12-CD34", True),
+        ('{"user_code": "AB12CD34"}', True),
+        ("Code: AB12CD34", True),
+        ("It exited with code 3221225477", False),
+        ("code 20270101", False),
+        ("error code ECONNREFUSED", False),
+        ("the code compiles", False),
+    ],
+)
+def test_sign_in_codes_are_covered_and_other_codes_are_not(line, holds_one):
+    assert ("AB12" not in covered(line), covered(line) != line) == (True, holds_one)
 
 
 def bytes_read_by_this_thread():

@@ -106,7 +106,9 @@ def _paged(
         if search.linked_id and found:
             query = {"before": found[0].id + 1}
         link = urlencode({key: value for key, value in {"before": search.before, **query}.items() if value})
-        html = render(f"history_{what}.html", found=found[:size], searching=any(search), linked=search.linked_id, query=link)
+        html = render(
+            f"history_{what}.html", found=found[:size], searching=any(search), linked=search.linked_id, query=link
+        )
         return html, found[size - 1].id if len(found) > size else None
 
     def current(ids: str | None, *typed: str | None) -> tuple[str, int | None]:
