@@ -26,7 +26,9 @@ def count(front, what, minutes, settle):
     kinds = Counter(kind_of(method, path) for _, method, path in front.requests)
     rates = ", ".join(f"{number / minutes:.1f} {kind}" for kind, number in kinds.most_common())
     billed = (kinds["writes"] + kinds["listings"]) / minutes
-    print(f"{what}: {kinds.total() / minutes:.1f} requests a minute ({rates}), {billed * MINUTES_A_MONTH:,.0f} billed a month")
+    print(
+        f"{what}: {kinds.total() / minutes:.1f} a minute ({rates}), {billed * MINUTES_A_MONTH:,.0f} billed a month"
+    )
     return kinds.total() / minutes, billed
 
 
@@ -50,7 +52,7 @@ def time_a_new_container(panel, front, megabytes):
     wait_for(lambda: panel.status("scout")["state"] == "running", 120)
     seconds = time.monotonic() - began
     assert len(list(ballast.iterdir())) == megabytes // 4
-    print(f"A killed and wiped container, {megabytes} MB at 100 ms: the server at {server:.1f} s, the bot at {seconds:.1f} s")
+    print(f"A new container, {megabytes} MB at 100 ms: the server at {server:.1f} s, the bot at {seconds:.1f} s")
     return seconds
 
 

@@ -72,7 +72,7 @@ TABLE = Table(
     # Bots and the brain
     Row("bots/_schematics", STATE),
     Row("bots", WORLD),
-    Row("work/brain/prompts", STATE),
+    Row("work/brain/prompts", STATE, pace=LOGS_SECONDS),
     Row("state/daily-tokens.json", STATE, _valid_json, pace=RECORDS_SECONDS),
     Row("state/brain-port.json", SCRATCH),
     # The panel

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from common.units import MB
-from storage.errors import Damaged, Missing
+from storage.errors import Damaged, Missing, NoAnswer
 from storage.store import Store
 from storage.versions import Large
 
@@ -22,6 +22,7 @@ class LargeFiles:
 
     def __init__(self, store: Store, incoming: Path) -> None:
         self.lost: set[Large] = set()  # that the store does not give back whole
+        self.deadline: float | None = None
         self._store, self._incoming = store, incoming
         self._failing_since: dict[Large, float] = {}
         shutil.rmtree(incoming, ignore_errors=True)
@@ -58,7 +59,7 @@ class LargeFiles:
         """False if `source` is not that file."""
         try:
             with source.open("rb") as file, self._store.writer(large.path) as target:
-                if _copy(file, target) != large.sha256:
+                if self._copy(file, target) != large.sha256:
                     raise Damaged(str(source))
         except (FileNotFoundError, Damaged):
             return False
@@ -67,14 +68,15 @@ class LargeFiles:
 
     def _read(self, name: str, size: int, target: BinaryIO | None) -> str | None:
         with contextlib.suppress(Missing), self._store.reader(name, size) as source:
-            return _copy(source, target)
+            return self._copy(source, target)
         return None
 
-
-def _copy(source: BinaryIO | io.RawIOBase, target: BinaryIO | None) -> str:
-    sha256 = hashlib.sha256()
-    while block := source.read(8 * MB):
-        sha256.update(block)
-        if target:
-            target.write(block)
-    return sha256.hexdigest()
+    def _copy(self, source: BinaryIO | io.RawIOBase, target: BinaryIO | None) -> str:
+        sha256 = hashlib.sha256()
+        while block := source.read(8 * MB):
+            if self.deadline and time.monotonic() > self.deadline:
+                raise NoAnswer("The panel is stopping.")
+            sha256.update(block)
+            if target:
+                target.write(block)
+        return sha256.hexdigest()

@@ -18,7 +18,7 @@ from storage.table import Table
 
 FIRST_READ_SECONDS = 10.0  # how long a wiped panel puts off its start for the stored state
 _POLL_SECONDS = 1.0
-_WAITING_POLL_SECONDS = 2.0
+_WAITING_POLL_SECONDS = 1.5
 _BUCKET_FETCH_SECONDS = 300.0  # for the holder of the lease, whom only a store that was swapped can surprise
 _ALERT_AFTER_SECONDS = 60
 
@@ -148,6 +148,7 @@ class Storage:
         if not self._lease or not self._state or self._closed.is_set():
             return
         self.hurry()
+        self._state.hurry()
         self._closed.set()
         self._wake.set()
         for thread in self._threads:
@@ -166,12 +167,12 @@ class Storage:
             began, before = time.monotonic(), (self._lease.tenure, self._lease.waiting, self._lease.looked)
             was_contested = self._lease.is_contested
             self._attempt("lease", self._lease.step)
-            if self._lease.tenure is not None and began >= self._inspect_at:
-                self._attempt("privacy", self._require_private)
             if self._lease.is_contested and not was_contested:
                 self._say(self.problems()[-1], before[0] is not None)
             if before != (self._lease.tenure, self._lease.waiting, self._lease.looked):
                 self._wake.set()
+            if self._lease.tenure is not None and began >= self._inspect_at:
+                self._attempt("privacy", self._require_private)
             pause = _WAITING_POLL_SECONDS if self._lease.is_eager else BEAT_SECONDS
             if self._closed.wait(max(began + pause - time.monotonic(), pause / 10)):
                 return

@@ -24,7 +24,8 @@ LARGE_BYTES = 64 << 10
 MAX_CHECKED_BYTES = 16 * MB  # of a file that its row reads
 VERSIONS_KEPT = 10
 BURST_SECONDS = 120.0  # the most credit that files with a pace can save up
-WRITERS_SECONDS = 2.0  # how long a part of the panel may take to put a change on the disk
+WRITERS_SECONDS = 3.0  # how long a part of the panel may take to put a change on the disk
+CLOSING_SECONDS = 10.0
 _RECORD_FORMAT = 1
 _FORMAT_1_FOLDERS = ("blobs", "history")  # format 1 kept their files beside its versions, under their own names
 
@@ -48,10 +49,11 @@ class State:
         self._named: dict[Version, set[Large]] = {}  # by the versions that we have read or written
         self._read: dict[str, tuple[object, Content | None]] = {}
         self._stored_marks: dict[str, _Mark] | None = None
-        self._awaited: dict[str, Large] = {}
+        self._awaited: dict[str, Large] | None = None  # None until the first merge
         self._unsent: dict[str, Large] = {}
         self._sent: set[Large] = set()  # that no version names yet
         self._of_format_1: list[str] | None = None  # None until those have been fetched
+        self._has_all_of_format_1 = False
         self._credit_from = time.monotonic() - BURST_SECONDS
         self._recorded = record = load_json(self._record, _RECORD_FORMAT)
         self._version = Version(*record["version"]) if record.get("version") else None
@@ -65,7 +67,8 @@ class State:
     @property
     def is_arriving(self) -> bool:
         """Whether large files may still come back."""
-        return self._of_format_1 is None or bool(set(self._awaited.values()) - self._large.lost)
+        awaited = self._awaited
+        return awaited is None or self._of_format_1 is None or bool(set(awaited.values()) - self._large.lost)
 
     def is_stored(self) -> bool:
         """Looks at the disk, and waits for nothing. Files with a pace do not count."""
@@ -115,17 +118,15 @@ class State:
     def transfer(self, *, alone: bool, may_write: bool) -> None:
         """Fetch and send the large files that `sync` is waiting for. Raises BackupError and OSError."""
         with self._moving:
-            if alone and self._of_format_1 is None:
-                self._of_format_1 = [name for folder in _FORMAT_1_FOLDERS for name in self._fetch_format_1(folder)]
-            newest_first = sorted(self._awaited.items(), reverse=True)
-            for key, large in sorted(newest_first, key=lambda item: self._table.rows.index(self._row(item[0]))):
-                if large not in self._large.lost and not self._large.arrived(large):
-                    self._large.receive(large)
-                    if large in self._large.lost:
-                        self._say(f"The stored {key} is missing or damaged, so it has not come back.")
+            if not self._large.deadline:
+                self._receive(alone)
             for key, large in self._unsent.items() if may_write else ():
                 if large not in self._sent and self._large.send(self._path(key), large):
                     self._sent.add(large)
+
+    def hurry(self) -> None:
+        """The panel is stopping, so nothing more is fetched, and what is being sent has little time."""
+        self._large.deadline = time.monotonic() + CLOSING_SECONDS
 
     def verify(self) -> list[str]:
         """Read everything back, and store again what is missing or damaged. Returns what was mended."""
@@ -147,7 +148,7 @@ class State:
         """Delete old versions, and the large files that only they name. Needs a settled lease."""
         with self._moving:
             ours = [each for each in self._listed if self._version and each.born == self._version.born]
-            if self._of_format_1 and self.is_stored() and self._has_stored_all():
+            if self._of_format_1 and self._has_all_of_format_1 and self._has_stored_all():
                 self.verify()
                 self._store.delete(*self._of_format_1)
                 self._of_format_1 = []
@@ -166,7 +167,10 @@ class State:
     def _load(self, version: Version) -> dict[str, Content]:
         if version.format > versions.FORMAT:
             raise BackupError(f"The settings in {self._store.location} are from a later release. Upgrade Craftdeck.")
-        files = versions.unpack(self._store.read(version.path))
+        try:
+            files = versions.unpack(self._store.read(version.path))
+        except Damaged:  # perhaps only on its way here
+            files = versions.unpack(self._store.read(version.path))
         self._named[version] = set(large_in(files).values())
         return files
 
@@ -327,6 +331,19 @@ class State:
             with contextlib.suppress(OSError):  # on a full disk, state must still reach the store
                 save_json(self._record, _RECORD_FORMAT, record)
                 self._recorded = record
+
+    # Large files
+
+    def _receive(self, alone: bool) -> None:
+        if self._of_format_1 is None or (alone and not self._has_all_of_format_1):
+            self._of_format_1 = [name for folder in _FORMAT_1_FOLDERS for name in self._fetch_format_1(folder)]
+            self._has_all_of_format_1 = alone
+        newest_first = sorted((self._awaited or {}).items(), reverse=True)
+        for key, large in sorted(newest_first, key=lambda item: self._table.rows.index(self._row(item[0]))):
+            if large not in self._large.lost and not self._large.arrived(large):
+                self._large.receive(large)
+                if large in self._large.lost:
+                    self._say(f"The stored {key} is missing or damaged, so it has not come back.")
 
     def _fetch_format_1(self, folder: str) -> list[str]:
         """Their readers check these files against their names."""

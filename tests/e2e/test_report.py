@@ -35,7 +35,9 @@ def test_the_report_names_each_thing_once_and_its_figures_equal_the_records(star
         panel = start_panel(config, folder=tmp_path / "panel", env=env)
         panel.wait_for_state("scout", "running", 300)
         for _ in range(3):
-            panel.post("/v1/chat/completions", json={"messages": [{"role": "user", "content": "Hi"}]}).raise_for_status()
+            panel.post(
+                "/v1/chat/completions", json={"messages": [{"role": "user", "content": "Hi"}]}
+            ).raise_for_status()
     with Client(panel.game_port, "Olga"):
         panel.post("/api/bots/set_goal", json={"name": "scout", "goal": "1 dirt"}).raise_for_status()
         wait_for(lambda: events(panel, "goal"), 180, lambda: panel.log("scout"))
@@ -66,7 +68,15 @@ def test_the_report_names_each_thing_once_and_its_figures_equal_the_records(star
     assert (later["spent"]["tokens"], later["deaths"], later["players"]) == (0, [], [])
 
     shown = open_tab(page, panel).get_by_role("region", name="Since you left")
-    for words in ("Everything was down", "relay was down", "Olga played", "1 dirt", "Died", "30 tokens ($0.04)", "World"):
+    for words in (
+        "Everything was down",
+        "relay was down",
+        "Olga played",
+        "1 dirt",
+        "Died",
+        "30 tokens ($0.04)",
+        "World",
+    ):
         expect(shown.get_by_role("listitem").filter(has_text=words)).to_have_count(1)
     shown.get_by_role("link", name="relay was down").click()
     expect(page.locator(f"#incident-{incidents[1]['id']} dl")).to_be_visible()

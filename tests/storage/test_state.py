@@ -245,7 +245,8 @@ def test_a_store_of_the_last_release_gives_its_state_blobs_and_history(disk, buc
     released = {name: (bucket / "craftdeck" / name).read_bytes() for name in files_in(bucket / "craftdeck")}
     one = disk("new")
     wait_for(lambda: not one.is_arriving)
-    one.put({})._state.tidy()
+    one.put({}).flush()
+    one._state.tidy()
     one.close()
     assert not files_in(bucket / "craftdeck/blobs") | files_in(bucket / "craftdeck/history")
     wiped = disk("wiped")
