@@ -148,9 +148,7 @@ def keeps_its_word(panel, rng, places, saved):
     found = dict(zip(saved, blocks_at(panel, list(saved)), strict=True))
     lost = [saved.pop(place) for place, block in found.items() if block != "gold_block"]
     broken = sum(moment < claimed for moment in lost)
-    print(
-        f"  Wiped {wiped_at - claimed:.0f} s after the badge's time. Blocks back: {len(saved)}, lost: {len(lost)}."
-    )
+    print(f"  Wiped {wiped_at - claimed:.0f} s after the badge's time. Blocks back: {len(saved)}, lost: {len(lost)}.")
     print(f"  Of the lost, the badge had covered {broken}.")
     return not broken
 

@@ -26,9 +26,7 @@ def count(front, what, minutes, settle):
     kinds = Counter(kind_of(method, path) for _, method, path in front.requests)
     rates = ", ".join(f"{number / minutes:.1f} {kind}" for kind, number in kinds.most_common())
     billed = (kinds["writes"] + kinds["listings"]) / minutes
-    print(
-        f"{what}: {kinds.total() / minutes:.1f} a minute ({rates}), {billed * MINUTES_A_MONTH:,.0f} billed a month"
-    )
+    print(f"{what}: {kinds.total() / minutes:.1f} a minute ({rates}), {billed * MINUTES_A_MONTH:,.0f} billed a month")
     return kinds.total() / minutes, billed
 
 

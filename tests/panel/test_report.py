@@ -89,7 +89,9 @@ def test_the_daily_report_comes_once_a_day_even_through_a_wipe(tmp_path, monkeyp
         deck.reporter._send_if_due()
         deck.supervisor.record("panel", "Last.", alert=True)
         assert wait_for(lambda: hook.texts()[1:]) == ["Last."]
-        deck = host.start(ALERT_REPORT_AT="")
-        for key, value in {"alerts.timezone": "../Mars", "alerts.report_at": "8 am"}.items():
-            with pytest.raises(SettingsError, match="write a time"):
-                deck.change(key, value)
+
+
+@pytest.mark.parametrize("variable", [{"ALERT_TIMEZONE": "../Mars"}, {"ALERT_REPORT_AT": "8 am"}])
+def test_a_time_that_is_none_is_refused(tmp_path, variable):
+    with pytest.raises(SettingsError, match="write a time"):
+        Host(tmp_path, NO_GAME, **variable).start()

@@ -95,7 +95,7 @@ def _paged(
     changes: Sequence[Callable[..., Any]],
 ) -> None:
     with gr.Row():
-        newer, older = (gr.Button(f"{label} {what}", size="sm", interactive=False) for label in ("Newer", "Older"))
+        newer, older = (gr.Button(f"{label} {what}", size="sm", visible=False) for label in ("Newer", "Older"))
     trail = gr.Textbox(visible=False)  # the id before which each later page begins
 
     @functools.lru_cache(maxsize=8)
@@ -119,7 +119,7 @@ def _paged(
 
     def view(ids: str | None, *typed: str | None) -> tuple[Any, ...]:
         html, following = current(ids, *typed)
-        return html, gr.update(interactive=bool(ids)), gr.update(interactive=bool(following))
+        return html, gr.update(visible=bool(ids)), gr.update(visible=bool(following))
 
     def forward(ids: str | None, *typed: str | None) -> str:
         return f"{ids or ''} {current(ids, *typed)[1] or ''}".strip()

@@ -56,7 +56,7 @@ def build(deck: Deck, page: Page) -> None:
 
     with gr.Row(equal_height=True):
         component = page.chooser("Plots of", lambda: list(deck.supervisor.statuses()), role=Role.VIEWER)
-        window = gr.Radio(list(WINDOWS), value="1 hour", label="Zoom", scale=3)
+        window = gr.Radio(list(WINDOWS), value="1 hour", label="Zoom", scale=3, min_width=320)
         ending = gr.DateTime(label="Ending at", type="string", info="Empty for now", min_width=260)
 
     @functools.lru_cache(maxsize=8)
