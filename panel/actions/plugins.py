@@ -36,10 +36,7 @@ def search(deck: Deck, caller: Caller, words: str) -> list[Hit]:
 def install(deck: Deck, caller: Caller, project: str) -> Future[str]:
     """Install a Modrinth project, spelled as in MODRINTH_PROJECTS, with what it needs."""
     require_installs(deck)
-    try:
-        Request.parse(project)
-    except ValueError as error:
-        raise PluginError(f"{error}.") from None
+    Request.parse(project)  # so that a typo is refused at once
     modrinth = deck.stacks.plugins.modrinth()
     return deck.stacks.plugins.change_soon(lambda plugins: modrinth.add(plugins, project, "page"), caller.name)
 

@@ -27,14 +27,15 @@ class Players:
 def players(deck: Deck, caller: Caller) -> Players:
     """Who is online, and who is an operator, allowed or banned."""
     stack = deck.stacks.minecraft
-    online, external = stack.players(), stack.in_force.external
+    online, external, watcher = stack.players(), stack.in_force.external, stack.live.watcher
+    lists = listed(stack.folder.path)
     return Players(
         online,
         external.online if external else len(online),
         stack.backups.available,
-        listed(stack.folder.path),
+        lists,
         stack.allowlist_is_on(),
-        stack.turned_away(),
+        [name for name in watcher.turned_away if name not in lists["allowed"]] if watcher else [],
         sorted({address for banned in address_bans(deck.settings.relays).values() for address in banned}),
     )
 
@@ -49,7 +50,7 @@ def manage_player(deck: Deck, caller: Caller, verb: str, name: str, reason: str 
 @action(Role.OPERATOR)
 def use_allowlist(deck: Deck, caller: Caller, on: bool) -> None:
     """Turn the allowlist on or off."""
-    deck.stacks.minecraft.use_allowlist(on)
+    deck.stacks.minecraft.edit_properties({"white-list": str(on).lower()})
     deck.supervisor.record(SERVER, f"Turned the allowlist {'on' if on else 'off'}.", actor=caller.name)
 
 

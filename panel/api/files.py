@@ -21,9 +21,8 @@ def router(deck: Deck) -> APIRouter:
     @routes.get("/server/files/{path:path}")
     def read(request: Request, path: str = "") -> Response:
         folder = files.browse(deck, request.user)
-        if folder.is_folder(path):
+        if not (file := folder.find(path)).is_file():
             return JSONResponse(dataclasses.asdict(folder.listing(path)))
-        file = folder.find(path)
         return FileResponse(file, media_type="application/octet-stream", filename=file.name, headers=_INERT)
 
     @routes.put("/server/files/{path:path}", status_code=204)

@@ -3,12 +3,13 @@
 import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import NoReturn
 
 from common.errors import InstallFailed
 from stacks.minecraft import releases
 from stacks.minecraft.settings import MinecraftSettings
 from stacks.versions import GameVersions, VersionSupport, identifier
-from supervisor.spec import Blocked, Launch, Preparation
+from supervisor.spec import Blocked, Preparation
 
 Supported = Mapping[str, GameVersions]  # by the name of a bot or relay
 
@@ -99,17 +100,10 @@ def _list(supported: Supported) -> str:
 class _NoInstalling:
     """A Preparation that gives up at the first step that would take time."""
 
-    def progress(self, text: str) -> None:
-        raise InstallFailed(text)
+    def _give_up(self, *_: object, **__: object) -> NoReturn:
+        raise InstallFailed("It is not installed yet.")
 
-    def wait(self, text: str, seconds: float) -> None:
-        raise InstallFailed(text)
+    progress = wait = run = read = _give_up
 
     def log(self, text: str) -> None:
         pass
-
-    def run(self, launch: Launch, timeout: float = 3600) -> None:
-        raise InstallFailed(launch.command[0])
-
-    def read(self, launch: Launch, timeout: float) -> str:
-        raise InstallFailed(launch.command[0])

@@ -37,5 +37,5 @@ def summary(report: str) -> str | None:
         where = f" at {place[1]}" if place else ""
         return f"{text} The {ticked[1].lower()} {ticked[2][:100]}{where} causes it. If it recurs, restore a backup."
     if error.startswith("OutOfMemoryError"):
-        return f"{text} Raise the heap under Settings, or use fewer plugins and mods."
+        return f"{text} Raise minecraft.heap_mb, or use fewer plugins and mods."
     return f"{text} If it recurs, undo the last change to the plugins, the mods or their configuration."

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from common.errors import Refused
+from common.errors import Invalid, Refused
 from common.units import MB
 from stacks import lasting
 from stacks.minecraft import admission, players, properties
@@ -30,10 +30,6 @@ MAX_PATH = 1_000
 SPARE_BYTES = 256 * MB  # an upload leaves this much of the disk for the world
 OUR_RECORDS = ("craftdeck", ".craftdeck")
 _HELD_BY_THE_SERVER = ("banned-ips.json", "usercache.json")  # it writes them from memory, and cannot be told of an edit
-
-
-class BadRequest(Refused):
-    status = 400
 
 
 class Forbidden(Refused):
@@ -91,9 +87,6 @@ class ServerFiles:
     def exists(self, path: str) -> bool:
         with _explained(path):
             return self._resolve(path).exists()
-
-    def is_folder(self, path: str) -> bool:
-        return (real := self.find(path)) == self._root or real.is_dir()
 
     def listing(self, path: str, most: int = MAX_LISTED) -> Listing:
         real = self.find(path)
@@ -198,7 +191,7 @@ class ServerFiles:
     def _changeable(self, real: Path) -> Path:
         path = real.relative_to(self._root)
         if real == self._root:
-            raise BadRequest("Name a file or folder inside the server's folder.")
+            raise Invalid("Name a file or folder inside the server's folder.")
         if real.name.lower().startswith(OUR_RECORDS):
             raise Forbidden(f"{path} is Craftdeck's own record, and cannot be changed here.")
         if any(Path(locked).is_relative_to(path) for locked in self.locked):
@@ -242,9 +235,9 @@ class ServerFiles:
             changes = {key: value for key, value in new.items() if value != old.get(key) and key not in MANAGED}
             spelled = self.folder.checked(changes)
         except PropertiesError as error:
-            raise BadRequest(str(error).replace(str(upload), "server.properties")) from None
+            raise Invalid(str(error).replace(str(upload), "server.properties")) from None
         if corrected := [f"{key}={value}" for key, value in spelled.items() if value != new[key]]:
-            raise BadRequest(f"The server would not understand that. Write {', '.join(corrected)}.")
+            raise Invalid(f"The server would not understand that. Write {', '.join(corrected)}.")
         if any(new.get(key) != old[key] for key in ("level-name", "online-mode") if key in old) or (
             old and "level-name" not in old and new.get("level-name", "world") != "world"
         ):
@@ -260,7 +253,7 @@ class ServerFiles:
             typed = players.parse_list(data := upload.read_bytes())
             entries = admission.identified(typed, players.in_force(self._root, title), online=self.online)
         except (ValueError, RecursionError) as error:
-            raise BadRequest(f"{name} was not saved, since the server could not use it. {_sentence(error)}") from None
+            raise Invalid(f"{name} was not saved, since the server could not use it. {_sentence(error)}") from None
         if entries != typed or json.detect_encoding(data) != "utf-8":
             upload.write_bytes(players.format_list(entries))
         if self.running and title != "allowed":
@@ -279,7 +272,7 @@ def _sentence(error: Exception) -> str:
 def _parts(path: str) -> list[str]:
     parts = [part for part in path.split("/") if part not in ("", ".")]
     if len(path) > MAX_PATH or ".." in parts or not path.isprintable():
-        raise BadRequest(f"A path has up to {MAX_PATH} printable characters, and no `..`.")
+        raise Invalid(f"A path has up to {MAX_PATH} printable characters, and no `..`.")
     return parts
 
 
@@ -290,5 +283,5 @@ def _explained(path: str) -> Iterator[None]:
     except (FileNotFoundError, NotADirectoryError):
         raise NoSuchFile(f"There is no {path} in the server's folder.") from None
     except OSError as error:
-        refusal = BadRequest if error.errno in (errno.ENAMETOOLONG, errno.ELOOP) else Refused
+        refusal = Invalid if error.errno in (errno.ENAMETOOLONG, errno.ELOOP) else Refused
         raise refusal(f"Cannot use {path}: {error.strerror}.") from None

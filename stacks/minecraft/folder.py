@@ -21,9 +21,9 @@ WORLD_SUFFIXES = ("", "_nether", "_the_end")  # Paper before 26.1 keeps each dim
 _RECORD_FORMAT = 1
 _MAX_VALUE = 10_000
 MANAGED = {
-    "server-port": "the server takes a private port. The one that players use is in the server's form under Settings",
-    "server-ip": "the server listens on loopback, behind the gate. Change the gate's address under Settings",
-    "online-mode": "the gate must know it too. Change it in the server's form under Settings",
+    "server-port": "the server takes a private port. Set minecraft.port for the one that players use",
+    "server-ip": "the server listens on loopback, behind the gate. Set RELAY_HOST",
+    "online-mode": "the gate must know it too. Set minecraft.online_mode",
     "broadcast-console-to-ops": "operators would be told of each checkpoint, every minute",
 }
 # The server loads code or settings from these, or empties them, so an imported world must never become one.
@@ -101,11 +101,6 @@ class ServerFolder:
         if flavour_of(self.flavour).built_in:
             return self.path / "world"
         return self._world_named(self.properties().get("level-name") or "world")
-
-    def world_folders(self) -> dict[str, Path]:
-        """By their names in an archive. Not all of them exist."""
-        main = self.world
-        return {f"world{suffix}": main.with_name(main.name + suffix) for suffix in WORLD_SUFFIXES}
 
     def has_world(self) -> bool:
         return world.exists(self.world)

@@ -5,15 +5,19 @@ finds hangs that the other misses.
 """
 
 import re
-from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
+from stacks.bots.kind import STACK as BOTS
+from stacks.bots.kind import game_name
 from stacks.minecraft.console import Kind, kind_of
-from stacks.minecraft.flavours import flavour_of
+from stacks.minecraft.flavours import Flavour, flavour_of
 from stacks.minecraft.folder import LOOPBACK
+from stacks.minecraft.live import SERVER, LiveServer
 from stacks.minecraft.log_rules import PLAYER_NAME
 from stacks.minecraft.watcher import ServerWatcher
-from supervisor.spec import ConsoleError, Health, Run
+from supervisor.core import Supervisor
+from supervisor.spec import Component, ConsoleError, Health, Run
+from supervisor.status import State
 
 if TYPE_CHECKING:
     from mcstatus.responses import JavaStatusResponse
@@ -32,17 +36,15 @@ def ping(host: str, port: int, timeout: float) -> "JavaStatusResponse":
 
 
 class ServerHealth:
-    def __init__(self, port: int, watcher: Callable[[], ServerWatcher | None]) -> None:
-        self._port = port
-        self._watcher = watcher
+    def __init__(self, live: LiveServer, port: int) -> None:
+        self._live, self._port = live, port
         self._pinged: ServerWatcher | None = None  # the last process that answered a ping
 
-    def checks(self, flavour: str) -> tuple[Health, ...]:
-        every, failures = flavour_of(flavour).health
-        return Health(self._status, every, failures), Health(self._round_trip, every, failures)
+    def checks(self, flavour: Flavour) -> tuple[Health, ...]:
+        return Health(self._status, *flavour.health), Health(self._round_trip, *flavour.health)
 
     def _status(self, run: Run, timeout: float) -> None:
-        watcher = self._watcher()
+        watcher = self._live.watcher
         try:
             ping(LOOPBACK, self._port, timeout)
         except ConnectionError:
@@ -54,7 +56,7 @@ class ServerHealth:
 
     def _round_trip(self, run: Run, timeout: float) -> None:
         """A save holds up the console. Pings still show whether the whole process has frozen."""
-        if not (watcher := self._watcher()) or watcher.is_saving:
+        if not (watcher := self._live.watcher) or watcher.is_saving:
             return
         try:
             round_trip(watcher, timeout)
@@ -66,26 +68,30 @@ class ServerHealth:
 
 def round_trip(watcher: ServerWatcher, timeout: float) -> None:
     """Returns once the server has carried out every earlier command. Raises ConsoleError."""
-    watcher.run.ask(watcher.list_commands[0], _answers_list, timeout, quiet=True)
-
-
-def _answers_list(line: str) -> bool:
-    return kind_of(line) in (Kind.PLAYER_COUNT, Kind.UNKNOWN_COMMAND)
+    answers = Kind.PLAYER_COUNT, Kind.UNKNOWN_COMMAND
+    watcher.run.ask(watcher.list_commands[0], lambda line: kind_of(line) in answers, timeout, quiet=True)
 
 
 class ExternalServer:
     """A server elsewhere, known only by its answers to pings."""
 
-    def __init__(self, host: str, port: int, bots_in_game: Callable[[], Iterable[str]]) -> None:
-        self.host = host
-        self.port = port
+    def __init__(self, supervisor: Supervisor, host: str, port: int) -> None:
+        self._supervisor, self.host, self.port = supervisor, host, port
         self.version: str | None = None
         self.players: list[str] = []
         self.online = 0  # an answer counts every player, and names only some or none
-        self._bots_in_game = bots_in_game
 
-    def health(self) -> Health:
-        return Health(self.check, *flavour_of("external").health)
+    def component(self) -> Component:
+        return Component(
+            SERVER,
+            SERVER,
+            lambda _: None,
+            ready=self.ready,
+            start_timeout=None,
+            health=(Health(self.check, *flavour_of("external").health),),
+            idle_status={"players": [], "version": None, "flavour": "external"},
+            fingerprint=(self.host, self.port),
+        )
 
     def ready(self, run: Run, timeout: float) -> None:
         try:
@@ -102,7 +108,9 @@ class ExternalServer:
             raise
         versions = re.findall(r"\d+\.\d+(?:\.\d+)?", status.version.name[:200])  # as in "Paper 1.21.4"
         self.version = versions[-1] if versions else None
-        names = {*(player.name for player in status.players.sample or []), *self._bots_in_game()}
+        ours = self._supervisor.statuses().values()
+        names = {game_name(each.name) for each in ours if each.stack == BOTS and each.state is State.RUNNING}
+        names |= {player.name for player in status.players.sample or []}
         self.players = sorted((name for name in names if re.fullmatch(PLAYER_NAME, name)), key=str.casefold)
         self.online = max(status.players.online, len(self.players))
         run.publish("online", self.online)

@@ -113,7 +113,6 @@ _NUMBER = r"(?P<text>\d{1,6}(?:[.,]\d+)?)"
 _JAR = r"(?:[^']*/)?(?P<jar>[^'/]+)'"
 _FABRIC_MOD = r"- Mod '(?P<name>.+?)' \((?P<mod>[\w-]+)\)(?: \S+)? "
 _RESTORE = "Restore a backup on the Backups tab."
-_CONFIGURE = "under Settings, in the server's form"
 
 _EVENTS = (
     _event(Kind.CHAT, rf"(?:\[Not Secure\] )?(?:<|\* ){_NAME}>? (?P<text>.*)", Origin.SERVER),
@@ -411,7 +410,7 @@ _MACHINE = (
     ),
     _blocks(
         r"# +SIGILL \(",
-        f"Java crashed on an instruction that this processor lacks. Choose another Java version {_CONFIGURE}.",
+        "Java crashed on an instruction that this processor lacks. Set minecraft.java_version to another version.",
     ),
     _ends(r"\*{4} FAILED TO BIND TO PORT", "The server's own port {port} is taken by another program. Stop that one."),
     _ends(
@@ -420,7 +419,7 @@ _MACHINE = (
     ),
     _ends(
         "Could not reserve enough space for|There is insufficient memory for the Java Runtime",
-        f"Java cannot get the memory for its heap. Lower the heap {_CONFIGURE}.",
+        "Java cannot get the memory for its heap. Lower minecraft.heap_mb.",
     ),
     _ends(
         r"java\.[\w.]+Exception: .*No space left on device",
@@ -432,7 +431,7 @@ _MACHINE = (
 _CRASHES = (
     _ends(
         r"java\.lang\.OutOfMemoryError",
-        f"The server ran out of memory. Raise the heap {_CONFIGURE}, or lower view-distance on the Options tab.",
+        "The server ran out of memory. Raise minecraft.heap_mb, or lower view-distance on the Options tab.",
     ),
     _ends(
         r"# C +\[(?:libasyncProfiler|spark-)",

@@ -84,19 +84,26 @@ class PlannedServer:
 
     def version(self) -> str | None:
         """None until it is known, as before the first download."""
-        settings, folder = self.settings, self.folder
+        settings = self.settings
         if self.external:
             return self.external.version or settings.version
         if self.flavour.fixed_version:
             return self.flavour.fixed_version
         if settings.version and self.flavour.maker:
             return settings.version
-        if (running := self.live.running(folder)) and running.version:
+        if (running := self.live.running(self.folder)) and running.version:
             return running.version
+        return settings.version or self._recalled("version") or None
+
+    def why_this_version(self) -> str:
+        """Empty unless the panel chose the version, and not the newest."""
+        return "" if self.settings.version else self._recalled("why")
+
+    def _recalled(self, key: str) -> str:
         try:
-            return settings.version or folder.pinned_version()
-        except (OSError, NewerFormat):
-            return None
+            return str(self.folder.recalled(key))
+        except (OSError, NewerFormat):  # the start says why
+            return ""
 
     def players(self) -> list[str]:
         source = self.external or self.live.running()

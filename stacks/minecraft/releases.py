@@ -25,8 +25,8 @@ def install(flavour: str, version: str, sources: Sources, cache: Path, preparati
     """One that has been installed before needs no network."""
 
     def look_up() -> Asset:
-        with _reading_list(flavour):
-            if release := _maker(flavour).release(version, sources):
+        with _asking(flavour) as maker:
+            if release := maker.release(version, sources):
                 return release
             newest = offered(flavour, sources)[0]
         raise NoSuchVersion(
@@ -37,52 +37,41 @@ def install(flavour: str, version: str, sources: Sources, cache: Path, preparati
 
 
 def is_older(version: str, than: str, sources: Sources) -> bool:
-    if version == than:
-        return False
-    first, second = rank(version), rank(than)
-    if first and second:
-        return first < second
-    # Only Mojang's list, newest first, can place a weekly snapshot such as 24w14a.
-    listed = [entry["id"] for entry in mojang_list(sources)["versions"]]
-    version, than = identifier(version), identifier(than)
-    return version in listed and than in listed and listed.index(version) > listed.index(than)
+    return version != than and bool(newer_than(version, [than], sources))
 
 
 def newer_than(version: str, among: Sequence[str], sources: Sources) -> list[str] | None:
     """None if the version cannot be placed, like the test build `Combat Test 8c`."""
-    if place := rank(version):
+    if (place := rank(version)) and all(map(rank, among)):
         return [each for each in among if (rank(each) or place) > place]
+    # Only Mojang's list, newest first, can place a weekly snapshot such as 24w14a.
     listed = [entry["id"] for entry in mojang_list(sources)["versions"]]
     if identifier(version) not in listed:
         return None
-    return [each for each in among if each in listed[: listed.index(identifier(version))]]
+    return [each for each in among if identifier(each) in listed[: listed.index(identifier(version))]]
 
 
 def offered(flavour: str, sources: Sources) -> list[str]:
     """The releases on the maker's list, newest first, without snapshots and previews."""
-    with _reading_list(flavour):
-        return [name for name in _maker(flavour).versions(sources) if re.fullmatch(r"\d+(\.\d+){1,3}", name)]
+    with _asking(flavour) as maker:
+        return [name for name in maker.versions(sources) if re.fullmatch(r"\d+(\.\d+){1,3}", name)]
 
 
 def first_stable(flavour: str, versions: Sequence[str], sources: Sources) -> str:
-    with _reading_list(flavour):
+    with _asking(flavour) as maker:
         for version in versions[:_VERSIONS_TRIED]:
-            if _maker(flavour).is_stable(version, sources):
+            if maker.is_stable(version, sources):
                 return version
     raise NotPublished(f"There is no stable {flavour} server for {', '.join(versions[:3]) or 'any version'} yet.")
 
 
 @contextlib.contextmanager
-def _reading_list(flavour: str) -> Iterator[None]:
+def _asking(flavour: str) -> Iterator[Maker]:
+    maker = flavour_of(flavour).maker
+    assert maker
     try:
-        yield
+        yield maker
     except (KeyError, IndexError, TypeError, ValueError, AttributeError, StopIteration) as error:
         raise InstallFailed(
             f"The list of {flavour} releases is not in the expected form. A proxy or a mirror may be in the way."
         ) from error
-
-
-def _maker(flavour: str) -> Maker:
-    if maker := flavour_of(flavour).maker:
-        return maker
-    raise Blocked(f"The {flavour} flavour has no versions to download.")

@@ -1,8 +1,6 @@
 """Show the problems in the server's log as notices, with a button for each that one can cure."""
 
 import contextlib
-import json
-import zipfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,6 +8,7 @@ from pathlib import Path
 from common.errors import Refused
 from stacks.backups.service import Backups
 from stacks.context import Notice
+from stacks.install.plugins import jars
 from stacks.install.plugins.stack import Plugins
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.live import SERVER, LiveServer
@@ -54,28 +53,27 @@ class Remedies:
         return notices
 
     def _button(self, problem: Problem, folder: ServerFolder) -> _Button | None:
-        name = problem.target
+        name, file = problem.target, Path(problem.target).name
+
+        def restarting(label: str, question: str, remedy: Callable[[], object]) -> _Button:
+            return label, partial(self._then_restart, remedy), question
+
+        disabling = partial(restarting, f"Disable {name}", f"Disable {name}, and restart the server?")
         match problem.remedy:
             case Remedy.DISABLE_PLUGIN:
-                return self._disabling(name, lambda: folder.path / "plugins" / Path(name).name)
+                return disabling(lambda: self._disable(folder.path / "plugins" / file))
             case Remedy.DISABLE_MOD:
-                return self._disabling(name, partial(_jar_of_mod, folder.path / "mods", name))
+                return disabling(lambda: self._disable(_jar_of_mod(folder.path / "mods", name)))
             case Remedy.DISABLE_PACK:
-                pack = folder.world / "datapacks" / Path(name).name
-                move = partial(self._then_restart, lambda: _move(pack, folder.world / "datapacks-disabled" / pack.name))
-                return (
-                    f"Disable {name}",
-                    move,
-                    "Move it to datapacks-disabled? What it added may vanish from the world.",
-                )
+                move = partial(_move, folder.world, f"datapacks/{file}", f"datapacks-disabled/{file}")
+                question = "Move it to datapacks-disabled? What it added may vanish from the world."
+                return restarting(f"Disable {name}", question, move)
             case Remedy.SET_ASIDE_PLAYERS:
-                move = partial(
-                    self._then_restart, lambda: _move(folder.world / "players", folder.world / "players-old")
-                )
-                return "Move it away", move, "Rename the folder to players-old?"
+                move = partial(_move, folder.world, "players", "players-old")
+                return restarting("Move it away", "Rename the folder to players-old?", move)
             case Remedy.NO_CODE_OF_CONDUCT:
                 turn_off = partial(folder.edit_properties, {"enable-code-of-conduct": "false"})
-                return "Turn it off", partial(self._then_restart, turn_off), "Turn enable-code-of-conduct off?"
+                return restarting("Turn it off", "Turn enable-code-of-conduct off?", turn_off)
             case Remedy.USE_JAVA:
                 change = partial(self._live.context.change_setting, "minecraft.java_version", int(name))
                 return f"Use Java {name}", change, f"Restart the server on Java {name}?"
@@ -84,13 +82,9 @@ class Remedies:
                 return "Restore a backup", self._restore, question
         return None
 
-    def _disabling(self, name: str, find: Callable[[], Path]) -> _Button:
-        def disable() -> None:
-            jar = find()
-            if not self._plugins.switch_off(jar.name):
-                _move(jar, jar.with_name(f"{jar.name}.disabled"))
-
-        return f"Disable {name}", partial(self._then_restart, disable), f"Disable {name}, and restart the server?"
+    def _disable(self, jar: Path) -> None:
+        if not self._plugins.switch_off(jar.name):
+            _move(jar.parent, jar.name, f"{jar.name}.disabled")
 
     def _then_restart(self, remedy: Callable[[], object]) -> None:
         remedy()
@@ -106,8 +100,9 @@ class Remedies:
         self._backups.restore(good.id)
 
 
-def _move(path: Path, to: Path) -> None:
-    if path.name in ("", "..") or not path.exists():
+def _move(folder: Path, name: str, new_name: str) -> None:
+    path, to = folder / name, folder / new_name
+    if name.rpartition("/")[2] in ("", "..") or not path.exists():
         raise Refused(f"{path.name} is no longer there. Restart the server.")
     if to.exists():
         raise Refused(f"{to.name} is in the way in {to.parent.name}. Delete or rename it first.")
@@ -117,11 +112,7 @@ def _move(path: Path, to: Path) -> None:
 
 def _jar_of_mod(mods: Path, mod: str) -> Path:
     for jar in sorted(mods.glob("*.jar")):
-        with (
-            contextlib.suppress(OSError, KeyError, TypeError, ValueError, zipfile.BadZipFile),
-            zipfile.ZipFile(jar) as opened,
-            opened.open("fabric.mod.json") as file,
-        ):
-            if json.loads(file.read(1 << 20), strict=False)["id"] == mod:
+        with contextlib.suppress(OSError, Refused):
+            if jars.describe(jar, jar.name, ["fabric"]).name == mod:
                 return jar
     raise Refused(f"No file in the mods folder is {mod} itself, so it is part of another mod. The log says which.")

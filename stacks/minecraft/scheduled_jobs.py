@@ -9,7 +9,6 @@ from stacks.backups.service import Backups
 from stacks.minecraft.live import SERVER, LiveServer
 from stacks.minecraft.settings import Schedule
 from storage.errors import BackupError
-from supervisor.core import Supervisor
 from supervisor.spec import ConsoleError
 
 _WARNINGS = (1800, 600, 300, 60, 30, 10, 5, 4, 3, 2, 1)
@@ -31,7 +30,7 @@ def perform(live: LiveServer, backups: Backups, name: str, schedule: Schedule, w
             if schedule.line:
                 supervisor.console(SERVER, line := schedule.line.removeprefix("/"))
                 record(f"Console command: {line.partition(' ')[0][:40]}")  # the rest may be a password
-            elif _restart(supervisor, live, schedule.countdown, withdrawn):
+            elif _restart(live, schedule.countdown, withdrawn):
                 record(f"Restarting on the schedule {name}.")
             else:
                 record(f"The restart on the schedule {name} was called off.")
@@ -39,8 +38,8 @@ def perform(live: LiveServer, backups: Backups, name: str, schedule: Schedule, w
             record(f"The schedule {name} failed: {error}")
 
 
-def _restart(supervisor: Supervisor, live: LiveServer, countdown: int, withdrawn: threading.Event) -> bool:
-    watcher = live.running()
+def _restart(live: LiveServer, countdown: int, withdrawn: threading.Event) -> bool:
+    supervisor, watcher = live.context.supervisor, live.running()
     marks = [countdown, *(mark for mark in _WARNINGS if mark < countdown), 0] if countdown else []
     for left, then in itertools.pairwise(marks):
         if watcher and watcher.alive and not withdrawn.is_set():

@@ -20,7 +20,8 @@ logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)
 
 
 class Scheduler:
-    def __init__(self, run: Callable[[str, Schedule], None]) -> None:
+    def __init__(self, run: Callable[[str, Schedule, threading.Event], None]) -> None:
+        """The event that `run` gets is set once that schedule is paused, changed or removed."""
         self._run = run
         self._schedules: dict[str, Schedule] = {}
         self._interval_began: dict[str, float] = {}  # on the monotonic clock
@@ -51,15 +52,6 @@ class Scheduler:
         job = self._jobs.get_job(name)
         return job.next_run_time if job else None
 
-    def withdrawn(self, name: str, schedule: Schedule) -> threading.Event:
-        """Set once this schedule is paused, changed or removed, which ends its countdown."""
-        with self._changing:
-            if self._schedules.get(name) == schedule:
-                return self._withdrawn[name]
-        already = threading.Event()
-        already.set()
-        return already
-
     def close(self) -> None:
         self._closed.set()
         self.configure({})
@@ -73,11 +65,11 @@ class Scheduler:
             trigger = timing.cron_trigger(schedule.cron or "", schedule.timezone)
         self._interval_began[name] = time.monotonic()
         self._withdrawn[name] = threading.Event()
-        self._jobs.add_job(self._fire, trigger, (name, schedule), id=name)
+        self._jobs.add_job(self._fire, trigger, (name, schedule, self._withdrawn[name]), id=name)
 
-    def _fire(self, name: str, schedule: Schedule) -> None:
+    def _fire(self, name: str, schedule: Schedule, withdrawn: threading.Event) -> None:
         self._interval_began[name] = time.monotonic()
-        self._run(name, schedule)
+        self._run(name, schedule, withdrawn)
 
     def _follow_clock(self) -> None:
         offset = _clock_offset()

@@ -29,11 +29,13 @@ VARIABLES = {
 }
 
 
-def _lower(value: object) -> object:
+def lower_case(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-FlavourName = Annotated[Literal["sandbox", "vanilla", "paper", "fabric", "jar", "external"], BeforeValidator(_lower)]
+FlavourName = Annotated[
+    Literal["sandbox", "vanilla", "paper", "fabric", "jar", "external"], BeforeValidator(lower_case)
+]
 ConsoleLine = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$", max_length=1000)]
 
 
@@ -73,7 +75,7 @@ class MinecraftSettings(ComponentSettings):
     @field_validator("version")
     @classmethod
     def _latest_is_unset(cls, version: str | None) -> str | None:
-        return None if _lower(version) == "latest" else version
+        return None if lower_case(version) == "latest" else version
 
     @field_validator("address")
     @classmethod

@@ -3,13 +3,10 @@
 import contextlib
 import threading
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
-from common.files import NewerFormat
 from stacks.backups.service import Backups
-from stacks.bots.kind import STACK as BOTS
-from stacks.bots.kind import game_name
 from stacks.context import Context, Notice, ServerAccess
 from stacks.install.plugins.stack import Plugins
 from stacks.minecraft import admission, players, scheduled_jobs
@@ -21,15 +18,13 @@ from stacks.minecraft.planned import AskDemands, PlannedServer
 from stacks.minecraft.properties import PropertiesError
 from stacks.minecraft.remedies import Remedies
 from stacks.minecraft.schedules import Scheduler
-from stacks.minecraft.settings import Schedule, split_address
+from stacks.minecraft.settings import split_address
 from stacks.minecraft.starting import NeedsOperator, Start
 from stacks.minecraft.tick_rate import TickRate
-from stacks.minecraft.version_menu import VersionMenu
-from stacks.minecraft.watcher import ServerWatcher
 from stacks.options import ComponentSettings
 from stacks.settings import StackSettings
 from supervisor.ports import stable_port
-from supervisor.spec import Component, ConsoleError, Launch, Preparation, Run, Stop
+from supervisor.spec import Component, ConsoleError, Launch, Preparation, Stop
 from supervisor.status import State
 
 STOP = Stop("stop", timeout=60, flush="save-all flush")
@@ -39,45 +34,42 @@ _NO_RESTART_FOR = {*ComponentSettings.model_fields, "port", "seed"}
 class MinecraftStack:
     in_force: PlannedServer
     _start: Start
+    _launched: ServerFolder  # by the last preparation, which the settings may have left since
 
     def __init__(self, context: Context, home: Path) -> None:
         """`home` is the folder of the YAML file."""
         self.live = LiveServer(context)
-        self.backups = Backups(context, self.live, self._announce_restore)
-        self.scheduler = Scheduler(self._run_schedule)
+        self.backups = Backups(context, self.live, self._reload_settings)
+        self.scheduler = Scheduler(partial(scheduled_jobs.perform, self.live, self.backups))
         self.plugins = Plugins(self.live, self.backups, home)
         self.remedies = Remedies(self.live, self.backups, self.plugins)
         self._context = context
         self._port = stable_port(context.workdir(SERVER) / "port")
-        self._health = ServerHealth(self._port, lambda: self.live.watcher)
-        self._external: ExternalServer | None = None
-        self._launched: ServerFolder | None = None
+        # The same object for the same address, since it holds what the last ping has told.
+        self._external_at = lru_cache(8)(partial(ExternalServer, context.supervisor))
 
     def plan(self, settings: StackSettings, reserved_memory: int, demands: AskDemands) -> PlannedServer:
         """Changes nothing. `reserved_memory` is the bytes that the brain needs."""
         minecraft = settings.minecraft
-        host, port, external = LOOPBACK, self._port, None
-        if flavour_of(minecraft.flavour).external:
-            host, port = split_address(minecraft.address or "")
-            known = self._external
-            is_known = known and (known.host, known.port) == (host, port)
-            external = known if is_known else ExternalServer(host, port, self._bots_in_game)
+        is_external = flavour_of(minecraft.flavour).external
+        host, port = split_address(minecraft.address or "") if is_external else (LOOPBACK, self._port)
+        external = self._external_at(host, port) if is_external else None
         access = ServerAccess(host, port, minecraft.flavour)
         plan = PlannedServer(self.live, settings, access, external, reserved_memory, demands)
         if minecraft.enabled:
-            plan.components.append(self._watched(external, plan.flavour) if external else self._own(plan))
+            plan.components.append(external.component() if external else self._own(plan))
         return plan
 
     def apply(self, plan: PlannedServer) -> None:
         """Call this before the supervisor is given the plan's components."""
         self.live.folder, self.live.bot_names = plan.folder, plan.bot_names
         self._start = Start(plan, self.backups, self.plugins)
-        self.in_force, self._external = plan, plan.external
+        self.in_force = plan
         self.plugins.configure(plan.sections.plugins, plan)
         self.backups.configure(plan.settings, plan.sections.backups, self.folder)
         self.scheduler.configure(plan.sections.schedules if self.backups.available else {})
-        if (running := self.live.running(self.folder)) and not self.online_mode():
-            self._admit_bots(self.folder, running)
+        if self.live.running(self.folder) and not self.online_mode():
+            self._admit_bots(self.folder)
 
     @property
     def access(self) -> ServerAccess:
@@ -94,12 +86,6 @@ class MinecraftStack:
     def version(self) -> str | None:
         return self.in_force.version()
 
-    def why_this_version(self) -> str:
-        """Empty unless the panel chose the version, and not the newest."""
-        with contextlib.suppress(OSError, NewerFormat):
-            return "" if self.in_force.settings.version else str(self.folder.recalled("why"))
-        return ""
-
     def online_mode(self) -> bool:
         return self.in_force.online_mode()
 
@@ -109,7 +95,8 @@ class MinecraftStack:
     def manage_player(self, action: str, name: str, reason: str = "") -> None:
         """`action` is a key of `players.COMMANDS`. Raises ValueError or ConsoleError."""
         line = players.command(action, name, reason)
-        self._require_console()
+        if not self.live.running():
+            raise ConsoleError("The server is not running here. If it is stopped, press Start on the Console tab.")
         if action == "deop":
             self.live.operators.discard(name)
         if action == "allow" and not self.online_mode():
@@ -124,15 +111,6 @@ class MinecraftStack:
             return players.allowlist_is_on(self.folder.properties().get("white-list"), self.version())
         return False
 
-    def turned_away(self) -> list[str]:
-        """The last players whom the allowlist kept out, and who are still not on it."""
-        watcher = self.live.watcher
-        allowed = players.listed(self.folder.path)["allowed"] if watcher and watcher.turned_away else []
-        return [name for name in watcher.turned_away if name not in allowed] if watcher else []
-
-    def use_allowlist(self, on: bool) -> None:
-        self.edit_properties({"white-list": str(on).lower()})
-
     def edit_properties(self, changes: Mapping[str, str | None]) -> None:
         """None deletes a key. A running server follows the allowlist's switch at once, and the rest at its restart."""
         if not self.backups.available:
@@ -141,9 +119,6 @@ class MinecraftStack:
         self.folder.edit_properties(changes)
         if running := self.live.running(self.folder):
             running.follow_properties(before)
-
-    def version_menu(self, flavour: Flavour) -> VersionMenu:
-        return VersionMenu.of(flavour, self.in_force.settings, self._context.data, self.in_force.compatibility)
 
     def notices(self) -> list[Notice]:
         if not self.in_force.settings.enabled:
@@ -166,9 +141,6 @@ class MinecraftStack:
         self.scheduler.close()
         self.backups.close()
 
-    def _run_schedule(self, name: str, schedule: Schedule) -> None:
-        scheduled_jobs.perform(self.live, self.backups, name, schedule, self.scheduler.withdrawn(name, schedule))
-
     def _own(self, plan: PlannedServer) -> Component:
         settings = plan.settings
         return Component(
@@ -178,28 +150,16 @@ class MinecraftStack:
             ready="watcher",
             start_timeout=plan.flavour.start_timeout,
             health=(
-                *self._health.checks(settings.flavour),
+                *ServerHealth(self.live, self._port).checks(plan.flavour),
                 TickRate(self.live, plan.flavour.tick_commands).check(),
                 *([self.plugins.proof()] if plan.flavour.java else []),
             ),
             stop=STOP,
             confinement=self._context.confinement(SERVER, plan.folder.path),
-            watcher=self._watch,
+            watcher=lambda run: self.live.watch(run, self._launched),
             ports=(self._port,),
             idle_status={"players": [], "version": plan.version(), "flavour": settings.flavour, "tick_rate": None},
             fingerprint=settings.model_dump(exclude=_NO_RESTART_FOR),
-        )
-
-    def _watched(self, server: ExternalServer, flavour: Flavour) -> Component:
-        return Component(
-            SERVER,
-            SERVER,
-            lambda _: None,
-            ready=server.ready,
-            start_timeout=None,
-            health=(server.health(),),
-            idle_status={"players": [], "version": None, "flavour": flavour.name},
-            fingerprint=(server.host, server.port),
         )
 
     def _launch(self, preparation: Preparation) -> Launch:
@@ -211,31 +171,18 @@ class MinecraftStack:
             raise
         self._launched, self.live.could_not_start = start.folder, None
         if not start.server.read_online_mode():
-            self._admit_bots(start.folder, None)
+            self._admit_bots(start.folder)
         # The gate must learn of a file that was edited by hand.
         if start.server.read_online_mode() != self.online_mode():
-            self._announce_restore()
+            self._reload_settings()
         return launch
 
-    def _watch(self, run: Run) -> ServerWatcher:
-        return self.live.watch(run, self._launched or self.folder)
-
-    def _admit_bots(self, folder: ServerFolder, running: ServerWatcher | None) -> None:
+    def _admit_bots(self, folder: ServerFolder) -> None:
         try:
-            admission.admit_bots(folder, self.in_force.bot_names, running)
+            admission.admit_bots(folder, self.in_force.bot_names, self.live.running(folder))
         except (ValueError, OSError) as error:
             self._context.supervisor.record(SERVER, f"The bots' names are not right on its lists: {error}", alert=True)
 
-    def _bots_in_game(self) -> list[str]:
-        statuses = self._context.supervisor.statuses().values()
-        return [game_name(each.name) for each in statuses if each.stack == BOTS and each.state is State.RUNNING]
-
-    def _require_console(self) -> None:
-        if self._external:
-            raise ConsoleError("An external server has no console here.")
-        if not self.live.running():
-            raise ConsoleError("The server is not running. Press Start on the Console tab.")
-
-    def _announce_restore(self) -> None:
+    def _reload_settings(self) -> None:
         """On a thread of its own, since applying the overlay may cancel the very start that called this."""
-        threading.Thread(target=self._context.load_settings, name="overlay restored", daemon=True).start()
+        threading.Thread(target=self._context.load_settings, name="reload settings", daemon=True).start()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from stacks.minecraft.console import Kind, kind_of
 from stacks.minecraft.live import LiveServer
-from stacks.minecraft.watcher import ServerWatcher
+from stacks.minecraft.watcher import TICK_LINES, ServerWatcher
 from supervisor.spec import ConsoleError, Health, Run
 
 EVERY_SECONDS = 15.0
@@ -16,37 +16,35 @@ class TickRate:
         self._live = live
         self._commands = commands
         self._watcher: ServerWatcher | None = None
-        self._left: list[str] = []  # the commands that this process may know
-        self._silences: int | None = 0  # None once the first of them has been answered
+        self._tries: list[str] = []  # the commands that this process may know, once for each try that is left
+        self._known: str | None = None
 
     def check(self) -> Health:
         """It never fails, since a slow server is no hung one."""
         return Health(self._measure, EVERY_SECONDS)
 
     def _measure(self, run: Run, timeout: float) -> None:
-        watcher = self._live.watcher
-        if watcher is not self._watcher:
-            self._watcher, self._left, self._silences = watcher, list(self._commands), 0
-        if not watcher or not self._left or watcher.is_saving:
+        watcher = self._live.running()
+        # A backup would take "Unknown command" for the answer to its own command.
+        if not watcher or watcher.is_saving or watcher.is_hiding(Kind.SAVING):
             return
-        if self._silences is not None:
-            # A backup would take "Unknown command" for the answer to its own command.
-            if not watcher.saves_quietly:
-                self._try_command(watcher, timeout)
-        elif not self._ask(watcher, timeout, Kind.TPS, Kind.TICK_TIME):
+        if watcher is not self._watcher:
+            self._watcher, self._known = watcher, None
+            self._tries = [command for command in self._commands for _ in range(_SILENCES)]
+        if not (self._known or self._tries):
+            return
+        command, refusals = (self._known, ()) if self._known else (self._tries.pop(0), (Kind.UNKNOWN_COMMAND,))
+        try:
+            with watcher.hiding(*TICK_LINES, *refusals):
+                line = run.ask(
+                    command,
+                    lambda line: kind_of(line) in (Kind.TPS, Kind.TICK_TIME, *refusals),
+                    min(timeout, 5) if refusals else timeout,
+                )
+        except ConsoleError:
             run.publish("tick_rate", None)
-
-    def _try_command(self, watcher: ServerWatcher, timeout: float) -> None:
-        answer = self._ask(watcher, min(timeout, 5), Kind.TPS, Kind.TICK_TIME, Kind.UNKNOWN_COMMAND)
-        silences = (self._silences or 0) + 1
-        if answer is Kind.UNKNOWN_COMMAND or (not answer and silences >= _SILENCES):
-            self._left, self._silences = self._left[1:], 0
+            return
+        if kind_of(line) is Kind.UNKNOWN_COMMAND:
+            self._tries = [other for other in self._tries if other != command]
         else:
-            self._silences = None if answer else silences
-
-    def _ask(self, watcher: ServerWatcher, timeout: float, *answers: Kind) -> Kind | None:
-        with watcher.hiding_tick_lines(unknown=Kind.UNKNOWN_COMMAND in answers):
-            try:
-                return kind_of(watcher.run.ask(self._left[0], lambda line: kind_of(line) in answers, timeout))
-            except ConsoleError:
-                return None
+            self._known = command

@@ -1,41 +1,25 @@
 """What an operator may pick for one flavour, and what each pick would mean for the world, the bots and the relays."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
-
 from stacks.minecraft import releases
-from stacks.minecraft.compatibility import Compatibility, Supported, objections
+from stacks.minecraft.compatibility import objections
 from stacks.minecraft.flavours import Flavour
 from stacks.minecraft.folder import ServerFolder
-from stacks.minecraft.makers import Sources
-from stacks.minecraft.settings import MinecraftSettings
+from stacks.minecraft.planned import PlannedServer
 from stacks.versions import identifier, rank
 
 
-@dataclass(frozen=True)
 class VersionMenu:
-    flavour: Flavour
-    sources: Sources
-    supported: Supported
-    unasked: list[str]  # bots that are not installed yet, and so cannot say what they support
-    saved: str | None  # the version of this flavour's world, if it has one
-    needs_eula: bool
-    inherits: bool  # it has never run, so it gets the properties and lists of the server before it
-
-    @classmethod
-    def of(cls, flavour: Flavour, settings: MinecraftSettings, data: Path, compatibility: Compatibility) -> Self:
-        folder = ServerFolder.of(settings.model_copy(update={"flavour": flavour.name}), data)
-        supported = compatibility.known()
-        return cls(
-            flavour,
-            settings.sources,
-            supported,
-            [name for name in compatibility.support if name not in supported],
-            folder.world_version() if flavour.maker else None,
-            flavour.java and not (settings.eula or folder.eula_accepted()),
-            not flavour.external and folder.predecessor(data) is not None,
-        )
+    def __init__(self, flavour: Flavour, now: PlannedServer) -> None:
+        data = now.live.context.data
+        folder = ServerFolder.of(now.settings.model_copy(update={"flavour": flavour.name}), data)
+        self.flavour, self.sources, self.supported = flavour, now.settings.sources, now.compatibility.known()
+        # Bots that are not installed yet cannot say what they support.
+        self.unasked = [name for name in now.compatibility.support if name not in self.supported]
+        self.saved = folder.world_version() if flavour.maker else None  # the version of this flavour's world
+        self.needs_eula = flavour.java and not (now.settings.eula or folder.eula_accepted())
+        self.inherits = not flavour.external and folder.predecessor(data) is not None
+        # The sandbox is for trying things out, and one who runs this flavour has been asked already.
+        self.is_fleeting = flavour.java and flavour != now.flavour and now.would_be_wiped()
 
     def versions(self) -> list[tuple[str, str]]:
         """The maker's releases, newest first, each with a few words on how it fits. Raises InstallFailed."""

@@ -15,10 +15,10 @@ MAX_PLAYERS = 10_000
 MAX_TURNED_AWAY = 10
 MAX_DAMAGE_REPORTS = 1000
 LONGEST_SAVE_SECONDS = 600
-_TICK_LINES = (Kind.TPS, Kind.TICK_TARGET, Kind.TICK_TIME, Kind.TICK_DETAIL)
+TICK_LINES = (Kind.TPS, Kind.TICK_TARGET, Kind.TICK_TIME, Kind.TICK_DETAIL)
 _SAVE_LINES = (Kind.SAVING, Kind.SAVE_DETAIL)
 _ANSWERS_TO_THE_PANEL = (
-    *_TICK_LINES,
+    *TICK_LINES,
     *_SAVE_LINES,
     *(Kind.SAVED, Kind.SAVING_OFF, Kind.SAVING_ON, Kind.PLAYER_COUNT, Kind.UNKNOWN_COMMAND),
 )
@@ -44,7 +44,6 @@ class ServerWatcher(Watcher):
         self.damage_reports: tuple[Damage, ...] = ()  # of chunks, regions and level.dat, each place once
         self.save_failure: str | None = None  # the last line that reported a failed write, until a save succeeds
         self.problems = LogProblems(folder.path, self.started_with.get("server-port", ""))
-        self.saves_quietly = False  # so that a checkpoint does not add a line to the log each minute
         self.list_commands = ["list", "minecraft:list"]  # a plugin may take one over, and answer in its own words
         self._operators = operators
         self._tell = tell
@@ -52,30 +51,10 @@ class ServerWatcher(Watcher):
         self._ready_at: float | None = None
         self._ended_at: float | None = None
         self._target_rate = 20.0
-        self._hidden: tuple[Kind, ...] = ()
-        self._hide_until = 0.0
+        self._hidden_until: dict[Kind | None, float] = {}
         self._progress = ""
         self._saving_since: float | None = None
         self._this_save_failed = False
-        self._handlers: dict[Kind, Callable[[Event], None]] = {
-            Kind.VERSION: self._named_version,
-            Kind.PROGRESS: self._progressed,
-            Kind.READY: self._became_ready,
-            Kind.PLAYER_COUNT: lambda _: self.problems.survived(),  # the answer to each health check
-            Kind.JOINED: self._joined,
-            Kind.LEFT: self._left,
-            Kind.DIED: self._died,
-            Kind.SAVING: self._began_saving,
-            Kind.SAVED: self._ended_saving,
-            Kind.SAVE_FAILED: self._ended_saving,
-            Kind.WRITE_FAILED: self._failed_to_write,
-            Kind.DAMAGE: self._found_damage,
-            Kind.ALLOWLIST: self._switched_allowlist,
-            Kind.TURNED_AWAY: self._turned_away,
-            Kind.TPS: self._measured_ticks,
-            Kind.TICK_TARGET: self._measured_ticks,
-            Kind.TICK_TIME: self._measured_ticks,
-        }
 
     @property
     def is_saving(self) -> bool:
@@ -117,34 +96,29 @@ class ServerWatcher(Watcher):
             self.active_at = time.monotonic()
         if rule:
             self.problems.add(rule, names)
-            if rule.kind and rule.kind in self._handlers:
-                self._handlers[rule.kind](Event.of(rule.kind, names))
+        if rule and rule.kind:
+            self._follow(Event.of(rule.kind, names))
 
     def cause(self) -> Cause | None:
         return self.problems.cause()
 
     def hides(self, line: str) -> bool:
-        if self.saves_quietly and kind_of(line) in _SAVE_LINES:
-            return True
-        return time.monotonic() < self._hide_until and kind_of(line) in self._hidden
+        return any(map(self.is_hiding, list(self._hidden_until))) and self.is_hiding(kind_of(line))
+
+    def is_hiding(self, kind: Kind | None) -> bool:
+        return time.monotonic() < self._hidden_until.get(kind, 0)
 
     @contextlib.contextmanager
-    def hiding_save_lines(self) -> Iterator[None]:
-        """So that a checkpoint does not add lines to the log each minute."""
-        self.saves_quietly = True
+    def hiding(self, *kinds: Kind) -> Iterator[None]:
+        """Keep the answers to the panel's own commands out of the log."""
+        self._hidden_until |= dict.fromkeys(kinds, math.inf)
         try:
             yield
         finally:
-            self.saves_quietly = False
+            self._hidden_until |= dict.fromkeys(kinds, time.monotonic() + 0.5)  # for an answer's last lines
 
-    @contextlib.contextmanager
-    def hiding_tick_lines(self, *, unknown: bool) -> Iterator[None]:
-        """Keep the answers to the panel's own question out of the log, with `unknown` the refusal of it too."""
-        self._hidden, self._hide_until = (*_TICK_LINES, *[Kind.UNKNOWN_COMMAND] * unknown), math.inf
-        try:
-            yield
-        finally:
-            self._hidden, self._hide_until = _TICK_LINES, time.monotonic() + 0.5  # for the answer's last lines
+    def hiding_save_lines(self) -> contextlib.AbstractContextManager[None]:
+        return self.hiding(*_SAVE_LINES)
 
     def ended(self) -> None:
         self.ended_at, self._ended_at = time.time(), time.monotonic()
@@ -153,16 +127,53 @@ class ServerWatcher(Watcher):
             self._tell(Event(Kind.LEFT, name))
         self.players = []
 
-    def _named_version(self, event: Event) -> None:
-        self.version = event.text
-        self.run.publish("version", event.text)
+    def _follow(self, event: Event) -> None:
+        player, text = event.player, event.text
+        match event.kind:
+            case Kind.VERSION:
+                self.version = text
+                self.run.publish("version", text)
+            case Kind.PROGRESS if not self.ready and text != self._progress:
+                self._progress = text
+                self.run.extend_start(text)
+            case Kind.READY:
+                self._became_ready()
+            case Kind.PLAYER_COUNT:  # the answer to each health check
+                self.problems.survived()
+            case Kind.JOINED if player not in self.players and len(self.players) < MAX_PLAYERS:
+                self._set_players([*self.players, player], event)
+                if player in self._operators:
+                    self.send(f"op {player}")
+            case Kind.LEFT if player in self.players:
+                self._set_players([name for name in self.players if name != player], event)
+            case Kind.DIED if player in self.players:  # the sandbox tells of animals in the same words
+                self._tell(event)
+            case Kind.TURNED_AWAY:
+                self.turned_away = [*(name for name in self.turned_away if name != player), player][-MAX_TURNED_AWAY:]
+            case Kind.SAVING:
+                self._saving_since, self._this_save_failed = time.monotonic(), False
+            case Kind.SAVED:  # a Java server says so even if some chunks were not written
+                self._saving_since, self.save_failure = None, self.save_failure if self._this_save_failed else None
+            case Kind.SAVE_FAILED:
+                self._saving_since, self.save_failure = None, text[:300]
+            case Kind.WRITE_FAILED:
+                self._this_save_failed, self.save_failure = True, text[:300]
+            case Kind.DAMAGE if len(self.damage_reports) < MAX_DAMAGE_REPORTS:
+                new = Damage.of(text)
+                if all(old.place != new.place for old in self.damage_reports):
+                    self.damage_reports = (*self.damage_reports, new)
+            case Kind.ALLOWLIST:  # a Java server has just written back the properties that it started with
+                self._allowlist = str(text == "on").lower()
+                with contextlib.suppress(OSError, properties.PropertiesError):  # the Properties section says why
+                    properties.update(self.folder.properties_file, {**self.edited, "white-list": self._allowlist})
+            case Kind.TPS:
+                self.run.publish("tick_rate", round(_number(text), 1))
+            case Kind.TICK_TARGET:  # vanilla states only the target, and the time that a tick takes
+                self._target_rate = _number(text)
+            case Kind.TICK_TIME:
+                self.run.publish("tick_rate", round(min(self._target_rate, 1000 / (_number(text) or 0.01)), 1))
 
-    def _progressed(self, event: Event) -> None:
-        if not self.ready and event.text != self._progress:
-            self._progress = event.text
-            self.run.extend_start(event.text)
-
-    def _became_ready(self, _: Event) -> None:
+    def _became_ready(self) -> None:
         self.ready, self._ready_at = True, self._ready_at or time.monotonic()
         self.problems.survived()
         with contextlib.suppress(OSError):
@@ -171,60 +182,11 @@ class ServerWatcher(Watcher):
             self.folder.remember(first_commands=[])
         self.run.ready()
 
-    def _joined(self, event: Event) -> None:
-        if event.player not in self.players and len(self.players) < MAX_PLAYERS:
-            self._set_players([*self.players, event.player])
-            self._tell(event)
-            if event.player in self._operators:
-                self.send(f"op {event.player}")
-
-    def _left(self, event: Event) -> None:
-        if event.player in self.players:
-            self._set_players([name for name in self.players if name != event.player])
-            self._tell(event)
-
-    def _died(self, event: Event) -> None:
-        if event.player in self.players:  # the sandbox tells of animals in the same words
-            self._tell(event)
-
-    def _set_players(self, names: list[str]) -> None:
+    def _set_players(self, names: list[str], cause: Event) -> None:
         self.players = sorted(names, key=str.casefold)
         self.run.publish("players", self.players)
+        self._tell(cause)
 
-    def _began_saving(self, _: Event) -> None:
-        self._saving_since = time.monotonic()
-        self._this_save_failed = False
 
-    def _ended_saving(self, event: Event) -> None:
-        self._saving_since = None
-        if event.kind is Kind.SAVE_FAILED:
-            self._failed_to_write(event)
-        elif not self._this_save_failed:  # a Java server says "Saved the game" even if some chunks were not written
-            self.save_failure = None
-
-    def _failed_to_write(self, event: Event) -> None:
-        self.save_failure, self._this_save_failed = event.text[:300], True
-
-    def _found_damage(self, event: Event) -> None:
-        new, known = Damage.of(event.text), self.damage_reports
-        if len(known) < MAX_DAMAGE_REPORTS and all(old.place != new.place for old in known):
-            self.damage_reports = (*known, new)
-
-    def _measured_ticks(self, event: Event) -> None:
-        number = float(event.text.replace(",", "."))
-        if event.kind is Kind.TICK_TARGET:
-            self._target_rate = number
-        else:
-            # Vanilla states only the target, and the time that a tick takes.
-            rate = number if event.kind is Kind.TPS else min(self._target_rate, 1000 / (number or 0.01))
-            self.run.publish("tick_rate", round(rate, 1))
-
-    def _switched_allowlist(self, event: Event) -> None:
-        """A Java server has just written back the properties that it started with. The sandbox writes nothing."""
-        self._allowlist = str(event.text == "on").lower()
-        with contextlib.suppress(OSError, properties.PropertiesError):  # the Properties section says why
-            properties.update(self.folder.properties_file, {**self.edited, "white-list": self._allowlist})
-
-    def _turned_away(self, event: Event) -> None:
-        others = [name for name in self.turned_away if name != event.player]
-        self.turned_away = [*others, event.player][-MAX_TURNED_AWAY:]
+def _number(text: str) -> float:
+    return float(text.replace(",", "."))

@@ -27,7 +27,7 @@ def _console(deck: Deck, page: Page) -> None:
 
     def read() -> tuple[str, str]:
         status = supervisor.statuses().get(SERVER)
-        why, lines = stack.why_this_version(), supervisor.log(SERVER, LINES_SHOWN) if status else ""
+        why, lines = stack.in_force.why_this_version(), supervisor.log(SERVER, LINES_SHOWN) if status else ""
         heading = render("server.html", status=status, flavour=stack.flavour, version=stack.version(), why=why)
         return heading, render("server_console.html", lines=lines)
 

@@ -32,12 +32,12 @@ def build(deck: Deck, page: Page) -> None:
     def press(click: Mapping[str, str]) -> tuple[Any, str]:
         if click["action"] == "close":
             return "", ""
-        menu = stack.version_menu(FLAVOURS[click["flavour"]])
+        menu = VersionMenu(FLAVOURS[click["flavour"]], stack.in_force)
         if click["action"] == "open":
             return _form(deck, menu), ""
         if menu.needs_eula and "eula" not in click:
             raise Refused(f"{menu.flavour.title} runs only if you accept Minecraft's EULA. Tick its box.")
-        if _is_fleeting(deck, menu) and "fleeting" not in click:
+        if menu.is_fleeting and "fleeting" not in click:
             raise Refused("This Space has no store. Tick the box if the world may be lost.")
         warnings = menu.warnings(click.get("version"))
         if menu.flavour != stack.flavour and not stack.flavour.external:
@@ -49,12 +49,6 @@ def build(deck: Deck, page: Page) -> None:
         return gr.skip(), reviews.show(_changes(deck, menu, click), " ".join(warnings))
 
     page.on([flavours.click, form.click], press, outputs=[form, reviews.board], with_click=True, progress=True)
-
-
-def _is_fleeting(deck: Deck, menu: VersionMenu) -> bool:
-    """The sandbox is for trying things out, and one who runs another server has been asked already."""
-    server = deck.stacks.minecraft.in_force
-    return menu.flavour.java and menu.flavour != server.flavour and server.would_be_wiped()
 
 
 def _form(deck: Deck, menu: VersionMenu) -> str:
@@ -71,7 +65,6 @@ def _form(deck: Deck, menu: VersionMenu) -> str:
         settings=settings,
         chosen=settings.version if menu.flavour == deck.stacks.minecraft.flavour else None,
         variable=deck.configuration.variables.get(("minecraft", "version")),
-        fleeting=_is_fleeting(deck, menu),
         eula_url=EULA_URL,
     )
 

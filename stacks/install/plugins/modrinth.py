@@ -204,10 +204,7 @@ class Modrinth:
 
 
 def _parsed(entry: str, origin: Origin) -> Request:
-    try:
-        request = Request.parse(entry)
-    except ValueError as error:
-        raise PluginError(f"{error}.") from None
+    request = Request.parse(entry)
     return replace(request, version="release") if origin == "variable" and not request.version else request
 
 

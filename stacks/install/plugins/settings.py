@@ -8,8 +8,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from common.errors import Invalid
 from common.settings import FILE_ONLY, Section
 from stacks.install.releases import Url
+from stacks.minecraft.settings import lower_case
 
 VARIABLES = {
     "MODRINTH_PROJECTS": "plugins.projects",
@@ -37,13 +39,13 @@ class Request:
 
     @classmethod
     def parse(cls, text: str) -> "Request":
-        """Also takes the address of a project's page. Raises ValueError."""
+        """Also takes the address of a project's page. Raises Invalid."""
         if page := PAGE.fullmatch(text.strip()):
             return cls(page[2], page[3], DATA_PACK if page[1] == DATA_PACK else None)
         if not (found := _ENTRY.fullmatch(text.strip())):
-            raise ValueError(
+            raise Invalid(
                 f"{text[:80]!r} names no Modrinth project; write its name as in its address, such as luckperms, "
-                "luckperms:beta or datapack:terralith, with commas between projects"
+                "luckperms:beta or datapack:terralith, with commas between projects."
             )
         return cls(found["project"], found["version"], found["loader"] and found["loader"].lower(), "?" in text)
 
@@ -63,15 +65,11 @@ def _checked(entry: str) -> str:
     return entry
 
 
-def _lower_case(value: object) -> object:
-    return value.lower() if isinstance(value, str) else value
-
-
 class PluginSettings(Section):
     projects: Annotated[list[Annotated[str, AfterValidator(_checked)]], BeforeValidator(_split)] = Field(
         [], max_length=MAX_PLUGINS, description="Modrinth projects to install.", json_schema_extra=FILE_ONLY
     )
-    dependencies: Annotated[Literal["required", "optional", "none"], BeforeValidator(_lower_case)] = Field(
+    dependencies: Annotated[Literal["required", "optional", "none"], BeforeValidator(lower_case)] = Field(
         "required", description="Which of their dependencies are installed too.", json_schema_extra=FILE_ONLY
     )
     modrinth_api: Url = Field(
@@ -80,7 +78,7 @@ class PluginSettings(Section):
 
 
 def expand(projects: Iterable[str], home: Path) -> Iterator[str]:
-    """The entries, with each `@file` replaced by those in that file. Raises ValueError."""
+    """The entries, with each `@file` replaced by those in that file. Raises Invalid."""
     for entry in projects:
         if not entry.startswith("@"):
             yield entry
@@ -89,5 +87,5 @@ def expand(projects: Iterable[str], home: Path) -> Iterator[str]:
             text = (home / entry[1:]).read_text(encoding="utf-8-sig")
         except (OSError, UnicodeDecodeError) as error:
             why = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-            raise ValueError(f"Cannot read {entry[1:]}, which MODRINTH_PROJECTS names: {why}") from None
+            raise Invalid(f"Cannot read {entry[1:]}, which MODRINTH_PROJECTS names: {why}.") from None
         yield from _entries(text)

@@ -5,9 +5,10 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 
-from common.errors import InstallFailed
+from common.errors import InstallFailed, Refused
 from common.files import NewerFormat
 from stacks.backups.service import Backups
 from stacks.context import Notice
@@ -71,35 +72,27 @@ class Plugins:
         self.require_available()
         if not (version := self._server.version()):
             raise PluginError("The server's version is not known yet. Start the server once, or set its version.")
-        return Modrinth(self.settings, self.installation.loaders, version, self.blobs, self._progress)
+        return Modrinth(
+            self.settings, self.installation.loaders, version, self.blobs, partial(setattr, self, "activity")
+        )
 
-    def change(self, change: Change, actor: str | None) -> None:
+    def change(self, change: Change, actor: str | None) -> str:
         """Change the lock at once. Raises PluginError."""
         self._take_turn()
-        try:
-            self._report(self._save(change), actor)
-        except OSError as error:
-            raise PluginError(f"Cannot save the list of plugins: {error.strerror}.") from None
-        finally:
-            self._end_turn()
+        return self._finish(change, actor)
 
     def change_soon(self, change: Change, actor: str) -> Future[str]:
-        """For a change that downloads or stores files."""
+        """For a change that downloads files."""
+        self._take_turn()
         job: Future[str] = Future()
 
         def run() -> None:
             try:
-                self._report(outcome := self._save(change), actor)
+                job.set_result(self._finish(change, actor))
             except Exception as error:
-                self._report(str(error), actor, failed=True)
-                self._end_turn()
                 job.set_exception(error)
-            else:
-                self._end_turn()
-                job.set_result(outcome)
 
-        self._take_turn()
-        threading.Thread(target=run, name="plugin change", daemon=True).start()
+        threading.Thread(target=run, name="plugin change", daemon=True).start()  # a download must not delay the exit
         return job
 
     def notices(self) -> list[Notice]:
@@ -145,7 +138,7 @@ class Plugins:
             modrinth = Modrinth(self.settings, self.installation.loaders, version, self.blobs, preparation.progress)
             self._save(lambda plugins: self._with_projects(plugins, modrinth, preparation))
             self._install(preparation)
-        except (PluginError, NewerFormat) as error:
+        except (Refused, NewerFormat) as error:
             raise Blocked(str(error)) from error
         except FileNotFoundError as error:  # the store may only be slow
             raise InstallFailed(f"{error} Upload it again, or remove it, in the Plugins tab.") from error
@@ -162,10 +155,7 @@ class Plugins:
 
     def _with_projects(self, plugins: Lock, modrinth: Modrinth, preparation: Preparation) -> Lock:
         """Modrinth is asked only about new entries, and those locked for another version of the game."""
-        try:
-            entries = list(dict.fromkeys(expand(self.settings.projects, self._home)))
-        except ValueError as error:
-            raise PluginError(f"{error}.") from None
+        entries = list(dict.fromkeys(expand(self.settings.projects, self._home)))
         version = modrinth.game_version
         dropped = {key for key, each in plugins.items() if each.origin == "variable" and each.request not in entries}
         plugins = {key: each.changed(origin="dependency") if key in dropped else each for key, each in plugins.items()}
@@ -222,16 +212,17 @@ class Plugins:
             raise PluginError("Another change of plugins is under way. Try again when it has ended.")
         self.activity = "Working"
 
-    def _end_turn(self) -> None:
-        self.activity = ""
-        self._changing.release()
-
-    def _progress(self, text: str) -> None:
-        self.activity = text
-
-    def _report(self, text: str, actor: str | None, *, failed: bool = False) -> None:
-        self.outcome, self.failed = text, failed
-        self._context.supervisor.record(SERVER, text, actor=actor)
+    def _finish(self, change: Change, actor: str | None) -> str:
+        try:
+            self.outcome, self.failed = self._save(change), False
+            return self.outcome
+        except Exception as error:
+            self.outcome, self.failed = str(error), True
+            raise
+        finally:
+            self._context.supervisor.record(SERVER, self.outcome, actor=actor)
+            self.activity = ""
+            self._changing.release()
 
 
 def _question(trial: Trial) -> str:

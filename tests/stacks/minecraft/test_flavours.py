@@ -20,7 +20,7 @@ from tests.support.waiting import wait_for
 pytestmark = pytest.mark.slow
 DOWNLOADED = ["vanilla", "paper", "fabric"]
 LAST_WORDS = {
-    "test-fill-heap": "ran out of memory. Raise the heap",
+    "test-fill-heap": "ran out of memory. Raise minecraft.heap_mb",
     "test-die A single server tick took 60.00 seconds (should be max 0.05)": "its own watchdog",
     "test-die The server has stopped responding! This is (probably) not a Paper bug.": "its own watchdog",
     "test-die This crash report has been saved to: ./crash-reports/a.txt": "report is ./crash-reports/a.txt",

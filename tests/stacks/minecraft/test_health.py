@@ -12,6 +12,7 @@ from stacks.minecraft.flavours import FLAVOURS
 from stacks.relays.gate import protocol
 from storage.errors import BackupError
 from supervisor.core import Supervisor
+from supervisor.spec import Component
 from tests.stacks.minecraft.mirror import NEWEST
 from tests.stacks.minecraft.rig import Rig, write
 from tests.support.waiting import wait_for
@@ -113,10 +114,10 @@ def test_an_external_server_is_watched_and_never_started(rig, tmp_path):
         supervisor.close()
 
 
-def test_an_external_server_that_takes_many_versions_and_names_nobody_shows_its_newest_and_its_count():
+def test_an_external_server_that_takes_many_versions_and_names_nobody_shows_its_newest_and_its_count(supervisor):
     def answer_as_cuberite_does():
         with listener.accept()[0] as client:
-            knows_it = client.recv(1000)[2] == 47
+            knows_it = client.recv(3, socket.MSG_WAITALL)[2] == 47
             status = {"version": {"name": f"Cuberite 1.8{'' if knows_it else '.x-1.12.x'}", "protocol": 47}}
             text = json.dumps(status | {"players": {"max": 9, "online": 4}, "description": ""}).encode()
             client.sendall(protocol.framed(bytes([0, len(text)]) + text))
@@ -128,5 +129,7 @@ def test_an_external_server_that_takes_many_versions_and_names_nobody_shows_its_
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=answer_as_cuberite_does, daemon=True).start()
-        health.ExternalServer(*listener.getsockname(), lambda: ["scout"]).check(run := Run(), 30)
-    assert run == {"version": "1.12", "players": ["scout"], "online": 4}
+        supervisor.apply([Component("my-bot", "bots", lambda _: None)])
+        wait_for(lambda: supervisor.status("my-bot").state == "running")
+        health.ExternalServer(supervisor, *listener.getsockname()).check(run := Run(), 30)
+    assert run == {"version": "1.12", "players": ["my_bot"], "online": 4}

@@ -103,7 +103,7 @@ def test_such_a_name_in_the_file_is_refused_and_can_be_mended(tmp_path, name):
     folder = ServerFolder(tmp_path, "paper")
     write(tmp_path, {"server.properties": f"level-name={name}"})
     with pytest.raises(PropertiesError, match="Choose another"):
-        folder.world_folders()
+        folder.has_world()
     folder.edit_properties({"level-name": "world"})
     assert folder.world == tmp_path / "world"
 

@@ -93,7 +93,7 @@ class Clocked:
             monkeypatch.setattr(module, "datetime", Wall)
         monkeypatch.setattr(schedules, "CLOCK_CHECK_SECONDS", 0.02)
         self.runs = []
-        self.scheduler = schedules.Scheduler(lambda name, _: self.runs.append(name))
+        self.scheduler = schedules.Scheduler(lambda name, *_: self.runs.append(name))
 
     def set(self, now):
         self._offset[0] = now - datetime.now(UTC)

@@ -1,7 +1,6 @@
 """The server takes a version that the bots and relays support, and there is a way out of one that they do not."""
 
 import gzip
-import io
 
 import pytest
 
@@ -9,7 +8,8 @@ from common.errors import InstallFailed
 from stacks.minecraft.compatibility import Compatibility
 from stacks.minecraft.flavours import FLAVOURS
 from stacks.minecraft.settings import MinecraftSettings
-from stacks.minecraft.world import level_version
+from stacks.minecraft.version_menu import VersionMenu
+from stacks.minecraft.world import version_of
 from stacks.versions import GameVersions, identifier
 from supervisor.spec import Blocked
 from tests.stacks.backups.conftest import stored
@@ -138,8 +138,9 @@ def test_a_world_from_a_preview_starts_after_a_backup_unless_it_is_too_new(java_
     ],
     ids=range(6),
 )
-def test_a_level_file_gives_its_version_or_none(level, version):
-    assert level_version(io.BytesIO(level)) == version
+def test_a_level_file_gives_its_version_or_none(tmp_path, level, version):
+    write(tmp_path, {"level.dat": level})
+    assert version_of(tmp_path) == version
 
 
 @pytest.mark.parametrize(("version", "on"), [("26.2", False), ("26.3", True), (None, False)])
@@ -155,7 +156,9 @@ def test_the_allowlist_is_on_by_default_in_new_versions(java_rig, version, on):
 def test_the_makers_versions_are_marked_by_the_bots_and_the_world(java_rig):
     write(java_rig.configure(flavour="paper", run=False).world, {"level.dat": level_dat(NEWEST)})
     support = {"via": GameVersions(newest=NEWEST), "new": lambda preparation: preparation.progress("Installing")}
-    choices = java_rig.configure(flavour="vanilla", run=False, support=support).stack.version_menu(FLAVOURS["paper"])
+    choices = VersionMenu(
+        FLAVOURS["paper"], java_rig.configure(flavour="vanilla", run=False, support=support).stack.in_force
+    )
     assert choices.versions() == [
         ("26.3", "not for via"),
         (NEWEST, "suits every bot and relay; the world's version"),
