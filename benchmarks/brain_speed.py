@@ -17,9 +17,9 @@ MODELS = {"1.7b": large_chat_model, "135m": chat_model}
 ROUNDS = {  # its title, and the least ratio to llama-server that is aimed at
     "cold": ("Cold round, 1 bot", 1.0),
     "one": ("Warm round, 1 bot", 1.15),
-    "four": ("Warm round, 4 bots", 1.2),
-    "decisions": ("JSON decisions", 1.5),
-    "restart": ("First round after a restart, against a cold one", 2.5),
+    "four": ("Warm round, 4 bots", 1.3),
+    "decisions": ("JSON decisions", 2.0),
+    "restart": ("First round after a restart", None),
 }
 _SLOT_FOR_EACH_ROLE = "-np 5 -c 15360 -sps 0.6 -fa off -ctk q8_0 --cache-ram 0"
 LLAMA_SERVER_SETTINGS = [f"{_SLOT_FOR_EACH_ROLE} --load-mode none", f"{_SLOT_FOR_EACH_ROLE} --no-repack"]
@@ -43,7 +43,7 @@ def speed(options, folder):
         if name == "decisions":
             result = decide_round(url, number, size.decisions)
         else:
-            calls = {"one": size.calls_alone, "four": size.calls_together}.get(name)
+            calls = {"one": size.calls_alone, "restart": size.calls_alone, "four": size.calls_together}.get(name)
             result = play_round(url, number, 4 if name == "four" else 1, size.prompt_share, calls)
         results[server, name].append(result)
         tokens = f"{result.prompt_tokens} tokens in, {result.completion_tokens} out"
@@ -78,8 +78,11 @@ def peak_mb(pid):
 
 def _compare(results, peaks, rounds, peers):
     medians = {key: statistics.median(result.seconds for result in runs) for key, runs in results.items()}
-    for name in rounds:
-        theirs, peer = min((medians[peer, "cold" if name == "restart" else name], peer) for peer in peers)
+    if "restart" in rounds and "one" in rounds:
+        first, warm = medians[OURS, "restart"], medians[OURS, "one"]
+        report(f"{ROUNDS['restart'][0]}, {first:.2f} s against {warm:.2f} s warm", first / warm, "times", most=1.2)
+    for name in (name for name in rounds if name != "restart"):
+        theirs, peer = min((medians[peer, name], peer) for peer in peers)
         (title, least), ours = ROUNDS[name], medians[OURS, name]
         report(f"{title}, {ours:.2f} s against {theirs:.2f} s of {peer}", theirs / ours, "times", least=least)
     theirs = min(statistics.median(peaks[peer]) for peer in peers)

@@ -76,10 +76,13 @@ class ChatEngine:
     def precompute(self, tokens: Tokens) -> bool:
         """Compute a chunk of an expected system prompt, and say whether it is done. Only while there is no work."""
         slots, slot = self._slots, self._capacity.slots - 1  # requests take this slot last
-        if len(tokens) >= self._capacity.shared or self._cache.best(tokens, self._capacity.slots)[1] == len(tokens):
+        if len(tokens) >= self._capacity.shared:
             return True
         if len(slots) != self._capacity.slots:
             slots.reset(self._capacity.slots)
+        if self._cache.best(tokens, self._capacity.slots)[1] == len(tokens):
+            self._reserve(slot, min(len(tokens) + 2 * MIN_TAIL, self._capacity.shared))  # else its request would wait
+            return True
         start = self._cache.usable(slots.held[slot], tokens)
         slots.truncate(slot, start)
         try:

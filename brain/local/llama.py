@@ -40,8 +40,8 @@ def _on_log(level: int, text: bytes, _: object) -> None:
     if level == _GGML_LOG_ERROR and (line := text.decode(errors="replace").strip()[:500]):
         _errors.append(line)
         _log.error("llama.cpp: %r", line)
-    elif loaded := re.search(rb"loaded CPU backend from .*ggml-cpu-([\w.]+)\.so", text):
-        _cpu_variant = loaded[1].decode()
+    elif loaded := re.search(rb"loaded CPU backend from .*ggml-cpu-?([\w.]*)\.so", text):
+        _cpu_variant = loaded[1].decode() or "portable"
 
 
 def ggml(name: str, result: Any, *arguments: Any) -> Any:

@@ -96,7 +96,7 @@ def command_for(settings: LocalSettings, model: LocalModel, path: Path, port: in
 
 async def _spawn(command: Sequence[str], variables: dict[str, str]) -> asyncio.subprocess.Process:
     try:
-        environment = {**os.environ, **variables}
+        environment = {name: value for name, value in os.environ.items() if "TOKEN" not in name} | variables
         return await asyncio.create_subprocess_exec(
             *command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, env=environment
         )
