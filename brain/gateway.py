@@ -39,7 +39,7 @@ _CLOSE_SECONDS = 2
 class Gateway:
     """Requests run on the web server's event loop. All that is not `async` may be called from any thread."""
 
-    def __init__(self, state_dir: Path, report: Callable[[str, bool], object]) -> None:
+    def __init__(self, state_dir: Path, worker: Worker, report: Callable[[str, bool], object]) -> None:
         """`report` is told when the brain stops answering (with True), and when it answers again (with False)."""
         self.node = secrets.token_hex(6)  # not stored, or panels made from one image would take each other for a loop
         self.settings = BrainSettings()
@@ -47,7 +47,7 @@ class Gateway:
         self.collector = BrainCollector(self.status, self.usage)
         self.table = Table(self.settings, [])
         self._memory_limit = resources.memory_limit()
-        self._link: WorkerLink | None = None
+        self._worker = WorkerLink(worker)
         self._configured: list[Route] = []
         self._joined = JoinedRoutes(self._rebuild_table, self.usage.forget_route)
         self._balancer = Balancer()
@@ -55,21 +55,19 @@ class Gateway:
         self._watch = TroubleWatch(report)
         self._descriptions = Descriptions()
         self.exchanges = Exchanges()
-        self._sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
+        self._web: tuple[asyncio.AbstractEventLoop, aiohttp.ClientSession] | None = None  # from the first request on
         self._lock = threading.RLock()
         self._closed = threading.Event()
         self._upkeep = threading.Thread(target=self._keep_up, name="brain-upkeep", daemon=True)
         self._upkeep.start()
 
-    def configure(self, settings: BrainSettings, worker: Worker, devices: Mapping[str, Device]) -> None:
+    @property
+    def _link(self) -> WorkerLink | None:
+        return None if self.settings.server_only else self._worker
+
+    def configure(self, settings: BrainSettings, devices: Mapping[str, Device]) -> None:
         """Requests in progress finish under the old settings."""
         with self._lock:
-            if settings.server_only:
-                self._link = None
-            elif self._link and (self._link.worker.url, self._link.worker.token) == (worker.url, worker.token):
-                self._link.worker = worker
-            else:
-                self._link = WorkerLink(worker)
             self.settings = settings
             self._configured = configured_routes(settings, self._link, self._configured, devices)
             self._rebuild_table()
@@ -111,10 +109,8 @@ class Gateway:
 
     def serve(self, call: Call) -> Service:
         """What answers one request. Call it on the event loop."""
-        loop = asyncio.get_running_loop()
-        if loop not in self._sessions:
-            self._sessions[loop] = new_session()
-        dispatcher = Dispatcher(self.settings, self._sessions[loop], self._balancer, self.usage)
+        self._web = self._web or (asyncio.get_running_loop(), new_session())
+        dispatcher = Dispatcher(self.settings, self._web[1], self._balancer, self.usage)
         return Service(self.node, call, self.table, dispatcher, self._descriptions, self.exchanges)
 
     def act_on_model(self, name: str, action: Literal["load", "unload"]) -> None:
@@ -149,7 +145,8 @@ class Gateway:
         self._closed.set()
         self._upkeep.join(_CLOSE_SECONDS)
         self.usage.daily.save()
-        for loop, session in list(self._sessions.items()):
+        if self._web:
+            loop, session = self._web
             if loop.is_running():
                 loop.call_soon_threadsafe(self._checks.cancel)
                 with contextlib.suppress(TimeoutError):
@@ -177,7 +174,7 @@ class Gateway:
             if link := self._link:
                 link.poll()
             self._watch.update(troubles(self.table), self._spent_budgets())
-            # A route can only have failed on a loop that has served a request.
-            for loop, session in list(self._sessions.items())[:1]:
+            if self._web:  # no route can have failed before
+                loop, session = self._web
                 with contextlib.suppress(RuntimeError):  # the loop has closed
                     loop.call_soon_threadsafe(self._checks.start_due, self.table, session, {VIA_HEADER: self.node})

@@ -40,9 +40,7 @@ def status_fields(gateway: Gateway) -> Json:
 def _health(gateway: Gateway, status: Json, private: bool) -> Json:
     fields: Json = {
         "backend": "gpu" if _offloads(status) else "cpu-only",
-        "n_gpu_layers": (status["n_gpu_layers"] or -1)
-        if _offloads(status)
-        else 0,  # to llama.cpp, -1 is as many as fit
+        "n_gpu_layers": -1 if _offloads(status) else 0,  # to llama.cpp, -1 is as many as fit
         "local_models": not status["server_only"],
     }
     if status["server_only"]:
@@ -85,4 +83,4 @@ def _reported(status: Json, name: str) -> Json:
 
 def _offloads(status: Json) -> bool:
     """The builtin engine computes on the CPU, even in a build that could use a GPU."""
-    return status["engine"] == "llama-server" and status["cpu_only"] is False and status["n_gpu_layers"] != 0
+    return status["engine"] == "llama-server" and status["cpu_only"] is False

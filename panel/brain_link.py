@@ -27,7 +27,8 @@ class BrainLink:
         self._phone_key = phone_key
         self._token = secrets.token_urlsafe(32)
         self._port = stable_port(context.data / "state" / "brain-port.json")
-        self.gateway = Gateway(context.data / "state", self._record)
+        worker = Worker(f"http://127.0.0.1:{self._port}/v1", self._token, partial(self._state_of, NAME))
+        self.gateway = Gateway(context.data / "state", worker, self._record)
         for secret in (self._token, phone_key):
             self._supervisor.mask(secret)
 
@@ -38,9 +39,8 @@ class BrainLink:
         return brain_component(self._context, config=config, port=self._port, token=self._token), settings.brain
 
     def configure(self, settings: Settings) -> None:
-        worker = Worker(f"http://127.0.0.1:{self._port}", self._token, partial(self._state_of, NAME))
         phones = {name: self._device(name, phone) for name, phone in settings.phones.items()}
-        self.gateway.configure(settings.brain, worker, phones)
+        self.gateway.configure(settings.brain, phones)
 
     def _device(self, name: str, phone: PhoneSettings) -> Device:
         route = RouteSettings(

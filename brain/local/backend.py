@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from brain.errors import BrainError
 from brain.local.api import Attention, Performance
 from brain.local.settings import LocalModel
 from brain.protocol.bodies import Json
@@ -31,22 +32,26 @@ class Share(NamedTuple):
     room: int  # what it lends beyond the weights
 
 
-class Served(Protocol):
-    """A loaded model. The library calls only the method that suits its kind."""
+class Served:
+    """A loaded model. The library calls only the methods that suit its kind."""
 
     context: int
     memory_bytes: int
 
     def chat(self, body: Json) -> AsyncGenerator[Json, None]:
         """Yield a stream's chunks, or else the one whole answer. Closing the generator cancels the request."""
+        raise NotImplementedError
 
     async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
         """The vectors, and the number of tokens read."""
+        raise NotImplementedError
 
     async def attention(self, body: Json, answer: str) -> Attention:
         """What each token of `answer`, to the chat request `body`, attended to."""
+        raise BrainError(400, "This engine does not give its attention. Set brain.engine to builtin.")
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        raise NotImplementedError
 
 
 class Backend(Protocol):

@@ -85,22 +85,13 @@ def _device(share: Share) -> int:
     return device
 
 
-class _Model:
+class _Model(Served):
     def __init__(
         self, backend: BuiltinBackend, weights: llama.Weights, stepper: ChatEngine | Embedder, plan: sizing.Plan
     ) -> None:
         self._backend, self._weights, self._stepper = backend, weights, stepper
         self.context, self.memory_bytes = plan.capacity.alone, plan.memory_bytes
         backend.thread.post(lambda: backend.thread.steppers.append(stepper))
-
-    def chat(self, body: Json) -> AsyncGenerator[Json, None]:
-        raise NotImplementedError
-
-    async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
-        raise NotImplementedError
-
-    async def attention(self, body: Json, answer: str) -> Attention:
-        raise NotImplementedError
 
     async def close(self) -> None:
         def free() -> None:

@@ -20,7 +20,6 @@ import aiohttp
 import psutil
 
 from brain.errors import BrainError
-from brain.local.api import Attention
 from brain.local.backend import Meter, Progress, Refused, Served, Share
 from brain.local.cores import thread_limits
 from brain.local.inference import StallWatch
@@ -106,7 +105,7 @@ async def _spawn(command: Sequence[str], variables: dict[str, str]) -> asyncio.s
         ) from None
 
 
-class _Server:
+class _Server(Served):
     def __init__(
         self, backend: LlamaServerBackend, model: LocalModel, process: asyncio.subprocess.Process, port: int, key: str
     ) -> None:
@@ -171,9 +170,6 @@ class _Server:
                         raise _error(500, chunk)
                     yield self._measured(chunk)
             raise BrainError(502, "llama-server ended the stream before the answer was complete.")
-
-    async def attention(self, body: Json, answer: str) -> Attention:
-        raise BrainError(400, "llama-server does not give its attention. Set brain.engine to builtin.")
 
     async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
         async with self._post("/v1/embeddings", {"input": list(texts)}) as response:

@@ -9,43 +9,35 @@ from brain.protocol.bodies import Json
 MAX_EVENT_BYTES = 16 << 20
 DONE = "[DONE]"
 
-_LINE_END = re.compile(rb"\r\n|\r|\n")
+_EVENT_END = re.compile(rb"(?:\r\n|\r(?!\n)|\n){2}")
 
 
 class EventParser:
     """Gives each event's data, wherever the bytes are cut."""
 
     def __init__(self) -> None:
-        self._line = bytearray()
-        self._data = bytearray()
-        self._after_return = False
+        self._unread = bytearray()
 
     def feed(self, piece: bytes) -> list[str]:
-        if not piece:
-            return []
-        *ended, rest = _LINE_END.split(piece.removeprefix(b"\n") if self._after_return else piece)
-        self._after_return = piece.endswith(b"\r")
-        events = []
-        for ending in ended:
-            self._line += ending
-            events += self._end_line()
-        self._line += rest
-        if len(self._line) + len(self._data) > MAX_EVENT_BYTES:
+        searched = max(0, len(self._unread) - 3)
+        self._unread += piece
+        if len(self._unread) > MAX_EVENT_BYTES:
             raise ValueError(f"an event is larger than {MAX_EVENT_BYTES >> 20} MB")
-        return events
+        if not _EVENT_END.search(self._unread, searched):
+            return []
+        *events, rest = _EVENT_END.split(self._unread)
+        self._unread = bytearray(rest)
+        return list(filter(None, map(_data_of, events)))
 
     def finish(self) -> list[str]:
         """The last event, where the stream ended without the empty line that should follow it."""
-        return self._end_line() + self._end_line()
+        return self.feed(b"\n\n\n")
 
-    def _end_line(self) -> list[str]:
-        line, self._line = self._line.removeprefix(codecs.BOM_UTF8), bytearray()
-        if line.startswith(b"data:"):
-            self._data += line[5:].removeprefix(b" ") + b"\n"
-        if line:
-            return []
-        data, self._data = self._data[:-1], bytearray()
-        return [data.decode(errors="replace")] if data else []
+
+def _data_of(event: bytes) -> str:
+    lines = event.removeprefix(codecs.BOM_UTF8).splitlines()
+    data = (line[5:].removeprefix(b" ") for line in lines if line.startswith(b"data:"))
+    return b"\n".join(data).decode(errors="replace")
 
 
 def encode_event(data: Json | str, name: str | None = None) -> bytes:

@@ -13,9 +13,8 @@ from brain.protocol.answers import Answer
 from brain.protocol.bodies import Json
 from brain.protocol.families import GENERIC
 from brain.protocol.terms import Terms, bare_json
-from brain.routing.dialects import chat_body
 from brain.routing.failures import RouteFailure, how_to_choose
-from brain.routing.quirks import Quirks, instructed, token_limit
+from brain.routing.quirks import Quirks, chat_body, instructed, token_limit
 from brain.routing.upstream import RouteClient
 from brain.settings import MAIN
 from brain.usage import Meter
@@ -74,7 +73,7 @@ async def _adapting(client: RouteClient, request: Json, model: str, meter: Meter
     correction = None
     while True:
         tried.append(quirks)
-        sent = instructed(quirks.apply(chat_body(request, model, route.dialect)), correction)
+        sent = instructed(quirks.apply(chat_body(request, model, route.settings.dialect)), correction)
         answer, held = Answer(terms, model, None if route.link else GENERIC), []
         may_flow = not correction and sent.get("response_format") == request.get("response_format")
         has_begun = False  # a stream that has begun cannot be asked for again

@@ -11,6 +11,7 @@ from brain.protocol.bodies import Json
 from brain.protocol.chat import prompt_text
 from brain.protocol.tool_calls import short_call_id
 from brain.protocol.turn import attached_to_call
+from brain.settings import Preset
 
 REASONING_LIMITS = (4096, 16_384)
 
@@ -18,6 +19,12 @@ _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 # Without one of these the answer would be to another question, so a refusal of it goes back to the caller.
 _ESSENTIAL = {"model", "messages", "stream", "n", "tools", "tool_choice", "response_format", *_LIMIT_FIELDS}
 _ESSENTIAL_IN_MESSAGE = {"role", "content", "tool_calls", "tool_call_id"}
+_GEMINI_FIELDS = _ESSENTIAL | {"stream_options", "temperature", "top_p", "stop", "reasoning_effort", "extra_body"}
+# OpenAI adds fields often, so only those known to come from llama.cpp and vLLM clients are held back.
+_NOT_OPENAI_FIELDS = frozenset(
+    {"top_k", "min_p", "typical_p", "repeat_penalty", "repetition_penalty", "cache_prompt", "chat_template_kwargs"}
+)
+_FED_BACK = frozenset({"reasoning_content"})  # clients send our own answers back, with this field in them
 # Google's word for a call that no Gemini model made, or whose signature the client did not keep.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 _BOUNDS = frozenset(
@@ -164,6 +171,18 @@ class Quirks:
 
     def _without_refused(self, fields: Json) -> Json:
         return {key: value for key, value in fields.items() if key not in self.refused_message_fields}
+
+
+def chat_body(request: Json, model: str, preset: Preset) -> Json:
+    """What a provider is sent before anything is learnt. Those with a preset refuse fields that they do not know."""
+    body = {**request, "model": model}
+    if body.get("stream"):
+        body["stream_options"] = {"include_usage": True}  # budgets need it, whether or not the client asked
+    if preset == "gemini":
+        return Quirks(frozenset(body.keys() - _GEMINI_FIELDS), _FED_BACK, "max_tokens").apply(body)
+    if preset == "openai":
+        return Quirks(_NOT_OPENAI_FIELDS, _FED_BACK, "max_completion_tokens", needs_word_json=True).apply(body)
+    return body
 
 
 def token_limit(body: Json) -> int | None:

@@ -36,7 +36,6 @@ class Route:
         self.link = link
         self.device: Device | None = None
         self.addresses = settings.addresses()[: 1 if link else None]  # the first that answers a chat is kept alone
-        self.dialect = settings.dialect
         self.proxy = _proxy_for(self.url)
         self.queue = FairQueue(name, settings.concurrency)
         # Apart, because many servers chat well and cannot embed at all.

@@ -52,7 +52,7 @@ def configured_routes(
 def _as_route(model: LocalModel, settings: BrainSettings, link: WorkerLink) -> RouteSettings:
     chats = model.kind == "chat"
     return RouteSettings.model_construct(
-        url=link.url,
+        url=link.worker.url,
         api_key=SecretStr(link.worker.token),
         model=model.name if chats else None,
         embed_model=None if chats else model.name,

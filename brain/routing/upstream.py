@@ -69,7 +69,7 @@ class RouteClient:
         yield whole
 
     async def embed(self, texts: list[str], model: str, meter: Meter) -> AsyncGenerator[Vectors, None]:
-        batch = _GEMINI_BATCH if self.route.dialect == "gemini" else len(texts)
+        batch = _GEMINI_BATCH if self.route.settings.dialect == "gemini" else len(texts)
         parts = []
         for start in range(0, len(texts), batch):
             inputs = texts[start : start + batch]
@@ -157,9 +157,8 @@ class RouteClient:
             async with await self._accepted(path, body) as response:
                 yield response
         except aiohttp.ConnectionTimeoutError:
-            raise RouteFailure(
-                504, f"The route {self.route.name} could not be reached in time.", code="route_unreachable"
-            ) from None
+            message = f"The route {self.route.name} could not be reached in time."
+            raise RouteFailure(504, message, code="route_unreachable") from None
         except TimeoutError:
             meter.abandoned = True
             seconds = self.timeout if meter.first_token_at else round(max(0, allowed), 1)
@@ -197,7 +196,7 @@ class RouteClient:
     async def _send(self, url: str, body: Json | None) -> aiohttp.ClientResponse:
         route = self.route
         headers = {}
-        if route.dialect == "generic":  # only a panel has any use for our headers
+        if route.settings.dialect == "generic":  # only a panel has any use for our headers
             headers = self.headers | ({TIMEOUT_HEADER: f"{self._allowed:.1f}"} if self.deadline < math.inf else {})
         if route.key:
             headers["Authorization"] = f"Bearer {route.key}"

@@ -23,7 +23,7 @@ Standing = Literal["ready", "loading", "down"]
 
 @dataclass(frozen=True)
 class Worker:
-    url: str  # with or without /v1
+    url: str  # ends with /v1
     token: str
     state: Callable[[], tuple[str, str]]  # its supervised state and the reason for it; must not block
 
@@ -33,7 +33,6 @@ class WorkerLink:
 
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
-        self.url = worker.url.rstrip("/").removesuffix("/v1") + "/v1"
         self._report: WorkerStatus | None = None
         self._reported_at = 0.0
         self._reported_while_up = False
@@ -120,4 +119,4 @@ class WorkerLink:
         with requests.Session() as session:
             session.trust_env = False  # no proxy may see the token
             headers = {"Authorization": f"Bearer {self.worker.token}"}
-            return session.request(method, f"{self.url}/{path}", json=body, headers=headers, timeout=timeout)
+            return session.request(method, f"{self.worker.url}/{path}", json=body, headers=headers, timeout=timeout)

@@ -89,19 +89,13 @@ def _add_v1(routes: APIRouter, brain: Gateway) -> None:
 
 
 def _add_controls(routes: APIRouter, deck: "Deck") -> None:
-    async def act(request: Request, name: str, what: Literal["load", "unload"]) -> Response:
-        await asyncio.to_thread(actions.act_on_model, deck, request.user, name, what)
-        return web.json_response({"model": name, "accepted": what}, 202)
-
     @routes.post("/models/{name}/load")
-    @open_to(Role.OPERATOR)
-    async def load(request: Request, name: str) -> Response:
-        return await act(request, name, "load")
-
     @routes.post("/models/{name}/unload")
     @open_to(Role.OPERATOR)
-    async def unload(request: Request, name: str) -> Response:
-        return await act(request, name, "unload")
+    def act_on_model(request: Request, name: str) -> Response:
+        what: Literal["load", "unload"] = "unload" if request.url.path.endswith("/unload") else "load"
+        actions.act_on_model(deck, request.user, name, what)
+        return web.json_response({"model": name, "accepted": what}, 202)
 
     @routes.get("/routes")
     @open_to(Role.OPERATOR)

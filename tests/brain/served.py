@@ -27,8 +27,8 @@ class Served:
 
     def __init__(self, folder, worker=None, **settings):
         self.reports = []
-        self.gateway = Gateway(folder, lambda *report: self.reports.append(report))
-        self.configure(worker, **settings)
+        self.gateway = Gateway(folder, worker or STOPPED, lambda *report: self.reports.append(report))
+        self.configure(**settings)
         app = FastAPI()
         app.include_router(router(SimpleNamespace(brain=self.gateway, supervisor=Mock())))
 
@@ -46,8 +46,8 @@ class Served:
         self._thread.start()
         wait_for(lambda: self._server.started)
 
-    def configure(self, worker=None, **settings):
-        self.gateway.configure(BrainSettings(**settings), worker or STOPPED, {})
+    def configure(self, **settings):
+        self.gateway.configure(BrainSettings(**settings), {})
 
     def close(self):
         if self._thread.is_alive():

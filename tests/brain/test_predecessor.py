@@ -91,7 +91,7 @@ def test_each_old_name_gets_a_404_that_names_the_fix_and_the_ready_lines_are_tha
         variable = "AUX_MODEL_ALIAS" if name in AUX_NAMES else "MODEL_ALIAS"
         assert f"add it to {variable}" in error_of(brain.chat(model=name), 404)["message"]
     main, aux = ({"aliases": ",".join(names)} for names in (MAIN_NAMES, AUX_NAMES))
-    brain.configure(worker.link, server_only=False, main=main, aux=aux)
+    brain.configure(server_only=False, main=main, aux=aux)
     for name in OLD_NAMES:
         assert brain.chat(model=name).json()["model"] != name
         assert worker.last["model"] == ("aux" if name in AUX_NAMES else "main")

@@ -39,7 +39,7 @@ def test_remote_is_first_for_chat_but_embeds_only_when_told_to(serve, worker, re
     assert brain.client().embeddings.create(model="text-embedding-ada-002", input="a").model == "embed-v2"
     remote.stop()
     assert brain.who_answers() == "local"
-    brain.configure(worker.link, server_only=False, remote={"url": remote.url, "embed_model": "large"}, retries=0)
+    brain.configure(server_only=False, remote={"url": remote.url, "embed_model": "large"}, retries=0)
     error_of(brain.post("embeddings", {"model": "text-embedding-ada-002", "input": "a"}), 502)
 
 
@@ -60,7 +60,7 @@ def test_the_wait_has_its_limit_and_another_route_spares_it(serve, worker, remot
     worker.state = ("backoff", "It was killed.")
     brain = serve(worker.link, server_only=False, load_wait=0.2)
     assert "It was killed." in error_of(brain.chat(), 503)["message"]
-    brain.configure(worker.link, server_only=False, local_rank=0, remote={"url": remote.url})
+    brain.configure(server_only=False, local_rank=0, remote={"url": remote.url})
     remote.script = [replying(500)]
     assert brain.who_answers() == "remote"
 
@@ -99,6 +99,6 @@ def test_load_and_unload_reach_the_worker_except_in_server_only_mode(serve, work
     assert requests.post(f"{brain.root}/models/main/unload").status_code == 202
     assert [post.path for post in worker.posts] == ["/v1/models/aux/load", "/v1/models/main/unload"]
     assert "main, aux, embed" in error_of(requests.post(f"{brain.root}/models/nope/load"), 404)["message"]
-    brain.configure(worker.link)
+    brain.configure()
     assert "server-only" in error_of(requests.post(f"{brain.root}/models/aux/load"), 400)["message"]
     assert brain.status()["models"] == brain.status()["routes"] == []

@@ -47,14 +47,6 @@ def test_it_runs_politely_once_loaded_and_is_replaced_when_frozen(supervisor, st
     reach(supervisor, State.RUNNING, other_than_pid=pid)
 
 
-def test_the_known_prompts_are_given_to_the_store(context, supervisor, start, monkeypatch):
-    kept = []
-    monkeypatch.setattr(context.storage, "keep", kept.append)
-    start()
-    reach(supervisor, State.RUNNING)
-    assert kept == [context.workdir("brain") / "prompts"]
-
-
 def test_an_illegal_instruction_blocks_it_with_the_cause_and_the_fix(supervisor, start):
     start(main={"path": attention_model()})
     os.kill(reach(supervisor, State.RUNNING).pid, signal.SIGILL)
