@@ -4,7 +4,6 @@ The server is the tests' stand-in jar, so the pause is all ours: it is timed fro
 """
 
 import argparse
-import filecmp
 import os
 import random
 import shutil
@@ -13,18 +12,24 @@ import tempfile
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 
+from common.files import hash_of
 from common.units import GB, MB
-from stacks.backups import checkpointer
+from panel.startup import return_freed_memory
+from stacks import lasting
+from stacks.backups.keeper import Keeper
 from stacks.context import Context
+from storage.service import Storage
 from supervisor.core import Supervisor
 from tests.stacks.minecraft.mirror import NEWEST, stand_in_jar
 from tests.stacks.minecraft.rig import Rig, write
 from tests.support import regions
 from tests.support.waiting import wait_for
 
+PACKS = "craftdeck/packs"
 LIMITS = {"stored %": 3, "paused s": 1, "memory MB": 100, "to restic": 1}
 
 
@@ -33,14 +38,15 @@ def size_of(folder):
 
 
 def open_rig(folder, disk):
-    supervisor = Supervisor(folder / disk, os.environ)
-    context = Context(supervisor, folder / disk, folder / "cache", 2 * GB, False, "", lambda _: "")
-    rig = Rig(context, flavour="jar", jar=folder / "server.jar", eula=True, heap_mb=64)
-    return rig.start(backups={"folder": folder / "store", "checkpoint_every": 0})
+    supervisor, storage = Supervisor(folder / disk, os.environ), Storage(folder / "store", folder / disk, lasting.TABLE)
+    storage.start()
+    context = Context(supervisor, folder / disk, folder / "cache", 2 * GB, False, "", lambda _: "", storage)
+    return Rig(context, flavour="jar", jar=folder / "server.jar", eula=True, heap_mb=64).configure(run=False)
 
 
 def close(rig):
     rig.close()
+    rig.context.storage.close()
     rig.supervisor.close()
 
 
@@ -60,10 +66,10 @@ def change_one_percent(chance, paths):
         )
 
 
-def time_checkpoint(rig, store, during_the_save=None):
+def time_checkpoint(rig, store, during_the_save):
     """Seconds in all and seconds paused, both without the server's own save, then bytes stored and the peak memory."""
-    watcher, heard, done = rig.backups.live.watcher, {}, threading.Event()
-    read_line, process, before = type(watcher).line, psutil.Process(), size_of(store)
+    watcher, heard, done = rig.stack.live.watcher, {}, threading.Event()
+    read_line, process, before = type(watcher).line, psutil.Process(), size_of(store / PACKS)
     watcher.line = lambda text: (heard.setdefault(text.split(": ", 1)[-1], time.monotonic()), read_line(watcher, text))
     peak = [0]
 
@@ -76,6 +82,7 @@ def time_checkpoint(rig, store, during_the_save=None):
         during_the_save()
         (rig.folder / "hold-save").unlink()
 
+    rig.ask("test-log Somebody plays", "Somebody plays")  # an idle server is not flushed
     os.sync()
     threading.Thread(target=sample).start()
     if during_the_save:
@@ -83,12 +90,12 @@ def time_checkpoint(rig, store, during_the_save=None):
         threading.Thread(target=save).start()
     began = time.monotonic()
     try:
-        checkpointer.take_if_changed(rig.backups.target, "scheduled")
+        rig.backups._worker.submit(lambda: rig.backups.keeper.take("automatic")).result()
     finally:
         done.set()
     saving = heard["Saved the game"] - heard["Saving the game (this may take a moment!)"]
     paused = wait_for(lambda: heard.get("Automatic saving is now enabled")) - heard["Automatic saving is now disabled"]
-    return time.monotonic() - began - saving, paused - saving, size_of(store) - before, peak[0]
+    return time.monotonic() - began - saving, paused - saving, size_of(store / PACKS) - before, peak[0]
 
 
 def restic(program, repository, *arguments):
@@ -104,7 +111,8 @@ def measure(folder, size, program):
     chance, store, repository, passed = random.Random(0), folder / "store", folder / "restic", True
     write(folder, {"server.jar": stand_in_jar("jar", NEWEST)})
     restic(program, repository, "init")
-    rig = open_rig(folder, "first")
+    Keeper.due_for_a_plain_zip = lambda _: None  # its bytes and its time would count as the checkpoint's
+    rig = open_rig(folder, "first").start()
     try:
         paths = make_world(chance, rig.world, size)
         total, memory = size_of(rig.world), psutil.Process().memory_info().rss
@@ -123,19 +131,26 @@ def measure(folder, size, program):
             )
             if name.startswith("1%"):
                 passed &= all(figure <= limit for figure, limit in zip(figures, LIMITS.values(), strict=True))
-        print(f"The idle world stored {stored} bytes.")
+        print(f"The unchanged world stored {stored} bytes.")
+        began = time.monotonic()
+        rig.backups.verify().result()
+        print(f"All of it is read back in {time.monotonic() - began:.1f} s.")
     finally:
         close(rig)
-    began = time.monotonic()
+    hashes = {path.name: hash_of(path) for path in paths}
+    shutil.rmtree(rig.world)
     wiped = open_rig(folder, "wiped")
+    os.sync()
+    began = time.monotonic()
+    wiped.backups.prepare_start(SimpleNamespace(progress=lambda _: None))
     seconds = time.monotonic() - began
     close(wiped)
-    same = all(filecmp.cmp(path, wiped.world / "region" / path.name, shallow=False) for path in paths)
+    same = hashes == {path.name: hash_of(path) for path in (wiped.world / "region").iterdir()}
     shutil.rmtree(wiped.world)
     theirs, _ = restic(program, repository, "restore", "latest", "--target", folder / "restored")
-    print(f"From a wiped disk to a running server: {seconds:.1f} s. restic restores the world in {theirs:.1f} s.")
+    print(f"A wiped disk has the world after {seconds:.1f} s. restic restores it in {theirs:.1f} s.")
     print(f"Every region came back byte for byte: {same}")
-    return passed and same and not stored
+    return passed and same and not stored and seconds <= theirs
 
 
 def main():
@@ -143,6 +158,7 @@ def main():
     parser.add_argument("--gigabytes", type=float, default=2)
     parser.add_argument("--restic", default="restic", help="the program, which conda-forge and Debian have")
     options = parser.parse_args()
+    return_freed_memory()  # as a panel does
     with tempfile.TemporaryDirectory() as folder:
         raise SystemExit(0 if measure(Path(folder), options.gigabytes * GB, options.restic) else 1)
 
