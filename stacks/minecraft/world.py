@@ -7,7 +7,6 @@ import uuid
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO
 
 from common.files import load_json, save_json
 from stacks.minecraft.settings import VERSION_PATTERN
@@ -29,7 +28,12 @@ def exists(world: Path) -> bool:
 
 def version_of(world: Path) -> str | None:
     """The game version that last saved it."""
-    return _version_in(level_of(world)) or _valid(_marker(world).get("version"), VERSION_PATTERN)
+    version = level_of(world).get("Version")  # there is none before 1.9
+    name = str(version.get("Name", "")) if isinstance(version, Mapping) else ""
+    # Mojang's list spells the snapshot 20w14∞ in this way.
+    return _valid(name.replace("∞", "infinite"), VERSION_PATTERN) or _valid(
+        _marker(world).get("version"), VERSION_PATTERN
+    )
 
 
 def ticks_of(world: Path) -> int:
@@ -44,32 +48,13 @@ def name_of(world: Path) -> str | None:
     return re.sub(r"§.|[\x00-\x1f]", "", name)[:100] or None if isinstance(name, str) else None
 
 
-def level_version(level: IO[bytes]) -> str | None:
-    """None for a level.dat from before 1.9, or a damaged one."""
-    return _version_in(_read_level(level))
-
-
-def _version_in(data: Mapping[str, object]) -> str | None:
-    version = data.get("Version")
-    name = version.get("Name") if isinstance(version, Mapping) else None
-    # Mojang's list spells the snapshot 20w14∞ in this way.
-    return _valid(name.replace("∞", "infinite"), VERSION_PATTERN) if isinstance(name, str) else None
-
-
 def level_of(world: Path) -> Mapping[str, object]:
     """The tags of its level.dat. Empty if that is missing or damaged."""
-    try:
-        with (world / LEVEL_FILE).open("rb") as file:
-            return _read_level(file)
-    except OSError:
-        return {}
-
-
-def _read_level(level: IO[bytes]) -> Mapping[str, object]:
     import nbtlib  # slow to import
 
     try:
-        data = nbtlib.File.parse(StrictReader(gzip.GzipFile(fileobj=level, mode="rb").read(_MAX_LEVEL_BYTES)))["Data"]
+        with gzip.open(world / LEVEL_FILE) as file:
+            data = nbtlib.File.parse(StrictReader(file.read(_MAX_LEVEL_BYTES)))["Data"]
     except (OSError, EOFError, zlib.error, KeyError, ValueError, TypeError, RecursionError):
         return {}
     return data if isinstance(data, Mapping) else {}
