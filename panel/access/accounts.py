@@ -8,12 +8,12 @@ import secrets
 import threading
 import time
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from argon2 import PasswordHasher
 from argon2.exceptions import InvalidHashError, VerificationError
 
-from common.errors import Refused
+from common.errors import Invalid
 from common.files import load_json, save_json
 from common.units import DAY
 from panel.access.exposure import WEAK_ADVICE, is_weak
@@ -30,12 +30,6 @@ _NAME = re.compile(r"[a-z0-9][a-z0-9._@-]{0,39}")
 _RESERVED = (ADMIN.name, VIEWER_KEY.name, VISITOR.name, "craftdeck")
 # OWASP's settings for Argon2id. The library's own take 64 MB, which is a fifth of the whole panel.
 _HASHER = PasswordHasher(time_cost=2, memory_cost=19 << 10, parallelism=1)
-
-Kind = Literal["password", "token"]
-
-
-class BadAccount(Refused):
-    status = 400
 
 
 class Accounts:
@@ -72,7 +66,7 @@ class Accounts:
         hashed = _hashed(password)
         with self._lock:
             if self._find(name)["kind"] != "password":
-                raise BadAccount(f"{name} is a token, which has no password. Revoke it and make a new one.")
+                raise Invalid(f"{name} is a token, which has no password. Revoke it and make a new one.")
             self._save({**self._entries, as_stored(name): {**self._find(name), "hash": hashed}})
 
     def remove(self, name: str) -> None:
@@ -98,31 +92,28 @@ class Accounts:
         found = (Caller(name, ROLES[one["role"]]) for name, one in self._entries.items() if one["hash"] == digest)
         return next(found, None)
 
-    def _add(self, typed: str, role: str, kind: Kind, hashed: str) -> str:
+    def _add(self, typed: str, role: str, kind: str, hashed: str) -> str:
         name = as_stored(typed)
         with self._lock:
             if not _NAME.fullmatch(name):
-                raise BadAccount("Give a name of up to 40 letters and digits. It may also hold - _ . and @.")
+                raise Invalid("Give a name of up to 40 letters and digits. It may also hold - _ . and @.")
             if name in self._entries or name in _RESERVED:
-                raise BadAccount(f"The name {name} is taken. Choose another.")
+                raise Invalid(f"The name {name} is taken. Choose another.")
             if len(self._entries) >= MAX_ACCOUNTS:
-                raise BadAccount(f"A panel may have {MAX_ACCOUNTS} accounts and tokens. Remove one first.")
+                raise Invalid(f"A panel may have {MAX_ACCOUNTS} accounts and tokens. Remove one first.")
             entry = {"role": _checked_role(role), "kind": kind, "hash": hashed, "created": time.time()}
             self._save({**self._entries, name: entry})
         return name
 
     def _find(self, name: str) -> dict[str, Any]:
         if as_stored(name) == ADMIN.name:
-            raise BadAccount("The owner's password is PANEL_PASSWORD, which is set outside the page.")
+            raise Invalid("The owner's password is PANEL_PASSWORD, which is set outside the page.")
         if as_stored(name) not in self._entries:
-            raise BadAccount(f"There is no account or token named {name[:40]}.")
+            raise Invalid(f"There is no account or token named {name[:40]}.")
         return self._entries[as_stored(name)]
 
     def _save(self, entries: dict[str, dict[str, Any]]) -> None:
-        try:
-            save_json(self.file, FORMAT, {"accounts": entries})
-        except OSError as error:
-            raise Refused(f"Cannot save the accounts to {self.file}: {error.strerror}.") from None
+        save_json(self.file, FORMAT, {"accounts": entries})
         self._entries = entries
 
 
@@ -148,11 +139,9 @@ class Logins:
             self._save({**kept, _digest(cookie, credential): login})
         return cookie
 
-    def is_open(self, cookie: str, credential: str) -> bool:
-        return bool(self._open.get(_digest(cookie, credential), {"ends": 0})["ends"] > time.time())
-
-    def origin(self, cookie: str, credential: str) -> str | None:
-        return self._open.get(_digest(cookie, credential), {}).get("origin")
+    def find(self, cookie: str, credential: str) -> dict[str, Any] | None:
+        login = self._open.get(_digest(cookie, credential))
+        return login if login and login["ends"] > time.time() else None
 
     def end(self, cookie: str, credential: str) -> None:
         ended = _digest(cookie, credential)
@@ -171,15 +160,15 @@ def as_stored(name: str) -> str:
 
 def _checked_role(role: str) -> str:
     if role not in ROLES:
-        raise BadAccount(f"Choose a role: {' or '.join(ROLES)}.")
+        raise Invalid(f"Choose a role: {' or '.join(ROLES)}.")
     return role
 
 
 def _hashed(password: str) -> str:
     if is_weak(password.strip()):
-        raise BadAccount(f"That password is too easy to guess. {WEAK_ADVICE}")
+        raise Invalid(f"That password is too easy to guess. {WEAK_ADVICE}")
     if len(password.strip()) > MAX_PASSWORD:
-        raise BadAccount(f"A password may have {MAX_PASSWORD} characters.")
+        raise Invalid(f"A password may have {MAX_PASSWORD} characters.")
     return _HASHER.hash(password.strip().encode(errors="replace"))
 
 

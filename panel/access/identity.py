@@ -7,7 +7,7 @@ import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from enum import Enum, auto
 from functools import partial
@@ -138,18 +138,15 @@ class Access:
 
     def logged_in(self, cookies: Mapping[str, str]) -> tuple[Caller | None, str | None]:
         """With the origin of the page on which they logged in."""
-        logins = ((caller, self.logins.origin(*login)) for caller, *login in self._logins_in(cookies))
-        return next(logins, (None, None))
-
-    def log_out(self, cookies: Mapping[str, str]) -> None:
-        for _, cookie, credential in self._logins_in(cookies):
-            self.logins.end(cookie, credential)
-
-    def _logins_in(self, cookies: Mapping[str, str]) -> Iterator[tuple[Caller, str, str]]:
         for cookie in filter(None, map(cookies.get, self.cookie_names)):
             caller, credential = self._user(cookie.partition(":")[0])
-            if caller and self.logins.is_open(cookie, credential):
-                yield caller, cookie, credential
+            if caller and (login := self.logins.find(cookie, credential)):
+                return caller, login.get("origin")
+        return None, None
+
+    def log_out(self, cookies: Mapping[str, str]) -> None:
+        for cookie in filter(None, map(cookies.get, self.cookie_names)):
+            self.logins.end(cookie, self._user(cookie.partition(":")[0])[1])
 
     def _user(self, name: str) -> tuple[Caller | None, str]:
         return (ADMIN, self._chosen.get(ADMIN, "")) if name == ADMIN.name else self.accounts.user(name) or (None, "")

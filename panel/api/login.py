@@ -6,8 +6,8 @@ from fastapi import APIRouter, Form, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, RedirectResponse, Response
 
-from panel.access.accounts import LOGIN_SECONDS, BadAccount
-from panel.access.guesses import TooManyGuesses
+from common.errors import Invalid, Refused
+from panel.access.accounts import LOGIN_SECONDS
 from panel.access.identity import Mode
 from panel.access.login import login_page, root_of
 from panel.callers import Role, open_to
@@ -31,8 +31,8 @@ def router(deck: Deck) -> APIRouter:
             return to_page if is_browser or not access.why_closed else JSONResponse({"detail": access.why_closed}, 400)
         try:
             if not await access.log_in(username, password, request.state.client):
-                raise BadAccount("That name or password is wrong.")
-        except (BadAccount, TooManyGuesses) as refusal:
+                raise Invalid("That name or password is wrong.")
+        except Refused as refusal:
             if is_browser:
                 return login_page(access, username[:100], str(refusal))
             raise

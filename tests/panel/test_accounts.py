@@ -4,7 +4,7 @@ import time
 import pytest
 
 from panel.access import accounts as accounts_module
-from panel.access.accounts import BadAccount
+from common.errors import Invalid
 from panel.access.identity import Access
 from panel.callers import ADMIN, Caller, Role
 from panel.settings.model import PanelSettings
@@ -94,5 +94,5 @@ def test_a_login_ends_with_a_new_panel_password_its_age_or_twenty_newer_ones(sta
     ],
 )
 def test_a_bad_account_is_refused_with_the_fix(start, name, role, password, message):
-    with pytest.raises(BadAccount, match=message):
+    with pytest.raises(Invalid, match=message):
         start().accounts.add_user(name, role, password)

@@ -132,21 +132,12 @@ def _build_table(deck: Deck, page: Page) -> None:
         with_defaults = gr.Checkbox(False, label="Show defaults too")
 
     def table(text: str | None, defaults: bool) -> str:
-        configuration, needle = deck.configuration, (text or "").casefold()
-        rows = [
-            {
-                "key": key,
-                "variable": _VARIABLE_OF.get(key),
-                "value": as_words(value),
-                "origin": configuration.origin(path),
-            }
-            for path, value in configuration.values_in_force(deck.supervisor.masked)
-            for key in [".".join(path)]
-        ]
-        if needle:
-            rows = [row for row in rows if needle in f"{row['key']} {row['variable'] or ''} {row['origin']}".casefold()]
-        elif not defaults:
-            rows = [row for row in rows if row["origin"] != "default"]
+        configuration, needle, rows = deck.configuration, (text or "").casefold(), []
+        for path, value in configuration.values_in_force(deck.supervisor.masked):
+            key, origin = ".".join(path), configuration.origin(path)
+            variable = _VARIABLE_OF.get(key, "")
+            if needle in f"{key} {variable} {origin}".casefold() and (needle or defaults or origin != "default"):
+                rows.append({"key": key, "variable": variable, "value": as_words(value), "origin": origin})
         return render("settings.html", rows=rows[:MAX_ROWS], more=max(0, len(rows) - MAX_ROWS))
 
     page.live(table, [page.board()], [find, with_defaults])
