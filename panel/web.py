@@ -87,6 +87,8 @@ def _theme() -> gr.themes.Base:
         button_primary_background_fill_dark="*primary_700",
         body_text_color_subdued="*neutral_500",
         input_placeholder_color="*neutral_500",
+        input_placeholder_color_dark="*neutral_400",
+        checkbox_border_color_dark="*neutral_400",
         button_large_text_size="*text_md",
     )
 
