@@ -129,19 +129,23 @@ class Logins:
         with self._lock:
             self._open = self._open | load_json(self.file, FORMAT).get("logins", {})
 
-    def start(self, name: str, credential: str, origin: str | None) -> str:
+    def start(self, name: str, credential: str, page: str | None) -> str:
         """Returns the cookie."""
         cookie, now = f"{name}:{secrets.token_urlsafe(32)}", time.time()
         with self._lock:
             oldest = [key for key, one in self._open.items() if one["name"] == name][: 1 - MAX_LOGINS_EACH]
             kept = {key: one for key, one in self._open.items() if one["ends"] > now and key not in oldest}
-            login = {"name": name, "ends": now + LOGIN_SECONDS, "origin": origin and origin[:300]}
+            login = {"name": name, "ends": now + LOGIN_SECONDS, "page": page and page[:300]}
             self._save({**kept, _digest(cookie, credential): login})
         return cookie
 
     def find(self, cookie: str, credential: str) -> dict[str, Any] | None:
         login = self._open.get(_digest(cookie, credential))
         return login if login and login["ends"] > time.time() else None
+
+    def last_page(self, name: str) -> str | None:
+        pages = [login.get("page") for login in self._open.values() if login["name"] == name]
+        return next(filter(None, reversed(pages)), None)
 
     def end(self, cookie: str, credential: str) -> None:
         ended = _digest(cookie, credential)

@@ -120,7 +120,7 @@ class Guard:
     def _without_token(self, request: HTTPConnection, mode: Mode) -> Caller:
         """A browser acts for whichever site asks, so what needs no token must come from our own page."""
         access, headers = self._access, request.headers
-        caller, login_origin = access.logged_in(request.cookies) if mode is Mode.PASSWORD else (None, None)
+        caller, page = access.logged_in(request.cookies) if mode is Mode.PASSWORD else (None, None)
         host = headers.get("host", "").lower()
         if access.mode is Mode.OPEN and not access.knows_host(host):
             raise NotAllowed(
@@ -131,8 +131,8 @@ class Guard:
             return VISITOR
         if (origin := headers.get("origin")) is not None:
             # Behind a proxy that does not pass the host on, only the login knows the page's address.
-            own = {host, headers.get("x-forwarded-host"), (login_origin or "").partition("://")[2], *access.named_hosts}
-            is_foreign = origin.partition("://")[2].lower() not in own - {""}
+            own = {host, headers.get("x-forwarded-host"), *access.named_hosts} - {""}
+            is_foreign = origin.partition("://")[2].lower() not in own and not (page or "").startswith(f"{origin}/")
         else:  # an image or script tag sends no Origin; following a link to the page is fine
             is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site") and request.url.path != "/"
         if is_foreign:

@@ -76,6 +76,13 @@ class Access:
         return Mode.STATES_ONLY if self.why_closed and not is_direct(request) else self.mode
 
     @property
+    def address(self) -> str:
+        """Of the page, for links in alerts. Behind a proxy, only the owner's browser knows it."""
+        if self.space_hosts:
+            return f"https://{self.space_hosts[0]}/"
+        return self.logins.last_page(ADMIN.name) or f"{local_url(self._settings)}/"
+
+    @property
     def has_api_key(self) -> bool:
         return _KEY_HOLDER in self._chosen
 
@@ -131,17 +138,17 @@ class Access:
             return ADMIN in self._chosen and _matches(password.strip(), self._chosen[ADMIN])
         return await asyncio.wrap_future(self._hashing.submit(self.accounts.has_password, name, password))
 
-    def start_login(self, user: str, origin: str | None) -> str:
-        """The cookie for a user whom `log_in` has accepted, from a page at `origin`."""
+    def start_login(self, user: str, page: str | None) -> str:
+        """The cookie for a user whom `log_in` has accepted, on the page at the address `page`."""
         name = as_stored(user)
-        return self.logins.start(name, self._user(name)[1], origin)
+        return self.logins.start(name, self._user(name)[1], page)
 
     def logged_in(self, cookies: Mapping[str, str]) -> tuple[Caller | None, str | None]:
-        """With the origin of the page on which they logged in."""
+        """With the address of the page on which they logged in."""
         for cookie in filter(None, map(cookies.get, self.cookie_names)):
             caller, credential = self._user(cookie.partition(":")[0])
             if caller and (login := self.logins.find(cookie, credential)):
-                return caller, login.get("origin")
+                return caller, login.get("page")
         return None, None
 
     def log_out(self, cookies: Mapping[str, str]) -> None:

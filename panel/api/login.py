@@ -36,7 +36,7 @@ def router(deck: Deck) -> APIRouter:
             if is_browser:
                 return login_page(access, username[:100], str(refusal))
             raise
-        cookie = await run_in_threadpool(access.start_login, username, request.headers.get("origin"))
+        cookie = await run_in_threadpool(access.start_login, username, _page_of(request))
         answer = to_page if is_browser else JSONResponse({"success": True})
         answer.set_cookie(in_frames, cookie, int(LOGIN_SECONDS), httponly=True, samesite="none", secure=True)
         answer.set_cookie(plain, cookie, int(LOGIN_SECONDS), httponly=True)
@@ -54,3 +54,11 @@ def router(deck: Deck) -> APIRouter:
         return answer
 
     return routes
+
+
+def _page_of(request: Request) -> str | None:
+    """The address of the page that sent this form. A proxy may have told the browser to send no Referer."""
+    origin, referer = request.headers.get("origin", ""), request.headers.get("referer", "")
+    if not origin.startswith(("http://", "https://")):
+        return None
+    return referer.partition("?")[0].rpartition("/")[0] + "/" if referer.startswith(f"{origin}/") else f"{origin}/"

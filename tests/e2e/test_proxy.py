@@ -1,6 +1,7 @@
 """The page in Chromium, through a real nginx and over a network that fails."""
 
 import copy
+import json
 import signal
 
 import pytest
@@ -37,6 +38,9 @@ def test_the_page_works_through_nginx(page, panel, directives, path):
         log_in(page, panel)
         page.get_by_role("button", name="Stop echo").click()
         expect(card(page, "echo")).to_have_attribute("data-state", "stopped")
+
+        *_, login = json.loads((panel.data / "state" / "logins.json").read_text())["logins"].values()
+        assert login["page"] == f"{url}/"
 
         select_tab(page, "Logs and probes")
         with page.expect_download() as download:

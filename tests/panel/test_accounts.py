@@ -47,6 +47,15 @@ def test_accounts_tokens_and_logins_outlive_a_restart_and_only_hashes_are_stored
     assert [one for one in (token, "kim's w", "owner's", *kim.values(), *owner.values()) if one in stored] == []
 
 
+def test_links_lead_to_where_the_owner_last_logged_in(start):
+    access = start()
+    access.accounts.add_user("kim", "viewer", "kim's word")
+    assert access.address == "http://127.0.0.1:7860/"
+    for name, page in [("admin", "https://example.org/deck/"), ("admin", None), ("kim", "https://other.example/")]:
+        access.start_login(name, page)
+    assert start().address == "https://example.org/deck/"
+
+
 def test_no_credential_stands_in_for_another(start):
     access = start()
     access.accounts.add_user("kim", "viewer", "kim's word")
