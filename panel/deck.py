@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from brain.resources import memory_limit
-from panel.access.identity import Access, local_url
+from panel.access.identity import Access
 from panel.bots_door import BotsDoor
 from panel.brain_link import BrainLink
 from panel.history_series import Series
@@ -201,8 +201,7 @@ class Deck:
         return f"{self._address()}#incident={number}"
 
     def _address(self) -> str:
-        hosts = self.access.space_hosts
-        return f"{f'https://{hosts[0]}' if hosts else local_url(self.settings.panel)}/?login"
+        return f"{self.access.address}?login"
 
     def _bot_token(self, name: str) -> str:
         token = self.access.bot_token(name)
