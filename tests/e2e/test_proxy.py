@@ -7,8 +7,9 @@ import signal
 import pytest
 from playwright.sync_api import expect
 
+from stacks.minecraft.files import MAX_FILE_BYTES
 from tests.panel.services import SERVICES
-from tests.support.browser import card, log_in, open_tab, select_tab
+from tests.support.browser import await_refreshes, card, log_in, open_tab, select_tab
 from tests.support.nginx import USUAL_HEADERS, nginx
 from tests.support.panel import Panel
 
@@ -96,3 +97,18 @@ def test_a_page_of_another_layout_reloads_before_it_acts(page, panel):
             lambda route: route.continue_(headers={**route.request.headers, "x-page-layout": "earlier"}),
             times=1,
         )
+
+
+def test_a_file_past_its_buttons_limit_is_not_sent(page, panel, tmp_path):
+    with (large := tmp_path / "large.txt").open("wb") as file:
+        file.truncate(MAX_FILE_BYTES + 1)
+    open_tab(page, panel, "Files")
+    told, sent = [], []
+    page.on("dialog", lambda dialog: (told.append(dialog.message), dialog.accept()))
+    page.on("request", lambda request: sent.append(request.url))
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Upload files here").click()
+    chooser.value.set_files(large)
+    await_refreshes(page)
+    assert told == ["large.txt is too large. A file here may have 512 MB."]
+    assert [url for url in sent if "upload" in url] == []

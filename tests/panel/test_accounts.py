@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from panel.access import accounts as accounts_module
 from common.errors import Invalid
+from panel.access import accounts as accounts_module
 from panel.access.identity import Access
 from panel.callers import ADMIN, Caller, Role
 from panel.settings.model import PanelSettings

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from panel.settings import forms
 from panel.settings.configuration import Configuration
 from panel.settings.model import SettingsError
 from panel.settings.words import for_the_page
+from panel.tabs.settings import forms
 from stacks.settings import KINDS
 
 NOT_FOR_OPERATORS = re.compile(

@@ -92,6 +92,14 @@ def test_the_editor_asks_before_it_removes_or_discards_and_a_removed_service_com
     expect(editor).to_contain_text("follower")
 
 
+def test_in_a_space_with_no_store_the_review_of_a_real_server_says_that_its_world_would_be_lost(page, start_panel):
+    env = {"SPACE_ID": "me/deck", "CRAFTDECK_HOST": "127.0.0.1"}
+    open_tab(page, start_panel({"minecraft": {"autostart": False}, "bots": {}}, env=env), "Settings")
+    open_form(page, "Server").get_by_label("Flavour").select_option("paper")
+    press(page, "Review the change")
+    expect(page.locator(".deck-outcome")).to_contain_text("the world will be lost")
+
+
 def test_a_token_is_in_view_on_a_phone_and_copied_with_an_assistants_settings(browser, panel):
     with browser.new_context(viewport={"width": 360, "height": 640}, permissions=["clipboard-read"]) as context:
         page = open_tab(context.new_page(), panel, "Accounts")

@@ -1,15 +1,17 @@
 """Shows what a change of settings would do, and applies it once the owner agrees."""
 
 import secrets
-import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
+from panel.actions import settings
 from panel.deck import Deck
 from panel.settings.changes import Difference, differences
 from panel.settings.configuration import Configuration
-from panel.settings.model import SettingsError
 from panel.settings.words import for_the_page, label
+from panel.tabs.page import Page
 from panel.tabs.render import render
 from supervisor.ports import holder_of
 
@@ -35,26 +37,35 @@ class _Review:
 class Reviews:
     """Proposals wait here and not in the browser, since they may hold a key."""
 
-    def __init__(self, deck: Deck) -> None:
-        self._deck = deck
+    def __init__(self, deck: Deck, page: Page) -> None:
+        self._deck, self._page = deck, page
         self._open: dict[str, tuple[Proposal, _Review]] = {}
-        self._lock = threading.Lock()
+
+    def change(self, propose: Callable[[Configuration], Configuration], **options: Any) -> str:
+        deck = self._deck
+        adopt = partial(settings.adopt, deck, self._page.caller, propose)
+        return self.show(Proposal(lambda: propose(deck.configuration), adopt, **options))
 
     def show(self, proposal: Proposal) -> str:
         """Raises SettingsError if the change is refused."""
         review, review_id = self._review(proposal), secrets.token_hex(8)
-        with self._lock:
-            self._open = {**dict(list(self._open.items())[1 - MAX_OPEN :]), review_id: (proposal, review)}
+        self._open[review_id] = proposal, review
+        for lapsed in list(self._open)[:-MAX_OPEN]:
+            self._open.pop(lapsed, None)
         return outcome(review=review, id=review_id)
 
-    def apply(self, review_id: str) -> tuple[str, bool]:
-        """What to show, and whether the editor's text is now out of date whatever was typed in it."""
-        with self._lock:
-            proposal, shown = self._open.pop(review_id, (None, None))
-        if proposal is None or shown is None:
-            return outcome(done="That review has been applied or has lapsed. What is in force is shown here."), False
+    def press(self, click: Mapping[str, str]) -> tuple[str, Proposal | None]:
+        """Answers a button of an outcome with the next outcome, and with what it has applied."""
+        if click.get("action") == "undo":
+            undo = partial(settings.undo, self._deck, self._page.caller, click["id"])
+            return self.show(Proposal(partial(self._deck.in_force.undone, click["id"]), undo, done="Undone.")), None
+        if click.get("action") != "apply":
+            return outcome(), None
+        proposal, shown = self._open.pop(click["id"], (None, None))
+        if proposal is None:
+            return outcome(done="That review has been applied or has lapsed. What is in force is shown here."), None
         if self._review(proposal) != shown:  # something changed meanwhile, so this is not what was agreed to
-            return self.show(proposal), False
+            return self.show(proposal), None
         before = list(self._deck.in_force.undoable)
         addresses = self._deck.settings.alerts.urls
         proposal.apply()
@@ -63,12 +74,12 @@ class Reviews:
             failed = self._deck.supervisor.alerts.test([url.get_secret_value() for url in urls])
             done += f" ⚠ {' '.join(failed)}" if failed else " A test alert was delivered."
         made = [change.id for change in list(self._deck.in_force.undoable)[-1:] if change not in before]
-        return outcome(done=done, id=next(iter(made), None)), proposal.replaces_editor
+        return outcome(done=done, id=next(iter(made), None)), proposal
 
     def _review(self, proposal: Proposal) -> _Review:
         current, proposed = self._deck.configuration, proposal.preview()
         found = differences(current, proposed, self._deck.supervisor.masked)
-        plan = self._deck.plan(proposed)
+        draft = self._deck.in_force.draft(proposed)
         warnings = [one for one in (proposal.warning, *proposed.warnings) if one and one not in current.warnings]
         warnings += [
             f"{label(one.path)} stays as {proposed.variables[one.path]} sets it."
@@ -78,13 +89,12 @@ class Reviews:
         for one in found:
             if one.path[-1] == "port" and one.after.isdecimal() and (holder := holder_of(int(one.after))):
                 warnings.append(f"Port {one.after} is in use by {holder}.")
+        server = draft.server
+        if server.flavour.java and server.flavour != self._deck.stacks.minecraft.flavour and server.would_be_wiped():
+            warnings.append("This Space has no store, so the world will be lost when the Space restarts.")
         if removed := [label(one.path) for one in found if one.after == "removed"]:
             warnings.append(f"This removes {', '.join(removed[:20])}. You can undo that afterwards.")
-        return _Review(found, [*map(for_the_page, plan.sentences())], [*map(for_the_page, warnings)])
-
-
-def refusal(deck: Deck, error: SettingsError) -> str:
-    return outcome(problems=for_the_page(deck.supervisor.masked(str(error))).splitlines())
+        return _Review(found, [*map(for_the_page, draft.plan.sentences())], [*map(for_the_page, warnings)])
 
 
 def outcome(**values: object) -> str:

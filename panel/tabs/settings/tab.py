@@ -3,28 +3,27 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import gradio as gr
 
 from panel.actions import settings
 from panel.deck import Deck
-from panel.settings import forms
 from panel.settings.changes import differences
 from panel.settings.configuration import Configuration
 from panel.settings.model import OVERLAY, VARIABLES, SettingsError
-from panel.settings.words import as_words, label
+from panel.settings.words import as_words, for_the_page, label
 from panel.tabs.page import Page
 from panel.tabs.render import render
-from panel.tabs.settings.review import Proposal, Reviews, outcome, refusal
+from panel.tabs.settings import forms
+from panel.tabs.settings.review import Proposal, Reviews, outcome
 
 MAX_ROWS = 1000
 _VARIABLE_OF = {key: variable for variable, key in VARIABLES.items()}
 
 
 def build(deck: Deck, page: Page) -> None:
-    reviews = Reviews(deck)
+    reviews = Reviews(deck, page)
     part = page.chooser("What to set up", lambda: list(forms.parts(deck.settings)))
     form = page.board()
     page.live(lambda title: _form(deck, title), [form], [part])
@@ -50,37 +49,32 @@ def build(deck: Deck, page: Page) -> None:
     def fresh_unless_edited(before: str | None, after: str | None) -> tuple[Any, Any]:
         return (gr.skip(), gr.skip()) if _is_edited(before, after) else fresh()
 
-    def proposing(propose: Callable[[Configuration], Configuration], **options: Any) -> Proposal:
-        return Proposal(
-            lambda: propose(deck.configuration), lambda: settings.adopt(deck, page.caller, propose), **options
-        )
-
-    def review(proposal: Proposal) -> str:
-        try:
-            return reviews.show(proposal)
-        except SettingsError as error:
-            return refusal(deck, error)
+    def refusal(error: SettingsError) -> str:
+        return outcome(problems=for_the_page(deck.supervisor.masked(str(error))).splitlines())
 
     def review_edit(before: str | None, after: str | None) -> str:
-        return review(proposing(lambda current: current.with_edit(before or "", after or ""), replaces_editor=True))
+        try:
+            return reviews.change(lambda current: current.with_edit(before or "", after or ""), replaces_editor=True)
+        except SettingsError as error:
+            return refusal(error)
 
     def review_file(before: str | None, after: str | None) -> str:
         warning = "What you have typed in the editor will be discarded." if _is_edited(before, after) else None
-        return review(Proposal(deck.reread, lambda: settings.reload(deck, page.caller), True, warning))
+        try:
+            return reviews.show(Proposal(deck.reread, lambda: settings.reload(deck, page.caller), True, warning))
+        except SettingsError as error:
+            return refusal(error)
 
     def press(click: Mapping[str, str], before: str | None, after: str | None) -> tuple[Any, Any, str]:
-        shown, replaces_editor = outcome(), False
+        applied = None
         try:
-            if click.get("action") == "apply":
-                shown, replaces_editor = reviews.apply(click["id"])
-            elif click.get("action") == "undo":
-                undo = partial(settings.undo, deck, page.caller, click["id"])
-                shown = reviews.show(Proposal(partial(deck.in_force.undone, click["id"]), undo, done="Undone."))
-            elif click.get("action") in ("form", "remove", "revert"):
-                shown = reviews.show(proposing(_change_asked_for(deck, click)))
+            if click.get("action") in ("form", "remove", "revert"):
+                shown = reviews.change(_change_asked_for(deck, click))
+            else:
+                shown, applied = reviews.press(click)
         except SettingsError as error:
-            shown = refusal(deck, error)
-        before, after = fresh() if replaces_editor else fresh_unless_edited(before, after)
+            shown = refusal(error)
+        before, after = fresh() if applied and applied.replaces_editor else fresh_unless_edited(before, after)
         return before, after, shown
 
     page.on([form.click, changes.click, sheet.click], press, texts, [*texts, sheet], with_click=True)
