@@ -125,6 +125,11 @@ class Queries:
         )
         return {caller: (tokens, cost) for caller, tokens, cost in self._select(query, key_of(since), key_of(until))}
 
+    def tokens_by_minute(self, caller: str, since: float) -> dict[int, int]:
+        """By the minute's start, in seconds since the epoch."""
+        query = "SELECT at / ? * 60, sum(tokens) FROM spending WHERE caller = ? AND at >= ? GROUP BY 1"
+        return dict(self._select(query, key_of(60), caller, key_of(since)))
+
     def gaps(self) -> list[Incident]:
         """Oldest first."""
         gaps, until, ending = [], 0, ""

@@ -95,11 +95,12 @@ def choose_paper_with_a_plugin(page):
 
 def choose_a_brain(page, provider):
     first_step(page, "Set up a brain", after="a real server")
-    page.get_by_role("button", name="Use a provider").click()
     page.get_by_label("Address", exact=True).fill(provider.url)
     page.get_by_label("API key", exact=True).fill(KEY)
     press(page, "List its models")
-    expect(page.get_by_label("Chat model", exact=True)).to_have_value("keyed-large")
+    expect(page.locator(".brain-trial")).to_contain_text("Pick one")
+    page.get_by_label("Chat model", exact=True).click()
+    page.get_by_role("option", name="keyed-large").click()
     press(page, "Use it as the brain")
     expect(page.locator("[data-route=remote]")).to_contain_text("keyed-large")
 

@@ -178,7 +178,7 @@ def _progress(history: list[dict[str, Any]]) -> str:
 def _usage(deck: Deck, name: str) -> str:
     end = time.time() // 60 * 60
     start = end - _RUNNER_PLOT_SECONDS
-    tokens = {minute.time: minute.tokens for minute in deck.brain.usage.history(name)}
+    tokens = deck.supervisor.history.tokens_by_minute(name, start)
     samples = [(moment, tokens.get(moment, 0)) for moment in range(int(start), int(end) + 1, 60)]
     plots = [plot("Tokens", "a minute", samples, start, end)]
     return render("bots_charts.html", plots=plots, seconds=_RUNNER_PLOT_SECONDS, span="until now")
