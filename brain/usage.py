@@ -17,7 +17,6 @@ from brain.routing.route import Route
 
 LATENCY_BOUNDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 KINDS = ("prompt", "cached", "completion")
-HISTORY_MINUTES = 24 * 60
 
 _CHARACTERS_PER_TOKEN = 4
 _RECENT = 50
@@ -124,27 +123,21 @@ class Tally:
         }
 
 
-@dataclass
-class Minute:
-    time: int  # its start, in seconds since the epoch
-    requests: int = 0
-    errors: int = 0
-    tokens: int = 0
-
-
 class Usage:
     """Written on the event loop and read from any thread."""
 
-    def __init__(self, daily: DailyTokens, wall_clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, daily: DailyTokens) -> None:
         self.daily = daily
-        self._wall_clock = wall_clock
         self._lock = threading.Lock()
         self._callers: dict[str, Tally] = {}
         self._routes: dict[str, Tally] = {}
-        self._history: dict[str, deque[Minute]] = {}
 
     def request(self, caller: str) -> contextlib.AbstractContextManager[Meter]:
-        return _metered(Meter(), lambda meter, outcome: self._count_request(caller, meter, outcome))
+        def count(meter: Meter, outcome: Outcome) -> None:
+            with self._lock:
+                self._callers.setdefault(caller, Tally()).add(meter, outcome)
+
+        return _metered(Meter(), count)
 
     def attempt(self, payer: Payer, route: Route, request: Meter) -> contextlib.AbstractContextManager[Meter]:
         """One try at one route. Its tokens count for the request too."""
@@ -177,12 +170,6 @@ class Usage:
         with self._lock:
             return sorted({*self._callers, *self.daily.callers()})
 
-    def history(self, caller: str) -> list[Minute]:
-        """The minutes of the last day in which the caller made a request, oldest first."""
-        since = self._wall_clock() - 60 * HISTORY_MINUTES
-        with self._lock:
-            return [copy.copy(minute) for minute in self._history.get(caller, ()) if minute.time > since]
-
     def tallies(self) -> dict[str, dict[str, Tally]]:
         with self._lock:
             return copy.deepcopy({"caller": self._callers, "route": self._routes})
@@ -190,17 +177,6 @@ class Usage:
     def forget_route(self, route: str) -> None:
         with self._lock:
             self._routes.pop(route, None)
-
-    def _count_request(self, caller: str, meter: Meter, outcome: Outcome) -> None:
-        start = int(self._wall_clock()) // 60 * 60
-        with self._lock:
-            self._callers.setdefault(caller, Tally()).add(meter, outcome)
-            minutes = self._history.setdefault(caller, deque(maxlen=HISTORY_MINUTES))
-            if not minutes or minutes[-1].time < start:
-                minutes.append(Minute(start))
-            minutes[-1].requests += 1
-            minutes[-1].errors += outcome == "error"
-            minutes[-1].tokens += meter.total
 
 
 @contextlib.contextmanager

@@ -5,7 +5,6 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from brain.budget import DailyTokens
-from brain.usage import Usage
 from tests.brain.provider import chunk, completion, replying, streaming
 from tests.brain.served import HELLO, error_of
 from tests.support.waiting import wait_for
@@ -181,17 +180,3 @@ def test_a_damaged_file_is_replaced_and_a_newer_one_is_left_alone(tmp_path):
         daily.add("scout", {"tokens": 1})
         daily.save()
         assert (file.read_text() == content) == is_kept
-
-
-def test_history_holds_a_day_of_minutes(tmp_path):
-    now = 6000
-    usage = Usage(DailyTokens(tmp_path / "tokens.json"), lambda: now)
-    for now in (6000, 6059, 6200):  # noqa: B007
-        with usage.request("scout") as meter:
-            meter.tokens["prompt"] = 4
-    assert [(minute.time, minute.requests, minute.tokens) for minute in usage.history("scout")] == [
-        (6000, 2, 8),
-        (6180, 1, 4),
-    ]
-    now = 6100 + 86_400
-    assert len(usage.history("scout")) == 1
