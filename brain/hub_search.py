@@ -1,4 +1,4 @@
-"""Finding GGUF files on the Hugging Face Hub, with their sizes. These functions block, and raise InstallFailed."""
+"""Finding GGUF files on the Hugging Face Hub, with their sizes. These functions block, and raise Refused."""
 
 import re
 from collections import Counter
@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlencode
 
-from common.downloads import NotPublished, fetch_json
-from common.errors import InstallFailed
+from common.downloads import fetch_json
+from common.errors import InstallFailed, Refused
 from common.units import MB
 
 HUB = "https://huggingface.co"
@@ -36,20 +36,17 @@ def search(hub: str, words: str) -> list[str]:
     if named := re.fullmatch(rf"(?:(?:https?://)?(?:huggingface|hf)\.co/)?({_REPO})(?:[/?#:].*)?", words.strip()):
         return [named[1]]
     query = urlencode({"search": words.strip(), "filter": "gguf", "sort": "downloads", "limit": _FOUND})
-    match fetch_json(f"{hub}/api/models?{query}"):
+    match _fetch(f"{hub}/api/models?{query}"):
         case list(found):
             return [str(entry["id"]) for entry in found if isinstance(entry, dict) and "id" in entry]
-    raise InstallFailed(f"{hub} did not answer with a list of models.")
+    raise Refused(f"{hub} did not answer with a list of models.")
 
 
 def gguf_files(hub: str, repo: str) -> list[GgufFile]:
     """The smallest first."""
     if not re.fullmatch(_REPO, repo):
-        raise NotPublished("Write a repository as owner/name.")
-    try:
-        described = fetch_json(f"{hub}/api/models/{repo}?blobs=true")
-    except InstallFailed as error:
-        raise InstallFailed(f"{error} Check the repository's name; only public ones can be listed here.") from None
+        raise Refused("Write a repository as owner/name.")
+    described = _fetch(f"{hub}/api/models/{repo}?blobs=true", " Check the name; only public ones can be listed here.")
     sizes: Counter[str] = Counter()
     match described:
         case {"sha": str(revision), "siblings": list(files)}:
@@ -60,5 +57,12 @@ def gguf_files(hub: str, repo: str) -> list[GgufFile]:
                         sizes[_PART.sub("-00001", name)] += size
     found = [GgufFile(repo, revision, name, size) for name, size in sizes.items() if name.endswith(".gguf")]
     if not found:
-        raise NotPublished(f"{repo} holds no GGUF file. Look for a repository with GGUF in its name.")
+        raise Refused(f"{repo} holds no GGUF file. Look for a repository with GGUF in its name.")
     return sorted(found, key=lambda file: file.size)
+
+
+def _fetch(url: str, advice: str = "") -> object:
+    try:
+        return fetch_json(url)
+    except InstallFailed as error:
+        raise Refused(f"{error}{advice}") from None

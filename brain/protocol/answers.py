@@ -37,6 +37,7 @@ class _Call(BaseModel):
 
 class _Message(BaseModel):
     content: str | None = None
+    refusal: str | None = None
     reasoning_content: str | None = None
     tool_calls: list[_Call] | None = None
 

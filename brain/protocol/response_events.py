@@ -63,13 +63,15 @@ class ResponseEvents:
             has_only_reasoned = all(item["type"] == "reasoning" for item in self._output)
             if has_only_reasoned and (delta.get("content") or delta.get("tool_calls")):
                 yield from self._attach()
-            if delta.get("content"):
-                yield from self._write("message", delta["content"], logprobs)
+            if text := delta.get("content") or delta.get("refusal"):
+                yield from self._write("message", text, logprobs)
             for call in delta.get("tool_calls") or ():
                 yield from self._call(call)
 
     def finish(self) -> Iterator[Json]:
-        reason = _CUT_SHORT.get(self._turn.finish_reason or "")
+        reason = (
+            "content_filter" if self._turn.message.get("refusal") else _CUT_SHORT.get(self._turn.finish_reason or "")
+        )
         status = "incomplete" if reason else "completed"
         if self._text is not None and self._output[self._text]["type"] == "message":
             yield from self._close_text(status)

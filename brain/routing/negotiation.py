@@ -15,6 +15,7 @@ from brain.protocol.families import GENERIC
 from brain.protocol.terms import Terms, bare_json
 from brain.routing.failures import RouteFailure, how_to_choose
 from brain.routing.quirks import Quirks, chat_body, instructed, token_limit
+from brain.routing.route import Route
 from brain.routing.upstream import RouteClient
 from brain.settings import MAIN
 from brain.usage import Meter
@@ -75,7 +76,8 @@ async def _adapting(client: RouteClient, request: Json, model: str, meter: Meter
         tried.append(quirks)
         sent = instructed(quirks.apply(chat_body(request, model, route.settings.dialect)), correction)
         answer, held = Answer(terms, model, None if route.link else GENERIC), []
-        may_flow = not correction and sent.get("response_format") == request.get("response_format")
+        is_enforced = sent.get("response_format") == request.get("response_format") and not quirks.breaks_schemas
+        may_flow = not correction and (terms.schema is None or is_enforced)
         has_begun = False  # a stream that has begun cannot be asked for again
         try:
             async with contextlib.aclosing(client.chat(sent, answer, meter)) as chunks:
@@ -95,6 +97,8 @@ async def _adapting(client: RouteClient, request: Json, model: str, meter: Meter
         if quirks in tried:
             if not (breach := await _breach(terms, answer, held)):
                 break
+            if has_begun and terms.schema is not None:
+                _remember(route, model, replace(quirks, breaks_schemas=True))
             if has_begun or correction:
                 message = f"The route {route.name} gave an answer that breaks its request: {breach}."
                 raise RouteFailure(502, message, code="invalid_answer")
@@ -104,9 +108,13 @@ async def _adapting(client: RouteClient, request: Json, model: str, meter: Meter
         meter.settle("ok")  # the provider bills for the answer that we throw away
     quirks = replace(quirks, reasoning_form=answer.reasoning_form or quirks.reasoning_form)
     if quirks != tried[0]:
-        route.quirks = dict([*route.quirks.items(), (model, quirks)][-_MODELS_REMEMBERED:])
+        _remember(route, model, quirks)
     for chunk in held:
         yield chunk
+
+
+def _remember(route: Route, model: str, quirks: Quirks) -> None:
+    route.quirks = dict([*route.quirks.items(), (model, quirks)][-_MODELS_REMEMBERED:])
 
 
 async def _breach(terms: Terms, answer: Answer, held: list[Json]) -> str | None:

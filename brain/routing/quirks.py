@@ -57,6 +57,7 @@ class Quirks:
     no_json_object: bool = False
     needs_word_json: bool = False
     short_call_ids: bool = False
+    breaks_schemas: bool = False
     needs_signatures: bool = False
     needs_reasoning: bool = False
     reasoning_form: ReasoningForm = "reasoning_content"
@@ -73,6 +74,7 @@ class Quirks:
             "It has no JSON mode, so the prompt asks for JSON.": self.no_json_object,
             "Its JSON mode needs the word JSON in the prompt, which is added.": self.needs_word_json,
             "It takes only tool call ids of nine characters.": self.short_call_ids,
+            "It has broken a schema, so its JSON is checked before it is streamed.": self.breaks_schemas,
             "It wants earlier calls signed, so one with no signature gets a placeholder.": self.needs_signatures,
             "It wants the reasoning of each earlier answer, so one that lacks it gets a blank.": self.needs_reasoning,
         }

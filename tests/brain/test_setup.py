@@ -6,7 +6,7 @@ from brain.errors import BrainError
 from brain.hub_search import gguf_files, search
 from brain.providers import PROVIDERS, try_route
 from brain.settings import RouteSettings
-from common.errors import InstallFailed
+from common.errors import Refused
 from common.units import GB
 from tests.brain import quirky
 from tests.brain.local.fake_hub import REPO, FakeHub
@@ -38,7 +38,7 @@ def test_each_providers_address_is_used_as_it_stands():
 def test_files_are_listed_whole_with_their_fit():
     with FakeHub({}) as hub:
         url = hub.env["HF_ENDPOINT"]
-        with pytest.raises(InstallFailed, match="holds no GGUF"):
+        with pytest.raises(Refused, match="holds no GGUF"):
             gguf_files(url, REPO)
         parts = {f"Q8/big-0000{number}-of-00002.gguf": 5 * GB for number in (1, 2)}
         hub.only_listed = {**parts, "mid.gguf": 6 * GB, "small.gguf": GB, "mmproj-f16.gguf": 1, "README.md": 1}
@@ -51,5 +51,5 @@ def test_files_are_listed_whole_with_their_fit():
             assert search(url, typed) == [REPO]
         assert search(url, "nothing like it") == []
         for wrong, told in (("maker/typo", "only public ones"), ("../../x", "owner/name")):
-            with pytest.raises(InstallFailed, match=told):
+            with pytest.raises(Refused, match=told):
                 gguf_files(url, wrong)

@@ -91,6 +91,14 @@ def test_a_stream_that_has_begun_and_then_breaks_its_schema_ends_in_an_error(for
     *chunks, last = events_of(forwarding.chat(stream=True, **SCHEMA))
     assert last["error"]["code"] == "invalid_answer" and len(remote.posts) == 1
     assert chunks and not any(each["choices"][0]["finish_reason"] for each in chunks)
+    remote.script = [answering({"content": '{"n": 10}'}), answering({"content": '{"n": 9}'})]
+    assert turn_of(forwarding.chat(stream=True, **SCHEMA)).content == '{"n": 9}'  # it is no longer trusted
+
+
+def test_a_refusal_is_no_completed_response(forwarding, remote):
+    remote.behave = replying(200, completion({"content": None, "refusal": "I cannot."}))
+    answer = forwarding.client().responses.create(model="main", input="Go", text={"format": {"type": "json_object"}})
+    assert (answer.status, answer.output_text, len(remote.posts)) == ("incomplete", "I cannot.", 1)
 
 
 @pytest.mark.parametrize("stream", [False, True])

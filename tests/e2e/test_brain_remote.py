@@ -79,6 +79,19 @@ def test_the_largest_body_grows_the_panel_by_at_most_five_times_its_size(panel, 
     assert memory(panel, "VmHWM") - before <= 5 * len(body)
 
 
+def test_a_spent_budget_is_an_alert_and_outlives_a_wipe(tmp_path, outside):
+    remote, alerts = outside
+    config = {**NO_GAME, "brain": {"remote": {"url": remote.url}, "budgets": {"operator": 10}}}
+    env = {"BACKUP_DIR": tmp_path / "store", "PANEL_PASSWORD": "a-long-password"}
+    with Panel(tmp_path / "first", config, env=env | {"ALERT_URLS": f"json://127.0.0.1:{alerts.port}"}) as panel:
+        assert panel.post("/v1/chat/completions", json={"messages": HELLO}).ok
+        wait_for(lambda: any("spent its daily budget" in post.body["message"] for post in alerts.posts))
+    alerts.posts.clear()
+    with Panel(tmp_path / "wiped", config, env=env) as panel:
+        wait_for(lambda: "spent its daily budget" in str(panel.get("/status").json()["notices"]))
+        assert panel.post("/v1/chat/completions", json={"messages": HELLO}).status_code == 429
+
+
 def test_a_wrong_key_is_a_notice_and_an_alert_until_it_is_taken(panel, outside):
     remote, alerts = outside
     remote.behave = replying(401)

@@ -65,7 +65,6 @@ def test_a_keyed_endpoint_is_listed_tested_and_used_and_its_key_goes_nowhere_els
         tab.get_by_label("API key", exact=True),
         tab.locator(".brain-trial"),
     )
-    click(tab, "Use a provider")
     tab.get_by_label("Provider", exact=True).click()
     tab.get_by_role("option", name="Groq").click()
     expect(address).to_have_value("https://api.groq.com/openai/v1")

@@ -39,6 +39,11 @@ def joining(panel, *arguments, password="a-long-password"):
             process.kill()
 
 
+def test_no_model_is_guessed_for_an_endpoint_with_a_key(panel, phone):
+    with joining(panel, "--endpoint", phone.url, "--api-key", "sk-pays") as process:
+        assert "phone-large, phone-small. Choose with --model" in process.stdout.read() and process.wait() == 2
+
+
 def routes(panel):
     return [route["name"] for route in panel.get("/routes").json()["routes"]]
 

@@ -12,7 +12,7 @@ from brain.errors import BrainError
 from brain.providers import PROVIDERS
 from brain.routing.negotiation import chat_models
 from brain.settings import RouteSettings
-from common.errors import InstallFailed, Refused
+from common.errors import Refused
 from common.units import MB
 from panel.actions import brain as actions
 from panel.deck import Deck
@@ -37,7 +37,7 @@ _FOLLOW_ADDRESS = f"""(address, key) =>
 def build(deck: Deck, page: Page) -> None:
     with gr.Column(elem_classes="for-owner"):
         page.board(value='<h2 class="deck-heading">Set up a brain</h2>')
-        with gr.Accordion("Use a provider, or any address", open=False):
+        with gr.Accordion("Use a provider, or any address", open=not deck.brain.table.routes):
             _remote(deck, page)
         with gr.Accordion("Run a model from the Hub", open=False):
             _local(deck, page)
@@ -121,7 +121,7 @@ def _local(deck: Deck, page: Page) -> None:
     def files_of(repo: str | None) -> str:
         try:
             files = hub_search.gguf_files(hub, (repo or "").strip())
-        except InstallFailed as error:
+        except Refused as error:
             return render("brain_trial.html", error=str(error))
         has_remote = bool(deck.settings.brain.remote_routes())
         return render("brain_files.html", files=files, room=_room(deck), has_remote=has_remote)
@@ -136,7 +136,7 @@ def _local(deck: Deck, page: Page) -> None:
         actions.use_hub_model(deck, page.caller, file)
 
     files = page.board(choose, value="")
-    page.on([search.click, words.submit], find, [words], [repository], refusals=(InstallFailed,), progress=True)
+    page.on([search.click, words.submit], find, [words], [repository], progress=True)
     page.on(repository.change, files_of, [repository], [files], progress=True)
     page.live(lambda: render("brain_download.html", models=deck.brain.status()["models"]), [page.board()])
 
