@@ -12,8 +12,10 @@ const byId = id => document.getElementById(id)
 const query = new URLSearchParams(location.search)
 const map = new WorldMap(byId('map'))
 let chosen = query.get('bot')
+let isPinned = chosen !== null
 let connection = new AbortController()
 let isOnScreen = true
+let hasShownLand = false // until then, the map stands in for a black view
 /** @type {import('./view.js').View | null | undefined} null without WebGL */
 let view
 
@@ -49,20 +51,31 @@ async function readRoster () {
   if (answer.status === 401) throw new Refused('Log in to the panel to watch.')
   const { bots } = await answer.json()
   const names = bots.map(({ name }) => name)
-  if (!names.includes(chosen)) choose(names[0])
+  const playing = bots.find(({ position }) => position)
+  if (!names.includes(chosen)) isPinned = false
+  // Unless the viewer has picked a bot, the page turns to one that plays.
+  if (!isPinned && !bots.find(({ name }) => name === chosen)?.position) {
+    const next = playing?.name ?? (names.includes(chosen) ? chosen : names[0])
+    if (next !== chosen) choose(next)
+  }
+  if (playing && query.get('bot') !== chosen) {
+    query.set('bot', chosen)
+    history.replaceState(null, '', `?${query}`)
+  }
   Object.assign(map, { bots, followed: chosen })
   if (byId('bots').dataset.shown !== `${chosen} ${names}`) {
     byId('bots').dataset.shown = `${chosen} ${names}`
     byId('bots').replaceChildren(...names.map(name => {
-      return element('button', { ariaPressed: name === chosen, onclick: () => choose(name) }, name)
+      return element('button', { ariaPressed: name === chosen, onclick: () => choose(name, true) }, name)
     }))
   }
   if (chosen) await openView()
 }
 
-/** @param {string | undefined} name */
-function choose (name) {
+/** @param {string | undefined} name @param {boolean} [byViewer] */
+function choose (name, byViewer = false) {
   chosen = name
+  isPinned = byViewer
   map.centre = null
   connection.abort()
 }
@@ -70,10 +83,15 @@ function choose (name) {
 /** @param {Record<string, any>} patch */
 function apply (patch) {
   view?.apply(patch)
+  if (patch.self && !hasShownLand) {
+    hasShownLand = true
+    if (view) show('behind')
+  }
   if (patch.chat) showChat(patch.chat)
   if (!patch.story) return
   const { name, state, position } = patch.story
   tell(patch.story)
+  if (!position && !byId('view').hidden && !hasShownLand) show('map')
   notify(position ? '' : `${name} is not in the game just now: it is ${state === 'backoff' ? 'restarting' : state}.`)
   map.bots = map.bots.map(bot => bot.name === name ? patch.story : bot)
   map.draw()

@@ -16,10 +16,11 @@ from stacks.bots.player.words import Refusal
 SYSTEM = (
     "You choose what a Minecraft survival bot does next. Serve the operator's goal. Without one, get better tools "
     "and items that the bot never had. Do not repeat what failed. Tools: `obtain` gets `count` more of `item`; "
-    "`explore` walks to new land; `visit` walks to the nearest player. Answer in JSON, with a short reason."
+    "`explore` walks to new land; `visit` walks to the nearest player. "
+    'Answer as {"tool": ..., "item": ..., "count": ..., "reason": ...}, with a reason of a few words.'
 )
 MOST_COUNT = 64
-MOST_REASON = 100
+MOST_REASON = 60
 NEW_ITEMS_OFFERED = 10
 RELATED_ITEMS_OFFERED = 16
 # A count is cut to what takes about this long, so that a foolish one costs little.
@@ -52,15 +53,15 @@ class Question:
         return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
     def prompt(self, outcomes: Sequence[str]) -> str:
+        """What changes most comes last, so that a model's cache holds the rest."""
         offers = ", ".join(f"{item} ({seconds:.0f} s)" for item, seconds in self.seconds_for.items())
         return (
             f"Operator's goal: {self.goal or 'none'}\n"
-            f"State: {self.senses.describe()}\n"
-            f"Inventory: {self.senses.describe_inventory()}\n"
-            f"In sight: {', '.join(self.in_sight)}\n"
             f"Past outcomes: {'; '.join(outcomes) or 'none'}\n"
+            f"In sight: {', '.join(sorted(self.in_sight))}\n"
+            f"Inventory: {self.senses.describe_inventory()}\n"
             f"Items to choose from: {offers}\n"
-            f'Answer as {{"tool": {"|".join(self.tools)}, "item": ..., "count": ..., "reason": ...}}'
+            f"State: {self.senses.describe()}"
         )
 
     def read(self, answer: object, knowledge: Knowledge, senses: Senses) -> Aim:

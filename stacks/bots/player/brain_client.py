@@ -48,7 +48,7 @@ class BrainClient:
         started = time.monotonic()
         turns = [("system", system)]
         for question, answer in examples:
-            turns += [("user", question), ("assistant", json.dumps(answer))]
+            turns += [("user", question), ("assistant", json.dumps(answer, separators=(",", ":")))]
         reply = self._post(
             "chat/completions",
             purpose,

@@ -19,6 +19,7 @@ from common.settings import Seconds
 from stacks.bots.kind import Bot, Model, game_name
 from stacks.bots.player.consent import Consent
 from stacks.bots.player.live_settings import KEY_VARIABLE, SETTINGS_VARIABLE, TOKEN_VARIABLE, LiveSettings
+from stacks.bots.player.stuck import FRUITLESS_SECONDS
 from stacks.bots.player.team import notes_for
 from stacks.context import Context, Notice, python_module
 from stacks.kinds import KindSettings, Server
@@ -139,6 +140,15 @@ class Player(Bot[PlayerSettings]):
         if (status["goal_state"] and status["goal"]) == self._goal:  # and not one that has just been replaced
             self._absent.update({key: status[key] for key in ("goal", "goal_state", "goal_detail")})
 
+    def warnings(self) -> list[str]:
+        status = self.context.supervisor.statuses().get(self.name)
+        if not status or not status.published.get("player", {}).get("fruitless"):
+            return []
+        return [
+            f"{self.name} has worked for over {FRUITLESS_SECONDS // 60} minutes and gained nothing. "
+            "Its decisions on the Bots tab show what fails. Give it another goal, or restart it."
+        ]
+
     def notices(self) -> list[Notice]:
         if not (consent := self._awaited):
             return super().notices()
@@ -205,6 +215,8 @@ class _Reports(Watcher):
                 self._player.steps.append(step)
                 if step["source"] == "order" and step["action"] in ("answer", "refuse"):
                     self._player.answers.put(step)
+            case {"event": {"kind": "goal" | "milestone" | "death" | "note" as kind, "text": text}}:
+                self._player.context.supervisor.record(self._player.name, text, kind=kind)
             case {"stuck": None}:
                 self.run.ready()
             case {"history": history}:

@@ -96,12 +96,13 @@ class Director:
             self._adviser.ask_for_plan(SYSTEM, self._prompt(waiting[0], senses), SCHEMA, _EXCHANGES)
 
     def _prompt(self, assignment: Assignment, senses: Senses) -> str:
+        """What changes most comes last, so that a model's cache holds the rest."""
         request = self._agenda.request(assignment, senses)
         facts = {
-            "The bot carries": senses.describe_inventory(),
-            "Players in sight": ", ".join(near.name for near in senses.creatures if near.kind == "player"),
-            "Places": ", ".join(request.places),
             "Schematics": ", ".join(request.schematics),
+            "Places": ", ".join(request.places),
+            "Players in sight": ", ".join(sorted(near.name for near in senses.creatures if near.kind == "player")),
+            "The bot carries": senses.describe_inventory(),
             "Calls so far": "; ".join(assignment.results[-2 * skills.MOST_CALLS :]),
             f"Request from {assignment.speaker}" if assignment.speaker else "Request": assignment.text,
         }
@@ -182,6 +183,13 @@ class Director:
             self._say(text, assignment.listener)
 
     def report(self, assignment: Assignment) -> None:
+        """Of a goal or an order that has ended."""
+        what = "its goal" if assignment.source == "operator" else "an order"
+        if assignment.state == "reached":
+            self._journal.event("goal", f"Reached {what}: {assignment.text.rstrip('.')}.")
+        else:
+            self._journal.event("note", f"Gave up {what}: {assignment.text.rstrip('.')}. {assignment.why}")
+        self._journal.save()
         if assignment.speaker or assignment.by_brain:
             outcome = f"Done: {assignment.summary}." if assignment.state == "reached" else assignment.why
             self._say(outcome, assignment.listener)

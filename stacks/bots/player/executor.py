@@ -161,6 +161,8 @@ class Executor:
             self._search(aim, way.source)
         elif self.try_step(aim, str(step), lambda: self.steps.perform(step)):
             del self._failures[way.key]
+            if self.senses.count(way.item) > before:
+                self.watch.gained()
             if self.senses.count(way.item) > before and (way.item == aim.item or aim.tool != "obtain"):
                 aim.failures = aim.searches = 0
         else:

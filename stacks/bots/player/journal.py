@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Mapping
 from statistics import fmean
-from typing import Any
+from typing import Any, Literal
 
 from stacks.bots.player.knowledge import tool_tier
 from stacks.bots.player.memory import Memory
@@ -44,7 +44,7 @@ class Journal:
         new_items = [item for item in senses.inventory if item not in progress.items]
         progress.items |= dict.fromkeys(new_items, round(progress.seconds_played, 1))
         for item in filter(_NOTABLE.fullmatch, new_items):
-            self._memory.add_milestone(f"Got its first {item.replace('_', ' ')}")
+            self.milestone(f"Got its first {item.replace('_', ' ')}")
         report({"player": {**self._status(senses), **aims}})
         if new_items or now >= self._next_sample:
             self._next_sample = now + SAMPLE_EVERY
@@ -85,6 +85,14 @@ class Journal:
         )
         self._latencies.clear()
         report({"history": progress.history})
+
+    def event(self, kind: Literal["goal", "milestone", "death", "note"], text: str) -> None:
+        """For the panel's history."""
+        report({"event": {"kind": kind, "text": one_line(text)}})
+
+    def milestone(self, text: str) -> None:
+        self._memory.add_milestone(text)
+        self.event("milestone", f"{text}.")
 
     def brain_answered(self, tokens: int, seconds: float) -> None:
         self._progress.brain_calls += 1

@@ -101,7 +101,6 @@ class Memory:
 
     def add_finished(self, name: str, position: list[int]) -> None:
         self.progress.finished = [*self.progress.finished, {"name": name, "position": position}][-MILESTONES_KEPT:]
-        self.add_milestone(f"Built a {name}")
 
     def add_players_block(self, key: str) -> None:
         self.progress.players_blocks = [*self.progress.players_blocks, key][-PLAYERS_BLOCKS_KEPT:]

@@ -127,6 +127,8 @@ class Mind:
     def _end(self, aim: Aim, failure: str | None) -> None:
         if ended := self._agenda.end(aim, failure):
             self._talk.director.report(ended)
+        if not failure and aim.source in ("order", "operator"):
+            self._executor.watch.gained()
         result = f"gave up: {failure}" if failure else "reached"
         self.journal.step(aim.source, f"{aim}: {aim.reason}", "end the aim", result, ok=not failure)
         if aim.source == "brain":
@@ -152,6 +154,8 @@ class Mind:
                 self._sense(Senses.parse(senses))
             case {"died": place}:
                 self._died(place)
+            case {"epitaph": {"at": [x, y, z], "cause": cause}}:
+                self.journal.event("death", f"Died at {x}, {y}, {z}: {cause or 'the server did not say how'}.")
             case {"settings": settings}:
                 self._take_settings(LiveSettings(**settings))
             case {"team": notes}:
@@ -190,15 +194,13 @@ class Mind:
         self._watch_progress()
         # While an order or the night keeps it from the goal, its teammates do not count on it.
         note = self._executor.team.note if aim and aim.source == "operator" else None
-        extras = {"brain_trouble": self._brain_trouble, "team_note": note}
+        extras = {"brain_trouble": self._brain_trouble, "team_note": note, "fruitless": self._executor.watch.fruitless}
         self.journal.prefix = "build: " if aim and aim.tool == "build" else ""
         self.journal.tick(senses, agenda.status() | extras)
 
     def _watch_progress(self) -> None:
         watch = self._executor.watch
-        watch.observe(self.senses)
-        if self._executor.is_resting:
-            watch.excuse()
+        watch.observe(self.senses, resting=self._executor.is_resting)
         if watch.stuck and not self._stuck:
             place = "{:.0f} {:.0f} {:.0f}".format(*self.senses.position)
             self._stuck = (

@@ -267,3 +267,31 @@ def test_an_order_that_the_first_release_stored_is_carried_on(start, tmp_path):
     bot = start()
     bot.has_had("bowl")
     assert "wooden_pickaxe" not in list(bot.memory.progress.items)[: list(bot.memory.progress.items).index("bowl")]
+
+
+def test_goals_and_milestones_are_events_once_each(start):
+    first = start(goal="a wooden pickaxe")
+    goal_becomes(first, "reached")
+    answer_to(first, "withdraw a bowl")
+    wait_for(lambda: any(event["kind"] == "note" for event in first.reported("event")))
+    assert {(event["kind"], event["text"]) for event in first.reported("event")} >= {
+        ("milestone", "Got its first wooden pickaxe."),
+        ("goal", "Reached its goal: a wooden pickaxe."),
+        ("note", "Gave up an order: withdraw a bowl. It could not withdraw 1 bowl: it has no chest."),
+    }
+    first.stop()
+    second = start(goal="a wooden pickaxe")
+    wait_for(lambda: second.body.holds("stone_pickaxe"))
+    assert not [event for event in second.reported("event") if "wooden pickaxe" in event["text"]]
+
+
+def test_work_that_brings_nothing_is_noticed_until_it_does(start, monkeypatch):
+    monkeypatch.setattr(stuck, "FRUITLESS_SECONDS", 0.5)
+    body = StandInBody()
+    body.blocks = []
+    bot = start(body)
+    wait_for(lambda: bot.status("fruitless"))
+    monkeypatch.setattr(stuck, "FRUITLESS_SECONDS", 0.4)
+    seen, body.blocks = len(bot.reported("player")), ["oak_log"]
+    answer_to(bot, "get 9 oak logs")
+    wait_for(lambda: not all(status["fruitless"] for status in bot.reported("player")[seen:]))

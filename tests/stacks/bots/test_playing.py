@@ -250,6 +250,8 @@ def test_after_a_death_it_fetches_what_it_dropped(game, bot, server):
     bot.wait_for_step("fetch its dropped items")
     bot.wait_for_item("elytra")
     assert (bot["deaths"], game.supervisor.status(bot.name).pid) == (1, bot.pid)
+    died = re.compile(r"Died at -?\d+, \d+, -?\d+: fell out of the world\.")
+    wait_for(lambda: any(event.kind == "death" and died.fullmatch(event.text) for event in game.supervisor.events.recent()))
 
 
 @pytest.mark.parametrize("frozen", ["mind", "body"])

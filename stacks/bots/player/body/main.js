@@ -18,6 +18,7 @@ const { dead, senses } = require('./senses')
 const { prepareToWalk } = require('./walking')
 
 const SENSE_EVERY_MS = 400
+const EPITAPH_MS = 2000
 const VIEW_CHUNKS = 4
 // Longer than a server's own watchdog allows it to stall. mineflayer's 30 s would give up on a slow login.
 const SERVER_SILENCE_MS = 90_000
@@ -68,6 +69,23 @@ function reportOnTicks (bot) {
   })
 }
 
+/** The cause is the server's own line about the bot, which may come just before the death or just after.
+ * @param {import('mineflayer').Bot} bot */
+function reportDeaths (bot) {
+  let news = { text: '', time: -Infinity }
+  bot.on('messagestr', (line, position) => {
+    const [, text] = new RegExp(`^(?:\\[[^\\]]*\\] ?)*${bot.username} (.+?)\\.?$`).exec(line) ?? []
+    if (text && position === 'system') news = { text, time: performance.now() }
+  })
+  bot.on('death', () => {
+    const at = bot.entity.position.floored().toArray()
+    send({ died: at })
+    current?.abort(new Error('died'))
+    const cause = () => performance.now() - news.time < 2 * EPITAPH_MS ? news.text : null
+    setTimeout(() => send({ epitaph: { at, cause: cause() } }), EPITAPH_MS)
+  })
+}
+
 /** @param {import('mineflayer').Bot} bot @param {unknown} reason */
 function kickText (bot, reason) {
   try {
@@ -93,10 +111,7 @@ function join () {
   bot.on('kicked', reason => leave(`kicked: ${kickText(bot, reason)}`))
   bot.on('error', error => leave(error.message || String(error)))
   bot.on('end', () => leave('the connection closed'))
-  bot.on('death', () => {
-    send({ died: bot.entity.position.floored().toArray() })
-    current?.abort(new Error('died'))
-  })
+  reportDeaths(bot)
   bot.on('entityDead', entity => dead.add(entity))
   listen(bot, chat => send({ chat }))
   bot.once('spawn', () => {

@@ -120,6 +120,7 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
     if not missing and not clutter:
         notes["remark"] = f"It stands at {x} {y} {z}."
         memory.add_finished(notes.get("shape", "schematic"), site["corner"])
+        bot.journal.milestone(f"Built a {notes.get('shape', 'schematic')}")
         if notes.get("shape") == "hut":
             memory.add_place("hut", [x + notes["size"][0] // 2 + 0.5, y, z + 2.5 - (notes["size"][1] < 4)])
         return True

@@ -28,6 +28,7 @@ def advance(bot: Executor, aim: Aim, _: Outlook) -> bool:
                 return False
         elif bot.try_step(aim, f"follow {player.name}", lambda: bot.steps.approach(bot.player(aim).name)):
             aim.failures = 0
+            bot.watch.gained()
         else:
             return False
 
