@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import requests
-from stacks.bots.player.choices import SYSTEM
 
+from stacks.bots.player.aim_question import SYSTEM
 from tests.support.lenders import PASSWORD
 
 SYSTEM_CHARACTERS = {"curriculum": 2800, "questions": 4100, "action": 11000, "critic": 4100, "skill": 2100}
