@@ -4,6 +4,7 @@ const { swap } = require('../items/clicks')
 const { HOTBAR_SIZE } = require('../items/inventory')
 const { log } = require('../log')
 const { runCommand, sourceFor } = require('../server/commands')
+const { useBucket } = require('./buckets')
 const { FINISH } = require('./digging')
 const { useOnBlock } = require('./placing')
 
@@ -80,7 +81,10 @@ const WHILE_ALIVE = {
   block_dig: handAction,
   block_place: useOnBlock,
   use_entity: (player, { target, mouse }) => mouse === ATTACK && player.game.mobs.hit(player, target),
-  use_item: (player, { hand }) => player.vitals.startEating(player.hand(hand)),
+  use_item (player, { hand }) {
+    useBucket(player, player.hand(hand))
+    player.vitals.startEating(player.hand(hand))
+  },
   window_click: (player, packet) => player.screen.click(packet),
   close_window ({ screen }) {
     screen.putAway()

@@ -32,9 +32,11 @@ function useOnBlock (player, { hand, location, direction, cursorY }) {
     if (!bypasses && player.screen.open(clicked)) return
     const { name } = world.blockAt(clicked)
     const tills = /_hoe$/.test(nameOf(slot.stack)) && world.blockAt(clicked.plus(DIRECTIONS.up)).name === 'air'
+    const carved = carvedBy(nameOf(slot.stack), name)
     if (!bypasses && HINGED.test(name)) swing(world, clicked)
     else if (!bypasses && name.endsWith('_bed')) player.sleep.begin()
     else if (tills && ['dirt', 'grass_block'].includes(name)) world.setState(clicked, stateOf('farmland'))
+    else if (carved) world.setState(clicked, stateOf(carved))
     else place(player, slot, { clicked, face, high: face === 'down' || (face !== 'up' && cursorY > 0.5) })
   } else {
     player.refuse('placement', clicked, 'out of reach')
@@ -45,6 +47,11 @@ function useOnBlock (player, { hand, location, direction, cursorY }) {
   for (const position of [clicked, clicked.plus(DIRECTIONS[face])]) {
     player.send('block_change', { location: position, type: world.stateAt(position) })
   }
+}
+
+function carvedBy (tool, block) {
+  const product = { axe: `stripped_${block}`, shears: `carved_${block}` }[tool?.split('_').at(-1)]
+  return product in registry.blocksByName && product
 }
 
 function swing (world, position) {
@@ -83,7 +90,8 @@ function place (player, slot, click) {
 
 function oriented (name, { face, high }, yaw) {
   const onWall = COMPASS.includes(face)
-  if (onWall && /^(redstone_)?torch$/.test(name)) return stateOf(name.replace('torch', 'wall_torch'), { facing: face })
+  const hung = name.replace(/torch$|banner$/, 'wall_$&')
+  if (onWall && hung !== name) return stateOf(hung, { facing: face })
   const quarter = Math.round(yaw / 90)
   const facesAway = /_(stairs|door|fence_gate|bed)$/.test(name)
   const half = high ? 'top' : 'bottom'
