@@ -1,12 +1,13 @@
 """Direct the bots, and keep their schematics."""
 
+import functools
 from pathlib import Path
 
 from common.errors import Refused
 from panel.actions import action
 from panel.callers import Caller, Role
 from panel.deck import Deck
-from stacks.bots.player import schematics
+from stacks.bots.player import schematic_upload, schematics
 from stacks.bots.player.component import Player
 from stacks.bots.player.memory import SCHEMATICS_FOLDER
 from stacks.bots.runners.mindcraft import Mindcraft
@@ -42,21 +43,30 @@ def order(deck: Deck, caller: Caller, name: str, text: str) -> str:
 
 
 @action(Role.VIEWER, reads=True)
-def list_schematics(deck: Deck, caller: Caller) -> list[str]:
-    """The names of the uploaded schematics."""
-    return sorted(path.stem for path in (deck.context.bot_memory / SCHEMATICS_FOLDER).glob("*.json"))
+def list_schematics(deck: Deck, caller: Caller) -> dict[str, str]:
+    """Each uploaded schematic's name, with its materials and what is left out."""
+    files = sorted((deck.context.bot_memory / SCHEMATICS_FOLDER).glob("*.json"))
+    return {file.stem: _summary(file, file.stat().st_mtime_ns) for file in files}
+
+
+@functools.lru_cache(schematic_upload.MOST_SCHEMATICS)
+def _summary(file: Path, _changed: int) -> str:
+    return schematics.load(file.parent, file.stem).summary()
 
 
 @action(Role.OPERATOR)
 def add_schematic(deck: Deck, caller: Caller, upload: Path) -> str:
-    """Add an uploaded schematic, which bots can then build by its name."""
-    name, blocks = schematics.add(deck.context.bot_memory / SCHEMATICS_FOLDER, upload, upload.name)
+    """Add an uploaded schematic, which bots can then build by its name. It never replaces another."""
+    name, schematic = schematic_upload.add(deck.context.bot_memory / SCHEMATICS_FOLDER, upload)
     deck.supervisor.record("panel", f"The schematic {name} was uploaded.", actor=caller.name)
-    return f"It has {blocks} blocks. Give a bot the goal: build {name}"
+    return f"{schematic.summary()} Give a bot the goal: build {name}"
 
 
 @action(Role.OWNER, destroys=True)
 def delete_schematic(deck: Deck, caller: Caller, name: str) -> None:
     """Delete a schematic."""
-    (deck.context.bot_memory / SCHEMATICS_FOLDER / f"{schematics.name_for(name)}.json").unlink(missing_ok=True)
+    file = deck.context.bot_memory / SCHEMATICS_FOLDER / f"{schematics.name_for(name)}.json"
+    if not file.exists():
+        raise UnknownComponent(f"There is no schematic called {name}.")
+    file.unlink()
     deck.supervisor.record("panel", f"The schematic {name} was deleted.", actor=caller.name)

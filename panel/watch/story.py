@@ -6,7 +6,7 @@ from panel.deck import Deck
 from stacks.bots.player.component import Player
 
 _SHOWN = (
-    *("position", "health", "food", "inventory", "deaths"),
+    *("position", "dimension", "health", "food", "inventory", "deaths"),
     *("goal", "goal_state", "goal_detail", "task", "plan", "milestones", "buildings"),
 )
 

@@ -59,7 +59,7 @@ def test_watching_and_directing_a_bot(panel, page):
     page.get_by_role("button", name="Send order").click()
     expect(page.locator(".deck-toast .deck-notice")).to_contain_text("Did you mean torches?")
     refusal = panel.post("/scout/console", json={"line": "get elytra"})
-    assert (refusal.status_code, "mine, hunt or make" in refusal.text) == (409, True)
+    assert (refusal.status_code, "cannot go to the End" in refusal.text) == (409, True)
 
     page.get_by_label("Order").fill("wait")
     page.get_by_role("button", name="Send order").click()

@@ -18,6 +18,7 @@ from panel.tabs.page import QUIET, Page
 from panel.tabs.render import render
 from panel.watch.colours import colour_of
 from stacks.bots.player.component import Player
+from stacks.bots.player.schematic_upload import MOST_BYTES
 from stacks.bots.settings import check_names
 from stacks.bots.stack import KINDS
 from supervisor.core import UnknownComponent
@@ -75,11 +76,11 @@ def _directions(deck: Deck, page: Page, bot: gr.Dropdown) -> None:
 
 def _schematics(deck: Deck, page: Page) -> None:
     def listing() -> str:
-        return render("bots_schematics.html", names=actions.list_schematics(deck, page.caller))
+        return render("bots_schematics.html", schematics=actions.list_schematics(deck, page.caller))
 
     with gr.Accordion("Schematics", open=False):
         board = page.board(lambda click: actions.delete_schematic(deck, page.caller, click.get("name", "")))
-        upload = gr.UploadButton("Upload a schematic")
+        upload = page.uploader("Upload a schematic", MOST_BYTES)
     page.live(listing, [board], role=Role.VIEWER)
     page.on(
         upload.upload, lambda path: actions.add_schematic(deck, page.caller, Path(path)), [upload], role=Role.OPERATOR
@@ -158,7 +159,7 @@ def _watch(deck: Deck, name: str | None) -> tuple[str, ...]:
     return (
         render("bots_view.html", name=bot.name),
         summary,
-        render("bots_inventory.html", known=known, colour_of=colour_of) if "worn" in known else "",
+        render("bots_inventory.html", known=known, colour_of=colour_of) if known.get("inventory") or "worn" in known else "",
         _progress(bot.history),
         render("bots_steps.html", steps=list(bot.steps)[::-1][:STEPS_SHOWN]),
     )

@@ -1,21 +1,26 @@
 """Which aim comes next: an order's, survival's, the goal's, the brain's or the curriculum's."""
 
 import time
+from itertools import chain
 from typing import Any
 
 from stacks.bots.player import needs, skills
-from stacks.bots.player.aims import LONGEST_PAUSE, LONGEST_TIER_PLAN, PRIORITY, Aim, Pauses, Source
+from stacks.bots.player.aims import LONGEST_PAUSE, PRIORITY, Aim, Pauses, Source
 from stacks.bots.player.assignments import Assignment
-from stacks.bots.player.knowledge import TIERS, Knowledge, tool_tier
+from stacks.bots.player.executor import Outlook
+from stacks.bots.player.knowledge import Knowledge, tool_tier
+from stacks.bots.player.life import Life
 from stacks.bots.player.memory import Memory
 from stacks.bots.player.planner import Planner
 from stacks.bots.player.senses import Senses
+from stacks.bots.player.skills import sleep
 from stacks.bots.player.skills.skill import Request
 from stacks.bots.player.words import NotUnderstood, Refusal
 
 MOST_TRIES = 3
 _SHORTLIST = 30
-_GOAL = "the goal"  # its key among the pauses, which are otherwise items
+PROJECT_PAUSE = 240
+_GOAL, _BEDTIME = "the goal", "its bedtime"  # keys among the pauses, which are otherwise those of aims
 
 
 class Agenda:
@@ -27,6 +32,7 @@ class Agenda:
         self._progress = progress = memory.progress
         self._aims: dict[Source, Aim] = {}
         self._given_up = Pauses()
+        self._awaits_day: Aim | None = None
         self.goal = ""
         self.assignments: dict[Source, Assignment] = {
             source: Assignment.restore(source, progress.plans[source])
@@ -37,7 +43,8 @@ class Agenda:
     def _aim_of(self, source: Source) -> Aim | None:
         if source == "operator" and _GOAL in self._given_up.active():
             return None
-        return self.assignments[source].aim if source in self.assignments else self._aims.get(source)
+        aim = self.assignments[source].aim if source in self.assignments else self._aims.get(source)
+        return aim if aim and aim is not self._awaits_day and aim.not_before <= time.monotonic() else None
 
     @property
     def current(self) -> Aim | None:
@@ -98,10 +105,13 @@ class Agenda:
 
     def end(self, aim: Aim, failure: str | None) -> Assignment | None:
         """Returns the goal or order that has ended with it, if one has."""
-        if failure:
-            self._given_up.pause(aim.item or aim.tool, longest=LONGEST_PAUSE if aim.item else 10)
+        if not failure:
+            self._given_up.forgive(aim.key)
+            aim.notes["done"], aim.progress = self._progress.seconds_played, ""
+        elif aim.source == "curriculum" and (aim.label or aim.searches):
+            self._given_up.pause(aim.key, first=PROJECT_PAUSE)
         else:
-            self._given_up.forgive(aim.item or aim.tool)
+            self._given_up.pause(aim.key, longest=LONGEST_PAUSE if aim.item else 10)
         text = f"obtain {aim}" if aim.tool == "obtain" else str(aim)
         self._memory.add_outcome(f"{text}: failed, {failure}" if failure else f"{text}: succeeded")
         assignment = self.assignments.get(aim.source)
@@ -138,46 +148,71 @@ class Agenda:
             aim.failures, aim.searches, aim.started = 0, 0, time.monotonic()
             self._given_up.pause(_GOAL, longest=120)
 
-    def must_shelter(self, senses: Senses) -> bool:
-        """An order comes first, and so does a goal that is meant for the night."""
-        goal, survival = self._aim_of("operator"), self._aims.get("survival")
-        busy = (
-            self.has("order")
-            or (goal and skills.SKILLS[goal.tool].at_night)
-            or (survival and survival.tool == "shelter")
-        )
-        return not busy and needs.shelter(senses, self._progress) and "shelter" not in self._given_up.active()
+    @property
+    def reserved(self) -> dict[str, int]:
+        """What it was asked for, which its own work must not use up."""
+        aims = (assignment.aim for assignment in self.assignments.values())
+        return self._progress.reserved | {aim.item: aim.count for aim in aims if aim and aim.item}
 
-    def choose(self, senses: Senses, planner: Planner) -> Aim:
+    def _braves_the_night(self) -> bool:
+        """An order comes first, and so does a goal that is meant for the night."""
+        goal = self.assignments["operator"].aim if "operator" in self.assignments else None
+        return self.has("order") or bool(goal and (skills.SKILLS[goal.tool].at_night or goal.notes.get("nocturnal")))
+
+    def stays_underground(self, senses: Senses) -> bool:
+        if not needs.fears_the_night(senses, self._progress):
+            self._awaits_day = None
+            return False
+        return not self._braves_the_night() and "shelter" not in self._given_up.active()
+
+    def must_shelter(self, senses: Senses) -> bool:
+        survival = self._aims.get("survival")
+        if self._braves_the_night() or (survival and survival.tool in ("shelter", "sleep")):
+            return False
+        wanted = needs.why_hide(senses) and needs.expects_monsters(senses, self._progress)
+        return bool(wanted) and "shelter" not in self._given_up.active()
+
+    def choose(self, outlook: Outlook) -> Aim:
+        senses, paused = outlook.senses, self._given_up.active()
         self.read_goal(senses)
-        paused = self._given_up.active()
-        if self.must_shelter(senses):
+        if underground := self.stays_underground(senses):
+            self._put_off_outdoor_work(outlook)
+        if underground and _BEDTIME not in paused and sleep.bed_near(self._knowledge, outlook):
+            self._given_up.pause(_BEDTIME, first=sleep.NIGHT_SECONDS, longest=sleep.NIGHT_SECONDS)
+            self.adopt(Aim("sleep", "survival", "night is falling", label="sleep", notes={"briefly": True}))
+        elif self.must_shelter(senses):
             self.adopt(Aim("shelter", "survival", needs.why_hide(senses) or ""))
         elif not self.has("survival") and (
-            need := needs.supply(self._knowledge, self._progress, senses, planner, paused)
+            need := needs.supply(self._knowledge, self._progress, senses, outlook.planner, paused)
         ):
             self.adopt(need)
         if aim := self.current:
             return aim
-        self.adopt(lesson := self._next_lesson(senses, planner, paused))
+        self.adopt(lesson := self._next_lesson(outlook, paused, underground))
         return lesson
 
-    def _next_lesson(self, senses: Senses, planner: Planner, paused: set[str]) -> Aim:
-        if (pickaxe := self.next_pickaxe(senses, planner)) and pickaxe not in paused:
-            return Aim("obtain", "curriculum", "the next tool tier", pickaxe)
-        if (piece := needs.armour(self._progress, senses, planner)) and piece not in paused:
-            return Aim("obtain", "curriculum", "it has no such armour", piece)
-        if new := self.new_items(planner):
-            return Aim("obtain", "curriculum", "the nearest new item", new[0])
-        return Aim("explore", "curriculum", "nothing new is in reach")
+    def _is_possible(self, aim: Aim, outlook: Outlook, underground: bool) -> bool:
+        if aim.tool != "obtain":
+            return not underground or aim.tool in ("shelter", "sleep")
+        lacking = aim.count - sum(map(outlook.senses.count, self._knowledge.kinds_of(aim.item)))
+        return lacking <= 0 or outlook.planner.plan_more(aim.item, lacking) is not None
 
-    def next_pickaxe(self, senses: Senses, planner: Planner) -> str | None:
-        tier = tool_tier(senses.inventory)
-        for better in TIERS[TIERS.index(tier) + 1 if tier else 0 :][:1]:
-            plan = planner.plan(f"{better}_pickaxe", 1)
-            if plan and plan.seconds < LONGEST_TIER_PLAN:
-                return f"{better}_pickaxe"
-        return None
+    def _put_off_outdoor_work(self, outlook: Outlook) -> None:
+        self._aims = {source: aim for source, aim in self._aims.items() if self._is_possible(aim, outlook, True)}
+        if (goal := self._aim_of("operator")) and not self._is_possible(goal, outlook, True):
+            self._awaits_day = goal
+
+    def _next_lesson(self, outlook: Outlook, paused: set[str], underground: bool) -> Aim:
+        life = Life(self._knowledge, self._progress, outlook)
+        can_mine = tool_tier(outlook.senses.inventory) is not None
+        for aim in chain(life.wishes(), life.stock() if underground and can_mine else ()):
+            if aim.key not in paused and self._is_possible(aim, outlook, underground):
+                return aim
+        if (can_mine or not underground) and (new := self.new_items(outlook.planner)):
+            return Aim("obtain", "curriculum", "the nearest new item", new[0])
+        if underground:
+            return Aim("shelter", "curriculum", "it has no work that is safe at night", notes={"until_dawn": True})
+        return Aim("explore", "curriculum", "nothing new is in reach")
 
     def new_items(self, planner: Planner) -> list[str]:
         """Items that it has never held and can plan for, the quickest first."""

@@ -8,9 +8,10 @@ from typing import Any
 from stacks.bots.player.agenda import Agenda
 from stacks.bots.player.aims import Aim
 from stacks.bots.player.journal import one_line
-from stacks.bots.player.knowledge import Knowledge
+from stacks.bots.player.knowledge import Knowledge, tool_tier
 from stacks.bots.player.planner import Planner
 from stacks.bots.player.senses import Senses
+from stacks.bots.player.ways import TIERS
 from stacks.bots.player.words import Refusal
 
 SYSTEM = (
@@ -92,9 +93,10 @@ def pose(
     """Offers only what the planner has a plan for. None if that is nothing."""
     words = set(re.findall(r"[a-z]+", agenda.goal.lower()))
     related = sorted((item for item in planner.costs if words & set(item.split("_"))), key=planner.costs.__getitem__)
+    best = tool_tier(senses.inventory)
     items = [
         *knowledge.items_named_in(agenda.goal),
-        *filter(None, [agenda.next_pickaxe(senses, planner)]),
+        *(f"{tier}_pickaxe" for tier in TIERS[TIERS.index(best) + 1 if best else 0 :][:1]),
         *related[:RELATED_ITEMS_OFFERED],
         *agenda.new_items(planner)[:NEW_ITEMS_OFFERED],
     ]

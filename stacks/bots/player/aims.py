@@ -12,8 +12,6 @@ Source = Literal["order", "survival", "operator", "brain", "curriculum"]
 PRIORITY: tuple[Source, ...] = ("order", "survival", "operator", "brain", "curriculum")
 STARVING = 8
 FIRST_PAUSE, LONGEST_PAUSE = 30, 3600
-# A longer plan counts on finding something rare. Such a tier waits until the bot has seen its ore.
-LONGEST_TIER_PLAN = 800
 
 
 @dataclass
@@ -26,6 +24,7 @@ class Aim:
     player: str = ""
     place: Position | None = None
     started: float = field(default_factory=time.monotonic)
+    not_before: float = 0  # until then it waits for something, and other aims may have the bot
     failures: int = 0
     searches: int = 0
     label: str = ""  # the skill call, in words
@@ -35,6 +34,11 @@ class Aim:
     @property
     def call(self) -> str:
         return self.label or str(self)
+
+    @property
+    def key(self) -> str:
+        """What is left alone for a while if it fails."""
+        return self.item if self.tool == "obtain" else self.call
 
     def __str__(self) -> str:
         if self.tool == "obtain":
@@ -48,8 +52,8 @@ class Pauses:
     def __init__(self) -> None:
         self._pauses: dict[str, tuple[float, float]] = {}
 
-    def pause(self, key: str, longest: float = LONGEST_PAUSE) -> None:
-        seconds = min(2 * self._pauses[key][1], longest) if key in self._pauses else min(FIRST_PAUSE, longest)
+    def pause(self, key: str, longest: float = LONGEST_PAUSE, first: float = FIRST_PAUSE) -> None:
+        seconds = min(2 * self._pauses[key][1] if key in self._pauses else first, longest)
         self._pauses[key] = (time.monotonic() + seconds, seconds)
 
     def forgive(self, key: str) -> None:

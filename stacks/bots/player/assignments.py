@@ -50,7 +50,8 @@ class Assignment:
             return self.why
         reading = f"{'The brain read it' if self.by_brain else 'Read'} as: {self.summary}."
         if not (aim := self.aim):
-            return f"{reading} {self.why or 'Done.'}"
+            got = self.aims[self.done].progress if self.done < len(self.aims) else ""
+            return " ".join(filter(None, [reading, self.why or "Done.", got and f"It got to: {got}."]))
         step = f"Step {self.done + 1} of {len(self.aims)}." if len(self.aims) > 1 else ""
         return " ".join(filter(None, [reading, step, aim.progress and f"So far: {aim.progress}.", self.why]))
 

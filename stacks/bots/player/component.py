@@ -15,10 +15,13 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field
 
 from common.errors import Refused
+from common.files import NewerFormat
 from common.settings import Seconds
 from stacks.bots.kind import Bot, Model, game_name
+from stacks.bots.player.assignments import Assignment
 from stacks.bots.player.consent import Consent
 from stacks.bots.player.live_settings import KEY_VARIABLE, SETTINGS_VARIABLE, TOKEN_VARIABLE, LiveSettings
+from stacks.bots.player.memory import Memory
 from stacks.bots.player.stuck import FRUITLESS_SECONDS
 from stacks.bots.player.team import notes_for
 from stacks.context import Context, Notice, python_module
@@ -93,6 +96,8 @@ class Player(Bot[PlayerSettings]):
             self._absent.update(goal=goal, goal_state=goal and "working", goal_detail=goal and detail)
         if run := self.context.supervisor.run_of(self.name):
             self.send_settings(run)
+        elif not self.steps:
+            self._recall()
         return super().configure(settings, server)
 
     def describe(self, settings: PlayerSettings, server: Server) -> Component:
@@ -134,6 +139,15 @@ class Player(Bot[PlayerSettings]):
         if not step["ok"]:
             raise Refused(step["result"])
         return str(step["result"])
+
+    def _recall(self) -> None:
+        """What its memory says, for a bot that has not run since the panel started."""
+        with contextlib.suppress(OSError, NewerFormat):
+            progress = Memory(self.memory).progress
+            self._absent.update(inventory=progress.carried, milestones=progress.milestones, buildings=progress.finished)
+            if self._goal and progress.goal == self._goal and "operator" in progress.plans:
+                goal = Assignment.restore("operator", progress.plans["operator"])
+                self._absent.update(goal_state=goal.state, goal_detail=goal.detail())
 
     def remember(self, status: dict[str, Any]) -> None:
         self._absent.update({key: status[key] for key in _LAST_KNOWN})

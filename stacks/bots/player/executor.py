@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from stacks.bots.player import inventory
@@ -11,21 +11,38 @@ from stacks.bots.player.aims import Aim, Pauses
 from stacks.bots.player.body_link import ActionFailed, Interrupted
 from stacks.bots.player.journal import Journal
 from stacks.bots.player.knowledge import Knowledge
+from stacks.bots.player.memory import NETHER, OVERWORLD
 from stacks.bots.player.planner import Plan, Planner, Situation, Step
 from stacks.bots.player.senses import Creature, Senses
 from stacks.bots.player.steps import Steps
 from stacks.bots.player.stuck import StuckWatch
 from stacks.bots.player.team import Team
+from stacks.bots.player.ways import MONSTERS, Way, is_in_the_nether, is_underground
 
 FAILURES_OF_A_WAY = 3
 FAILURES_OF_AN_AIM = 8
 MOST_SEARCHES = 12
-KINDS_COMPARED = 4
-SECONDS_FOR = {"brain": 180, "survival": 300, "curriculum": 600}
+NIGHTFALL = 13_200  # the tick of the day at which monsters come out
+DUSK_WATCH_SECONDS = 20
+SECONDS_FOR = {"brain": 180, "survival": 300, "curriculum": 900}
 
 
 class GaveUp(Exception):
     """The aim is out of reach for now. The message says why."""
+
+
+class Later(Exception):
+    """The aim must wait for something, such as its crops, so the bot may do other work for some seconds."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+
+
+class Elsewhere(Exception):
+    """The next step is in another dimension."""
+
+    def __init__(self, dimension: str) -> None:
+        self.dimension = dimension
 
 
 @dataclass(frozen=True)
@@ -35,6 +52,11 @@ class Outlook:
     senses: Senses
     seconds_to: dict[str, float]
     planner: Planner
+
+
+def _told(result: object) -> str:
+    """An action that places something returns where."""
+    return "at {} {} {}".format(*result) if isinstance(result, list) else result if isinstance(result, str) else "done"
 
 
 class Executor:
@@ -62,15 +84,26 @@ class Executor:
             raise GaveUp(f"{name or aim.player} is out of sight")
         return player
 
-    def look(self, *, sparing: bool = False) -> Outlook:
-        """With `sparing`, plans leave alone the materials that the bot was asked to get."""
+    def look(self, reserved: Mapping[str, int] | None, *, underground: bool) -> Outlook:
+        """For its own work, plans leave alone what is `reserved`, and do not go looking for danger."""
+        self.steps.stays_underground = underground
         seconds_to = self.steps.look_around()
         senses = self.senses
         spare = Counter(senses.inventory)
-        for item, count in self.steps.memory.progress.reserved.items() if sparing else ():
+        for item, count in (reserved or {}).items():
             kinds = self.knowledge.kinds_of(item)
             spare -= Counter({kind: count for kind in kinds if self.knowledge.stack_sizes.get(kind) != 1})
-        situation = Situation(dict(spare), seconds_to, self._avoided.active())
+
+        def is_unsafe(way: Way) -> bool:
+            if not way.source or way.source in seconds_to:
+                return False
+            is_risky = way.source in MONSTERS or is_in_the_nether(way.source)
+            return (underground and not is_underground(way.source)) or (is_risky and reserved is not None)
+
+        unsafe = {way.key for ways in self.knowledge.ways.values() for way in ways if is_unsafe(way)}
+        situation = Situation(
+            dict(spare), seconds_to, self._avoided.active() | unsafe, senses.dimension == NETHER, underground
+        )
         return Outlook(senses, seconds_to, Planner(self.knowledge, situation))
 
     @contextlib.contextmanager
@@ -106,7 +139,7 @@ class Executor:
         self.journal.task = action
         seen = self.senses.describe()
         try:
-            result, ok = str(work() or "done"), True
+            result, ok = _told(work()), True
         except ActionFailed as failure:
             result, ok = f"failed: {failure}", False
         except Interrupted as cause:
@@ -132,13 +165,16 @@ class Executor:
         if self.steps.has_loaded_furnace():
             self.try_step(aim, "empty its furnace", self.steps.unload_furnace)
             return False
-        planner, kinds = outlook.planner, self.knowledge.kinds_of(item)
-        likely = sorted(planner.costs.keys() & kinds, key=lambda kind: (planner.costs[kind], kind))[:KINDS_COMPARED]
-        plans = [plan for kind in likely if (plan := planner.plan(kind, planner.spare(kind) + lacking))]
-        if not plans:
-            raise GaveUp("it knows no way to get that")
-        self._follow(aim, min(plans, key=lambda plan: plan.seconds), outlook)
+        if not (plan := outlook.planner.plan_more(item, lacking)):
+            raise GaveUp(f"it knows no way to get {item} now")
+        self._follow(aim, plan, outlook)
         return self.held(item) >= count
+
+    def tidy(self, aim: Aim) -> None:
+        """Takes down the pillars that it climbed on."""
+        with contextlib.suppress(ActionFailed, Interrupted):
+            if dug := self.steps.body.do("tidy", 90):
+                self.journal.step(aim.source, "it has no more need of it", "take its scaffolding down", f"{dug} blocks")
 
     def has_station(self, aim: Aim, outlook: Outlook, station: str) -> bool:
         """If it has none near enough, it takes one step towards making one."""
@@ -149,6 +185,7 @@ class Executor:
         return not plan.steps
 
     def _follow(self, aim: Aim, plan: Plan, outlook: Outlook) -> None:
+        aim.notes["nocturnal"] = any(step.way.source in MONSTERS for step in plan.steps)
         if outlook.senses.free_slots < inventory.FEWEST_FREE_SLOTS and self._make_room(aim, plan, outlook):
             return
         step = plan.first_step()
@@ -158,13 +195,17 @@ class Executor:
     def _take(self, aim: Aim, step: Step, outlook: Outlook) -> None:
         way, before = step.way, self.senses.count(step.way.item)
         if way.source and way.source not in outlook.seconds_to:
-            self._search(aim, way.source)
-        elif self.try_step(aim, str(step), lambda: self.steps.perform(step)):
+            self.search(aim, way.source)
+            return
+        worked = self.try_step(aim, str(step), lambda: self.steps.perform(step))
+        if way.kind == "craft":
+            self.watch.crafted(way.item, worked=worked)
+        if worked:
             del self._failures[way.key]
             if self.senses.count(way.item) > before:
                 self.watch.gained()
-            if self.senses.count(way.item) > before and (way.item == aim.item or aim.tool != "obtain"):
-                aim.failures = aim.searches = 0
+                aim.searches = 0
+                aim.failures *= way.item != aim.item and aim.tool == "obtain"
         else:
             self._failures[way.key] += 1
             if self._failures[way.key] >= FAILURES_OF_A_WAY:
@@ -172,7 +213,13 @@ class Executor:
             if self._failures[way.key] > 1 or way.kind == "place":
                 self.attempt(aim.source, "it seems stuck", "try from elsewhere", lambda: self.steps.explore(8))
 
-    def _search(self, aim: Aim, source: str) -> None:
+    def search(self, aim: Aim, source: str) -> None:
+        """For a block or creature that is out of sight. Raises Elsewhere, Later or GaveUp."""
+        senses = self.senses
+        if (dimension := NETHER if is_in_the_nether(source) else OVERWORLD) != senses.dimension:
+            raise Elsewhere(dimension)
+        if source in MONSTERS and senses.mobs_spawn and not senses.peaceful and 0 < (senses.time or 0) < NIGHTFALL:
+            raise Later(DUSK_WATCH_SECONDS)
         aim.searches += 1
         if aim.searches > MOST_SEARCHES:
             raise GaveUp(f"it found no {source}")

@@ -13,7 +13,7 @@ from supervisor.reporting import report
 
 SAMPLE_EVERY = 10
 MOST_TEXT = 300
-_NOTABLE = re.compile(r"\w+_(pickaxe|sword|chestplate|bed)|(iron|gold)_ingot|diamond|emerald|bread")
+_NOTABLE = re.compile(r"\w+_(pickaxe|sword|chestplate|bed)|(iron|gold)_ingot|diamond|emerald|bread|obsidian|shield")
 
 
 def one_line(text: str) -> str:
@@ -40,7 +40,7 @@ class Journal:
         progress, now = self._progress, time.monotonic()
         progress.seconds_played += now - (self._last_tick or now)
         self._last_tick = now
-        self._observation = senses.describe()
+        self._observation, progress.carried = senses.describe(), senses.inventory
         new_items = [item for item in senses.inventory if item not in progress.items]
         progress.items |= dict.fromkeys(new_items, round(progress.seconds_played, 1))
         for item in filter(_NOTABLE.fullmatch, new_items):
@@ -55,6 +55,7 @@ class Journal:
         progress = self._progress
         return {
             "position": dict(zip("xyz", senses.position, strict=True)),
+            "dimension": senses.dimension,
             "yaw": senses.yaw,
             "health": senses.health,
             "food": senses.food,

@@ -1,46 +1,13 @@
-"""Every way to get an item, from the game data of the server's version.
-
-That data has no smelting recipes and no usable drop chances, so the tables here add them.
-"""
+"""What the mind knows of the server's version: its items, the words for them, and the ways to get them."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Collection, Mapping
+from typing import Any
 
-SMELT_SECONDS = 10
-TIERS = ("wooden", "stone", "iron", "diamond", "netherite")
+from stacks.bots.player.inabilities import missing_ability
+from stacks.bots.player.ways import TIERS, Way, all_ways
 
-# Where two inputs give one item, the second is its name or its source in older versions.
-_SMELTING = {
-    "iron_ingot": ("raw_iron", "iron_ore"),
-    "gold_ingot": ("raw_gold", "gold_ore"),
-    "copper_ingot": ("raw_copper",),
-    "glass": ("sand", "red_sand"),
-    "stone": ("cobblestone",),
-    "smooth_stone": ("stone",),
-    "deepslate": ("cobbled_deepslate",),
-    "cracked_stone_bricks": ("stone_bricks",),
-    "smooth_sandstone": ("sandstone",),
-    "brick": ("clay_ball",),
-    "terracotta": ("clay",),
-    "cooked_beef": ("beef",),
-    "cooked_porkchop": ("porkchop",),
-    "cooked_mutton": ("mutton",),
-    "cooked_chicken": ("chicken",),
-    "cooked_rabbit": ("rabbit",),
-    "baked_potato": ("potato",),
-}
-# A pattern for the block -> what it drops and how often. These replace the data's drop.
-_CHANCE_DROPS: dict[str, dict[str, float]] = {
-    r"(dark_)?oak_leaves": {"apple": 0.005},
-    r"(\w+)_leaves": {r"\1_sapling": 0.05},
-    r"leaves2?|tall_grass|large_fern|vine|dead_bush|sweet_berry_bush": {},
-    r"(short_|tall)?grass|fern": {"wheat_seeds": 0.125},
-    r"gravel": {"gravel": 0.9, "flint": 0.1},
-    r"melon": {"melon_slice": 5},
-}
 _HARMFUL_FOOD = re.compile(r"rotten_flesh|spider_eye|poisonous_potato|pufferfish|chicken|chorus_fruit|suspicious_stew")
 _LOG = re.compile(r"(?!stripped_)(\w+_)?log2?")
 _PLANKS = re.compile(r"(?!crimson|warped)(\w+_)?planks")
@@ -50,25 +17,6 @@ _KINDS = (
     "helmet chestplate leggings boots"
 )
 _NOT_OF_A_KIND = re.compile(r"stripped_|iron_door|nether_brick|.*_(chest_boat|hanging_sign)")
-_OTHER_WORLDS = re.compile(r"nether|soul_|basalt|blackstone|end_stone")
-
-
-@dataclass(frozen=True)
-class Way:
-    """Done once, it turns `inputs` into `yields` of `item`."""
-
-    kind: Literal["mine", "hunt", "craft", "smelt", "place"]
-    item: str
-    yields: float = 1
-    seconds: float = 1
-    source: str = ""  # the block or the animal
-    inputs: Mapping[str, int] = field(default_factory=dict)
-    tools: tuple[str, ...] = ()  # any one of them
-    station: str | None = None
-
-    @property
-    def key(self) -> str:
-        return f"{self.kind} {self.item} from {self.source or ' '.join(self.inputs)}"
 
 
 class Knowledge:
@@ -82,12 +30,12 @@ class Knowledge:
         }
         # How many items one of each smelts.
         self.fuels = dict.fromkeys(sorted(self.planks), 1.5) | dict.fromkeys(self.items & {"coal", "charcoal"}, 8.0)
-        ways = {way.key: way for way in (*_mining(data), *_hunting(data), *_crafting(data), *self._smelting())}
-        self.ways: dict[str, list[Way]] = defaultdict(list)
-        for way in ways.values():
-            if way.item in self.items and self.items.issuperset(way.inputs):
-                self.ways[way.item].append(way)
-        self.ways = dict(self.ways)
+        by_item: dict[str, list[Way]] = defaultdict(list)
+        for way in all_ways(data, self.items):
+            by_item[way.item].append(way)
+        self.ways = dict(by_item)
+        self.creatures: dict[str, dict[str, float]] = data["creatures"]  # with what each drops
+        self.blocks = frozenset(data["all_blocks"])
         self.natural = frozenset(block["name"] for block in data["blocks"])
         self.solid = frozenset(data["solid"])
         usable = sorted(item for item in self.items if not _NOT_OF_A_KIND.match(item))
@@ -102,35 +50,47 @@ class Knowledge:
         name = words.replace(" ", "_")
         return next((kind for kind in (name, name.removesuffix("s"), f"{name}s") if self._kinds.get(kind)), None)
 
+    def made_by(self, item: str) -> set[str]:
+        """The kinds of way that give an item, or any item of a kind."""
+        return {way.kind for kind in self.kinds_of(item) for way in self.ways.get(kind, ())}
+
+    def smelted(self, item: str) -> str | None:
+        """What a furnace makes of it."""
+        ways = (way for ways in self.ways.values() for way in ways if way.kind == "smelt")
+        return next((way.item for way in ways if not way.inputs.keys().isdisjoint(self.kinds_of(item))), None)
+
     def drop_of(self, block: str) -> str | None:
         """What mining a block always gives, where that is another item."""
         ways = (way for ways in self.ways.values() for way in ways if way.source == block and way.yields >= 1)
         return next((way.item for way in ways if way.kind == "mine" and way.item != block), None)
 
-    def why_unobtainable(self, item: str, held: Collection[str]) -> str | None:
-        """A sentence, if no chain of ways leads to the item from what is held and what the Overworld has."""
+    def obtainable(self, held: Collection[str]) -> set[str]:
+        """All that some chain of ways leads to, from what is held."""
         known = set(held)
-        ways = [way for ways in self.ways.values() for way in ways if not _OTHER_WORLDS.match(way.source)]
+        ways = [way for ways in self.ways.values() for way in ways]
         while new := {way.item for way in ways if way.item not in known and known.issuperset(way.inputs)}:
             known |= new
+        return known
+
+    def why_unobtainable(self, item: str, held: Collection[str]) -> str | None:
+        """A sentence that names the ability which the bot lacks."""
+        known = self.obtainable(held)
         if not known.isdisjoint(self.kinds_of(item)):
             return None
-        chain = [self.kinds_of(item)[0]]
-        while lacking := [name for way in self.ways.get(chain[-1], ()) for name in way.inputs if name not in known]:
-            if not (fresh := [name for name in lacking if name not in chain and not name.endswith("_block")]):
-                break
-            chain.append(fresh[0])
-        root = chain[-1]
-        elsewhere = any(way.source for way in self.ways.get(root, ()))
-        why = (
-            "is found only in the Nether or the End" if elsewhere else "is nothing that the bot can mine, hunt or make"
-        )
-        return f"{item} {why}." if root == chain[0] else f"{item} needs {root}, which {why}."
+        wanted = self.kinds_of(item)[0]
+        root, why = self.obstacle(wanted, known) or (wanted, "this version's game data has no way to it")
+        needs = "" if root == wanted else f" That takes {root.replace('_', ' ')}."
+        return f"The bot cannot get {item.replace('_', ' ')}, since {why}.{needs}"
 
-    def _smelting(self) -> Iterator[Way]:
-        for item, sources in {**_SMELTING, "charcoal": sorted(self.logs)}.items():
-            for source in sources:
-                yield Way("smelt", item, seconds=SMELT_SECONDS, inputs={source: 1}, station="furnace")
+    def obstacle(self, item: str, known: Collection[str]) -> tuple[str, str] | None:
+        """The nearest ingredient that a missing ability keeps from it, and the reason."""
+        lacking = [item]
+        for name in lacking:
+            if why := missing_ability(name, self.creatures):
+                return name, why
+            inputs = (needed for way in self.ways.get(name, ()) for needed in way.inputs)
+            lacking += dict.fromkeys(needed for needed in inputs if needed not in known and needed not in lacking)
+        return None
 
     def find_item(self, words: str) -> str | None:
         """The item meant by words such as `Iron Pickaxe`, `torches` or `minecraft:stick`."""
@@ -151,32 +111,3 @@ class Knowledge:
 def tool_tier(items: Mapping[str, object]) -> str | None:
     """The tier of the best pickaxe among `items`."""
     return next((tier for tier in reversed(TIERS) if f"{tier}_pickaxe" in items), None)
-
-
-def _mining(data: Mapping[str, Any]) -> Iterator[Way]:
-    for block in data["blocks"]:
-        tools = tuple(block["tools"])
-        seconds = 0.7 + block["hardness"] * (0.5 if tools else 1.5)
-        for item, yields in _drops(block).items():
-            yield Way("mine", item, yields, seconds, source=block["name"], tools=tools)
-
-
-def _drops(block: Mapping[str, Any]) -> dict[str, float]:
-    # Before 1.13 `grass` is the ground, which unlike the plant takes time to dig.
-    name = "grass_block" if block["name"] == "grass" and block["hardness"] else block["name"]
-    matches = [(match, drops) for pattern, drops in _CHANCE_DROPS.items() if (match := re.fullmatch(pattern, name))]
-    if matches:
-        return {match.expand(item): chance for match, drops in matches for item, chance in drops.items()}
-    return {block["item"]: block["count"]} if block.get("item") else {}
-
-
-def _hunting(data: Mapping[str, Any]) -> Iterator[Way]:
-    for animal, drops in data["animals"].items():
-        for item in drops:
-            yield Way("hunt", item, seconds=10, source=animal)
-
-
-def _crafting(data: Mapping[str, Any]) -> Iterator[Way]:
-    for recipe in data["recipes"]:
-        station = "crafting_table" if recipe["table"] else None
-        yield Way("craft", recipe["item"], recipe["count"], 0.5, inputs=recipe["inputs"], station=station)

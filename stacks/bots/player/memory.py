@@ -21,7 +21,9 @@ BUILDINGS_KEPT = 200
 PLAYERS_BLOCKS_KEPT = 4000
 # Beside the bots' own folders. No bot's name begins with an underscore.
 SCHEMATICS_FOLDER = "_schematics"
-SCHEMATIC_FORMAT = 1
+OVERWORLD, NETHER = "overworld", "the_nether"
+# What it knows of one dimension only.
+_LOCAL = ("stations", "loaded_furnace", "places", "buildings", "players_blocks")
 
 
 @dataclass
@@ -58,7 +60,12 @@ class Progress:
     places: dict[str, list[float]] = field(default_factory=dict)
     buildings: list[list[list[int]]] = field(default_factory=list)  # two corners of each of its own
     players_blocks: list[str] = field(default_factory=list)  # natural blocks that it saw a player place
+    dimension: str = OVERWORLD  # that the stations, places and blocks are in
+    elsewhere: dict[str, dict[str, Any]] = field(default_factory=dict)  # the same of each other dimension
+    projects: dict[str, dict[str, Any]] = field(default_factory=dict)  # such as its home, and how far each has got
+    carried: dict[str, int] = field(default_factory=dict)
     met_monsters: bool = False
+    met_animals: bool = False
     milestones: list[dict[str, Any]] = field(default_factory=list)  # each with `time` and `text`
     finished: list[dict[str, Any]] = field(default_factory=list)  # its finished buildings, with `name` and `position`
     brain_calls: int = 0
@@ -84,12 +91,22 @@ class Memory:
         others = [outcome for outcome in self.outcomes if outcome.text != text]
         self.outcomes = [*others, Outcome(text)][-OUTCOMES_KEPT:]
 
-    def add_station(self, name: str, position: list[float]) -> None:
-        """Past the limit it forgets the oldest, but a chest only if all are chests."""
+    def enter(self, dimension: str) -> None:
+        progress = self.progress
+        progress.elsewhere[progress.dimension] = {key: vars(progress)[key] for key in _LOCAL}
+        vars(progress).update({key: vars(Progress())[key] for key in _LOCAL} | progress.elsewhere.pop(dimension, {}))
+        progress.dimension = dimension
+
+    def dimension_of(self, place: str) -> str | None:
+        known = {self.progress.dimension: vars(self.progress), **self.progress.elsewhere}
+        return next((dimension for dimension, local in known.items() if place in local["places"]), None)
+
+    def add_station(self, name: str, position: list[float], **marks: bool) -> None:
+        """Past the limit it forgets the oldest, but last of all a chest or what stands at `home`."""
         stations = self.progress.stations
         if len(stations) >= STATIONS_KEPT:
-            stations.remove(min(stations, key=lambda station: station["name"] == "chest"))
-        stations.append({"name": name, "position": position})
+            stations.remove(min(stations, key=lambda station: (station.get("home", False), station["name"] == "chest")))
+        stations.append({"name": name, "position": position, **marks})
 
     def add_place(self, name: str, position: list[float]) -> None:
         others = [place for place in self.progress.places.items() if place[0] != name]
@@ -100,7 +117,8 @@ class Memory:
         self.progress.milestones = [*self.progress.milestones, {"time": time.time(), "text": text}][-MILESTONES_KEPT:]
 
     def add_finished(self, name: str, position: list[int]) -> None:
-        self.progress.finished = [*self.progress.finished, {"name": name, "position": position}][-MILESTONES_KEPT:]
+        building = {"name": name, "position": position, "dimension": self.progress.dimension}
+        self.progress.finished = [*self.progress.finished, building][-MILESTONES_KEPT:]
 
     def add_players_block(self, key: str) -> None:
         self.progress.players_blocks = [*self.progress.players_blocks, key][-PLAYERS_BLOCKS_KEPT:]

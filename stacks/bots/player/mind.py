@@ -10,11 +10,11 @@ from stacks.bots.player.agenda import Agenda
 from stacks.bots.player.aims import Aim
 from stacks.bots.player.body_link import ActionFailed, Body, Interrupted, Message, Pipes
 from stacks.bots.player.brain_client import BrainClient
-from stacks.bots.player.executor import Executor, GaveUp, Outlook
+from stacks.bots.player.executor import Executor, GaveUp, Later, Outlook
 from stacks.bots.player.journal import Journal, one_line
 from stacks.bots.player.knowledge import Knowledge
 from stacks.bots.player.live_settings import LiveSettings
-from stacks.bots.player.memory import Memory
+from stacks.bots.player.memory import OVERWORLD, Memory
 from stacks.bots.player.senses import Position, Senses
 from stacks.bots.player.steps import Steps
 from stacks.bots.player.survival import Instincts, Reflex
@@ -47,6 +47,7 @@ class Mind:
         self._adviser = Adviser(brain, memory, settings, pipes.inbox.put)
         self._talk = Talk(name, knowledge, self._agenda, self._adviser, self.journal, body.say)
         self._executor = Executor(name, knowledge, Steps(body, memory, lambda: self.senses), self.journal)
+        self._settled_in = ""  # the dimension whose buildings the body has been told of
         self._stuck = ""
         self._next_escape = 0.0
         self._instincts = Instincts(knowledge.foods)
@@ -60,9 +61,6 @@ class Mind:
 
     def play(self) -> None:
         """Ends only with Disconnected."""
-        for prepare in (self._executor.steps.protect, lambda: self._body.do("settle", 15)):
-            with contextlib.suppress(ActionFailed, Interrupted):
-                prepare()
         while True:
             started = time.monotonic()
             self._change = None
@@ -75,6 +73,10 @@ class Mind:
         if self.senses.health <= 0:
             self.journal.task = "waiting to respawn"
             return
+        if self._settled_in != self.senses.dimension:
+            self._executor.steps.protect()
+            self._settled_in = self.senses.dimension
+            self._body.do("settle", 15)
         if reflex := self._instincts.reflex(self.senses):
             self._react(reflex)
             return
@@ -91,16 +93,22 @@ class Mind:
         if director.is_waiting and not asked and not self._agenda.has("survival"):
             self._executor.idle("waiting for the brain's plan", lambda: not director.is_waiting)
             return
-        outlook = self._executor.look(sparing=not asked)
-        self._aim = aim = self._agenda.choose(outlook.senses, outlook.planner)
+        underground = self._agenda.stays_underground(self.senses)
+        outlook = self._executor.look(None if asked else self._agenda.reserved, underground=underground)
+        aim = self._agenda.choose(outlook)
+        if underground != self._agenda.stays_underground(outlook.senses) or (asked and aim.source == "curriculum"):
+            return  # the outlook was for other work
+        self._aim = aim
         self._take_up(aim)
         if self._change != _DIED:
             self._change = None  # this aim was chosen after the change
-        if aim.source == "curriculum" and self._adviser.is_due():
+        if aim.source == "curriculum" and not underground and self._adviser.is_due():
             self._consult(outlook)
         try:
             if skills.advance(self._executor, aim, outlook):
                 self._end(aim, None)
+        except Later as later:
+            aim.not_before = time.monotonic() + later.seconds
         except GaveUp as why:
             self._end(aim, str(why))
 
@@ -125,6 +133,8 @@ class Mind:
             self._adviser.ask_for_aim(question)
 
     def _end(self, aim: Aim, failure: str | None) -> None:
+        if aim.tool not in ("shelter", "sleep") and not self._agenda.stays_underground(self.senses):
+            self._executor.tidy(aim)
         if ended := self._agenda.end(aim, failure):
             self._talk.director.report(ended)
         if not failure and aim.source in ("order", "operator"):
@@ -186,7 +196,13 @@ class Mind:
     def _sense(self, senses: Senses) -> None:
         self.senses, agenda, progress = senses, self._agenda, self._memory.progress
         aim = agenda.current
+        if senses.dimension != progress.dimension:
+            self._memory.enter(senses.dimension)
         progress.met_monsters |= senses.nearest("hostile") is not None
+        progress.met_animals |= senses.nearest("animal") is not None
+        for assignment in agenda.assignments.values():
+            if assignment.aim and (measure := skills.SKILLS[assignment.aim.tool].measure):
+                assignment.aim.progress = measure(self._executor, assignment.aim)
         wanted = [*progress.reserved, *([aim.item] if aim and aim.source in ("order", "operator") else [])]
         self._instincts.reserved = [kind for item in wanted for kind in self._knowledge.kinds_of(item)]
         agenda.read_goal(senses)
@@ -201,7 +217,9 @@ class Mind:
     def _watch_progress(self) -> None:
         watch = self._executor.watch
         watch.observe(self.senses, resting=self._executor.is_resting)
-        if watch.stuck and not self._stuck:
+        if watch.cannot_craft:
+            report({"failed": "None of its last crafts has worked, so it joins again to get its inventory afresh."})
+        elif watch.stuck and not self._stuck:
             place = "{:.0f} {:.0f} {:.0f}".format(*self.senses.position)
             self._stuck = (
                 f"It is stuck at {place}, and gets nowhere with: {self.journal.last_failure or self.journal.task}."
@@ -225,7 +243,7 @@ class Mind:
         was_recovering = self._aim is not None and self._aim.tool == "recover"
         for source in ("survival", "curriculum"):
             self._agenda.drop(source)
-        if self.senses.inventory and not was_recovering:
+        if self.senses.inventory and not was_recovering and self.senses.dimension == OVERWORLD:
             self._agenda.adopt(Aim("recover", "survival", "it died there", place=place))
 
     def _take_settings(self, settings: LiveSettings) -> None:

@@ -1,8 +1,8 @@
-"""What the bot should get or do ahead of danger: food, a weapon, torches, armour and shelter. It only decides."""
+"""What the bot should get or do ahead of danger: food, a weapon, torches, wood and shelter. It only decides."""
 
 from stacks.bots.player.aims import STARVING, Aim
 from stacks.bots.player.executor import MOST_SEARCHES
-from stacks.bots.player.inventory import ARMOUR_SLOTS
+from stacks.bots.player.inventory import planks_in
 from stacks.bots.player.knowledge import Knowledge
 from stacks.bots.player.memory import Progress
 from stacks.bots.player.planner import Planner
@@ -10,43 +10,49 @@ from stacks.bots.player.senses import Senses
 from stacks.bots.player.survival import BOWSHOT, HEALING_FOOD, WEAK, WOUNDED
 
 # Ticks of the day. Monsters appear at about 13,200, and those that burn in the sun take a while to die.
-MORNING, AFTERNOON, DUSK = 2500, 7000, 12300
-WEAPON_SECONDS, TORCH_SECONDS, ARMOUR_SECONDS = 90, 8, 240
+MORNING, AFTERNOON, EVENING, DUSK = 2500, 7000, 10_500, 12_300
+WEAPON_SECONDS, TORCH_SECONDS, WOOD_SECONDS = 90, 8, 40
+PLANKS_FOR_A_NIGHT = 16
 
 
 def is_night(senses: Senses) -> bool:
     return senses.time is not None and senses.time >= DUSK
 
 
-def _expects_monsters(senses: Senses, progress: Progress) -> bool:
-    return senses.mobs_spawn or progress.met_monsters
+def expects_monsters(senses: Senses, progress: Progress) -> bool:
+    return not senses.peaceful and (senses.mobs_spawn or progress.met_monsters)
+
+
+def fears_the_night(senses: Senses, progress: Progress) -> bool:
+    return is_night(senses) and expects_monsters(senses, progress)
 
 
 def why_hide(senses: Senses) -> str | None:
-    if is_night(senses):
+    if is_night(senses) and not (senses.covered or senses.sheltered):
         return "night is falling"
     if not (monster := senses.nearest("hostile")) or monster.distance > BOWSHOT:
         return None
     if senses.food >= HEALING_FOOD and senses.health <= (WOUNDED if senses.sheltered else WEAK):
         return "it must heal"
     is_early = senses.time is not None and senses.time < MORNING
-    return f"a {monster.name} waits outside" if senses.sheltered and is_early else None
-
-
-def shelter(senses: Senses, progress: Progress) -> bool:
-    return bool(why_hide(senses)) and _expects_monsters(senses, progress)
+    return f"a {monster.name} waits outside" if senses.sheltered and is_early and monster.distance < 12 else None
 
 
 def supply(knowledge: Knowledge, progress: Progress, senses: Senses, planner: Planner, paused: set[str]) -> Aim | None:
     if meal := _meal(knowledge, progress, senses, planner, paused):
         return meal
     due = senses.nearest("hostile") or (senses.time or 0) >= AFTERNOON or senses.count("stone_pickaxe")
-    if due and _expects_monsters(senses, progress) and (sword := weapon(senses, planner)) and sword not in paused:
+    if due and expects_monsters(senses, progress) and (sword := weapon(senses, planner)) and sword not in paused:
         return Aim("obtain", "survival", "it has no weapon", sword)
-    if senses.dark and _expects_monsters(senses, progress) and not senses.count("torch") and "torch" not in paused:
+    if senses.dark and expects_monsters(senses, progress) and not senses.count("torch") and "torch" not in paused:
         plan = planner.plan("torch", 4)
         if plan and plan.seconds < TORCH_SECONDS:
             return Aim("obtain", "survival", "it is dark here", "torch", 4)
+    short_of_wood = planks_in(knowledge, senses.inventory) < PLANKS_FOR_A_NIGHT and "log" not in paused
+    if short_of_wood and EVENING <= (senses.time or 0) < DUSK and expects_monsters(senses, progress):
+        plan = planner.plan_more("log", PLANKS_FOR_A_NIGHT // 4)
+        if plan and plan.seconds < WOOD_SECONDS:
+            return Aim("obtain", "survival", "it will need wood in the mine tonight", "log", PLANKS_FOR_A_NIGHT // 4)
     return None
 
 
@@ -55,16 +61,6 @@ def weapon(senses: Senses, planner: Planner) -> str | None:
     for sword, seconds in (("stone_sword", WEAPON_SECONDS / 3), ("wooden_sword", WEAPON_SECONDS)):
         if not senses.armed and (plan := planner.plan(sword, 1)) and plan.seconds < seconds:
             return sword
-    return None
-
-
-def armour(progress: Progress, senses: Senses, planner: Planner) -> str | None:
-    if not _expects_monsters(senses, progress) or not senses.count("iron_pickaxe"):
-        return None
-    for piece in ARMOUR_SLOTS:
-        owned = any(item.endswith(piece) for item in (*senses.worn, *senses.inventory))
-        if not owned and (plan := planner.plan(f"iron_{piece}", 1)) and plan.seconds < ARMOUR_SECONDS:
-            return f"iron_{piece}"
     return None
 
 
@@ -77,7 +73,8 @@ def _meal(knowledge: Knowledge, progress: Progress, senses: Senses, planner: Pla
     handy = planner.costs[food] < 30
     # Below HEALING_FOOD a wound does not heal, so food that is at hand is worth having before it is needed.
     peckish = senses.food < HEALING_FOOD
-    stocks_up = senses.armed and _expects_monsters(senses, progress)
+    is_early = senses.time is not None and senses.time < AFTERNOON  # tools come first
+    stocks_up = senses.armed and expects_monsters(senses, progress) and not is_early
     worth_it = (peckish or stocks_up) if handy else (peckish and senses.health <= 10)
     if senses.food > STARVING and not worth_it:
         return None

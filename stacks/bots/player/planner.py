@@ -10,15 +10,20 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from stacks.bots.player.knowledge import Knowledge, Way
+from stacks.bots.player.knowledge import Knowledge
+from stacks.bots.player.ways import Way, is_in_the_nether
 
 MOST_ATTEMPTS = 3000
 # What a new station is worth in seconds of walking, beyond the work of making it.
 STATION_SECONDS = {"crafting_table": 8, "furnace": 25, "chest": 25}
 
 # Seconds expected to find a source that is out of sight.
-_COMMON = re.compile(r"oak_log|log|stone|dirt|sand|gravel|(coal|iron|copper)_ore")
-_COMMON_SEARCH, _RARE_SEARCH = 150, 900
+_COMMON = re.compile(
+    r"oak_log|log|stone|dirt|sand|gravel|(coal|iron|copper|nether_quartz)_ore|netherrack|water|(short_)?grass|"
+    r"cow|(white_)?sheep|spider"
+)
+_COMMON_SEARCH, _RARE_SEARCH, _OTHER_DIMENSION = 150, 900, 1200
+KINDS_COMPARED = 4
 
 Costs = Mapping[str, float]
 Option = TypeVar("Option")
@@ -28,7 +33,9 @@ Option = TypeVar("Option")
 class Situation:
     inventory: Mapping[str, int]
     seconds_to: Mapping[str, float]  # blocks, animals and stations that the bot knows the place of
-    avoided: Collection[str] = ()  # keys of ways that keep failing
+    avoided: Collection[str] = ()  # keys of ways that keep failing, or are not safe now
+    in_nether: bool = False
+    saves_wood: bool = False  # it cannot get more, so it burns none
 
 
 @dataclass(frozen=True)
@@ -95,9 +102,11 @@ class Planner:
         self._attempts = 0
         return self._take(Plan(self._situation.inventory), item, count, frozenset())
 
-    def spare(self, item: str) -> int:
-        """How many of the item its plans may use."""
-        return self._situation.inventory.get(item, 0)
+    def plan_more(self, item: str, count: int) -> Plan | None:
+        """The quickest steps to `count` more of an item, or of any item of a kind."""
+        kinds = sorted(self.costs.keys() & self._knowledge.kinds_of(item), key=lambda kind: (self.costs[kind], kind))
+        plans = (self.plan(kind, self._situation.inventory.get(kind, 0) + count) for kind in kinds[:KINDS_COMPARED])
+        return min(filter(None, plans), key=lambda plan: plan.seconds, default=None)
 
     def plan_station(self, station: str) -> Plan | None:
         """The steps after which the bot has that station to use."""
@@ -109,14 +118,16 @@ class Planner:
             return 0
         if way.source in self._situation.seconds_to:
             return self._situation.seconds_to[way.source]
-        return _COMMON_SEARCH if _COMMON.fullmatch(way.source) else _RARE_SEARCH
+        journey = _OTHER_DIMENSION * (is_in_the_nether(way.source) != self._situation.in_nether)
+        return journey + (_COMMON_SEARCH if _COMMON.fullmatch(way.source) else _RARE_SEARCH)
 
     def _estimate(self, way: Way, costs: Costs) -> float:
         cost = way.seconds
         for item, count in way.inputs.items():
             cost += costs.get(item, math.inf) * count
-        if way.tools and self._situation.inventory.keys().isdisjoint(way.tools):
-            cost += min(costs.get(tool, math.inf) for tool in way.tools)
+        for tools in (way.tools, *way.vessels):
+            if tools and self._situation.inventory.keys().isdisjoint(tools):
+                cost += min(costs.get(tool, math.inf) for tool in tools)
         return cost / way.yields + self._reach(way) / 3
 
     def _settle(self, costs: dict[str, float]) -> Costs:
@@ -164,7 +175,10 @@ class Planner:
 
     def _make(self, start: Plan, way: Way, count: int, making: frozenset[str]) -> Plan | None:
         step = Step(way, count)
-        plan = self._with_tool(start, way.tools, making)
+        has_tool = not way.tools or not self._situation.inventory.keys().isdisjoint(way.tools)
+        plan = start if has_tool else self._with_tool(start, way.tools, making)
+        for vessel in way.vessels:
+            plan = plan and self._with_tool(plan, vessel, making)
         for item, each in way.inputs.items():
             plan = plan and self._take(plan, item, each * step.times, making)
         if plan and way.inputs:
@@ -184,10 +198,11 @@ class Planner:
             return plan and plan.then(replace(step, fuel=fuel), step.times * step.way.seconds)
 
         fuels = [(name, math.ceil(step.times / smelts)) for name, smelts in self._knowledge.fuels.items()]
+        fuels = [fuel for fuel in fuels if fuel[0] == "coal" or not self._situation.saves_wood]
         return self._best(fuels, lambda fuel, costs: costs.get(fuel[0], math.inf) * fuel[1], burning)
 
     def _with_tool(self, plan: Plan, tools: tuple[str, ...], making: frozenset[str]) -> Plan | None:
-        if not tools or any(tool in self._situation.inventory or plan.spare.get(tool) for tool in tools):
+        if any(map(plan.spare.get, tools)):
             return plan
 
         def owning(tool: str) -> Plan | None:

@@ -1,112 +1,48 @@
-"""Uploaded schematics, kept as lists of blocks that any bot can build."""
+"""Schematics as they are kept: lists of blocks that any bot can build."""
 
-import gzip
-import math
 import re
-import struct
-import zlib
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+import unicodedata
+from collections import Counter, defaultdict
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import nbtlib
-
-from common.errors import Refused
-from common.files import save_json
+from common.files import load_json, save_json
+from stacks.bots.player.blocks import Block
 from stacks.bots.player.blueprints import Offset
-from stacks.bots.player.memory import SCHEMATIC_FORMAT
-from stacks.minecraft.world import StrictReader
 
-MOST_BYTES = 8 << 20  # unpacked
-LONGEST_SIDE = 48
-MOST_BLOCKS = 4096
-MOST_SCHEMATICS = 100
-
-# Liquids, markers and the second half of a door or bed are not placed.
-_LEFT_OUT = re.compile(r"(\w*air|water|lava|structure_void|barrier|light)(\[.*)?|.*(half=upper|part=head).*")
-_ITEM_OF_BLOCK = {"grass_block": "dirt", "wall_torch": "torch"}
+FORMAT = 2  # format 1 had no states and no `left_out`
 
 
-class BadSchematic(Refused):
-    status = 400
+@dataclass(frozen=True)
+class Schematic:
+    blocks: dict[Offset, Block]  # from the lowest north-west corner
+    left_out: dict[str, int]  # blocks that no player can place, such as water
+
+    def summary(self) -> str:
+        def listed(counts: Counter[str]) -> str:
+            return ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts.most_common())
+
+        materials = Counter(item for block in self.blocks.values() for item in [block.item] * block.count)
+        left_out = f" Left out: {listed(Counter(self.left_out))}." if self.left_out else ""
+        return f"It takes {listed(materials)}.{left_out}"
 
 
-def name_for(file_name: str) -> str:
-    return "-".join(re.findall(r"[a-z0-9]+", Path(file_name).stem.lower()))[:40] or "schematic"
+def name_for(words: str) -> str:
+    """The same for a file's name and for the ways in which people type it, in any script."""
+    stem = re.sub(r"\.(schem|schematic|litematic|nbt)$", "", unicodedata.normalize("NFKC", words).lower())
+    kept = (char if unicodedata.category(char).startswith(("L", "M", "N", "So")) else " " for char in stem)
+    return "-".join("".join(kept).split())[:40].rstrip("-")
 
 
-def add(folder: Path, upload: Path, file_name: str) -> tuple[str, int]:
-    """Replaces a schematic of the same name. Returns its name and its number of blocks. Raises BadSchematic."""
-    name, blocks = name_for(file_name), read(upload)
-    if len({name, *(path.stem for path in folder.glob("*.json"))}) > MOST_SCHEMATICS:
-        raise BadSchematic(f"There are {MOST_SCHEMATICS} schematics already. Delete one first.")
-    by_item: dict[str, list[Offset]] = defaultdict(list)
-    for offset, item in blocks.items():
-        by_item[item].append(offset)
-    save_json(folder / f"{name}.json", SCHEMATIC_FORMAT, {"blocks": by_item})
-    return name, len(blocks)
+def load(folder: Path, name: str) -> Schematic:
+    """It has no blocks if it has been deleted."""
+    stored = load_json(folder / f"{name}.json", FORMAT)
+    kinds = ((Block.parse(text), cells) for text, cells in stored.get("blocks", {}).items())
+    return Schematic({(x, y, z): block for block, cells in kinds for x, y, z in cells}, stored.get("left_out", {}))
 
 
-def read(path: Path) -> dict[Offset, str]:
-    """The item for each block, counted from the lowest north-west corner of those that are placed."""
-    try:
-        with gzip.open(path) as file:
-            data = file.read(MOST_BYTES + 1)
-        if len(data) > MOST_BYTES:
-            raise BadSchematic(f"The schematic is larger than {MOST_BYTES >> 20} MB when unpacked.")
-        root = nbtlib.File.parse(StrictReader(data))
-        root = root.get("Schematic", root)
-        if "Materials" in root or "Regions" in root:
-            raise BadSchematic("That is an MCEdit or Litematica file. Save it as a .schem, or as a structure's .nbt.")
-        states = _structure(root) if "palette" in root else _sponge(root)
-        blocks = {offset: _item(state) for offset, state in states if not _LEFT_OUT.fullmatch(state)}
-    except (
-        OSError,
-        EOFError,
-        LookupError,
-        ValueError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-        struct.error,
-        zlib.error,
-    ):
-        raise BadSchematic("That is not a schematic. Upload a WorldEdit .schem, or a structure block's .nbt.") from None
-    if not 0 < len(blocks) <= MOST_BLOCKS:
-        raise BadSchematic(f"The schematic has {len(blocks)} blocks. A bot builds 1 to {MOST_BLOCKS}.")
-    west, bottom, north = (min(offset[axis] for offset in blocks) for axis in range(3))
-    return {(x - west, y - bottom, z - north): item for (x, y, z), item in blocks.items()}
-
-
-def _item(state: str) -> str:
-    block = state.partition("[")[0]
-    return _ITEM_OF_BLOCK.get(block, block)
-
-
-def _check_size(*sides: int) -> None:
-    if max(sides) > LONGEST_SIDE:
-        raise BadSchematic(f"The schematic is {max(sides)} blocks along one side. The limit is {LONGEST_SIDE}.")
-
-
-def _sponge(root: Mapping[str, Any]) -> Iterator[tuple[Offset, str]]:
-    """Version 3 keeps the blocks one level down. Each is a varint, in the order y, z, x."""
-    width, height, length = (int(root[key]) & 0xFFFF for key in ("Width", "Height", "Length"))
-    _check_size(width, height, length)
-    blocks = root.get("Blocks", root)
-    palette = {int(number): state.removeprefix("minecraft:") for state, number in blocks["Palette"].items()}
-    varints = re.findall(rb"[\x80-\xff]{0,4}[\x00-\x7f]", blocks["Data" if "Data" in blocks else "BlockData"].tobytes())
-    if len(varints) != math.prod((width, height, length)):
-        raise ValueError("the blocks do not fill the schematic")
-    for index, varint in enumerate(varints):
-        number = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(varint))
-        yield (index % width, index // (width * length), index // width % length), palette[number]
-
-
-def _structure(root: Mapping[str, Any]) -> Iterator[tuple[Offset, str]]:
-    for block in root["blocks"]:
-        x, y, z = map(int, block["pos"])
-        _check_size(*(abs(at) + 1 for at in (x, y, z)))
-        state = root["palette"][int(block["state"])]
-        properties = ",".join(f"{key}={value.unpack()}" for key, value in state.get("Properties", {}).items())
-        yield (x, y, z), f"{state['Name'].removeprefix('minecraft:')}[{properties}]"
+def save(folder: Path, name: str, schematic: Schematic) -> None:
+    by_block: dict[str, list[Offset]] = defaultdict(list)
+    for offset, block in schematic.blocks.items():
+        by_block[str(block)].append(offset)
+    save_json(folder / f"{name}.json", FORMAT, {"blocks": by_block, "left_out": schematic.left_out})

@@ -14,6 +14,15 @@ class Creature:
     position: Position
     distance: float
     visible: bool = True
+    young: bool = False
+    wool: str | None = None  # its colour, if it has any to shear
+
+    @property
+    def sources(self) -> list[str]:
+        """The names that it has as the source of an item."""
+        return (
+            [] if self.young or self.kind == "player" else [self.name, *([f"{self.wool}_sheep"] if self.wool else [])]
+        )
 
 
 @dataclass(frozen=True)
@@ -28,11 +37,16 @@ class Senses:
     submerged: bool
     creatures: list[Creature]  # nearest first
     worn: list[str] = field(default_factory=list)
+    in_hand: str | None = None
+    level: int = 0  # of experience
+    dimension: str = "overworld"
     time: int | None = None  # ticks since dawn, or None where the sun does not move
+    peaceful: bool = False
     mobs_spawn: bool = False
     burning: bool = False
     buried: bool = False
     sheltered: bool = False
+    covered: bool = False  # it has ground or a roof over its head
     dark: bool = False
 
     @classmethod
@@ -49,6 +63,9 @@ class Senses:
     def nearest(self, kind: str, name: str | None = None) -> Creature | None:
         of_kind = (creature for creature in self.creatures if creature.kind == kind)
         return next((creature for creature in of_kind if name is None or creature.name.lower() == name.lower()), None)
+
+    def giving(self, source: str) -> list[Creature]:
+        return [creature for creature in self.creatures if source in creature.sources]
 
     def describe(self) -> str:
         x, y, z = self.position

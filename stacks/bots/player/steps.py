@@ -4,15 +4,18 @@ import contextlib
 import math
 import random
 import re
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from stacks.bots.player.blocks import Block
 from stacks.bots.player.body_link import ActionFailed, Body
-from stacks.bots.player.knowledge import SMELT_SECONDS
+from stacks.bots.player.knowledge import tool_tier
 from stacks.bots.player.memory import BUILDINGS_KEPT, Memory
 from stacks.bots.player.planner import Step
 from stacks.bots.player.senses import Position, Senses
+from stacks.bots.player.ways import SMELT_SECONDS, TIERS, is_underground
 
 SIGHT = 36
 CLOSE = 6
@@ -20,9 +23,9 @@ CLOSE = 6
 MOST_DIGS = 12
 MOST_CRAFTS = 8
 WALK_SECONDS = 90
-NIGHT_SECONDS = 600
+STATIONS = re.compile(r"crafting_table|furnace|chest|enchanting_table|(\w+_)?bed")
 
-_DEEP = re.compile(r"deepslate|diamond|redstone|gold|lapis")
+_DEEP = re.compile(r"deepslate|diamond|redstone|gold|lapis|lava")
 
 
 class Steps:
@@ -30,22 +33,47 @@ class Steps:
         self.body = body
         self.memory = memory
         self.senses = senses
+        self.stays_underground = False
         self._shunned: deque[Position] = deque(maxlen=40)
         self._heading = random.uniform(0, math.tau)
 
     def look_around(self) -> dict[str, float]:
-        """Seconds to the nearest of each block, animal and station."""
+        """Seconds to the nearest of each block, creature and station."""
         seconds = {name: block["seconds"] for name, block in self._survey(SIGHT).items()}
         for creature in reversed(self.senses().creatures):
-            if creature.kind == "animal":
-                seconds[creature.name] = creature.distance / 3
-        for station in sorted(self.memory.progress.stations, key=self._seconds_to, reverse=True):
-            if not station.get("full"):
-                seconds[station["name"]] = self._seconds_to(station)
-        return seconds
+            seconds |= dict.fromkeys(() if self.stays_underground else creature.sources, creature.distance / 3)
+        return seconds | {station["name"]: self._seconds_to(station) for station in reversed(self.stations())}
+
+    def stations(self) -> list[dict[str, Any]]:
+        """Those of its own that it can use now, the nearest first."""
+
+        def is_usable(station: Mapping[str, Any]) -> bool:
+            is_safe = not self.stays_underground or station.get("covered") or station["name"].endswith("bed")
+            return bool(is_safe) and not station.get("full")
+
+        return sorted(filter(is_usable, self.memory.progress.stations), key=self._seconds_to)
 
     def _survey(self, radius: int) -> dict[str, Any]:
-        return dict(self.body.do("survey", 30, radius=radius, shunned=list(self._shunned)))
+        request = {"radius": radius, "shunned": list(self._shunned), "underground": self.stays_underground}
+        return dict(self.body.do("survey", 30, **request))
+
+    def nearest(self, source: str) -> dict[str, Any] | None:
+        """The `position` of the handiest such block, and the `seconds` to it."""
+        return self._survey(CLOSE).get(source) or self._survey(SIGHT).get(source)
+
+    def work_at(self, block: Mapping[str, Any], action: str, **arguments: object) -> None:
+        """A block that it cannot get at is passed over from then on."""
+        try:
+            self.body.do(action, 30 + 3 * block["seconds"], at=block["position"], **arguments)
+        except ActionFailed:
+            self._shunned.append(block["position"])
+            raise
+
+    def place(self, item: str, *, home: bool = False, **where: object) -> Position:
+        position: Position = self.body.do("place", WALK_SECONDS, item=item, **where)
+        if STATIONS.fullmatch(item):
+            self.memory.add_station(item, position, home=home, covered=self.senses().covered and not home)
+        return position
 
     def _seconds_to(self, station: Mapping[str, Any]) -> float:
         x, y, z = (there - here for there, here in zip(station["position"], self.senses().position, strict=True))
@@ -55,11 +83,12 @@ class Steps:
         """Returns what it gained. Raises ActionFailed."""
         way = step.way
         if way.kind == "place":
-            position = self.body.do("place", 30, item=way.item)
-            self.memory.add_station(way.item, position)
-            return "placed at {} {} {}".format(*position)
+            return "placed at {} {} {}".format(*self.place(way.item))
         before = self.senses().count(way.item)
-        {"mine": self._mine, "hunt": self._hunt, "craft": self._craft, "smelt": self._smelt}[way.kind](step)
+        works = {"mine": self._mine, "craft": self._craft, "smelt": self._smelt, "fill": self._fill}
+        works |= {"hunt": self._hunt, "shear": self._hunt, "milk": self._hunt}
+        works |= {"carve": self._carve, "harden": self._harden}
+        works[way.kind](step)
         self.body.wait(1, until=lambda: self.senses().count(way.item) > before)
         gained = self.senses().count(way.item) - before
         if gained <= 0 and way.yields >= 1:
@@ -78,9 +107,8 @@ class Steps:
             if not block or not has_tool or self.senses().count(way.item) >= wanted:
                 break
             try:
-                self.body.do("dig", 30 + 3 * block["seconds"], at=block["position"])
+                self.work_at(block, "dig", **({"tool": "shears"} if way.tools == ("shears",) else {}))
             except ActionFailed:
-                self._shunned.append(block["position"])
                 if not dug:
                     raise
                 break
@@ -92,10 +120,30 @@ class Steps:
             self.body.do("collect", 25, item=item, radius=radius)
 
     def _hunt(self, step: Step) -> None:
-        animal = self.senses().nearest("animal", step.way.source)
-        if animal is None:
+        way = step.way
+        if not (creatures := self.senses().giving(way.source)):
+            raise ActionFailed(f"the {way.source} is gone")
+        if way.kind == "hunt":
+            self.body.do("attack", 45, id=creatures[0].id)
+        else:
+            self.body.do("touch", 45, id=creatures[0].id, item=[*way.tools, *way.inputs][0])
+        self.collect(way.item if way.kind != "hunt" else None)
+
+    def _fill(self, step: Step) -> None:
+        if not (spring := self.nearest(step.way.source)):
             raise ActionFailed(f"the {step.way.source} is gone")
-        self.body.do("attack", 45, id=animal.id)
+        self.work_at(spring, "fill")
+
+    def _carve(self, step: Step) -> None:
+        (block,) = step.way.inputs
+        self.body.do("carve", 45, item=block, tool=next(filter(self.senses().count, step.way.tools)))
+        self.collect(step.way.item)
+
+    def _harden(self, step: Step) -> None:
+        soft = next(iter(step.way.inputs), "lava_bucket")
+        if not self.senses().count(soft):
+            self._fill(step)
+        self.body.do("harden", WALK_SECONDS, input=soft, item=step.way.item)
         self.collect(step.way.item)
 
     def _craft(self, step: Step) -> None:
@@ -104,7 +152,7 @@ class Steps:
         if way.station is None:
             self.body.do("craft", 30, **request)
             return
-        with self._station(way.station) as position:
+        with self.station(way.station) as position:
             self.body.do("craft", WALK_SECONDS, at=position, **request)
 
     def _smelt(self, step: Step) -> None:
@@ -112,19 +160,38 @@ class Steps:
         assert step.fuel
         times = min(step.times, MOST_CRAFTS)
         fuel = (step.fuel[0], math.ceil(step.fuel[1] * times / step.times))
-        with self._station("furnace") as position:
-            seconds = WALK_SECONDS + 2 * SMELT_SECONDS * times
+        with self.station("furnace") as position:
             self.memory.progress.loaded_furnace = position
-            self.body.do("smelt", seconds, input=source, times=times, fuel=fuel, at=position)
+            self.body.do("load", WALK_SECONDS, input=source, times=times, fuel=fuel, at=position)
+            self._mine_nearby(until=time.monotonic() + SMELT_SECONDS * (times - 2))
+            self.body.do("unload", WALK_SECONDS + 2 * SMELT_SECONDS * times, at=position, times=times)
             self.memory.progress.loaded_furnace = None
 
+    def _mine_nearby(self, until: float) -> None:
+        """Iron and coal are always of use, and better than watching a furnace."""
+        senses = self.senses()
+        if tool_tier(senses.inventory) not in TIERS[1:] or senses.free_slots < 4:
+            return
+        with contextlib.suppress(ActionFailed):
+            for _ in range(MOST_DIGS):
+                ores = [
+                    block for name, block in self._survey(2 * CLOSE).items() if name.endswith(("iron_ore", "coal_ore"))
+                ]
+                ore = min(ores, key=lambda block: block["seconds"], default=None)
+                if not ore or time.monotonic() + 4 * ore["seconds"] > until:
+                    return
+                self.work_at(ore, "dig")
+                self.collect(None, radius=3)
+
     def has_loaded_furnace(self) -> bool:
-        return self.memory.progress.loaded_furnace is not None
+        loaded = self.memory.progress.loaded_furnace
+        is_safe = not self.stays_underground or any(station["position"] == loaded for station in self.stations())
+        return loaded is not None and is_safe
 
     def unload_furnace(self) -> str:
         """It has one try, so that a furnace out of reach does not hold it up."""
         position, self.memory.progress.loaded_furnace = self.memory.progress.loaded_furnace, None
-        self.body.do("unload", WALK_SECONDS, at=position)
+        self.body.do("unload", WALK_SECONDS, at=position, times=0)
         return f"carries {self.senses().describe_inventory()}"
 
     def abandon_workshop(self) -> None:
@@ -135,11 +202,12 @@ class Steps:
             station
             for station in progress.stations
             if station["name"] not in ("crafting_table", "furnace")
+            or station.get("home")
             or math.dist(station["position"], self.senses().position) > SIGHT
         ]
 
-    def store(self, items: Mapping[str, int]) -> str:
-        with self._station("chest") as position:
+    def store(self, items: Mapping[str, int], at: Position | None = None) -> str:
+        with self.station("chest", at) as position:
             self.body.do("store", WALK_SECONDS, items=items, at=position)
         return f"{self.senses().free_slots} slots are free"
 
@@ -150,21 +218,24 @@ class Steps:
         return f"{self.senses().free_slots} slots are free"
 
     @contextlib.contextmanager
-    def _station(self, name: str) -> Iterator[Position]:
+    def station(self, name: str, at: Position | None = None) -> Iterator[Position]:
         """The nearest of its own. One that is full or fails it is passed over, so that the next plan makes another."""
-        stations = self.memory.progress.stations
-        usable = (entry for entry in stations if entry["name"] == name and not entry.get("full"))
-        station = min(usable, key=self._seconds_to)
+        usable = (entry for entry in self.stations() if entry["name"] == name and at in (None, entry["position"]))
+        if not (station := next(usable, None)):
+            raise ActionFailed(f"the {name} is gone")
         try:
             yield station["position"]
         except ActionFailed as failure:
             if name == "chest" and "is gone" not in str(failure):
                 station["full"] = True  # it may still hold something to fetch
-            else:
-                stations.remove(station)
+            elif station in self.memory.progress.stations:
+                self.memory.progress.stations.remove(station)
             raise
 
     def explore(self, distance: float = 40) -> str:
+        if self.stays_underground:
+            self._heading += random.uniform(1.5, 3)
+            return self._tunnel(distance, self.senses().position[1] - 2)
         try:
             self._heading = self.body.do("roam", WALK_SECONDS, heading=self._heading, distance=distance)
         except ActionFailed:
@@ -174,16 +245,24 @@ class Steps:
 
     def search(self, source: str, lowest_level: int) -> str:
         """Goes where a block or animal that is out of sight is more likely to be."""
-        if not source.endswith(("_ore", "deepslate")):
+        if not is_underground(source):
             return self.explore()
-        x, y, z = self.senses().position
+        y = self.senses().position[1]
         level = max(y - 16, (lowest_level + 12) if _DEEP.search(source) else 32)
-        across = 0 if level < y - 2 else 24
         self._heading += random.uniform(-0.5, 0.5)
-        return self.go([x + across * math.cos(self._heading), min(y, level), z + across * math.sin(self._heading)])
+        try:
+            return self._tunnel(0 if level < y - 2 else 24, min(y, level))
+        except ActionFailed:  # water or lava may be in the way
+            self._heading += random.uniform(1.5, 3)
+            return self._tunnel(12, y - 2)
 
-    def go(self, place: Position, within: float = 2.5) -> str:
-        self.body.do("go", WALK_SECONDS + math.dist(place, self.senses().position), to=place, range=within)
+    def _tunnel(self, across: float, level: float) -> str:
+        x, _, z = self.senses().position
+        return self.go([x + across * math.cos(self._heading), level, z + across * math.sin(self._heading)])
+
+    def go(self, place: Position, within: float = 2.5, *, any_height: bool = False) -> str:
+        seconds = WALK_SECONDS + math.dist(place, self.senses().position)
+        self.body.do("go", seconds, to=place, range=within, any_height=any_height)
         return "arrived"
 
     def get_free(self) -> str:
@@ -204,14 +283,14 @@ class Steps:
         self.body.do("approach", WALK_SECONDS, player=player, range=3)
         return "arrived"
 
-    def sleep(self, bed: str) -> str:
-        with self._station(bed) as position:
-            self.body.do("sleep", NIGHT_SECONDS + WALK_SECONDS, at=position)
+    def sleep(self, bed: str, seconds: float) -> str:
+        with self.station(bed) as position:
+            self.body.do("sleep", seconds + WALK_SECONDS, at=position, patience=seconds)
         return "woke up"
 
-    def blocks(self, positions: Sequence[Sequence[float]]) -> list[str | None]:
-        """The name of the block at each position, or None where the land is not loaded."""
-        return list(self.body.do("blocks", 30, at=positions))
+    def blocks(self, positions: Sequence[Sequence[float]]) -> list[Block | None]:
+        """None where the land is not loaded."""
+        return [found and Block.seen(*found) for found in self.body.do("blocks", 30, at=positions)]
 
     def protect(self, box: list[list[int]] | None = None, instead_of: list[list[int]] | None = None) -> None:
         """Tells the body what it must not dig, with one more building if `box` is given."""

@@ -7,6 +7,7 @@ from stacks.bots.player.senses import Senses
 
 DEGRADED_SECONDS, RESTART_SECONDS = 150, 330
 FRUITLESS_SECONDS = 1800
+FAILED_CRAFTS = 6
 _AREA = 6  # blocks a side
 _AREAS_REMEMBERED = 40
 
@@ -17,6 +18,7 @@ class StuckWatch:
     def __init__(self) -> None:
         self._since = self._observed = time.monotonic()
         self._worked_in_vain = 0.0
+        self._failed_crafts: list[str] = []  # since the last that worked
         self._inventory: dict[str, int] = {}
         self._areas: deque[tuple[float, ...]] = deque(maxlen=_AREAS_REMEMBERED)
 
@@ -33,6 +35,14 @@ class StuckWatch:
     def gained(self) -> None:
         """A step has brought what it was meant to."""
         self._worked_in_vain = 0
+
+    def crafted(self, item: str, *, worked: bool) -> None:
+        self._failed_crafts = [] if worked else [*self._failed_crafts[-FAILED_CRAFTS:], item]
+
+    @property
+    def cannot_craft(self) -> bool:
+        """One item that always fails is a recipe that the server lacks. More mean that its window is out of step."""
+        return len(self._failed_crafts) >= FAILED_CRAFTS and len(set(self._failed_crafts)) > 2
 
     @property
     def fruitless(self) -> bool:

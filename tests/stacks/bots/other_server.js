@@ -52,6 +52,7 @@ server.quirks = {
   // Cuberite answers the client's brand on a channel of its own, and confirms no click in a window.
   cuberite (client) {
     intercept(client, 'transaction', () => {})
+    client.on('client_command', () => client.write('statistics', { entries: [] }))
     client.once('custom_payload', () => {
       client.write('custom_payload', { channel: 'brand', data: Buffer.from('\x08Cuberite') })
     })

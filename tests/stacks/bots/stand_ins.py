@@ -18,8 +18,12 @@ class StandInBody:
         self.stdout, self._out = (os.fdopen(end, mode) for end, mode in zip(os.pipe(), ("rb", "wb"), strict=True))
         self.state = sensed(inventory=Counter())
         self.blocks = ["oak_log", "birch_log", "stone", "iron_ore", "melon"]  # nearest first
+        self.world = {}  # what has been placed: a position -> its block and state
         self.failing = lambda action, arguments: False
         self.endless = set()  # actions that last until they are cancelled
+        self.blocks_beyond = ["netherrack", "nether_quartz_ore"]  # in the other dimension
+        self.hanging = False  # whether it is in an endless action
+        self.chest = Counter()
         self.actions, self.said, self.whispered = [], [], []
         self._lock = threading.Lock()
         threading.Thread(target=self._serve, args=(requests,), daemon=True).start()
@@ -50,20 +54,20 @@ class StandInBody:
             time.sleep(0.05)
 
     def _serve(self, requests):
-        waiting = False
         for message in map(json.loads, requests):
             if message.get("to"):
                 self.whispered.append((message["to"], message["say"]))
             elif "say" in message:
                 self.said.append(message["say"])
             elif "cancel" in message:
-                if waiting:
+                if self.hanging:
                     self.send({"error": "cancelled"})
-                waiting = False
+                self.hanging = False
             else:
                 action, arguments = message["action"], message["with"]
+                self.hanging = action in self.endless
                 self.actions.append((action, arguments))
-                if not (waiting := action in self.endless):
+                if not self.hanging:
                     self._answer(action, arguments)
 
     def _answer(self, action, arguments):
@@ -77,32 +81,101 @@ class StandInBody:
     def _knowledge(self):
         return game_data()
 
-    def _survey(self, **_):
-        return {name: {"position": [index, 0, 0], "seconds": 1 + 3 * index} for index, name in enumerate(self.blocks)}
+    def _survey(self, underground, **_):
+        seen = {name: {"position": [index, 0, 0], "seconds": 1 + 3 * index} for index, name in enumerate(self.blocks)}
+        return {name: block for name, block in seen.items() if not underground or name.endswith(("stone", "_ore"))}
 
-    def _dig(self, at):
+    def _dig(self, at, tool=None):
         ways = (way for ways in knowledge().ways.values() for way in ways if way.source == self.blocks[at[0]])
-        way = next(ways)
-        self.state["inventory"][way.item] += int(way.yields)
+        drops = {way.item: max(1, int(way.yields)) for way in ways if ("shears" in way.tools) == bool(tool)}
+        self.state["inventory"].update(drops)
 
     def _craft(self, item, inputs, times, at=None):
         way = next(way for way in knowledge().ways[item] if list(way.inputs) == inputs)
         self.state["inventory"].subtract({name: each * times for name, each in way.inputs.items()})
         self.state["inventory"][item] += way.yields * times
 
-    def _smelt(self, input, times, fuel, at):
+    def _load(self, input, times, fuel, at):
         way = next(
             way for ways in knowledge().ways.values() for way in ways if way.kind == "smelt" and input in way.inputs
         )
         self.state["inventory"].subtract({input: times, fuel[0]: fuel[1]})
         self.state["inventory"][way.item] += times
 
-    def _place(self, item):
+    def _place(self, item, at=None, state=None):
         self.state["inventory"][item] -= 1
-        return [1, 64, 0]
+        if at:
+            self.world[tuple(at)] = [item, state or {}]
+        return at or [1, 64, 0]
+
+    def _site(self, **_):
+        return {"corner": [2 + 8 * len(self.did("site")), 64, 0], "hollows": []}
+
+    def _blocks(self, at):
+        return [self.world.get(tuple(position), ["air", {}]) for position in at]
+
+    def _build(self, cells, **_):
+        done = 0
+        for cell in cells:
+            if cell["item"] == "air":
+                del self.world[tuple(cell["at"])]
+            elif self.holds(cell["item"]) > 0:
+                self.state["inventory"][cell["item"]] -= 1
+                self.world[tuple(cell["at"])] = [cell["block"], cell["state"]]
+            else:
+                continue
+            done += 1
+        return {"done": done, "loose": 0}
+
+    def _fields(self, **_):
+        def plots(name):
+            return [list(at) for at, (block, _) in self.world.items() if block == name]
+
+        crops = [{"at": at, "crop": "wheat", "ripe": False} for at in plots("wheat")]
+        return {"crops": crops, "bare": plots("farmland"), "soil": [[len(self.world), 63, -9]]}
+
+    def _tend(self, at, item):
+        self.world[tuple(at)] = ["farmland" if item.endswith("hoe") else "wheat", {}]
+        self.state["inventory"][item] -= not item.endswith("hoe")
+
+    def _touch(self, id, item):
+        self.state["inventory"]["white_wool"] += 2
+
+    def _attack(self, id):
+        for creature in self.state["creatures"]:
+            self.state["inventory"].update(
+                {"cow": ["leather"], "spider": ["string"], "sheep": ["white_wool"]}.get(creature["name"], [])
+            )
+        return True
+
+    def _fill(self, at):
+        self.state["inventory"].update({"bucket": -1, f"{self.blocks[at[0]]}_bucket": 1})
+
+    def _harden(self, input, item):
+        self.state["inventory"].update({input: -1, "bucket": 1, item: 1})
+
+    def _enchant(self, item, at):
+        self.state["level"] -= 1
+
+    def _ignite(self, at):
+        self.world[tuple(at)] = ["nether_portal", {}]
+
+    def _find_portal(self, **_):
+        return next((list(at) for at, (block, _) in self.world.items() if block == "nether_portal"), None)
+
+    def _cross(self, at):
+        self.state["dimension"] = "overworld" if self.state.get("dimension") == "the_nether" else "the_nether"
+        self.blocks, self.blocks_beyond = self.blocks_beyond, self.blocks
+
+    def _go(self, to, **_):
+        self.state["position"] = to
+
+    def _contents(self, at):
+        return self.chest
 
     def _store(self, items, at):
         self.state["inventory"].subtract(items)
+        self.chest.update(items)
         self.state["free_slots"] = 20
 
     def _eat(self, item):
@@ -111,7 +184,7 @@ class StandInBody:
 
     def _wear(self, item, slot):
         self.state["inventory"][item] -= 1
-        self.state["worn"] = [item]
+        self.state["worn"] = [*self.state.get("worn", []), item]
 
     def _roam(self, heading, **_):
         return heading

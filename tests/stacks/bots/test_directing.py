@@ -55,7 +55,7 @@ def test_with_no_goal_there_is_no_goal_state(start):
     ("goal", "state", "why"),
     [
         ("8 tourches", "not_understood", "torches"),
-        ("elytra", "impossible", "mine, hunt or make"),
+        ("elytra", "impossible", "cannot go to the End"),
         ("be happy", "not_understood", "The brain did not answer"),
     ],
 )

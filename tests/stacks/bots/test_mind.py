@@ -196,10 +196,10 @@ def test_after_a_death_it_fetches_its_drops_and_starts_over(start):
     bot = start()
     bot.has_had("stone_pickaxe")
     bot.body.endless = {"survey"}
-    wait_for(lambda: bot.body.actions[-1][0] == "survey")
+    wait_for(lambda: bot.body.hanging)
+    bot.body.endless = set()
     bot.body.send({"died": [30, 50, 30]})
     bot.body.state["inventory"].clear()
-    bot.body.endless = set()
     wait_for(lambda: bot.body.holds("wooden_pickaxe"))
     assert bot.body.did("go")[0]["to"] == [30, 50, 30]
     assert bot.memory.progress.deaths == 1

@@ -195,3 +195,18 @@ def test_an_allowlist_refusal_names_the_command_that_cures_it(kick):
     advice, needs_operator = endings.explain("scout", f"kicked: {kick}")
     assert needs_operator
     assert "`whitelist add scout`" in advice
+
+
+@pytest.mark.slow
+def test_a_window_that_changes_under_it_does_not_end_the_body(tmp_path):
+    with playing(tmp_path, "1.15.2") as (server, game):
+        pid = game.supervisor.status("scout").pid
+        server.run("""
+            const item = {present: true, itemId: 1, itemCount: 1}
+            player._client.write('open_window', {windowId: 9, inventoryType: 999, windowTitle: '""'})
+            player._client.write('close_window', {windowId: 9})
+            player._client.write('set_slot', {windowId: 0, slot: 36, item})
+        """)
+        game.wait_for("scout", lambda: "stone" in game.player("scout")["inventory"])
+        assert "a window changed" in game.supervisor.log("scout")
+        assert game.supervisor.status("scout").pid == pid

@@ -20,6 +20,7 @@ def play(steps, inventory=None, stations=(), version="1.18.2"):
     for step in steps:
         way = step.way
         assert not way.tools or any(held[tool] for tool in way.tools), f"no tool to {step}"
+        assert all(any(held[vessel] for vessel in group) for group in way.vessels), f"no bucket to {step}"
         assert way.station in {None, *placed}, f"no station to {step}"
         held.subtract({item: each * step.times for item, each in way.inputs.items()})
         if way.kind == "smelt":
@@ -102,6 +103,6 @@ def test_meat_is_hunted_and_cooked():
     assert [str(step) for step in steps if "beef" in step.way.item] == ["hunt 2 beef from cow", "smelt 2 cooked_beef"]
 
 
-@pytest.mark.parametrize("item", ["bedrock", "elytra", "oak_leaves"])
+@pytest.mark.parametrize("item", ["bedrock", "elytra", "ink_sac"])
 def test_there_is_no_plan_for_what_cannot_be_had(item):
     assert plan(item) is None

@@ -251,7 +251,9 @@ def test_after_a_death_it_fetches_what_it_dropped(game, bot, server):
     bot.wait_for_item("elytra")
     assert (bot["deaths"], game.supervisor.status(bot.name).pid) == (1, bot.pid)
     died = re.compile(r"Died at -?\d+, \d+, -?\d+: fell out of the world\.")
-    wait_for(lambda: any(event.kind == "death" and died.fullmatch(event.text) for event in game.supervisor.events.recent()))
+    wait_for(
+        lambda: any(event.kind == "death" and died.fullmatch(event.text) for event in game.supervisor.events.after())
+    )
 
 
 @pytest.mark.parametrize("frozen", ["mind", "body"])
@@ -285,6 +287,17 @@ def test_a_stopped_bot_with_no_goal_keeps_its_last_aim_and_inventory(game, bot):
     game.supervisor.stop(bot.name)
     game.wait_for_state(bot.name, "stopped")
     assert (bot["goal"], bot["goal_state"], bot["inventory"]) == ("wait", None, {"bread": 1})
+
+
+def test_a_reached_goal_is_still_reached_after_the_bot_is_stopped_and_the_panel_restarts(server, tmp_path):
+    bots, external = {"stayer": {"goal": "dirt"}}, {"flavour": "external", "address": f"localhost:{server.port}"}
+    with Game(tmp_path, bots, **external) as game:
+        game.wait_for("stayer", lambda: game.player("stayer")["goal_state"] == "reached")
+        game.supervisor.stop("stayer")
+        game.wait_for_state("stayer", "stopped")
+    with Game(tmp_path, bots, **external) as game:
+        player = game.player("stayer")
+        assert (player["position"], player["goal_state"], "dirt" in player["inventory"]) == (None, "reached", True)
 
 
 def test_bots_come_back_after_the_server_is_killed(tmp_path):

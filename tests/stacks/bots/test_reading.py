@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from stacks.bots.player import skills
 from stacks.bots.player.memory import Memory
 from stacks.bots.player.skills.skill import Request
-from stacks.bots.player.words import Refusal
+from stacks.bots.player.words import NotUnderstood, Refusal
 from tests.stacks.bots.game_data import creature, knowledge, senses
 
 
@@ -37,7 +37,7 @@ READINGS = {
     "mine 10 stone": "get 10 cobblestone",
     "mine down to diamonds": "get 1 diamond",
     "make a wood pick": "get 1 wooden_pickaxe",
-    "build a furnace": "get 1 furnace",
+    "build a furnace": "place 1 furnace",
     "make 6 cobblestone walls": "get 6 cobblestone_wall",
     "craft a flint and steel and 2 sticks": "get 1 flint_and_steel; get 2 stick",
     "bake 2 loaves of bread": "farm 6 wheat; get 2 bread",
@@ -64,8 +64,38 @@ READINGS = {
     "light up the area": "light the area with 4 torch",
     "make a wheat farm": "plant 6 wheat",
     "plant 3 seeds": "plant 3 wheat",
-    "harvest the wheat and replant it": "harvest the ripe crops and replant",
+    "harvest the wheat and replant it": "harvest the ripe wheat and replant",
     "go to bed": "sleep until morning",
+    "build an oak fence": "build a fence of oak_fence, 7 long and 1 high",
+    "make an oak fence": "get 1 oak_fence",
+    "build a tall wall out of stone": "build a wall of cobblestone, 7 long and 5 high",
+    "build a 10x2 wall": "build a wall of planks, 10 long and 2 high",
+    "come here buddy": "come to Alex",
+    "stop digging": "wait",
+    "cook 2 chicken": "get 2 cooked_chicken",
+    "smelt 3 iron ore": "get 3 iron_ingot",
+    "get a pair of sticks and a pair of iron boots": "get 2 stick; get 1 iron_boots",
+    "place a chest and a furnace": "place 1 chest; place 1 furnace",
+    "put 1 dirt at 3 64 -2": "place 1 dirt at 3 64 -2",
+    "drop 5 dirt": "drop 5 dirt",
+    "throw everything away": "drop everything but its tools and food",
+    "equip your sword": "hold sword",
+    "equip a shield": "wear shield",
+    "eat something": "eat food",
+    "kill the zombie": "attack 1 zombie",
+    "hunt 3 cows": "attack 3 cow",
+    "kill all the monsters": "attack each monster in sight",
+    "dig a 4x2 hole, 3 deep": "dig a hole 4 by 2 and 3 deep",
+    "dig down five blocks": "dig down 5 blocks",
+    "clear from 5 64 5 to 1 66 2": "dig from 1 64 2 to 5 66 5",
+    "walk twenty blocks north": "go 20 blocks north",
+    "move forward 3": "go 3 blocks forward",
+    "chop down that birch tree": "fell 1 birch tree",
+    "cut 3 trees and plant 3 saplings": "fell 3 tree; plant 3 sapling",
+    "keep 64 iron in the chest": "keep 64 iron_ingot in its chest",
+    "breed the chickens": "breed two chicken",
+    "get a bucket of water and a red bed": "get 1 water_bucket; get 1 red_bed",
+    "go to the nether, get 4 quartz, then leave the nether": "go to the Nether; get 4 quartz; leave the Nether",
 }
 
 
@@ -88,15 +118,17 @@ def test_kinds_follow_the_versions_own_items(read):
         ("8 tourches", "not_understood", "Did you mean torches?"),
         ("get an iron pickax", "not_understood", "Did you mean iron pickaxes?"),
         ("build a towr", "not_understood", "Did you mean tower?"),
-        ("build a castle", "not_understood", "It builds: hut, wall, tower, pen"),
-        ("dance for me", "not_understood", "begins with none of"),
+        ("build a castle", "not_understood", "It builds: hut, wall, tower, fence, pen"),
+        ("dance for me", "not_understood", "no order that it knows"),
         ("get 2 logs and dance", "not_understood", "“dance”"),
-        ("do not build a house", "not_understood", "begins with none of"),
+        ("do not build a house", "not_understood", "no order that it knows"),
         ("go to hoem", "not_understood", "Did you mean home?"),
         ("follow Nobody", "not_understood", "Nobody is out of sight"),
-        ("elytra", "impossible", "elytra is nothing that the bot can mine, hunt or make"),
-        ("get a blaze powder", "impossible", "needs blaze_rod"),
-        ("netherrack", "impossible", "only in the Nether"),
+        ("elytra", "impossible", "since it cannot go to the End"),
+        ("get a blaze powder", "impossible", "it does not hunt the blaze. That takes blaze rod."),
+        ("get a book and quill", "not_understood", "“quill”"),
+        ("writable book", "impossible", "since it cannot dive"),
+        ("attack Alex", "not_understood", "attacks no player"),
         ("get 0 torches", "impossible", "Ask for 1 to 2304"),
         ("get 99999999 dirt", "impossible", "Ask for 1 to 2304"),
         ("build a 100x100 house", "impossible", "to 15 by 15"),
@@ -111,6 +143,52 @@ def test_a_refusal_says_why(read, text, state, why):
         read(text)
     assert refusal.value.state == state
     assert why in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "build cabin wall",
+        "build the door of the house",
+        "build a wall with a door",
+        "build a fence around the house",
+        "build a house with a furnace",
+        "build a house behind me",
+        "build a tree house",
+        "build a clock tower",
+        "build 2 tower",
+        "build a wall 2 high and 4 across",
+        "build stairs",
+        "build an oak door",
+        "make a chicken",
+        "find a chicken",
+        "come inside",
+        "come to the house",
+        "follow that",
+        "get all the coal",
+        "get my pickaxe",
+        "cut the grass",
+        "dig up the torch",
+        "dig a hole behind the house",
+        "dig a round hole",
+        "cut down the trees",
+        "place a chest on the roof",
+        "name this house Bob",
+        "light the house",
+        "kill the cow by the river",
+        "go north",
+    ],
+)
+def test_words_that_a_rule_does_not_wholly_account_for_go_to_the_model(read, text):
+    with pytest.raises(NotUnderstood):
+        read(text)
+
+
+@pytest.mark.parametrize("text", READINGS)
+@pytest.mark.parametrize("more", ["{} upside down", "never {}", "{} unless it rains"])
+def test_no_rule_drops_a_word(read, text, more):
+    with pytest.raises(Refusal):
+        read(more.format(text))
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)

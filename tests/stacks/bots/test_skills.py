@@ -6,8 +6,11 @@ import pytest
 
 from common.errors import Refused
 from common.files import save_json
+from stacks.bots.player import schematic_upload
+from stacks.bots.player.blocks import Block
 from tests.stacks.bots.game import Game
 from tests.stacks.bots.scene import Scene
+from tests.stacks.bots.test_schematics import saved, structure
 from tests.support.sandbox import Client, SandboxServer
 
 pytestmark = pytest.mark.slow
@@ -72,6 +75,73 @@ def test_it_builds_a_tower_past_its_reach_a_pen_and_a_schematic(scene):
     save_json(scene.game.context.bot_memory / "_schematics" / "lamp-post.json", 1, {"blocks": blocks})
     scene.finish("build the lamp post")
     assert [y - LAWN[1] for _, y, _ in scene.blocks("glass")] == [1, 1]
+
+
+def test_it_builds_a_schematic_with_each_blocks_direction_at_a_players_pace(scene, tmp_path):
+    wall = {(x, y, 1): "oak_planks" for x in (0, 2, 3) for y in (0, 1)}
+    details = {
+        (1, 0, 1): "oak_door[facing=south]",
+        (0, 1, 0): "white_wall_banner[facing=north]",
+        (2, 1, 2): "wall_torch[facing=south]",
+        (4, 1, 1): "ladder[facing=east]",
+        (0, 2, 1): "oak_stairs[facing=east,half=bottom]",
+        (1, 2, 1): "oak_stairs[facing=north,half=top]",
+        (2, 2, 1): "oak_slab[type=top]",
+        (3, 2, 1): "oak_log[axis=z]",
+    }
+    schematic_upload.add(
+        scene.game.context.bot_memory / "_schematics", saved(tmp_path, structure(wall | details), "Cabin One.nbt")
+    )
+    scene.give(oak_planks=6, oak_door=1, white_banner=1, torch=1, ladder=1, oak_stairs=2, oak_slab=1, oak_log=1, dirt=3)
+    scene.finish("build Cabin One")
+    corner = scene["buildings"][0]["position"]
+    for offset, text in details.items():
+        at = [base + along for base, along in zip(corner, offset, strict=True)]
+        script = f"const block = bot.blockAt(at(...{at})); return [block.name, block.getProperties()]"
+        scene.soon(lambda script=script, text=text: str(Block.seen(*scene.alex.run(script))) == text)
+    assert not [at for at in scene.blocks("dirt") if at[1] >= LAWN[1]]
+    times = [
+        step["time"] for step in scene.game.steps(scene.name) if step["action"] in ("choose a site", "place blocks")
+    ]
+    assert times[-1] - times[0] >= len(wall | details) / 5
+
+
+def test_it_places_holds_drops_digs_and_walks_as_told(scene):
+    scene.give(furnace=1, stone_sword=1, iron_shovel=1, sand=5)
+    scene.finish(f"place a furnace at {scene.words(-3, 0, 2)} and equip your sword")
+    scene.soon(lambda: scene.blocks("furnace") == [scene.at(-3, 0, 2)])
+    scene.soon(lambda: scene.alex.run(f"return bot.players.{scene.name}.entity.heldItem?.name") == "stone_sword")
+    scene.finish("drop 3 sand")
+    assert scene.holds("sand") == 2
+    scene.place(scene.name, 0, 0, 0)
+    scene.finish("go 5 blocks north")
+    assert (scene["position"]["x"] // 1, scene["position"]["z"] // 1) == tuple(scene.at(0, 0, -5)[::2])
+    scene.finish("dig a 2x3 hole 2 deep")
+    holes = [scene.at(x, y, z) for x in (2, 3) for y in (-1, -2) for z in (-6, -5, -4)]
+    scene.soon(lambda: [scene.alex.block(*at) for at in holes] == ["air"] * 12)
+    scene.summon("skeleton", -9, 0, 12)
+    scene.order("kill the skeleton")
+    scene.wait_for(lambda: f"Skeleton was slain by {scene.name}" in scene.server.messages)
+
+
+def test_it_fells_a_tall_tree_takes_its_scaffolding_away_and_plants_saplings(scene):
+    scene.give(iron_axe=1, dirt=8, oak_sapling=2)
+    scene.tree(5, 0, height=9)
+    scene.finish("fell the tree and plant 2 saplings")
+    assert "take its scaffolding down" in scene.log()
+    scene.soon(lambda: (len(scene.blocks("oak_log")), len(scene.blocks("oak_sapling"))) == (0, 2))
+    assert not [at for at in scene.blocks("dirt") if at[1] >= LAWN[1]]
+
+
+def test_it_strips_shears_and_hardens(scene):
+    scene.give(diamond_pickaxe=1, iron_axe=1, shears=1, bucket=2, oak_log=5, red_concrete_powder=1, dirt=4)
+    scene.fill("water", (4, -1, 4))
+    scene.fill("lava", (-6, -1, 4))
+    scene.fill("birch_leaves", (0, 0, -5))
+    scene.finish("get a stripped oak log, birch leaves, an obsidian and a red concrete")
+    made = ("stripped_oak_log", "birch_leaves", "obsidian", "red_concrete", "water_bucket")
+    assert [scene.holds(item) for item in made] == [1] * 5
+    assert scene["health"] == 20
 
 
 def test_it_gives_follows_and_goes_back_to_a_remembered_place(scene):

@@ -2,29 +2,33 @@
 'use strict'
 
 const { Vec3 } = require('vec3')
+const buckets = require('./buckets')
 const building = require('./building')
 const { protect } = require('./buildings')
+const { clear, tidy, trunk } = require('./clearing')
 const farming = require('./farming')
-const { breakBlock, inReach, until } = require('./hands')
+const { breakBlock, carried, inReach, until } = require('./hands')
 const { knowledge } = require('./knowledge')
-const { isLog, mayDig } = require('./nature')
+const { isLog, isNatural, mayDig } = require('./nature')
+const portals = require('./portals')
 const safety = require('./safety')
-const { creatureKind, surface, survey } = require('./senses')
+const { creatureKind, dead, surface, survey } = require('./senses')
 const sharing = require('./sharing')
-const { craft, place, smelt, store, unload, withdraw } = require('./stations')
+const { carve, contents, craft, enchant, load, place, store, unload, withdraw } = require('./stations')
 const { chase, feet, inWater, walk, within } = require('./walking')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 /** @typedef {[number, number, number]} Position */
 
 const SWING_MS = 650
+const OFF_HAND = 45
 const STRIKING_RANGE = 3
 const TIERS = ['netherite', 'diamond', 'iron', 'stone', 'wooden']
 const WEAPONS = [...TIERS.flatMap(tier => [`${tier}_sword`, `${tier}_axe`]), ...TIERS.map(tier => `${tier}_pickaxe`)]
 
 /** Digs from beside or below the block, so that its drop lands within reach and the bot does not fall.
- * @param {Bot} bot @param {{at: Position}} request @param {AbortSignal} signal */
-async function dig (bot, { at }, signal) {
+ * @param {Bot} bot @param {{at: Position, tool?: string}} request @param {AbortSignal} signal */
+async function dig (bot, { at, tool }, signal) {
   const target = new Vec3(...at)
   const name = bot.blockAt(target)?.name ?? ''
   const highest = isLog(name) ? 5 : 2
@@ -38,12 +42,16 @@ async function dig (bot, { at }, signal) {
   await walk(bot, { near, arrived }, signal)
   if (bot.blockAt(target)?.name !== name) return // dug on the way, or by someone else
   if (!mayDig(bot, target) || !inReach(bot, target)) throw new Error(`the ${name} cannot be dug from here`)
-  await breakBlock(bot, target, signal)
+  await breakBlock(bot, target, signal, isNatural, tool)
 }
 
-/** @param {Bot} bot @param {{to: Position, range: number}} request @param {AbortSignal} signal */
-async function go (bot, { to, range }, signal) {
-  await walk(bot, within(new Vec3(...to).floored(), range), signal)
+/** @param {Bot} bot @param {{to: Position, range: number, any_height?: boolean}} request @param {AbortSignal} signal */
+async function go (bot, { to, range, any_height: anyHeight }, signal) {
+  const near = new Vec3(...to).floored()
+  if (!anyHeight) return walk(bot, within(near, range), signal)
+  const isIndoors = (surface(bot, feet(bot).x, feet(bot).z)?.y ?? 0) > feet(bot).y
+  near.y = isIndoors ? feet(bot).y : (surface(bot, near.x, near.z)?.y ?? near.y) + 1
+  await walk(bot, { near, arrived: ({ x, z }) => Math.hypot(x - near.x, z - near.z) <= range }, signal)
 }
 
 /** @param {Bot} bot @param {{player: string, range: number}} request @param {AbortSignal} signal */
@@ -77,11 +85,11 @@ async function roam (bot, { heading, distance, run = false }, signal) {
   return heading
 }
 
-/** Attacks one hostile mob or animal until it is gone.
+/** Attacks one hostile mob or animal until it is gone. Returns whether it died.
  * @param {Bot} bot @param {{id: number}} request @param {AbortSignal} signal */
 async function attack (bot, { id }, signal) {
   const target = bot.entities[id]
-  if (!target) return
+  if (!target) return false
   if (creatureKind(target) === 'player') throw new Error('it attacks no player')
   const weapon = WEAPONS.map(name => bot.inventory.items().find(item => item.name === name)).find(Boolean)
   if (weapon) await bot.equip(weapon, 'hand')
@@ -90,17 +98,35 @@ async function attack (bot, { id }, signal) {
     if (creatureKind(target) && target.position.distanceTo(bot.entity.position) <= STRIKING_RANGE) {
       await bot.lookAt(target.position.offset(0, target.height / 2, 0), true)
       bot.attack(target)
-      await until(() => !creatureKind(target), SWING_MS, signal)
+      const parries = creatureKind(target) === 'hostile' && bot.inventory.slots[OFF_HAND]?.name === 'shield'
+      if (parries) bot.activateItem(true)
+      await until(() => !creatureKind(target), SWING_MS, signal).finally(() => parries && bot.deactivateItem())
     } else await until(() => false, 100, signal)
   }
+  return dead.has(target)
+}
+
+/** Uses an item on an animal: shears, a bucket or its fodder.
+ * @param {Bot} bot @param {{id: number, item: string}} request @param {AbortSignal} signal */
+async function touch (bot, { id, item }, signal) {
+  const target = bot.entities[id]
+  if (!target || creatureKind(target) !== 'animal') throw new Error('the animal is gone')
+  await bot.equip(carried(bot, item), 'hand')
+  await chase(bot, target, STRIKING_RANGE - 0.5, signal)
+  await bot.lookAt(target.position.offset(0, 1, 0), true)
+  await bot.activateEntity(target)
+  await bot.waitForTicks(6)
 }
 
 /** @type {Record<string, (bot: Bot, request: any, signal: AbortSignal) => unknown>} */
 const actions = {
   knowledge: bot => knowledge(bot.registry),
   settle: bot => bot.waitForChunksToLoad(),
-  ...{ survey, protect, go, approach, roam, dig, attack },
-  ...{ place, craft, smelt, unload, store, withdraw },
+  ...{ survey, protect, go, approach, roam, dig, attack, touch },
+  ...{ place, carve, craft, load, unload, store, withdraw, contents, enchant },
+  ...{ clear, trunk, tidy },
+  ...buckets,
+  ...portals,
   ...building,
   ...farming,
   ...safety,

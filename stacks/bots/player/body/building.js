@@ -3,24 +3,26 @@
 
 const { Vec3 } = require('vec3')
 const { isRemembered, keyOf, nameAt } = require('./buildings')
-const { REACH, breakBlock, carried, inReach, placeHeld, turn } = require('./hands')
+const { REACH, breakBlock, inReach } = require('./hands')
 const { isLog, isNatural } = require('./nature')
+const { placeAs, propsFor, supportedClick } = require('./placing')
 const { columnsByDistance, otherPlayers, overlaps, surface } = require('./senses')
 const { feet, walk } = require('./walking')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 /** @typedef {[number, number, number]} Position */
-/** @typedef {{at: Vec3, item: string}} Cell an item of `air` asks for the block to be dug */
+/** @typedef {import('./placing').Placement} Cell an item of `air` asks for the `block` there to be dug */
 
 const SEARCH_RADIUS = 24
 const MOST_CELLS_AT_ONCE = 24
 const MOST_FAILURES = 3
-const FACES = [[0, 1, 0], [1, 0, 0], [-1, 0, 0], [0, 0, 1], [0, 0, -1], [0, -1, 0]].map(face => new Vec3(...face))
-const HINGED = /_door$|fence_gate$/
+const PROPS = ['dirt', 'cobblestone']
 
-/** @param {Bot} bot @param {{at: Position[]}} request @returns {(string | null)[]} null where nothing is loaded */
+/** @param {Bot} bot @param {{at: Position[]}} request
+ * @returns {([string, object] | null)[]} each block's name and properties, or null where nothing is loaded */
 function blocks (bot, { at }) {
-  return at.map(position => bot.blockAt(new Vec3(...position), false)?.name ?? null)
+  return at.map(position => bot.blockAt(new Vec3(...position), false))
+    .map(block => block && [block.name, block.getProperties()])
 }
 
 /** The north-west corner of the flattest dry, unbuilt ground nearby, with room to walk round it.
@@ -72,31 +74,26 @@ function site (bot, { width, depth }) {
   return { corner: corner.toArray(), hollows }
 }
 
-/** The face of a neighbouring block that a block at `at` can be placed against.
- * @param {Bot} bot @param {Vec3} at */
-function supportingFace (bot, at) {
-  return FACES.find(face => {
-    const block = bot.blockAt(at.minus(face), false)
-    return block?.boundingBox === 'block' && !HINGED.test(block.name)
-  })
-}
+/** @param {Bot} bot @param {string} item */
+const holds = (bot, item) => bot.inventory.items().some(({ name }) => name === item)
 
 /** @param {Bot} bot @param {Cell} cell @param {AbortSignal} signal */
-async function put (bot, { at, item }, signal) {
-  if (item === 'air') return breakBlock(bot, at, signal, name => isNatural(name) || name.startsWith('cobble'))
-  const face = supportingFace(bot, at)
-  if (!face) throw new Error(`the ${item} has nothing to rest on`)
-  await bot.equip(carried(bot, item), 'hand')
-  // A door faces the way that the player does, and must lie in line with its wall.
-  const yaw = nameAt(bot, at.offset(1, 0, 0)).endsWith('air') ? Math.PI / 2 : Math.PI
-  if (HINGED.test(item)) await turn(bot, yaw, signal)
-  await placeHeld(bot, at.minus(face), face, HINGED.test(item))
+async function put (bot, cell, signal) {
+  if (cell.item === 'air') return breakBlock(bot, cell.at, signal, name => name === cell.block)
+  const props = supportedClick(bot, cell) ? [] : propsFor(bot, cell)
+  try {
+    for (const at of props) await placeAs(bot, { at, item: PROPS.find(item => holds(bot, item)) ?? PROPS[0] }, signal)
+    await placeAs(bot, cell, signal)
+  } finally {
+    for (const at of props.reverse()) await breakBlock(bot, at, signal, name => PROPS.includes(name))
+  }
 }
 
 /** Where to stand for a cell: outside if it can be reached from there, and never on or in what is to be built.
- * @param {Cell} cell @param {Vec3} low @param {Vec3} high @param {Set<string>} solid
+ * @param {Vec3[]} places the cell's, and its props' @param {Vec3} low @param {Vec3} high @param {Set<string>} solid
  * @returns {import('./routes').Destination} */
-function standFor ({ at }, low, high, solid) {
+function standFor (places, low, high, solid) {
+  const [at] = places
   const inset = Math.min(at.x - low.x, high.x - at.x, at.z - low.z, high.z - at.z)
   const fromOutside = Math.hypot(inset + 1, at.y - low.y - 1.12) < REACH - 0.3
   const level = Math.max(low.y, at.y - 4)
@@ -109,38 +106,54 @@ function standFor ({ at }, low, high, solid) {
     arrived: spot => {
       const inside = spot.x >= low.x && spot.x <= high.x && spot.z >= low.z && spot.z <= high.z
       const onWall = solid.has(keyOf(spot)) || (spot.y > low.y && solid.has(keyOf({ ...spot, y: spot.y - 1 })))
-      const reaches = Math.hypot(spot.x - at.x, spot.y + 1.12 - at.y, spot.z - at.z) < REACH - 0.25
-      return reaches && inside !== fromOutside && !onWall
+      const reaches = places.every(({ x, y, z }) =>
+        Math.hypot(spot.x - x, spot.y + 1.12 - y, spot.z - z) < REACH - 0.25 &&
+        !(spot.x === x && spot.z === z && y >= spot.y && y <= spot.y + 1))
+      return reaches && (inside !== fromOutside || places.length > 1) && !onWall
     }
   }
 }
 
-/** Digs and places some of the cells, walking as little as it can. Returns how many.
- * @param {Bot} bot @param {{cells: [...Position, string][], solid: Position[], box: [Position, Position]}} request
- * @param {AbortSignal} signal */
+/** Digs and places some of the cells, walking as little as it can.
+ * @param {Bot} bot
+ * @param {{cells: (Omit<Cell, 'at'> & {at: Position})[], solid: Position[], box: [Position, Position]}} request
+ * @param {AbortSignal} signal
+ * @returns {Promise<{done: number, loose: number}>} how many it did, and how many have nothing to rest on */
 async function build (bot, request, signal) {
   const [low, high] = request.box.map(corner => new Vec3(...corner))
   const solid = new Set(request.solid.map(String))
-  const left = new Set(request.cells.map(([x, y, z, item]) => ({ at: new Vec3(x, y, z), item })))
+  const left = new Set(request.cells.map(cell => ({ ...cell, at: new Vec3(...cell.at) })))
   /** @param {Cell} cell */
-  const isReady = ({ at, item }) => item === 'air'
-    ? !nameAt(bot, at).endsWith('air')
-    : bot.inventory.count(bot.registry.itemsByName[item].id, null) > 0 && supportingFace(bot, at) &&
-      /air$|water$/.test(nameAt(bot, at)) && !otherPlayers(bot).some(other => overlaps(other, at))
+  const isOpen = ({ at, item }) =>
+    holds(bot, item) && /air$|water$/.test(nameAt(bot, at)) && !otherPlayers(bot).some(other => overlaps(other, at))
   /** @param {Cell} cell */
-  const isHandy = ({ at, item }) => inReach(bot, at) && (item === 'air' || !overlaps(bot.entity.position, at))
+  const isReady = cell => cell.item === 'air'
+    ? nameAt(bot, cell.at) === cell.block
+    : isOpen(cell) && supportedClick(bot, cell)
+  /** @param {Cell} cell */
+  const canBePropped = cell =>
+    cell.item !== 'air' && isOpen(cell) && PROPS.some(item => holds(bot, item)) && propsFor(bot, cell).length
+  /** @param {Cell} cell */
+  const placesOf = cell =>
+    cell.item === 'air' || supportedClick(bot, cell) ? [cell.at] : [cell.at, ...propsFor(bot, cell)]
+  /** @param {Cell} cell */
+  const isHandy = cell =>
+    placesOf(cell).every(at => inReach(bot, at) && (cell.item === 'air' || !overlaps(bot.entity.position, at)))
   /** Digging goes from the top down and building from the bottom up.
    * @param {Cell} cell */
   const rank = cell => (isHandy(cell) ? 0 : 1000) + (cell.item === 'air' ? -cell.at.y : cell.at.y) * 2 +
     cell.at.distanceTo(bot.entity.position)
+  /** @param {(cell: Cell) => unknown} fits */
+  const best = fits => [...left].filter(fits).map(cell => ({ cell, rank: rank(cell) }))
+    .sort((a, b) => a.rank - b.rank)[0]?.cell
   let [done, failures] = [0, 0]
   while (done < MOST_CELLS_AT_ONCE) {
-    const [cell] = [...left].filter(isReady).sort((a, b) => rank(a) - rank(b))
+    const cell = best(isReady) ?? best(canBePropped)
     if (!cell) break
     left.delete(cell)
     try {
-      if (!isHandy(cell)) await walk(bot, standFor(cell, low, high, solid), signal)
-      if (!isReady(cell)) continue // a teammate was quicker
+      if (!isHandy(cell)) await walk(bot, standFor(placesOf(cell), low, high, solid), signal)
+      if (!isReady(cell) && !canBePropped(cell)) continue // a teammate was quicker
       await put(bot, cell, signal)
       done++
     } catch (error) {
@@ -150,7 +163,7 @@ async function build (bot, request, signal) {
       break
     }
   }
-  return done
+  return { done, loose: [...left].filter(cell => cell.item !== 'air' && !supportedClick(bot, cell)).length }
 }
 
 module.exports = { blocks, build, site }

@@ -16,6 +16,10 @@ let boxes = []
 /** @type {Set<string>} blocks that it saw a player place, as "x,y,z" */
 let placed = new Set()
 
+/** The pillars that it has climbed on in the open, by their keys.
+ * @type {Map<string, {at: Vec3, name: string}>} */
+const scaffolding = new Map()
+
 /** @param {{x: number, y: number, z: number}} position */
 const keyOf = ({ x, y, z }) => `${x},${y},${z}`
 
@@ -58,4 +62,4 @@ function watchBuilders (bot, matters, tell) {
   })
 }
 
-module.exports = { isRemembered, keyOf, nameAt, protect, touchesBuilding, watchBuilders }
+module.exports = { isRemembered, keyOf, nameAt, protect, scaffolding, touchesBuilding, watchBuilders }

@@ -1,31 +1,57 @@
 // Cuberite's inventory packets differ from the game's, in ways that would leave the bot unable to craft or keep a tool.
 'use strict'
 
-const { setTimeout: sleep } = require('node:timers/promises')
+const { once } = require('node:events')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 
 const AIR = 0
-const ECHO_MS = 150
+const NOTHING = { present: false, blockId: -1 } // in the forms of all versions
+const ECHO_MS = 3000
 
-/** mineflayer waits for each click in a window to be confirmed, which Cuberite never does. It only corrects slots.
+/** mineflayer waits for each click in a window to be confirmed, which Cuberite never does. It only echoes the slots.
+ * A click that does not wait for the echo of the last is made on stale slots. Cuberite answers packets in order, so the
+ * answer to a request for statistics shows that the echo has come.
  * @param {Bot} bot */
 function confirmClicks (bot) {
   const client = bot._client
-  const write = client.write.bind(client)
-  let lastClick = -Infinity
+  const [write, emit] = [client.write.bind(client), bot.emit.bind(bot)]
+  const echoed = () => {
+    write('client_command', { actionId: 'request_stats' })
+    return once(client, 'statistics', { signal: AbortSignal.timeout(ECHO_MS) }).catch(() => {})
+  }
   client.write = (name, packet) => {
     write(name, packet)
-    if (name !== 'window_click') return
-    lastClick = performance.now()
-    queueMicrotask(() => client.emit('transaction', { ...packet, accepted: true }))
+    if (name === 'window_click') queueMicrotask(() => client.emit('transaction', { ...packet, accepted: true }))
   }
-  // Its corrections replay each click, so the slots are in an earlier state for a moment.
-  const settle = () => sleep(Math.max(0, lastClick + ECHO_MS - performance.now()))
-  for (const name of ['equip', 'craft']) {
-    const act = bot[name]
-    bot[name] = (...request) => settle().then(() => act(...request)).then(settle)
+  bot.emit = (name, ...details) => {
+    if (!String(name).startsWith('confirmTransaction')) return emit(name, ...details)
+    echoed().then(() => emit(name, ...details))
+    return true
   }
+  // What a failed craft left on the cursor or in the grid spoils each later craft. Closing the window
+  // drops those at the bot's feet, and a click on the empty result makes it send the whole inventory.
+  const { craft } = bot
+  bot.craft = async (...request) => {
+    try {
+      await craft(...request)
+    } finally {
+      await echoed()
+      write('close_window', { windowId: 0 })
+      write('window_click', { windowId: 0, slot: 0, mouseButton: 0, action: 0, mode: 0, item: NOTHING })
+      bot.inventory.selectedItem = null
+      await echoed()
+    }
+  }
+}
+
+/** It echoes the closing of a window, and mineflayer takes a late echo to close the next window too.
+ * @param {Bot} bot */
+function ignoreLateCloses (bot) {
+  const client = bot._client
+  const emit = client.emit.bind(client)
+  client.emit = (name, packet, ...details) =>
+    (name === 'close_window' && packet.windowId !== bot.currentWindow?.id) || emit(name, packet, ...details)
 }
 
 /** A tool or armour that has lost durability comes as one item of air. It is taken to be the slot's last one.
@@ -50,6 +76,7 @@ function adaptToCuberite (bot) {
     if (!/brand$/i.test(channel) || !data.includes('Cuberite')) return
     bot._client.off('custom_payload', recognise)
     confirmClicks(bot)
+    ignoreLateCloses(bot)
     recogniseWornItems(bot)
   })
 }

@@ -3,7 +3,7 @@
 
 const { Vec3 } = require('vec3')
 const { isRemembered, nameAt } = require('./buildings')
-const { breakBlock, carried, until } = require('./hands')
+const { breakBlock, useOn } = require('./hands')
 const { isNatural } = require('./nature')
 const { columnsByDistance } = require('./senses')
 const { feet, walk, within } = require('./walking')
@@ -40,16 +40,12 @@ function fields (bot, { around, radius }) {
   return { crops, bare, soil: (watered.length > 0 ? watered : soil).slice(0, MOST_LISTED).map(at => at.toArray()) }
 }
 
-/** Uses a hoe or a seed on the top of the soil at `at`.
+/** Uses a hoe, a seed or a sapling on the top of the soil at `at`.
  * @param {Bot} bot @param {{at: Position, item: string}} request @param {AbortSignal} signal */
 async function tend (bot, { at, item }, signal) {
   const soil = new Vec3(...at)
   await walk(bot, within(soil.plus(UP), 2.5), signal)
-  const state = () => `${nameAt(bot, soil)} ${nameAt(bot, soil.plus(UP))}`
-  const before = state()
-  await bot.equip(carried(bot, item), 'hand')
-  await /** @type {any} */ (bot)._genericPlace(bot.blockAt(soil), UP, { swingArm: 'right', forceLook: true })
-  if (!await until(() => state() !== before, 3000, signal)) throw new Error(`the ${item} had no effect there`)
+  await useOn(bot, item, soil, UP, signal)
 }
 
 /** @param {Bot} bot @param {{at: Position}} request @param {AbortSignal} signal */

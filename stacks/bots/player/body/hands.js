@@ -2,6 +2,7 @@
 'use strict'
 
 const { setTimeout: sleep } = require('node:timers/promises')
+const { nameAt } = require('./buildings')
 const { isNatural } = require('./nature')
 
 /** @typedef {import('mineflayer').Bot} Bot */
@@ -45,7 +46,8 @@ function carried (bot, name) {
 function bestTool (bot, block) {
   /** @param {number | null} type */
   const cost = type => block.digTime(type, false, false, false, [], []) + (block.canHarvest(type) ? 0 : 1e6)
-  const tools = bot.inventory.items().filter(item => item.stackSize === 1 && cost(item.type) < cost(null))
+  const tools = bot.inventory.items() // shears change what a block drops
+    .filter(item => item.stackSize === 1 && item.name !== 'shears' && cost(item.type) < cost(null))
   return tools.sort((a, b) => cost(a.type) - cost(b.type))[0] ?? null
 }
 
@@ -55,6 +57,7 @@ async function takeToolFor (bot, block) {
   const spare = () => bot.heldItem?.stackSize === 1 && bot.inventory.items().find(item => item.stackSize > 1)
   const item = bestTool(bot, block) ?? spare()
   if (item) await bot.equip(item, 'hand')
+  else if (bot.heldItem?.name === 'shears') await bot.unequip('hand')
 }
 
 /** Faces a direction, and waits for the server to have been told.
@@ -74,8 +77,9 @@ function awaitDigResults (bot) {
 }
 
 /** Every dig passes through here.
- * @param {Bot} bot @param {Vec3} position @param {AbortSignal} signal @param {(name: string) => boolean} [allowed] */
-async function breakBlock (bot, position, signal, allowed = isNatural) {
+ * @param {Bot} bot @param {Vec3} position @param {AbortSignal} signal @param {(name: string) => boolean} [allowed]
+ * @param {string} [tool] instead of the quickest */
+async function breakBlock (bot, position, signal, allowed = isNatural, tool) {
   if (bot.blockAt(position, false)?.name.endsWith('air')) return
   // Digging in mid-air takes five times as long.
   await until(() => bot.entity.onGround, 700, signal)
@@ -83,7 +87,7 @@ async function breakBlock (bot, position, signal, allowed = isNatural) {
   if (!block || block.name.endsWith('air')) return
   if (!allowed(block.name)) throw new Error(`${block.name} is not a natural block`)
   if (!inReach(bot, position)) throw new Error(`the ${block.name} is out of reach`)
-  await takeToolFor(bot, block)
+  await (tool ? bot.equip(carried(bot, tool), 'hand') : takeToolFor(bot, block))
   signal.throwIfAborted()
   const stop = () => bot.stopDigging()
   let gone = false
@@ -108,19 +112,31 @@ async function breakBlock (bot, position, signal, allowed = isNatural) {
 }
 
 /** Puts the held block against a face of the one at `support`.
- * @param {Bot} bot @param {Vec3} support @param {Vec3} face @param {boolean} [keepFacing] */
-async function placeHeld (bot, support, face, keepFacing = false) {
+ * @param {Bot} bot @param {Vec3} support @param {Vec3} face @param {object} [options] mineflayer's */
+async function placeHeld (bot, support, face, options = {}) {
   const block = bot.blockAt(support)
   if (!block) throw new Error('that place is not loaded')
   // Only sneaking places a block against a table or a door instead of using it.
   bot.setControlState('sneak', !isNatural(block.name))
   try {
     // The public placeBlock turns the head slowly, which outlasts a jump.
-    const options = { swingArm: 'right', forceLook: keepFacing ? 'ignore' : true }
-    await /** @type {any} */ (bot)._placeBlockWithOptions(block, face, options)
+    const manner = { swingArm: 'right', forceLook: true, ...options }
+    await /** @type {any} */ (bot)._placeBlockWithOptions(block, face, manner)
   } finally {
     bot.setControlState('sneak', false)
   }
 }
 
-module.exports = { REACH, TICK_MS, awaitDigResults, bestTool, breakBlock, carried, inReach, placeHeld, turn, until }
+/** Uses an item, such as a hoe or a seed, on a face of a block, and waits for that block or the next to change.
+ * @param {Bot} bot @param {string} item @param {Vec3} at @param {Vec3} face @param {AbortSignal} signal */
+async function useOn (bot, item, at, face, signal) {
+  const state = () => `${nameAt(bot, at)} ${nameAt(bot, at.plus(face))}`
+  const before = state()
+  await bot.equip(carried(bot, item), 'hand')
+  await /** @type {any} */ (bot)._genericPlace(bot.blockAt(at), face, { swingArm: 'right', forceLook: true })
+  if (!await until(() => state() !== before, ANSWER_MS, signal)) throw new Error(`the ${item} had no effect there`)
+}
+
+module.exports = {
+  REACH, TICK_MS, awaitDigResults, bestTool, breakBlock, carried, inReach, placeHeld, turn, until, useOn
+}

@@ -6,6 +6,7 @@ const { adaptToCuberite } = require('./cuberite')
 /** @typedef {import('mineflayer').Bot} Bot */
 
 const [ACCEPTED, LOADED] = [3, 0]
+const ACTIONS = ['start_sneaking', 'stop_sneaking', 'stop_sleeping', 'start_sprinting', 'stop_sprinting']
 const FULL = { health: 20, food: 20, foodSaturation: 5 }
 const HEALTH_TICKS = 60
 const CHECK_EVERY_MS = 2000
@@ -28,6 +29,22 @@ function correctDigTimes ({ materials }) {
   for (const name of Object.keys(materials)) {
     if (name.includes('incorrect_for_')) materials[name] = materials['mineable/pickaxe']
   }
+}
+
+/** The packet's difficulty is a word, which mineflayer takes for an index.
+ * @param {Bot} bot */
+function readDifficulty (bot) {
+  for (const name of ['difficulty', 'login', 'respawn']) {
+    bot._client.on(name, ({ difficulty }) => typeof difficulty === 'string' && (bot.game.difficulty = difficulty))
+  }
+}
+
+/** mineflayer sends these by their old numbers, which have meant other actions since 1.21.6. The names have stayed.
+ * @param {Bot} bot */
+function nameActions (bot) {
+  const write = bot._client.write.bind(bot._client)
+  bot._client.write = (name, packet) => write(
+    name, name === 'entity_action' ? { ...packet, actionId: ACTIONS[packet.actionId] ?? packet.actionId } : packet)
 }
 
 /** Paper's hitbox is in float32, a hair wider than mineflayer's, so Paper moves back a bot that touches a step.
@@ -70,9 +87,11 @@ function boundWaits (bot, stillWaiting, leave) {
 function adapt (bot) {
   acceptResourcePacks(bot)
   correctDigTimes(bot.registry)
+  readDifficulty(bot)
+  nameActions(bot)
   widenHitbox(bot)
   assumeHealth(bot)
   adaptToCuberite(bot)
 }
 
-module.exports = { adapt, boundWaits, correctDigTimes }
+module.exports = { adapt, boundWaits, correctDigTimes, nameActions, readDifficulty }

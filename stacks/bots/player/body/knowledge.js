@@ -5,7 +5,6 @@ const { isNatural } = require('./nature')
 
 /** @typedef {import('minecraft-data').IndexedData} Registry */
 
-const ANIMALS = ['cow', 'pig', 'sheep', 'chicken', 'rabbit']
 // Versions before 1.14 have no loot tables, and name items as the first one that has them does from 1.13 on.
 const FIRST_LOOT_TABLES = '1.14.4'
 
@@ -37,7 +36,9 @@ function sureDrop (registry, block) {
     return { item: itemName(registry, first?.drop), count: Math.max(1, first?.minCount ?? 1) }
   }
   const tables = registry.blockLoot ?? require('minecraft-data')(FIRST_LOOT_TABLES).blockLoot
-  const drops = (tables[block.name]?.drops ?? []).filter(drop => !drop.silkTouch)
+  // The loot tables end at the blocks of 1.20.
+  if (!tables[block.name]) return { item: itemName(registry, block.drops[0]), count: 1 }
+  const drops = tables[block.name].drops.filter(drop => !drop.silkTouch)
   const drop = drops.find(({ item }) => item === block.name) ?? drops[0]
   return { item: drop?.item, count: Math.max(1, drop?.stackSizeRange[0] ?? 1) }
 }
@@ -45,9 +46,11 @@ function sureDrop (registry, block) {
 /** @param {Registry} registry */
 function knowledge (registry) {
   const recipes = Object.values(registry.recipes).flat().map(recipe => describeRecipe(registry, recipe))
+  const entityLoot = registry.entityLoot ?? require('minecraft-data')(FIRST_LOOT_TABLES).entityLoot
   return {
     stack_sizes: Object.fromEntries(registry.itemsArray.map(({ name, stackSize }) => [name, stackSize])),
     solid: registry.blocksArray.filter(({ boundingBox }) => boundingBox === 'block').map(({ name }) => name),
+    all_blocks: registry.blocksArray.map(({ name }) => name),
     recipes: recipes.filter(({ item }) => item),
     blocks: registry.blocksArray.filter(({ name }) => isNatural(name)).map(block => ({
       name: block.name,
@@ -55,12 +58,10 @@ function knowledge (registry) {
       tools: Object.keys(block.harvestTools ?? {}).map(id => itemName(registry, id)),
       ...sureDrop(registry, block)
     })),
-    animals: Object.fromEntries(ANIMALS.map(name => {
-      const tables = registry.entityLoot ?? require('minecraft-data')(FIRST_LOOT_TABLES).entityLoot
-      return [name, tables[name].drops.map(({ item }) => item)]
-    })),
+    creatures: Object.fromEntries(Object.values(entityLoot).map(({ entity, drops }) =>
+      [entity, Object.fromEntries(drops.map(({ item, dropChance }) => [item, dropChance]))])),
     foods: Object.fromEntries(registry.foodsArray.map(({ name, foodPoints }) => [name, foodPoints]))
   }
 }
 
-module.exports = { ANIMALS, knowledge }
+module.exports = { knowledge }

@@ -19,6 +19,7 @@ const { prepareToWalk } = require('./walking')
 
 const SENSE_EVERY_MS = 400
 const EPITAPH_MS = 2000
+const WINDOW_PACKET = /window|slot|transaction|inventory|craft_progress_bar/
 const VIEW_CHUNKS = 4
 // Longer than a server's own watchdog allows it to stall. mineflayer's 30 s would give up on a slow login.
 const SERVER_SILENCE_MS = 90_000
@@ -55,6 +56,27 @@ async function act (bot, request) {
   if (bot.currentWindow) bot.closeWindow(bot.currentWindow)
   send({ senses: senses(bot) })
   send(outcome)
+}
+
+/** @param {unknown} error from mineflayer's own work for an action, which nothing awaits */
+function failStep (error) {
+  console.error(error)
+  current?.abort(error)
+}
+
+/** mineflayer throws when a window changes under its clicks, and that would end the stream of packets.
+ * @param {import('mineflayer').Bot} bot */
+function guardWindows ({ _client: client }) {
+  const emit = client.emit.bind(client)
+  client.emit = (name, ...details) => {
+    try {
+      return emit(name, ...details)
+    } catch (error) {
+      if (!WINDOW_PACKET.test(String(name))) throw error
+      failStep(new Error(`a window changed under its hands (${error.message})`))
+      return true
+    }
+  }
 }
 
 /** @param {import('mineflayer').Bot} bot */
@@ -112,6 +134,7 @@ function join () {
   bot.on('error', error => leave(error.message || String(error)))
   bot.on('end', () => leave('the connection closed'))
   reportDeaths(bot)
+  guardWindows(bot)
   bot.on('entityDead', entity => dead.add(entity))
   listen(bot, chat => send({ chat }))
   bot.once('spawn', () => {
@@ -130,6 +153,7 @@ process.on('uncaughtException', error => {
   console.error(error)
   leave(error.message)
 })
+process.on('unhandledRejection', failStep)
 process.stdout.on('error', () => process.exit(1))
 
 const bot = join()

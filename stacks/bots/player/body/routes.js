@@ -13,6 +13,7 @@ const { otherPlayers, overlaps, positionsOf } = require('./senses')
  * @property {(feet: Point) => boolean} arrived
  * @property {boolean} [run]
  * @property {boolean} [flee] there is no time to dig, build or think long
+ * @property {boolean} [intoPortal] other routes keep out of portals
  * @property {() => boolean} [stop] ends the walk early */
 
 // Blocks to climb and bridge with, and how many of each to keep for crafting.
@@ -32,6 +33,7 @@ const IMPOSSIBLE = 101
 // A route bends round a monster, unless it leads to that one.
 const MONSTER_ROOM = 6
 const COST_NEAR_MONSTER = 5
+const COST_OF_A_PORTAL = 20
 const DOOR = /^(?!iron_)(\w+_door|(\w+_)?fence_gate)$/
 
 class Rules extends Movements {
@@ -93,7 +95,7 @@ function costLeft (from, to) {
 /** The moves to the destination, or as far towards it as one search gets.
  * @param {Bot} bot @param {Destination} destination @param {AbortSignal} signal
  * @returns {Promise<import('mineflayer-pathfinder').Move[]>} */
-async function findRoute (bot, { near, arrived, flee = false }, signal) {
+async function findRoute (bot, { near, arrived, flee = false, intoPortal = false }, signal) {
   Object.assign(bot.pathfinder.movements, { canDig: !flee, placeCost: flee ? IMPOSSIBLE : COST_OF_A_BLOCK })
   const mostNodes = flee ? MOST_NODES_IN_FLIGHT : MOST_NODES
   const goal = /** @type {any} */ ({ heuristic: (/** @type {Point} */ node) => costLeft(node, near), isEnd: arrived })
@@ -104,7 +106,8 @@ async function findRoute (bot, { near, arrived, flee = false }, signal) {
   ]
   const monsters = positionsOf(bot, 'hostile').filter(monster => monster.distanceTo(near) > 3)
   bot.pathfinder.movements.exclusionAreasStep = [
-    ({ position }) => position && monsters.some(at => at.distanceTo(position) < MONSTER_ROOM) ? COST_NEAR_MONSTER : 0
+    ({ position }) => position && monsters.some(at => at.distanceTo(position) < MONSTER_ROOM) ? COST_NEAR_MONSTER : 0,
+    ({ name }) => !intoPortal && name?.endsWith('portal') ? COST_OF_A_PORTAL : 0
   ]
   const search = bot.pathfinder.getPathFromTo(bot.pathfinder.movements, bot.entity.position, goal, options)
   for (const { result } of search) {

@@ -2,8 +2,8 @@
 'use strict'
 
 const { Vec3 } = require('vec3')
-const { nameAt } = require('./buildings')
-const { TICK_MS, breakBlock, carried, placeHeld, until } = require('./hands')
+const { isRemembered, nameAt } = require('./buildings')
+const { breakBlock, carried, placeHeld, until } = require('./hands')
 const { LIQUID, SIDES, isNatural, mayDig } = require('./nature')
 const { columnsByDistance, isSolid, otherPlayers } = require('./senses')
 const { visit } = require('./stations')
@@ -15,7 +15,6 @@ const UP = new Vec3(0, 1, 0)
 const BURROW_DEPTH = 3
 const BURROW_RADIUS = 10
 const LIDS = ['dirt', 'netherrack', 'andesite', 'diorite', 'granite', 'tuff', 'cobblestone', 'cobbled_deepslate']
-const LONGEST_NIGHT_MS = 12_000 * TICK_MS
 
 /** @param {Bot} bot @param {{item: string}} request */
 async function eat (bot, { item }) {
@@ -32,7 +31,7 @@ async function wear (bot, { item, slot }) {
  * @param {Bot} bot */
 async function torch (bot) {
   const site = [...SIDES, [0, 0]].map(([x, z]) => feet(bot).offset(x, 0, z))
-    .find(at => nameAt(bot, at).endsWith('air') && isSolid(bot, at.minus(UP)))
+    .find(at => nameAt(bot, at).endsWith('air') && isSolid(bot, at.minus(UP)) && !isRemembered(at))
   if (!site) throw new Error('there is no room for a torch here')
   await bot.equip(carried(bot, 'torch'), 'hand')
   await placeHeld(bot, site.minus(UP), UP)
@@ -85,12 +84,12 @@ async function burrow (bot, _, signal) {
   await placeHeld(bot, top.offset(-1, -1, 0), new Vec3(1, 0, 0))
 }
 
-/** Returns once it is woken.
- * @param {Bot} bot @param {{at: [number, number, number]}} request @param {AbortSignal} signal */
-async function sleep (bot, { at }, signal) {
+/** Returns once it is woken, or else gets up after `patience` seconds.
+ * @param {Bot} bot @param {{at: [number, number, number], patience: number}} request @param {AbortSignal} signal */
+async function sleep (bot, { at, patience }, signal) {
   await bot.sleep(await visit(bot, at, 'bed', signal, 2))
   try {
-    await until(() => !bot.isSleeping, LONGEST_NIGHT_MS, signal)
+    await until(() => !bot.isSleeping, patience * 1000, signal)
   } finally {
     if (bot.isSleeping) await bot.wake()
   }

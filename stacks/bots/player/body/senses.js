@@ -2,13 +2,13 @@
 'use strict'
 
 const { Vec3 } = require('vec3')
-const { nameAt } = require('./buildings')
-const { ANIMALS } = require('./knowledge')
-const { LIQUID, SIDES, isLeaves, isLog, isNatural, mayDig } = require('./nature')
+const { isRemembered, nameAt } = require('./buildings')
+const { LIQUID, SIDES, inNether, isLeaves, isLog, isNatural, mayDig } = require('./nature')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 /** @typedef {import('prismarine-entity').Entity} Entity */
 
+const ANIMALS = ['cow', 'pig', 'sheep', 'chicken', 'rabbit']
 const SIGHT = 32
 const MOST_CREATURES = 24
 // A block that is this near another player, and nearer to them than to the bot, is left to them if there is a choice.
@@ -17,10 +17,20 @@ const COURTESY_SECONDS = 10
 // A block this near a monster, such as an ore in the wall of its cave, is a last choice too.
 const MONSTER_ROOM = 14
 const WARY_SECONDS = 40
+const [HIGHEST_HILL, NETHER_ROOF] = [130, 122]
 const TORCH_RANGE = 6
-const ARMOUR_SLOTS = [5, 6, 7, 8]
+const WORN_SLOTS = [5, 6, 7, 8, 45] // armour, and the off hand
 // These leave a player alone unless provoked.
 const NEUTRAL = new Set(['enderman', 'zombified_piglin', 'zombie_pigman', 'pigzombie', 'piglin'])
+// Some versions' data does not mark these as hostile.
+const UNMARKED = new Set(['slime', 'magma_cube', 'phantom', 'ghast', 'hoglin'])
+const COLOURS = ['white', 'orange', 'magenta', 'light_blue', 'yellow', 'lime', 'pink', 'gray', 'light_gray', 'cyan',
+  'purple', 'blue', 'brown', 'green', 'red', 'black']
+const SHORN = 0x10
+// Where an animal's metadata has its youth, from each version on, until the data names the keys itself.
+const YOUTH_INDEX = [['1.17', 16], ['1.15', 15], ['1.14', 14], ['1.10', 12]]
+// At night it takes only blocks that lie this far under the surface.
+const SAFE_DEPTH = 4
 
 /** A killed mob stays in the world while it falls over.
  * @type {WeakSet<Entity>} */
@@ -31,7 +41,8 @@ function creatureKind (entity) {
   const name = entity.name?.toLowerCase() ?? ''
   if (entity.type === 'player' || entity.username) return 'player'
   if (dead.has(entity) || !entity.isValid) return null
-  if (entity.type === 'hostile' || entity.kind === 'Hostile mobs') return NEUTRAL.has(name) ? null : 'hostile'
+  if (NEUTRAL.has(name)) return null
+  if (entity.type === 'hostile' || entity.kind === 'Hostile mobs' || UNMARKED.has(name)) return 'hostile'
   return ANIMALS.includes(name) ? 'animal' : null
 }
 
@@ -79,21 +90,32 @@ function isTorchNear (bot, here) {
 function surroundings (bot) {
   const here = bot.entity.position.offset(0, 0.2, 0).floored()
   const head = bot.blockAt(bot.entity.position.offset(0, 1.62, 0), false)
-  const underground = (surface(bot, here.x, here.z)?.y ?? -Infinity) > here.y + 3
+  const depth = inNether(bot) ? 0 : (surface(bot, here.x, here.z)?.y ?? -Infinity) - here.y
   const walls = [here.offset(0, 2, 0), ...SIDES.flatMap(([x, z]) => [here.offset(x, 0, z), here.offset(x, 1, z)])]
   const { dimension, difficulty, serverBrand } = bot.game
   return {
+    dimension,
     time: bot.time.doDaylightCycle && dimension === 'overworld' ? bot.time.timeOfDay : null,
-    mobs_spawn: difficulty !== 'peaceful' && serverBrand !== 'craftdeck-sandbox',
+    peaceful: difficulty === 'peaceful',
+    mobs_spawn: serverBrand !== 'craftdeck-sandbox',
     burning: [here, here.offset(0, 1, 0)].some(at => /lava|^(soul_)?fire$/.test(nameAt(bot, at))),
     buried: head?.boundingBox === 'block' && !head.transparent && String(head.shapes) === '0,0,0,1,1,1',
     sheltered: walls.every(at => isSolid(bot, at)),
-    dark: underground && !isTorchNear(bot, here)
+    covered: depth >= 2,
+    dark: depth > 3 && !isRemembered(here) && !isTorchNear(bot, here)
   }
 }
 
 /** @param {Vec3} position */
 const rounded = position => position.toArray().map(value => Math.round(value * 10) / 10)
+
+/** @param {Bot} bot @param {Entity} animal @returns {{young: boolean, wool?: string}} */
+function looksOf (bot, { name = '', metadata }) {
+  const keys = /** @type {any} */ (bot.registry.entitiesByName[name])?.metadataKeys
+  const youth = keys?.indexOf('baby') ?? YOUTH_INDEX.find(([since]) => bot.registry.version['>='](since))?.[1] ?? -2
+  const [young, coat] = [Boolean(metadata[youth]), Number(metadata[keys?.indexOf('wool') ?? youth + 1] ?? 0)]
+  return { young, wool: name === 'sheep' && !young && !(coat & SHORN) ? COLOURS[coat & 15] : undefined }
+}
 
 /** @param {Bot} bot */
 function creatures (bot) {
@@ -106,7 +128,8 @@ function creatures (bot) {
       name: entity.username ?? entity.name?.toLowerCase(),
       position: rounded(entity.position),
       distance: entity.position.distanceTo(bot.entity.position),
-      visible: creatureKind(entity) !== 'hostile' || canSee(bot, entity)
+      visible: creatureKind(entity) !== 'hostile' || canSee(bot, entity),
+      ...creatureKind(entity) === 'animal' && looksOf(bot, entity)
     }))
     .sort((a, b) => a.distance - b.distance)
     .filter(({ kind }, index) => kind === 'player' || index < MOST_CREATURES)
@@ -129,7 +152,9 @@ function senses (bot) {
     swimming: liquidAt(0),
     submerged: liquidAt(1.6),
     creatures: creatures(bot),
-    worn: ARMOUR_SLOTS.flatMap(slot => bot.inventory.slots[slot]?.name ?? []),
+    level: bot.experience.level ?? 0,
+    in_hand: bot.heldItem?.name ?? null,
+    worn: WORN_SLOTS.flatMap(slot => bot.inventory.slots[slot]?.name ?? []),
     ...surroundings(bot)
   }
 }
@@ -155,12 +180,20 @@ function secondsAway (across, up) {
   return across / 4 + (up < 0 ? -up * 1.2 : up * 0.1 + Math.max(0, up - 4) * 2.5)
 }
 
-/** The handiest block of each natural kind, leaving out those within 2 blocks of a `shunned` place.
- * @param {Bot} bot @param {{radius: number, shunned: number[][]}} request */
-function survey (bot, { radius, shunned }) {
+/** Whether a bucket can be filled there.
+ * @param {Bot} bot @param {Vec3} position @param {import('minecraft-data').Block} liquid */
+function isSpring (bot, position, liquid) {
+  const isSource = bot.world.getBlockStateId(position) === liquid.minStateId
+  return isSource && nameAt(bot, position.offset(0, 1, 0)).endsWith('air')
+}
+
+/** The handiest block of each natural kind and each liquid, leaving out those within 2 blocks of a `shunned` place.
+ * @param {Bot} bot @param {{radius: number, shunned: number[][], underground: boolean}} request */
+function survey (bot, { radius, shunned, underground }) {
   const origin = bot.entity.position.floored()
   const [others, monsters] = [otherPlayers(bot), positionsOf(bot, 'hostile')]
-  const natural = new Set(bot.registry.blocksArray.filter(({ name }) => isNatural(name)).map(({ id }) => id))
+  const natural = bot.registry.blocksArray.filter(({ name }) => isNatural(name) || LIQUID.test(name))
+    .map(({ id }) => id)
   /** @type {Record<string, {position: number[], seconds: number}>} */
   const found = {}
   const best = new Float32Array(Math.max(...natural) + 1).fill(-1)
@@ -168,7 +201,8 @@ function survey (bot, { radius, shunned }) {
   for (const [dx, dz, across] of columnsByDistance(radius)) {
     const [x, z] = [origin.x + dx, origin.z + dz]
     const blockAt = column(bot, x, z)
-    for (let up = -radius; blockAt && up <= radius; up++) {
+    const highest = underground ? Math.min(1, (surface(bot, x, z)?.y ?? 0) - SAFE_DEPTH - origin.y) : radius
+    for (let up = -radius; blockAt && up <= highest; up++) {
       const y = origin.y + up
       const block = blockAt(y)
       let seconds = secondsAway(across, up)
@@ -178,7 +212,8 @@ function survey (bot, { radius, shunned }) {
       const room = Math.min(ELBOW_ROOM, bot.entity.position.distanceTo(position))
       if (others.some(other => other.distanceTo(position) < room)) seconds += COURTESY_SECONDS
       if (monsters.some(monster => monster.distanceTo(position) < MONSTER_ROOM)) seconds += WARY_SECONDS
-      if (seconds >= best[block.id] || !mayDig(bot, position)) continue
+      if (seconds >= best[block.id]) continue
+      if (!(LIQUID.test(block.name) ? isSpring(bot, position, block) : mayDig(bot, position))) continue
       best[block.id] = seconds
       found[block.name] = { position: [x, y, z], seconds }
     }
@@ -196,14 +231,19 @@ function columnsByDistance (radius) {
   return columns.filter(([, , across]) => across <= radius).sort((a, b) => a[2] - b[2])
 }
 
-/** The highest ground or liquid of a column, looking through trees.
+/** The highest ground or liquid of a column, looking through trees. In the Nether, the floor near the bot's level.
  * @param {Bot} bot @param {number} x @param {number} z */
 function surface (bot, x, z) {
   const blockAt = column(bot, x, z)
   const level = Math.floor(bot.entity.position.y)
-  for (let y = level + 128; blockAt && y > level - 64; y--) {
+  let y = Math.max(level + 40, HIGHEST_HILL)
+  if (inNether(bot)) {
+    y = Math.min(level + 8, NETHER_ROOF)
+    while (y > level - 24 && blockAt?.(y)?.boundingBox === 'block') y--
+  }
+  for (; blockAt && y > level - 64; y--) {
     const block = blockAt(y)
-    if (!block || block.name === 'air' || isLeaves(block.name) || isLog(block.name)) continue
+    if (!block || block.name.endsWith('air') || isLeaves(block.name) || isLog(block.name)) continue
     if (LIQUID.test(block.name)) return { y, dry: false }
     if (block.boundingBox === 'block') return { y, dry: true }
   }

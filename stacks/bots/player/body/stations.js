@@ -1,12 +1,13 @@
-// Placing and using crafting tables, furnaces, chests and beds.
+// Placing and using tables, furnaces, chests and beds.
 'use strict'
 
 const { Vec3 } = require('vec3')
-const { isRemembered } = require('./buildings')
-const { breakBlock, carried, placeHeld, turn, until } = require('./hands')
+const { isRemembered, nameAt } = require('./buildings')
+const { REACH, breakBlock, inReach, until, useOn } = require('./hands')
 const { SIDES, mayDig } = require('./nature')
-const { otherPlayers, overlaps } = require('./senses')
-const { feet, walk, within } = require('./walking')
+const { placeAs } = require('./placing')
+const { isSolid, otherPlayers, overlaps } = require('./senses')
+const { feet, stepTo, walk, within } = require('./walking')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 /** @typedef {[number, number, number]} Position */
@@ -33,7 +34,7 @@ function siteFor (bot) {
   return site
 }
 
-/** A bed takes two blocks, in the direction that the player faces. This clears them and turns that way.
+/** A bed takes two blocks, in the direction that it faces. This clears them.
  * @param {Bot} bot @param {AbortSignal} signal */
 async function siteForBed (bot, signal) {
   /** @param {Vec3} at */
@@ -46,22 +47,48 @@ async function siteForBed (bot, signal) {
   for (const at of parts(side).flatMap(part => [part.plus(UP), part])) {
     if (mayDig(bot, at)) await breakBlock(bot, at, signal)
   }
-  await turn(bot, Math.atan2(-side[0], -side[1]), signal)
-  return parts(side)[0]
+  return { at: parts(side)[0], state: { facing: ['east', 'west', 'south', 'north'][SIDES.indexOf(side)] } }
 }
 
-/** @param {Bot} bot @param {{item: string}} request @param {AbortSignal} signal */
-async function place (bot, { item }, signal) {
+/** Walks within reach of a place that it was given, but not into it.
+ * @param {Bot} bot @param {Vec3} at @param {AbortSignal} signal */
+async function reachFor (bot, at, signal) {
+  if (inReach(bot, at) && !overlaps(bot.entity.position, at)) return
+  /** @param {import('./routes').Point} spot */
+  const arrived = ({ x, y, z }) =>
+    (x !== at.x || z !== at.z) && Math.hypot(x - at.x, y + 1 - at.y, z - at.z) < REACH - 1
+  await walk(bot, { near: at, arrived }, signal)
+  await stepTo(bot, feet(bot), true, signal)
+}
+
+/** Puts a block where it is told, or else beside it. Returns where.
+ * @param {Bot} bot @param {{item: string, at?: Position, state?: Record<string, string>}} request
+ * @param {AbortSignal} signal */
+async function place (bot, { item, ...request }, signal) {
   await until(() => bot.entity.onGround, 1000, signal)
-  const isBed = /(^|_)bed$/.test(item)
-  const site = isBed ? await siteForBed(bot, signal) : siteFor(bot)
-  await breakBlock(bot, site, signal)
+  let site = request.at && { at: new Vec3(...request.at), state: request.state ?? {} }
+  if (site) await reachFor(bot, site.at, signal)
+  site ??= /(^|_)bed$/.test(item) ? await siteForBed(bot, signal) : { at: siteFor(bot), state: {} }
+  const { at } = site
+  if (!/air$|water$/.test(nameAt(bot, at))) {
+    if (isSolid(bot, at) && !mayDig(bot, at)) throw new Error(`a ${nameAt(bot, at)} is in the way`)
+    await breakBlock(bot, at, signal)
+  }
   // A chest does not open under a solid block.
-  if (item === 'chest' && mayDig(bot, site.plus(UP))) await breakBlock(bot, site.plus(UP), signal)
-  await bot.equip(carried(bot, item), 'hand')
-  await placeHeld(bot, site.minus(UP), UP, isBed)
-  if (bot.blockAt(site)?.name !== item) throw new Error(`the server did not let it place the ${item}`)
-  return site.toArray()
+  if (item === 'chest' && mayDig(bot, at.plus(UP))) await breakBlock(bot, at.plus(UP), signal)
+  await placeAs(bot, { item, ...site }, signal)
+  return at.toArray()
+}
+
+/** Places a block, works it with a tool, as an axe strips a log, and digs up what that makes.
+ * @param {Bot} bot @param {{item: string, tool: string}} request @param {AbortSignal} signal */
+async function carve (bot, { item, tool }, signal) {
+  const at = new Vec3(...await place(bot, { item }, signal))
+  try {
+    await useOn(bot, tool, at, UP, signal)
+  } finally {
+    await breakBlock(bot, at, signal, name => name.endsWith(item))
+  }
 }
 
 /** @param {Bot} bot @param {Position} position @param {string} name @param {AbortSignal} signal
@@ -95,12 +122,22 @@ async function empty (furnace) {
 
 /** @param {Bot} bot @param {{input: string, times: number, fuel: [string, number], at: Position}} request
  * @param {AbortSignal} signal */
-async function smelt (bot, { input, times, fuel, at }, signal) {
+async function load (bot, { input, times, fuel, at }, signal) {
   const furnace = await bot.openFurnace(await visit(bot, at, 'furnace', signal))
   try {
     await empty(furnace)
     await furnace.putInput(idOf(bot, input), null, times)
     await furnace.putFuel(idOf(bot, fuel[0]), null, fuel[1])
+  } finally {
+    await furnace.close()
+  }
+}
+
+/** Takes out all that is in a furnace, once it has smelted `times` items.
+ * @param {Bot} bot @param {{at: Position, times: number}} request @param {AbortSignal} signal */
+async function unload (bot, { at, times }, signal) {
+  const furnace = await bot.openFurnace(await visit(bot, at, 'furnace', signal))
+  try {
     for (let done = 1; done <= times; done++) {
       const cooked = await until(() => furnace.outputItem()?.count >= done, 2 * SMELT_MS, signal)
       if (!cooked) throw new Error('the furnace stopped')
@@ -108,13 +145,6 @@ async function smelt (bot, { input, times, fuel, at }, signal) {
   } finally {
     await empty(furnace).finally(() => furnace.close())
   }
-}
-
-/** Takes back what an unfinished smelt left in a furnace.
- * @param {Bot} bot @param {{at: Position}} request @param {AbortSignal} signal */
-async function unload (bot, { at }, signal) {
-  const furnace = await bot.openFurnace(await visit(bot, at, 'furnace', signal))
-  await empty(furnace).finally(() => furnace.close())
 }
 
 /** @param {Bot} bot @param {{items: Record<string, number>, at: Position}} request @param {AbortSignal} signal */
@@ -145,4 +175,36 @@ async function withdraw (bot, { items, count, at }, signal) {
   }
 }
 
-module.exports = { craft, place, smelt, store, unload, visit, withdraw }
+/** @param {Bot} bot @param {{at: Position}} request @param {AbortSignal} signal
+ * @returns {Promise<Record<string, number>>} what the chest holds */
+async function contents (bot, { at }, signal) {
+  const chest = await bot.openContainer(await visit(bot, at, 'chest', signal))
+  /** @type {Record<string, number>} */
+  const counts = {}
+  for (const { name, count } of chest.containerItems()) counts[name] = (counts[name] ?? 0) + count
+  await chest.close()
+  return counts
+}
+
+/** Takes the cheapest offer.
+ * @param {Bot} bot @param {{item: string, at: Position}} request @param {AbortSignal} signal */
+async function enchant (bot, { item, at }, signal) {
+  const table = await bot.openEnchantmentTable(await visit(bot, at, 'enchanting_table', signal))
+  const level = bot.experience.level
+  /** @param {string} name @param {number} slot */
+  const put = (name, slot) => bot.moveSlotItem(table.findInventoryItem(idOf(bot, name), null).slot, slot)
+  try {
+    await put('lapis_lazuli', 1)
+    await put(item, 0)
+    await until(() => table.enchantments[0].level > 0, 3000, signal)
+    const price = table.enchantments[0].level
+    if (price > level) throw new Error(`it needs level ${price}, and has ${level}`)
+    bot._client.write('enchant_item', { windowId: table.id, enchantment: 0 })
+    if (!await until(() => bot.experience.level < level, 3000, signal)) throw new Error('the table did nothing')
+  } finally {
+    for (const slot of [0, 1]) if (table.slots[slot]) await bot.putAway(slot)
+    await table.close()
+  }
+}
+
+module.exports = { carve, contents, craft, enchant, load, place, store, unload, visit, withdraw }

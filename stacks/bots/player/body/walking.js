@@ -2,10 +2,11 @@
 'use strict'
 
 const { Vec3 } = require('vec3')
-const { nameAt } = require('./buildings')
+const { keyOf, nameAt, scaffolding } = require('./buildings')
 const { bestTool, breakBlock, carried, placeHeld, until } = require('./hands')
+const { SIDES } = require('./nature')
 const { DOOR, Rules, findRoute } = require('./routes')
-const { otherPlayers, overlaps } = require('./senses')
+const { isSolid, otherPlayers, overlaps, surface } = require('./senses')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 /** @typedef {import('mineflayer-pathfinder').Move} Move */
@@ -13,6 +14,7 @@ const { otherPlayers, overlaps } = require('./senses')
 const MOVE_MS = 2500
 const MOST_LEGS = 12
 const MOST_STUMBLES = 4
+const MOST_SCAFFOLDING = 500
 const MOST_CHASES = 20
 // As the pathfinder counts it, from the feet to the floor block. Each further block costs a point of health.
 const SAFE_DROP = 4
@@ -82,14 +84,20 @@ async function stepTo (bot, block, halt, signal) {
   if (!arrived) throw new Error(`it could not step to ${block.toArray().join(' ')}`)
 }
 
-/** @param {Bot} bot @param {any} place one of a move's `toPlace` @param {AbortSignal} signal */
-async function build (bot, place, signal) {
+/** @param {Bot} bot @returns {string} */
+function spareBlock (bot) {
   const [spare] = /** @type {Rules} */ (bot.pathfinder.movements).spareBlocks()
   if (!spare) throw new Error('it has no blocks to build with')
+  return spare.name
+}
+
+/** @param {Bot} bot @param {any} place one of a move's `toPlace` @param {AbortSignal} signal */
+async function build (bot, place, signal) {
+  const name = spareBlock(bot)
   const [support, face] = [new Vec3(place.x, place.y, place.z), new Vec3(place.dx, place.dy, place.dz)]
   const site = support.plus(face)
   if (nameAt(bot, site) === 'torch') await breakBlock(bot, site, signal, () => true)
-  await bot.equip(carried(bot, spare.name), 'hand')
+  await bot.equip(carried(bot, name), 'hand')
   if (place.jump) {
     bot.setControlState('jump', true)
     const clear = await until(() => bot.entity.position.y > place.y + 2.05, 1500, signal)
@@ -99,7 +107,11 @@ async function build (bot, place, signal) {
   if (bot.blockAt(site)?.boundingBox === 'block' || otherPlayers(bot).some(other => overlaps(other, site))) {
     throw new Error('someone is in its way')
   }
+  // What fills a shaft or bridges a gap may stay.
+  const isOpen = SIDES.filter(([x, z]) => (surface(bot, site.x + x, site.z + z)?.y ?? Infinity) < site.y).length >= 2
   await placeHeld(bot, support, face)
+  if (isOpen && isSolid(bot, site.offset(0, -1, 0))) scaffolding.set(keyOf(site), { at: site, name })
+  if (scaffolding.size > MOST_SCAFFOLDING) scaffolding.delete(scaffolding.keys().next().value)
 }
 
 /** @param {Bot} bot @param {Move[]} route @param {import('./routes').Destination} destination
@@ -168,4 +180,4 @@ async function chase (bot, target, range, signal) {
   }
 }
 
-module.exports = { chase, feet, inWater, prepareToWalk, steer, stepTo, walk, within }
+module.exports = { chase, feet, inWater, prepareToWalk, spareBlock, steer, stepTo, walk, within }

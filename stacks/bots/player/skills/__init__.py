@@ -6,30 +6,17 @@ from dataclasses import replace
 from importlib import import_module
 
 from stacks.bots.player.aims import Aim
-from stacks.bots.player.executor import Executor, Outlook
+from stacks.bots.player.executor import Elsewhere, Executor, Outlook
+from stacks.bots.player.skills import portal
+from stacks.bots.player.skills.building_words import mark_schematics
 from stacks.bots.player.skills.skill import Request, Skill
 from stacks.bots.player.words import Impossible, NotUnderstood, Refusal, plain
 
 # Words are offered to the skills in this order.
 _NAMES = (
-    "build",
-    "give",
-    "fetch",
-    "store",
-    "wear",
-    "light",
-    "farm",
-    "sleep",
-    "obtain",
-    "remember",
-    "go",
-    "visit",
-    "follow",
-    "guard",
-    "explore",
-    "wait",
-    "recover",
-    "shelter",
+    *("build", "light", "place", "drop", "give", "keep", "fetch", "store", "wear", "hold", "eat", "dig", "fell"),
+    *("sapling", "farm", "sleep", "obtain", "attack", "breed", "enchant", "remember", "portal", "go", "visit"),
+    *("follow", "guard", "explore", "wait", "recover", "shelter"),
 )
 SKILLS: dict[str, Skill] = {name: import_module(f"{__name__}.{name}").SKILL for name in _NAMES}
 VERBS = [form.split()[0] for skill in SKILLS.values() for form in skill.usage.split("; ") if form]
@@ -40,7 +27,11 @@ _LONGEST_CLAUSE = 4  # in parts between joints, as in `go to 1, 2, 3` or `flint 
 
 
 def advance(executor: Executor, aim: Aim, outlook: Outlook) -> bool:
-    return SKILLS[aim.tool].advance(executor, aim, outlook)
+    try:
+        return SKILLS[aim.tool].advance(executor, aim, outlook)
+    except Elsewhere as elsewhere:
+        portal.travel(executor, aim, outlook, elsewhere.dimension)
+        return False
 
 
 def is_order(words: str) -> bool:
@@ -49,7 +40,7 @@ def is_order(words: str) -> bool:
 
 def read(text: str, request: Request) -> list[Aim]:
     """The aims that plain words ask for, in order. Raises Refusal."""
-    parts = _JOINT.split(plain(text))
+    parts = _JOINT.split(plain(mark_schematics(text, request)))
     while parts:
         aims, used = _read_first_clause(parts, request)
         request, parts = replace(request, earlier=(*request.earlier, *aims)), parts[used + 1 :]
@@ -64,7 +55,8 @@ def read(text: str, request: Request) -> list[Aim]:
 def read_call(verb: str, arguments: str, request: Request) -> list[Aim]:
     """A model's call. It may fill in arguments for a skill that takes none, or repeat the verb."""
     takes_none = any(skill.usage == verb for skill in SKILLS.values())
-    return _read_clause(plain(f"{verb} {'' if takes_none else arguments.removeprefix(f'{verb} ')}"), request)
+    words = f"{verb} {'' if takes_none else arguments.removeprefix(f'{verb} ')}"
+    return _read_clause(plain(mark_schematics(words, request)), request)
 
 
 def _read_first_clause(parts: list[str], request: Request) -> tuple[list[Aim], int]:
@@ -84,16 +76,22 @@ def _read_clause(words: str, request: Request) -> list[Aim]:
         if skill.pattern and (match := re.fullmatch(skill.pattern, words, re.IGNORECASE)):
             try:
                 return skill.read(match, request) if skill.read else [request.aim(name, name)]
-            except NotUnderstood as why:
+            except Impossible:
+                raise
+            except Refusal as why:  # another skill may read all of the words
                 refusals.append(why)
-    raise refusals[0]
+    raise min(refusals, key=lambda why: isinstance(why, NotUnderstood))
 
 
 def _read_bare_amount(words: str, request: Request) -> list[Aim]:
     """`8 torches` asks for them. After `give Alex a log and`, it goes to Alex too."""
     last = request.earlier[-1] if request.earlier else None
     forms = {"give": f"give {words} to {last and last.player}", "store": f"store {words}", "fetch": f"withdraw {words}"}
+    forms |= {tool: f"{tool} {words}" for tool in ("build", "place", "drop", "wear", "eat", "attack")}
+    forms |= {"light": f"place {words}", "sapling": f"plant {words}"}
+    if last and last.tool == "obtain" and request.speaker and words.endswith(" for me"):
+        raise NotUnderstood("It is not sure which of those are for you. Begin with: get me.")
     try:
         return _read_clause(forms.get(last.tool if last else "", f"get {words or 'nothing'}"), request)
     except NotUnderstood:
-        raise NotUnderstood(f"“{words}” is no item, and begins with none of: {', '.join(VERBS)}.") from None
+        raise NotUnderstood(f"“{words}” is no item, and no order that it knows. `help` lists those.") from None

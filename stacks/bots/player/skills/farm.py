@@ -6,7 +6,7 @@ from typing import Any
 
 from stacks.bots.player import words
 from stacks.bots.player.aims import Aim
-from stacks.bots.player.executor import Executor, GaveUp, Outlook
+from stacks.bots.player.executor import Executor, GaveUp, Later, Outlook
 from stacks.bots.player.skills import go
 from stacks.bots.player.skills.skill import Request, Skill
 from stacks.bots.player.words import Impossible, NotUnderstood
@@ -21,6 +21,7 @@ CROPS = {
 RADIUS = 12
 USUAL_PLOTS, MOST_PLOTS = 6, 64
 SEEDS_AT_ONCE = 3
+LOOKS, GROWING_SECONDS = 3, 90
 _SEED_OF = dict(CROPS.values())
 
 
@@ -33,8 +34,11 @@ def read(match: re.Match[str], request: Request) -> list[Aim]:
         raise NotUnderstood(f"It farms only {', '.join(CROPS)}.")
     count = None if re.match(r"an?\b", what) else count
     if verb in ("harvest", "reap") and not count:
+        notes = {"mode": "harvest", "only": bool(what)}
         return [
-            request.aim("farm", "harvest the ripe crops and replant", item=item, count=0, notes={"mode": "harvest"})
+            request.aim(
+                "farm", f"harvest the ripe {item if what else 'crops'} and replant", item=item, count=0, notes=notes
+            )
         ]
     if verb not in ("plant", "sow"):
         return _growing(request, item, count or 0)
@@ -69,38 +73,53 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
         aim.count += bot.held(aim.item)
     if aim.count and bot.held(aim.item) >= aim.count:
         return True
-    own = places.get("farm")
-    aim.place = aim.place or (own if own and math.dist(own, bot.senses.position) < 64 else bot.senses.position)
+    own, reach = places.get("farm"), math.inf if notes.get("optional") else 64
+    aim.place = aim.place or (own if own and math.dist(own, bot.senses.position) < reach else bot.senses.position)
+    seed = CROPS[aim.item][1]
+    if notes.get("fetching") and not bot.obtain(aim, outlook, seed, notes["fetching"]):
+        return False
+    notes["fetching"] = 0
     if math.dist(aim.place, bot.senses.position) > 3 * RADIUS:
         go.travel(bot, aim, aim.place)
         return False
     field = bot.steps.body.do("fields", 30, around=aim.place, radius=RADIUS)
     own_crops = [plot for plot in field["crops"] if plot["crop"] == CROPS[aim.item][0]]
-    ripe = [plot for plot in (field["crops"] if notes["mode"] == "harvest" else own_crops) if plot["ripe"]]
+    ripe = [
+        plot
+        for plot in (field["crops"] if notes["mode"] == "harvest" and not notes.get("only") else own_crops)
+        if plot["ripe"]
+    ]
     if ripe and notes["mode"] != "plant":
         nearest = min(ripe, key=lambda plot: math.dist(plot["at"], bot.senses.position))
         bot.try_step(aim, f"harvest {nearest['crop']}", lambda: _harvest(bot, aim, nearest))
         return False
     if notes["mode"] == "harvest":
-        if not notes.get("reaped"):
+        if not notes.get("reaped") and not notes.get("optional"):
             raise GaveUp(f"no crop within {RADIUS} blocks is ripe")
         return True
     notes.setdefault("before", len(own_crops) if notes["mode"] == "plant" else 0)
     planted = len(own_crops) - notes["before"]
     aim.progress = f"{planted} of {notes['plots']} planted, {notes.get('reaped', 0)} harvested"
-    seed = CROPS[aim.item][1]
     # A field that has begun grows by its own seeds, which is quicker than searching the grass for them.
     if planted < notes["plots"] and (bot.held(seed) or notes["mode"] == "plant" or planted < SEEDS_AT_ONCE):
         _extend(bot, aim, outlook, field, min(notes["plots"] - planted, SEEDS_AT_ONCE))
         return False
-    return notes["mode"] == "plant" or bot.idle("waiting for its crops to ripen")
+    if notes["mode"] == "plant":
+        return True
+    # A field that has just had a ripe plant may soon have another.
+    if (looks := notes.get("looks", 0) + 1) > LOOKS:
+        notes["looks"] = 0
+        raise Later(GROWING_SECONDS)
+    notes["looks"] = looks
+    return bot.idle("waiting for its crops to ripen")
 
 
 def _harvest(bot: Executor, aim: Aim, plot: dict[str, Any]) -> str:
     seed = _SEED_OF[plot["crop"]]
     bot.steps.body.do("reap", 40, at=plot["at"])
     bot.steps.collect(None, radius=3.5)
-    aim.notes["reaped"], aim.failures = aim.notes.get("reaped", 0) + 1, 0
+    aim.notes["reaped"], aim.notes["looks"], aim.failures = aim.notes.get("reaped", 0) + 1, 0, 0
+    bot.watch.gained()
     if not bot.held(seed):
         return "it has no seed to replant with"
     bot.steps.body.do("tend", 20, at=plot["at"], item=seed)
@@ -110,6 +129,7 @@ def _harvest(bot: Executor, aim: Aim, plot: dict[str, Any]) -> str:
 def _extend(bot: Executor, aim: Aim, outlook: Outlook, field: dict[str, Any], seeds: int) -> None:
     seed, body = CROPS[aim.item][1], bot.steps.body
     if not bot.held(seed):
+        aim.notes["fetching"] = seeds  # a search for them may lead away from the field
         bot.obtain(aim, outlook, seed, seeds)
     elif field["bare"]:
         if bot.try_step(aim, f"sow {seed}", lambda: body.do("tend", 40, at=field["bare"][0], item=seed)):

@@ -32,7 +32,6 @@ def read(match: re.Match[str], request: Request) -> list[Aim]:
 
 
 def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
-    aim.progress = f"{aim.notes.get('given', 0)} of {aim.count} handed over"
     return hand_over(bot, aim, outlook, aim.player, aim.count)
 
 
@@ -76,4 +75,5 @@ SKILL = Skill(
     rf"(?:give|bring|hand|pass|toss|throw|deliver)(?: over)? "
     rf"(?:(?P<first>.+?)(?: over| back)? to (?P<to>{PLAYER})|(?P<who>{PLAYER}) (?P<second>.+))",
     read,
+    measure=lambda _, aim: f"{aim.notes.get('given', 0)} of {aim.count} handed over",
 )

@@ -4,6 +4,7 @@ import math
 import re
 
 from stacks.bots.player.aims import Aim
+from stacks.bots.player.blocks import Block
 from stacks.bots.player.executor import Executor, Outlook
 from stacks.bots.player.skills.skill import Request, Skill
 from stacks.bots.player.words import Impossible
@@ -23,7 +24,7 @@ def read(match: re.Match[str], request: Request) -> list[Aim]:
 def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
     centre = aim.place = aim.place or bot.senses.position
     placed = aim.notes.setdefault("torches", [])
-    standing = bot.steps.blocks(placed).count("torch")
+    standing = bot.steps.blocks(placed).count(Block("torch"))
     aim.progress = f"{standing} of {aim.count} torches"
     if standing < aim.count and bot.obtain(aim, outlook, "torch", aim.count - standing):
         index = len(placed) + aim.failures
@@ -42,8 +43,8 @@ SKILL = Skill(
     advance,
     "light COUNT torches",
     "place torches around it",
-    r"light(?: (?:\d+|up|it|the|this|area|place|here|around|with|some|a|torch|torches))*|"
+    r"light(?: up)?(?: it| here| (?:the|this) (?:area|place))?(?: up)?(?:(?: with)?(?: \d+| some| a)? torch(?:es)?)?|"
     r"(?:place|put|set)(?: down| up)?(?: \d+| some| a few| a)? torch(?:es)?"
-    r"(?: (?:down|around|here|the|this|area|you))*",
+    r"(?: down)?(?: around(?: here| you| the area| this area)?| here)?",
     read,
 )

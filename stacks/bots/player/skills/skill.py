@@ -33,7 +33,9 @@ class Request:
 
     @property
     def places(self) -> list[str]:
-        return [*self.memory.progress.places, *(aim.notes["name"] for aim in self.earlier if "name" in aim.notes)]
+        progress = self.memory.progress
+        known = (name for local in (vars(progress), *progress.elsewhere.values()) for name in local["places"])
+        return [*known, *(aim.notes["name"] for aim in self.earlier if "name" in aim.notes)]
 
     @property
     def schematics(self) -> list[str]:
@@ -58,8 +60,8 @@ class Request:
             raise Refusal("No player is in sight. Name the player who is meant.")
         if meant.lower() in ("the", "a", "it", "them", "him", "her", "yourself"):
             raise NotUnderstood("Name the player who is meant.")
-        if self.source != "operator":
-            raise Refusal(f"{meant} is out of sight.")
+        if self.source != "operator":  # the word may be no name at all
+            raise (Refusal if meant == self.speaker else NotUnderstood)(f"{meant} is out of sight.")
         return meant
 
 
@@ -73,3 +75,4 @@ class Skill:
     read: Callable[[re.Match[str], Request], list[Aim]] | None = None  # needed only if the pattern has arguments
     endless: bool = False  # it lasts until the next order or goal
     at_night: bool = False  # as a goal, it keeps the bot from taking shelter
+    measure: Callable[[Executor, Aim], str] | None = None  # how far it has got, asked all along

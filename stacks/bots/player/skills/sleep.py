@@ -1,42 +1,57 @@
 """Sleep through a night in a bed of its own, which it makes if need be."""
 
+import math
 import re
 
 from stacks.bots.player.aims import Aim
 from stacks.bots.player.executor import Executor, GaveUp, Outlook
-from stacks.bots.player.knowledge import Way
-from stacks.bots.player.planner import Step
+from stacks.bots.player.knowledge import Knowledge
+from stacks.bots.player.needs import DUSK
 from stacks.bots.player.skills.skill import Request, Skill
 
 BEDTIME, DAWN = 12542, 23459
 FARTHEST_SECONDS = 30
+PATIENCE_SECONDS, NIGHT_SECONDS = 12, 600
 
 
 def read(_: re.Match[str], request: Request) -> list[Aim]:
     return [request.aim("sleep", "sleep until morning")]
 
 
+def bed_near(knowledge: Knowledge, outlook: Outlook) -> str | None:
+    beds = knowledge.kinds_of("bed")
+    return next((bed for bed in beds if outlook.seconds_to.get(bed, FARTHEST_SECONDS) < FARTHEST_SECONDS), None)
+
+
 def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
+    """With the note `briefly`, it gets up again if the other players stay awake and the night does not pass."""
+
     def is_night() -> bool:
         return BEDTIME <= (bot.senses.time or 0) < DAWN
 
+    briefly, bed = aim.notes.get("briefly"), bed_near(bot.knowledge, outlook)
     if bot.senses.time is None:
         raise GaveUp("the sun does not move in this world")
+    if briefly and (not bed or aim.failures or "slept" in aim.notes or not DUSK <= bot.senses.time < DAWN):
+        return True
     if aim.notes.get("slept") and not is_night():
         return True
-    beds = bot.knowledge.kinds_of("bed")
-    bed = next((bed for bed in beds if outlook.seconds_to.get(bed, FARTHEST_SECONDS) < FARTHEST_SECONDS), None)
     if bed is None:
         if bot.obtain(aim, outlook, "bed", 1):
-            step = Step(Way("place", max(beds, key=bot.senses.count)), 1)
-            bot.try_step(aim, str(step), lambda: bot.steps.perform(step))
+            item = max(bot.knowledge.kinds_of("bed"), key=bot.senses.count)
+            bot.try_step(aim, f"place {item}", lambda: bot.steps.place(item))
     elif is_night():
         aim.progress = "in bed"
         with bot.resting():
-            aim.notes["slept"] = bot.try_step(aim, "sleep", lambda: bot.steps.sleep(bed))
+            seconds = PATIENCE_SECONDS if briefly else NIGHT_SECONDS
+            aim.notes["slept"] = bot.try_step(aim, "sleep", lambda: bot.steps.sleep(bed, seconds))
     else:
         aim.progress = "its bed is ready"
-        bot.idle("waiting for the night", is_night)
+        place = next(station["position"] for station in bot.steps.stations() if station["name"] == bed)
+        if math.dist(place, bot.senses.position) > 4:
+            bot.try_step(aim, "walk to its bed", lambda: bot.steps.go(place, 2))
+        else:
+            bot.idle("waiting for the night", is_night)
     return False
 
 

@@ -5,12 +5,15 @@ import re
 from stacks.bots.player.aims import Aim
 from stacks.bots.player.executor import Executor, Outlook
 from stacks.bots.player.skills.skill import PLAYER, Request, Skill
+from stacks.bots.player.words import NotUnderstood
 
 NEAR = 4
 
 
 def read(match: re.Match[str], request: Request) -> list[Aim]:
-    player = request.player(match[1])
+    if match[2] and not request.senses.nearest("player", match[2]):  # as in `come inside`
+        raise NotUnderstood(f"{match[2]} is out of sight.")
+    player = request.player(match[1] or match[2])
     return [request.aim("visit", f"come to {player}", player=player)]
 
 
@@ -21,5 +24,9 @@ def advance(bot: Executor, aim: Aim, _: Outlook) -> bool:
 
 
 SKILL = Skill(
-    advance, "come PLAYER", "walk to a player", rf"come(?: over| back)?(?: here)?(?:(?: to)? ({PLAYER}))?", read
+    advance,
+    "come PLAYER",
+    "walk to a player",
+    rf"(?:come(?: over| back| closer| on)?(?: here)?|get over here)(?: to ({PLAYER}))?|come ({PLAYER})",
+    read,
 )

@@ -1,0 +1,130 @@
+"""What a bot does with no goal, by day and by night, with a stand-in body."""
+
+from stacks.bots.player import executor
+from stacks.bots.player.memory import Memory
+from stacks.bots.player.skills import farm, keep
+from tests.stacks.bots.game_data import creature
+from tests.stacks.bots.stand_ins import body_with
+from tests.stacks.bots.test_directing import answer_to, goal_becomes
+from tests.support.waiting import wait_for
+
+RICH = ["oak_log", "stone", "iron_ore", "coal_ore", "grass", "gravel", "diamond_ore", "lapis_ore", "sugar_cane"]
+HERD = [creature("animal", "sheep") | {"wool": "white"}, creature("animal", "cow")]
+MINER = {"iron_pickaxe": 1, "stone_sword": 1, "oak_planks": 32, "bread": 4}
+
+
+def milestones(bot):
+    return [event["text"] for event in bot.reported("event") if event["kind"] == "milestone"]
+
+
+def test_it_makes_iron_a_home_a_farm_diamonds_and_enchantments_and_goes_to_the_nether_and_back(start, tmp_path):
+    body = body_with(creatures=HERD, level=5)
+    body.blocks = [*RICH, "water", "lava"]
+    bot = start(body)
+    wait_for(lambda: "Came back from the Nether." in milestones(bot), 60, lambda: bot.reported("step")[-5:])
+    way = [
+        "Got its first iron pickaxe.",
+        "Built a home.",
+        "Got its first diamond pickaxe.",
+        "Enchanted its diamond sword.",
+        "Built a portal.",
+        "Reached the Nether.",
+    ]
+    assert [text for text in milestones(bot) if text in way] == way
+    assert {"white_bed", "chest", "furnace", "wheat"} <= {block for block, _ in body.world.values()}
+    assert body.holds("quartz")
+    items = list(bot.memory.progress.items)
+    assert not [item for item in items[: items.index("quartz")] if item.endswith(("_button", "_slab"))]
+    bot.stop()
+    progress = Memory(tmp_path).progress
+    assert "home" in progress.places
+    assert list(progress.elsewhere["the_nether"]["places"]) == ["portal"]
+
+
+def test_a_half_built_home_is_finished_after_a_restart(start):
+    body = body_with(inventory={"iron_pickaxe": 1})
+    body.endless = {"build"}
+    first = start(body)
+    wait_for(lambda: body.did("build"))
+    first.stop()
+    second = start(body_with(inventory={"iron_pickaxe": 1}))
+    wait_for(lambda: "Built a home." in milestones(second))
+    assert not second.body.did("site")
+
+
+def test_at_night_it_digs_in_and_mines_and_its_outdoor_goal_waits_for_the_day(start):
+    body = body_with(inventory=MINER, time=13000, mobs_spawn=True)
+    bot = start(body, goal="9 birch logs")
+    wait_for(lambda: body.did("burrow"))
+    body.blocks = ["stone", "iron_ore", "coal_ore"]
+    body.state["covered"] = True
+    wait_for(lambda: "iron_chestplate" in bot.memory.progress.items, 60, lambda: bot.reported("step")[-5:])
+    assert not body.did("roam")
+    assert body.did("survey")[-1]["underground"]
+    assert bot.status("goal_state") == "working"
+    body.blocks = ["birch_log"]
+    body.state["time"] = 100
+    goal_becomes(bot, "reached")
+
+
+def test_it_sleeps_if_its_bed_is_near_and_gets_up_if_the_night_does_not_pass(start, tmp_path):
+    memory = Memory(tmp_path)
+    memory.add_station("red_bed", [2, 64, 0])
+    memory.save()
+    body = body_with(inventory=MINER, time=13000, mobs_spawn=True)
+    start(body)
+    wait_for(lambda: body.did("burrow"))
+    assert len(body.did("sleep")) == 1
+
+
+def test_peaceful_needs_no_shelter(start):
+    bot = start(body_with(time=13000, mobs_spawn=True, peaceful=True))
+    bot.has_had("iron_pickaxe")
+    assert not bot.body.did("burrow")
+
+
+def test_it_does_other_work_while_its_crops_grow(start, monkeypatch):
+    monkeypatch.setattr(farm, "LOOKS", 0)
+    bot = start(body_with(inventory={"wheat_seeds": 3, "wooden_hoe": 1}), goal="farm 3 wheat")
+    bot.has_had("stone_pickaxe")
+    assert bot.status("goal_state") == "working"
+    assert "3 of 3 planted" in bot.status("goal_detail")
+
+
+def test_a_standing_goal_fills_the_chest_again_and_leaves_time_for_other_work(start, monkeypatch):
+    monkeypatch.setattr(keep, "LOOK_EVERY_SECONDS", 1)
+    bot = start(goal="keep 5 birch logs in the chest")
+    bot.has_had("stone_pickaxe")
+    assert bot.body.chest["birch_log"] == 5
+    bot.body.chest["birch_log"] = 1
+    wait_for(lambda: bot.body.chest["birch_log"] == 5, 60)
+    assert bot.status("goal_state") == "working"
+
+
+def test_for_a_monsters_drop_it_waits_for_the_night_and_stays_out(start, monkeypatch):
+    monkeypatch.setattr(executor, "DUSK_WATCH_SECONDS", 0.3)
+    body = body_with(inventory=MINER, time=12000, mobs_spawn=True)
+    bot = start(body, goal="a string")
+    wait_for(lambda: bot.status("aim_source") == "curriculum")
+    body.state.update(time=14000, creatures=[creature("hostile", "spider", 20)])
+    goal_becomes(bot, "reached")
+
+
+def test_the_count_so_far_is_true_while_it_works_and_when_it_gives_up(start):
+    body = body_with(inventory={"iron_pickaxe": 1, "oak_planks": 16})
+    body.endless = {"go"}
+    bot = start(body)
+    answer_to(bot, "get a stick, then get 3 diamonds")
+    wait_for(lambda: body.did("go"))
+    body.state["inventory"]["diamond"] = 2
+    wait_for(lambda: [step["progress"] for step in bot.status("plan")] == ["", "2 of 3"])
+    body.endless = set()
+    body.send({"error": "it found no way there"})
+    wait_for(lambda: "It got to: 2 of 3." in bot.status("plans")[0]["detail"], 60, lambda: bot.status("plans"))
+
+
+def test_a_bot_whose_crafts_all_fail_joins_again(start):
+    body = body_with(inventory={"oak_log": 9, "birch_log": 9, "oak_planks": 4, "cobblestone": 9})
+    body.failing = lambda action, _: action == "craft"
+    bot = start(body)
+    assert "crafts" in wait_for(lambda: bot.reported("failed"), 60)[0]
