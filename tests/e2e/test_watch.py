@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 
 import psutil
@@ -127,6 +128,43 @@ def test_without_webgl_the_map_is_shown_and_it_outlives_the_bot(panel, page):
     put_on_stage(panel)
     command(panel, "kill scout", "Killed")
     wait_for(lambda: panel.get("/watch/map/scout/marks", **VISITOR).json()["deaths"] == [[x + 1, z + 1]], 60)
+    put_on_stage(panel)
+
+
+def test_an_area_is_picked_by_taps_or_a_drag(panel, page):
+    page.goto(f"{panel.url}/watch?embed&pick")
+    wait_for(lambda: page.locator("#map").is_visible() and pixels(page, "map", "r + g + b > 60") > 0.1, 60)
+    page.evaluate("addEventListener('message', ({ data }) => (window.area = data.area))")
+
+    def picked(chunks):
+        def size():
+            x1, z1, x2, z2 = page.evaluate("window.area") or [0] * 4
+            return (x2 - x1 + 1) / 16, (z2 - z1 + 1) / 16
+
+        wait_for(lambda: size() == chunks)
+
+    page.mouse.click(200, 300)
+    picked((1, 1))
+    x1, z1, x2, z2 = page.evaluate("window.area")
+    assert (x1 <= STAGE[0] <= x2, z1 <= STAGE[2] <= z2) == (True, True)
+    page.mouse.click(200 + 96, 300)
+    picked((3, 1))
+    page.mouse.down()
+    page.mouse.move(200 + 48, 300 - 144, steps=3)
+    page.mouse.up()
+    picked((2, 4))
+
+
+def test_the_page_turns_to_a_bot_that_plays_and_keeps_it_in_the_address(panel, page):
+    panel.post("/api/settings/change", json={"key": "bots.second", "value": {"kind": "player"}}).raise_for_status()
+    panel.wait_for_state("second", "running")
+    panel.post("/scout/stop").raise_for_status()
+    panel.wait_for_state("scout", "stopped")
+    page.goto(f"{panel.url}/watch")
+    expect(page).to_have_url(re.compile(r"bot=second"))
+    expect(page.locator("#labels").get_by_text("second")).to_be_visible()
+    panel.post("/api/settings/change", json={"key": "bots.second", "value": None}).raise_for_status()
+    panel.post("/scout/start").raise_for_status()
     put_on_stage(panel)
 
 

@@ -2,6 +2,7 @@
 
 import { Refused, follow } from './feed.js'
 import { WorldMap } from './map.js'
+import { offerPicking } from './picker.js'
 import { element, showChat, tell } from './story.js'
 
 const RETRY_MS = 1500
@@ -16,8 +17,8 @@ let isPinned = chosen !== null
 let connection = new AbortController()
 let isOnScreen = true
 let hasShownLand = false // until then, the map stands in for a black view
-/** @type {import('./view.js').View | null | undefined} null without WebGL */
-let view
+/** @type {import('./view.js').View | null | undefined} null without WebGL, or while an area is picked */
+let view = query.has('pick') ? null : undefined
 
 /** @param {string} text */
 const notify = text => (byId('notice').textContent = text)
@@ -92,7 +93,8 @@ function apply (patch) {
   const { name, state, position } = patch.story
   tell(patch.story)
   if (!position && !byId('view').hidden && !hasShownLand) show('map')
-  notify(position ? '' : `${name} is not in the game just now: it is ${state === 'backoff' ? 'restarting' : state}.`)
+  const absence = `${name} is not in the game just now: it is ${state === 'backoff' ? 'restarting' : state}.`
+  notify(position || query.has('pick') ? '' : absence)
   map.bots = map.bots.map(bot => bot.name === name ? patch.story : bot)
   map.draw()
 }
@@ -108,6 +110,11 @@ async function watch () {
 }
 
 document.body.classList.toggle('embedded', query.has('embed'))
+if (query.has('pick')) {
+  byId('cameras').hidden = true
+  show('map')
+  offerPicking(map, byId('move'))
+}
 for (const button of byId('cameras').children) button.onclick = () => show(button.dataset.camera)
 document.addEventListener('visibilitychange', () => isSeen() || connection.abort())
 new IntersectionObserver(entries => {

@@ -21,12 +21,21 @@ function picture ({ palette, blocks, heights }) {
   return createImageBitmap(pixels)
 }
 
+/** The map is of the Overworld.
+ * @param {{position?: any, dimension?: string}} thing */
+const placeOnMap = ({ position, dimension }) => (dimension ?? 'overworld') === 'overworld' ? position : null
+
 export class WorldMap {
   scale = 3 // pixels a block
   /** @type {number[] | null} null while it follows the bot */
   centre = null
   bots = []
   followed = ''
+  pans = true
+  /** @type {number[] | null} the picked area's corners, as x1, z1, x2, z2 */
+  area = null
+  /** @type {number[][]} chunks to mark */
+  changed = []
   /** @type {Map<string, {changed: string, loaded?: string, bot: string, corner?: number[], content?: any}>} */
   files = new Map()
 
@@ -34,6 +43,7 @@ export class WorldMap {
   constructor (canvas) {
     this.canvas = canvas
     onGestures(canvas, (dx, dy) => {
+      if (!this.pans) return
       const [x, z] = this.middle()
       this.centre = [x - dx / this.scale, z - dy / this.scale]
       this.draw()
@@ -46,7 +56,7 @@ export class WorldMap {
   }
 
   middle () {
-    const { position } = this.bots.find(({ name }) => name === this.followed) ?? {}
+    const position = placeOnMap(this.bots.find(({ name }) => name === this.followed) ?? {})
     const lastSeen = this.files.get(`${this.followed}/marks`)?.content?.trail.at(-1)
     return this.centre ?? (position ? [position.x, position.z] : lastSeen ?? [0, 0])
   }
@@ -104,6 +114,10 @@ export class WorldMap {
     for (const { corner, content } of tiles.sort((a, b) => a.changed - b.changed)) {
       pen.drawImage(content, ...spot(...corner), Math.ceil(SIDE * scale), Math.ceil(SIDE * scale))
     }
+    Object.assign(pen, { fillStyle: '#ff606080', strokeStyle: '#fff', lineWidth: 2 })
+    for (const [x, z] of this.changed) pen.fillRect(...spot(x * 16, z * 16), 16 * scale, 16 * scale)
+    const [x1, z1, x2, z2] = this.area ?? []
+    if (this.area) pen.strokeRect(...spot(x1, z1), (x2 - x1 + 1) * scale, (z2 - z1 + 1) * scale)
     const write = (text, colour, [x, y]) => {
       Object.assign(pen, { fillStyle: colour, strokeStyle: '#000c', lineWidth: 3 })
       pen.strokeText(text, x, y + 4)
@@ -113,7 +127,8 @@ export class WorldMap {
       write(sign, colour, spot(x, z))
       write(label, '#fff', spot(x, z - 16 / scale))
     }
-    for (const { name, position, buildings } of this.bots) {
+    for (const bot of this.bots) {
+      const [{ name, buildings }, position] = [bot, placeOnMap(bot)]
       const { trail = [], deaths = [] } = this.files.get(`${name}/marks`)?.content ?? {}
       pen.beginPath()
       trail.forEach(([x, z], index) => {
@@ -124,7 +139,9 @@ export class WorldMap {
         Object.assign(pen, { strokeStyle, lineWidth }).stroke()
       }
       for (const [x, z] of deaths) mark('✖', '#ff6060', '', x, z)
-      for (const { name: kind, position: [x, , z] } of buildings ?? []) mark('■', '#ffd27a', kind, x, z)
+      for (const { name: kind, position: [x, , z] } of buildings?.filter(placeOnMap) ?? []) {
+        mark('■', '#ffd27a', kind, x, z)
+      }
       if (position) mark('⬤', colourFor(name), name, position.x, position.z)
     }
   }

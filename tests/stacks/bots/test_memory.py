@@ -1,8 +1,10 @@
+import gzip
 import json
 
 import pytest
 
-from common.files import NewerFormat
+from common.files import NewerFormat, write_atomically
+from stacks.bots.player.forgetting import forget_area
 from stacks.bots.player.memory import OUTCOMES_KEPT, SAMPLES_KEPT, Memory
 
 
@@ -48,3 +50,32 @@ def test_a_later_releases_memory_is_refused_and_left_alone(tmp_path):
     with pytest.raises(NewerFormat, match="Upgrade"):
         Memory(tmp_path)
     assert json.loads((tmp_path / "progress.json").read_text()) == {"format": 2}
+
+
+def test_it_forgets_only_what_a_restored_area_held(tmp_path):
+    memory = Memory(tmp_path / "scout")
+    for dimension in ("overworld", "the_nether"):
+        memory.enter(dimension)
+        memory.add_station("chest", [-16, 64, 15])
+        memory.add_station("furnace", [-17, 64, 15])
+        memory.add_finished("hut", [-3, 64, 3])
+        for name in ("hut", "camp"):
+            memory.add_place(name, [-0.5, 64, 0.5])
+    memory.progress.projects = {"home": {"site": {"corner": [-3, 64, 3]}, "done": 9}, "farm": {"done": 9}}
+    memory.save()
+    tile = tmp_path / "scout" / "map" / "-1_0.json.gz"
+    write_atomically(tile, gzip.compress(json.dumps({"format": 1, "blocks": [1] * 128**2}).encode()))
+
+    forget_area(tmp_path, "minecraft:overworld", -1, 0, -16, 15)
+
+    progress = Memory(tmp_path / "scout").progress
+    overworld = progress.elsewhere["overworld"]
+    assert ([station["name"] for station in overworld["stations"]], list(overworld["places"])) == (
+        ["furnace"],
+        ["camp"],
+    )
+    assert (progress.dimension, len(progress.stations), len(progress.places)) == ("the_nether", 2, 2)
+    assert [building["dimension"] for building in progress.finished] == ["the_nether"]
+    assert ["done" in project for project in progress.projects.values()] == [False, True]
+    blocks = json.loads(gzip.decompress(tile.read_bytes()))["blocks"]
+    assert (blocks.count(0), blocks[111:113]) == (256, [1, 0])
