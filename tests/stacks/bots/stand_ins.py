@@ -106,7 +106,7 @@ class StandInBody:
         self.state["inventory"][item] -= 1
         if at:
             self.world[tuple(at)] = [item, state or {}]
-        return at or [1, 64, 0]
+        return at or self.state["position"]
 
     def _site(self, **_):
         return {"corner": [2 + 8 * len(self.did("site")), 64, 0], "hollows": []}

@@ -16,10 +16,12 @@ NOT_TERRAIN = re.compile(
     r"kelp|sea_?grass|sea_pickle|coral|sponge|chorus|dragon|"
     # what players place, plant, smelt or wear down
     r"wall_|potted|sapling|propagule|stripped|cobble|glass|concrete|glazed|cracked|smooth_|exposed|weathered|oxidized|"
-    r"shulker|cauldron|_cake|skull|head|anvil|path$|farmland|carrots|potatoes|beetroots|nether_wart$|_stem$|torchflower|"
+    r"shulker|cauldron|_cake|skull|head|anvil|path$|farmland|carrots|potatoes|beetroots|nether_wart$|_stem$|torch|"
     r"pitcher|wire|egg$|frog|carved|obsidian|ancient_debris|bell|bee_nest|petrified|statue|wither_rose|slab|sign|banner|"
-    r"^(un)?(lit|powered)_|inverted|nether_brick|resin|creaking|ghast|_wood$|shelf|copper|chain|lantern|_bed$"
+    r"^(un)?(lit|powered)_|inverted|(nether|end)_brick|resin|creaking|ghast|_wood$|shelf|copper|chain|lantern|_bed$"
 )
+# Their data lists the experimental items of the next release, with no recipes.
+WITH_EXPERIMENTS = ("1.19.3", "1.19.4", "1.20.4", "1.20.6")
 
 
 @pytest.fixture(scope="module")
@@ -30,11 +32,12 @@ def versions():
 @pytest.mark.slow
 def test_no_block_of_the_terrain_and_no_item_is_unknown(versions):
     for version in versions:
-        data, known = game_data(version), knowledge(version)
-        crafted = {recipe["item"] for recipe in data["recipes"]}
+        known = knowledge(version)
+        crafted = {recipe["item"] for either in (version, versions[-1]) for recipe in game_data(either)["recipes"]}
         strange = {name for name in known.blocks - known.natural - crafted if not NOT_TERRAIN.search(name)}
         assert not strange, version
-        if "oak_log" in known.items:  # before 1.13 the data does not tell the kinds of an item apart
+        # Before 1.13 the data does not tell the kinds of an item apart.
+        if "oak_log" in known.items and version not in WITH_EXPERIMENTS:
             obtainable = known.obtainable(())
             assert not {item for item in known.items - obtainable if not known.obstacle(item, obtainable)}, version
             assert known.logs <= obtainable, version

@@ -146,8 +146,9 @@ async function build (bot, request, signal) {
   /** @param {(cell: Cell) => unknown} fits */
   const best = fits => [...left].filter(fits).map(cell => ({ cell, rank: rank(cell) }))
     .sort((a, b) => a.rank - b.rank)[0]?.cell
-  let [done, failures] = [0, 0]
-  while (done < MOST_CELLS_AT_ONCE) {
+  const failures = []
+  let done = 0
+  while (done < MOST_CELLS_AT_ONCE && failures.length < MOST_FAILURES) {
     const cell = best(isReady) ?? best(canBePropped)
     if (!cell) break
     left.delete(cell)
@@ -158,11 +159,10 @@ async function build (bot, request, signal) {
       done++
     } catch (error) {
       signal.throwIfAborted()
-      if (++failures < MOST_FAILURES) continue
-      if (done === 0) throw error
-      break
+      failures.push(error)
     }
   }
+  if (done === 0 && failures.length > 0) throw failures.at(-1)
   return { done, loose: [...left].filter(cell => cell.item !== 'air' && !supportedClick(bot, cell)).length }
 }
 

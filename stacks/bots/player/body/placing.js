@@ -24,7 +24,7 @@ const AROUND = FACES.filter(({ y }) => y === 0)
 const POINTS_FROM_ITS_SUPPORT = /wall_(torch|sign|banner|head|skull|fan)$|^ladder$|tripwire_hook|_rod$|shulker_box/
 const STANDS = /((^|_)door|bed|lantern|carpet|flower_pot|repeater|comparator|candle|cake|_head|_skull|cactus)$/
 const FACES_AS_THE_PLAYER = /_stairs$|(^|_)(door|bed)$|fence_gate$|observer|campfire|decorated_pot/
-const NO_SUPPORT = /_door$|fence_gate$/
+const NO_SUPPORT = /door$|fence_gate$/
 const MOST_PROPS = 3
 // As often as a player's held button repeats.
 const PLACE_EVERY_MS = 250

@@ -139,7 +139,9 @@ function creatures (bot) {
 function senses (bot) {
   /** @type {Record<string, number>} */
   const inventory = {}
-  for (const { name, count } of bot.inventory.items()) inventory[name] = (inventory[name] ?? 0) + count
+  for (const { name, count } of bot.inventory.items()) {
+    if (name !== 'air' && name in bot.registry.itemsByName) inventory[name] = (inventory[name] ?? 0) + count
+  }
   /** @param {number} height */
   const liquidAt = height => LIQUID.test(bot.blockAt(bot.entity.position.offset(0, height, 0), false)?.name ?? '')
   return {
