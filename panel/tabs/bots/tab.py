@@ -159,7 +159,9 @@ def _watch(deck: Deck, name: str | None) -> tuple[str, ...]:
     return (
         render("bots_view.html", name=bot.name),
         summary,
-        render("bots_inventory.html", known=known, colour_of=colour_of) if known.get("inventory") or "worn" in known else "",
+        render("bots_inventory.html", known=known, colour_of=colour_of)
+        if known.get("inventory") or "worn" in known
+        else "",
         _progress(bot.history),
         render("bots_steps.html", steps=list(bot.steps)[::-1][:STEPS_SHOWN]),
     )
