@@ -45,7 +45,7 @@ class Boundary:
         command, cwd = [os.fspath(word) for word in launch.command], os.fspath(launch.cwd) if launch.cwd else None
         if not (confinement := launch.confinement):
             env = child_environment(self.environment, launch)
-            return Order(command=command, cwd=cwd, env=env, rules=None, closed_port=None)
+            return Order(command=command, cwd=cwd, env=env, rules=None, closed_port=None, connects=True)
         inherited = {name: value for name, value in self.environment.items() if not name.startswith("XDG_")}
         env = child_environment(inherited, launch)
         files = _Files(self.data, (*self.private, *confinement.hidden))
@@ -63,7 +63,7 @@ class Boundary:
             for folder in (*confinement.writes, confinement.temporary):
                 folder.mkdir(parents=True, exist_ok=True)
         env = {**env, **_home_variables(confinement), **launch.env}
-        return Order(command=command, cwd=cwd, env=env, rules=rules, closed_port=self.closed_port)
+        return Order(command=command, cwd=cwd, env=env, rules=rules, closed_port=self.closed_port, connects=confinement.connects)
 
 
 class _Files:

@@ -71,8 +71,8 @@ class Supervisor:
         self.disk = DiskWriter(lambda trouble: self.record(SELF, trouble, alert=True))
         self.events = EventLog(data / "logs" / "events.jsonl", self.disk)
         self.alerts = Alerts(lambda trouble: self.record(SELF, trouble))
-        boundary = Boundary(environment, data, (data / "state", *private), closed_port)
-        self._keeper = KeeperClient(data / "state", boundary, lambda text: self.record(SELF, text))
+        self.boundary = Boundary(environment, data, (data / "state", *private), closed_port)
+        self._keeper = KeeperClient(data / "state", self.boundary, lambda text: self.record(SELF, text))
         self._loop = Loop(self._keeper, self._secrets, self._open_log, self._announce, self._keep_stacks)
         self.usage = UsageSampler(self._keeper, lambda: self._loop.views)
         self.history = History(

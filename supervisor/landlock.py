@@ -35,10 +35,11 @@ def version() -> int:
     return found if found >= USABLE else 0
 
 
-def allow_only(rules: Iterable[tuple[str, int]]) -> None:
+def allow_only(rules: Iterable[tuple[str, int]], *, connects: bool) -> None:
     """Each rule gives rights at and beneath a path that holds no link. One whose path is gone gives none."""
     handled = TRUNCATE - 1 | TRUNCATE * (version() >= WITH_TRUNCATE) | RESOLVE_UNIX * (version() >= WITH_SOCKETS)
-    ruleset = _create(handled, scopes=_SCOPES * (version() >= WITH_SIGNALS))
+    ports = _CONNECT_TCP * (not connects and version() >= WITH_PORTS)
+    ruleset = _create(handled, ports=ports, scopes=_SCOPES * (version() >= WITH_SIGNALS))
     try:
         for path, rights in rules:
             with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):

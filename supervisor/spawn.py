@@ -25,6 +25,7 @@ class Order(TypedDict):
     env: dict[str, str]
     rules: list[tuple[str, int]] | None  # None leaves it the files of the panel's user
     closed_port: int | None
+    connects: bool
 
 
 def spawn(order: Order, nice: int = 0, **options: Any) -> subprocess.Popen[Any]:
@@ -63,5 +64,5 @@ def _give_up_rights(order: Order) -> None:
     _libc.capset(header, sets)
     if landlock.version():
         if order["rules"] is not None:
-            landlock.allow_only(order["rules"])
+            landlock.allow_only(order["rules"], connects=order["connects"])
         landlock.set_apart(order["closed_port"])

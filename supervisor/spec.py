@@ -41,6 +41,7 @@ class Confinement:
     reads: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()  # within what it reads
     links: bool = False  # only where the panel reads and writes nothing, since it would follow them
+    connects: bool = True  # to any TCP port
 
     @property
     def temporary(self) -> Path:

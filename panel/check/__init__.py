@@ -1,0 +1,1 @@
+"""“Check this deployment”: tries each part of a running panel for real."""

@@ -1,0 +1,62 @@
+"""The server: its log is understood, and it answers each command that the panel relies on."""
+
+import contextlib
+from collections.abc import Sequence
+
+from panel.check.report import Failed, Skipped
+from panel.check.trial import Trial
+from stacks.minecraft.console import Kind, kind_of
+from stacks.minecraft.health import ping
+from stacks.minecraft.watcher import ServerWatcher
+from storage.errors import BackupError
+from supervisor.spec import ConsoleError
+
+ANSWER_SECONDS = 15.0
+REPORT_IT = "If no plugin has taken it over or translated it, report this with the support bundle."
+
+
+def check_server(trial: Trial) -> str:
+    status, minecraft = trial.server(), trial.minecraft
+    if not status.wanted:
+        raise Skipped("It is stopped. Start it, and check again.")
+    if minecraft.flavour.external:
+        return _check_external(trial)
+    if not status.state.is_up or not (watcher := minecraft.live.running()):
+        raise Failed(f"It is not running. {status.detail}")
+    if not watcher.version:
+        raise Failed("Its log does not name its version in a form that Craftdeck knows. Report this.")
+    if not (listing := _answered(trial, watcher, watcher.list_commands, Kind.PLAYER_COUNT)):
+        raise Failed(f"Its answer to `list` is not understood, so a hang would not be noticed. {REPORT_IT}")
+    ticks = _answered(trial, watcher, minecraft.flavour.tick_commands, Kind.TPS, Kind.TICK_TIME)
+    trial.progress("Asking it to save")
+    try:
+        trial.outcome_of(minecraft.backups.try_saving(watcher))
+    except BackupError as error:
+        raise Failed(f"{error} A backup of it may catch the world half written. {REPORT_IT}") from error
+    if watcher.damage or watcher.save_failure:
+        fix = "Restore that area on the Backups tab." if watcher.damage else "Check its disk."
+        raise Failed(f"Its log says “{watcher.damage or watcher.save_failure}”. {fix}")
+    commands = ", ".join(f"`{each}`" for each in (listing, "save-off", "save-all flush", "save-on", ticks) if each)
+    lacking = "" if ticks else " It does not tell its tick rate."
+    return f"The log of {minecraft.flavour.title} {watcher.version} is understood, and it answers {commands}.{lacking}"
+
+
+def _answered(trial: Trial, watcher: ServerWatcher, commands: Sequence[str], *answers: Kind) -> str | None:
+    """The first of the commands that gets such an answer."""
+    for command in list(commands):
+        trial.progress(f"Asking it `{command}`")
+        trial.wait(lambda: not watcher.is_saving)
+        with contextlib.suppress(ConsoleError):
+            line = watcher.run.ask(command, lambda line: kind_of(line) in (*answers, Kind.UNKNOWN_COMMAND), ANSWER_SECONDS)
+            if kind_of(line) in answers:
+                return command
+    return None
+
+
+def _check_external(trial: Trial) -> str:
+    access = trial.minecraft.access
+    try:
+        answer = ping(access.host, access.port, ANSWER_SECONDS)
+    except ConnectionError as error:
+        raise Failed(f"There is {error}. Check that server, and its address.") from error
+    return f"It answers a ping as {answer.version.name[:100]}. Its log and console are not here to be checked."

@@ -1,0 +1,1 @@
+"""The check of the deployment, which the History tab shows."""
