@@ -26,7 +26,7 @@ module.exports = [
   { files: ['panel/watch/static/*.js'], languageOptions: { sourceType: 'module', globals: globals.browser } },
   {
     // What a module exports states its types, and a JSDoc comment agrees with the code below it.
-    files: ['stacks/**', 'panel/watch/static/*.js'],
+    files: ['stacks/**', 'panel/check/*.js', 'panel/watch/static/*.js'],
     plugins: { jsdoc },
     rules: {
       'jsdoc/require-jsdoc': ['error', { publicOnly: true, require: { FunctionDeclaration: true } }],

@@ -3,6 +3,7 @@
 import importlib.metadata
 import json
 import platform
+import time
 import zipfile
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -37,6 +38,8 @@ def _contents(deck: Deck) -> Iterator[tuple[str, str]]:
         for path, value in configuration.values_in_force(supervisor.masked)
     ]
     yield "settings.txt", _lines(*settings)
+    if check := deck.checker.report():
+        yield "check.txt", _lines(f"{time.ctime(check.started)}: {check.versions}", *map(str, check.lines))
     yield "doctor.txt", _lines(*(f"{one.level}  {one.subject}: {one.text}" for one in examine()))
     components = {name: describe(deck, status) for name, status in supervisor.statuses().items()}
     yield "status.json", _json({"host": describe_host(deck), "components": components})

@@ -80,7 +80,7 @@ TABLE = Table(
     Row("overlay.rejected.yaml", STATE),
     *(
         Row(f"state/{name}.json", STATE, _valid_json)
-        for name in ("wishes", "accounts", "logins", "keys", "first-steps", "backups")
+        for name in ("wishes", "accounts", "logins", "keys", "first-steps", "check", "backups")
     ),
     Row("state/visits.json", STATE, _valid_json, pace=LOGS_SECONDS),
     Row("state/keys.key", SCRATCH),  # only its wrapped copies, in keys.json, may leave this disk

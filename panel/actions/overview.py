@@ -22,6 +22,7 @@ def first_steps(deck: Deck, caller: Caller) -> dict[str, bool]:
         "brain": not settings.brain.server_only or bool(settings.brain.remote_routes()),
         "bot": any(getattr(bot, "goal", True) or getattr(bot, "default_goal", None) for bot in settings.bots.values()),
         "alerts": bool(settings.alerts.urls),
+        "check": bool((report := deck.checker.report()) and report.ended and not report.failed),
     }
     applies = {"storage": deck.context.in_space} | dict.fromkeys(("server", "bot"), settings.minecraft.enabled)
     return {name: done for name, done in steps.items() if applies.get(name, True)}

@@ -14,6 +14,7 @@ from rich.text import Text
 from panel.api import backup_commands
 from panel.api.action_command import action
 from panel.api.client import NOT_AS_WANTED, JsonOption, PanelClient, UrlOption
+from panel.check.command import check
 from panel.doctor import Level, examine
 from panel.join import join
 from panel.version import version
@@ -30,6 +31,7 @@ commands = typer.Typer(
     pretty_exceptions_enable=False,
 )
 commands.add_typer(backup_commands.app, name="backup")
+commands.command()(check)
 commands.command()(join)
 commands.command()(action)
 

@@ -12,6 +12,7 @@ from panel.actions import alerts
 from panel.callers import Role
 from panel.deck import Deck
 from panel.doctor import examine
+from panel.tabs.check import board as check_board
 from panel.tabs.history import search as history_search
 from panel.tabs.history.plots import plot
 from panel.tabs.page import Page
@@ -43,6 +44,7 @@ _PLOTS = {
 
 def build(deck: Deck, page: Page) -> None:
     history = deck.supervisor.history
+    check_board.build(deck, page)
     history_search.build(deck, page)
 
     @functools.lru_cache(maxsize=1)
