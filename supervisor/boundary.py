@@ -63,7 +63,9 @@ class Boundary:
             for folder in (*confinement.writes, confinement.temporary):
                 folder.mkdir(parents=True, exist_ok=True)
         env = {**env, **_home_variables(confinement), **launch.env}
-        return Order(command=command, cwd=cwd, env=env, rules=rules, closed_port=self.closed_port, connects=confinement.connects)
+        return Order(
+            command=command, cwd=cwd, env=env, rules=rules, closed_port=self.closed_port, connects=confinement.connects
+        )
 
 
 class _Files:

@@ -101,7 +101,9 @@ class Checker:
         def tell(outcome: Outcome, text: str) -> None:
             show(Line(name, outcome, self._context.supervisor.masked(text)))
 
-        trial = Trial(self._context, self._settings(), self._minecraft, self._brain, self._closing, partial(tell, "running"))
+        trial = Trial(
+            self._context, self._settings(), self._minecraft, self._brain, self._closing, partial(tell, "running")
+        )
         with self._turn, contextlib.closing(trial):
             shutil.rmtree(trial.folder, ignore_errors=True)
             for name, step in steps(trial):  # noqa: B007 - `tell` reads it
@@ -151,8 +153,15 @@ class Checker:
 
 
 def _all_steps(trial: Trial) -> Iterator[Step]:
-    yield from (("server", check_server), ("player", check_player), ("backup", check_backup), ("restore", check_restore))
-    routes = [(f"brain {name}", partial(outside.check_route, name)) for name in outside.routes_that_chat(trial)]
+    yield from (
+        ("server", check_server),
+        ("player", check_player),
+        ("backup", check_backup),
+        ("restore", check_restore),
+    )
+    routes: list[Step] = [
+        (f"brain {name}", partial(outside.check_route, name)) for name in outside.routes_that_chat(trial)
+    ]
     yield from routes or [("brain", outside.check_no_route)]
     yield "alerts", outside.check_alerts
 

@@ -1,4 +1,4 @@
-"""A player: a short-lived bot joins as players do, walks and chats. What it leaves in the server's folder is removed."""
+"""A player: a short-lived bot joins as players do, walks and chats. What it leaves behind is removed."""
 
 import contextlib
 import re

@@ -33,12 +33,17 @@ def check_server(trial: Trial) -> str:
         trial.outcome_of(minecraft.backups.try_saving(watcher))
     except BackupError as error:
         raise Failed(f"{error} A backup of it may catch the world half written. {REPORT_IT}") from error
-    if watcher.damage or watcher.save_failure:
-        fix = "Restore that area on the Backups tab." if watcher.damage else "Check its disk."
-        raise Failed(f"Its log says “{watcher.damage or watcher.save_failure}”. {fix}")
+    require_no_damage(watcher, "It")
     commands = ", ".join(f"`{each}`" for each in (listing, "save-off", "save-all flush", "save-on", ticks) if each)
     lacking = "" if ticks else " It does not tell its tick rate."
     return f"The log of {minecraft.flavour.title} {watcher.version} is understood, and it answers {commands}.{lacking}"
+
+
+def require_no_damage(watcher: ServerWatcher, who: str) -> None:
+    if watcher.damage_reports:
+        raise Failed(f"{who} said “{watcher.damage_reports[0].text}”. Restore that area from an older backup.")
+    if watcher.save_failure:
+        raise Failed(f"{who} said “{watcher.save_failure}”. Check the disk.")
 
 
 def _answered(trial: Trial, watcher: ServerWatcher, commands: Sequence[str], *answers: Kind) -> str | None:
@@ -47,7 +52,9 @@ def _answered(trial: Trial, watcher: ServerWatcher, commands: Sequence[str], *an
         trial.progress(f"Asking it `{command}`")
         trial.wait(lambda: not watcher.is_saving)
         with contextlib.suppress(ConsoleError):
-            line = watcher.run.ask(command, lambda line: kind_of(line) in (*answers, Kind.UNKNOWN_COMMAND), ANSWER_SECONDS)
+            line = watcher.run.ask(
+                command, lambda line: kind_of(line) in (*answers, Kind.UNKNOWN_COMMAND), ANSWER_SECONDS
+            )
             if kind_of(line) in answers:
                 return command
     return None

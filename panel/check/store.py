@@ -11,6 +11,7 @@ from jinja2.filters import do_filesizeformat as spoken_size
 from common.units import MB
 from panel.check.player import visitor
 from panel.check.report import Failed, Skipped
+from panel.check.server import require_no_damage
 from panel.check.trial import Trial
 from stacks.minecraft import properties
 from stacks.minecraft.compatibility import Compatibility
@@ -29,7 +30,7 @@ SPARE_BYTES = 512 * MB  # of memory and of disk, which stay the real server's
 _BYTES_OF_SANDBOX = 500 * MB  # with the bot
 _BYTES_BESIDE_HEAP = 700 * MB
 _PRIVATE = {
-    **{"server-ip": LOOPBACK, "view-distance": "4"},
+    "server-ip": LOOPBACK, "view-distance": "4",
     **dict.fromkeys(("online-mode", "white-list", "enable-rcon", "enable-query", "management-server-enabled"), "false"),
 }
 
@@ -72,8 +73,7 @@ def check_restore(trial: Trial) -> str:
                 visited = ", loaded the land around a bot,"
     except Failed as failure:
         raise Failed(f"A second server did not start on the backup. {failure}") from None
-    if said := watchers[0].damage or watchers[0].save_failure:
-        raise Failed(f"A second server on the backup said “{said}”. Restore that area from an older backup.")
+    require_no_damage(watchers[0], "A second server on the backup")
     minecraft.backups.drill_passed()
     return f"A second server started on a copy from the backup{visited} and reported no damage."
 
@@ -134,7 +134,13 @@ def _second_server(trial: Trial, copy: ServerFolder) -> Component:
             return sandbox_launch(copy.path, cache, preparation)
         heap, anything = _heap_mb(trial), Compatibility()
         java = java_launch(
-            settings, copy, cache=cache, heap=heap, preparation=preparation, back_up=lambda: None, compatibility=anything
+            settings,
+            copy,
+            cache=cache,
+            heap=heap,
+            preparation=preparation,
+            back_up=lambda: None,
+            compatibility=anything,
         )
         return replace(java, env=settings.env)
 

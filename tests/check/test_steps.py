@@ -25,7 +25,9 @@ def only(monkeypatch):
     everything = checker._all_steps
 
     def run(deck, *names):
-        monkeypatch.setattr(checker, "_all_steps", lambda trial: [step for step in everything(trial) if step[0] in names])
+        monkeypatch.setattr(
+            checker, "_all_steps", lambda trial: [step for step in everything(trial) if step[0] in names]
+        )
         report = deck.checker.run().result(300)
         assert not (deck.context.data / "work/.check").exists()
         return [f"{line.outcome}: {line.text}" for line in report.lines]
@@ -83,7 +85,9 @@ def java_host(tmp_path):
 def test_a_server_that_cannot_save_on_demand_fails_and_so_does_a_store_that_cannot_be_written(java_host, only):
     deck = java_host.start()
     passed, skipped = only(deck, "server", "player")
-    assert "1.21.11 is understood, and it answers `list`, `save-off`, `save-all flush`, `save-on`, `tick query`" in passed
+    assert (
+        "1.21.11 is understood, and it answers `list`, `save-off`, `save-all flush`, `save-on`, `tick query`" in passed
+    )
     assert skipped == "skipped: The server checks accounts, and a bot has none."
     (java_host.data / "servers/jar/no-save-all").touch()
     assert only(deck, "server")[0].startswith("failed: The server has no `save-all flush`")
@@ -114,7 +118,9 @@ class Service(BaseHTTPRequestHandler):
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))
         choice = json.dumps({"tool": "obtain", "item": "oak_log", "count": 3, "reason": "wood"})
-        answer = {"choices": [{"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": choice}}]}
+        answer = {
+            "choices": [{"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": choice}}]
+        }
         is_bad = self.path.startswith("/bad")
         self.send_response(401 if is_bad else 200)
         self.send_header("Content-Type", "application/json")
@@ -129,7 +135,9 @@ def test_each_route_is_asked_by_itself_and_each_alert_address_too(start_panel):
     with ThreadingHTTPServer(("127.0.0.1", 0), Service) as service:
         threading.Thread(target=service.serve_forever, daemon=True).start()
         place = f"127.0.0.1:{service.server_port}"
-        routes = {name: {"url": f"http://{place}/{name}/v1", "model": "m", "api_key": "the-key"} for name in ("good", "bad")}
+        routes = {
+            name: {"url": f"http://{place}/{name}/v1", "model": "m", "api_key": "the-key"} for name in ("good", "bad")
+        }
         alerts = {"urls": [f"json://{place}/good", f"json://{place}/bad"]}
         config = {**NO_GAME, "brain": {"routes": routes}, "alerts": alerts}
         panel = start_panel(config, env={"PANEL_PASSWORD": "a long password 7"})

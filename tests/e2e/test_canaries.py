@@ -132,7 +132,8 @@ def test_no_secret_reaches_a_child_a_log_a_download_or_the_store(tmp_path):
             "/history/events.txt",
         )
         for path in (*downloads, "/loud/log", "/loud/status", "/config"):
-            assert (answer := panel.get(path)).ok, path
+            answer = panel.get(path)
+            assert answer.ok, path
             found[path] = answer.content
     kept = [folder / "panel.out", *(folder / "data").rglob("*"), *(folder / "store").rglob("*")]
     found |= {str(file): file.read_bytes() for file in kept if file.is_file()}
