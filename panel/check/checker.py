@@ -12,14 +12,14 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from brain.gateway import Gateway
 from common.files import NewerFormat, load_json, save_json
 from common.units import DAY
 from panel.check import outside
 from panel.check.player import check_player, forget_visitor
-from panel.check.report import Failed, Line, Outcome, Report, Skipped
+from panel.check.report import Failed, Line, Outcome, Report, Skipped, read_report
 from panel.check.server import check_server
 from panel.check.store import check_backup, check_restore
 from panel.check.trial import Interrupted, Trial, scratch_folder
@@ -57,7 +57,7 @@ class Checker:
     def report(self) -> Report | None:
         """Of the check that is running, or else of the last."""
         with contextlib.suppress(ValidationError):
-            return self._running or TypeAdapter(Report).validate_python(self._recalled().get("report"))
+            return self._running or read_report(self._recalled().get("report"))
         return None
 
     def run(self, actor: str | None = None) -> Future[Report]:

@@ -12,10 +12,9 @@ from typing import Annotated
 
 import typer
 import yaml
-from pydantic import TypeAdapter
 
 from panel.api.client import NOT_AS_WANTED, REFUSED, JsonOption, PanelClient, UrlOption, fail
-from panel.check.report import Line, Report
+from panel.check.report import Line, Report, read_report
 from panel.deck import Deck
 from panel.settings.configuration import Configuration, configuration_here
 from panel.settings.model import SettingsError
@@ -26,7 +25,6 @@ from supervisor.ports import stable_port
 from supervisor.spec import Launch
 
 _POLL_SECONDS = 0.2
-_REPORT = TypeAdapter(Report)
 
 
 def check(
@@ -55,7 +53,7 @@ def _of_running(client: PanelClient, as_json: bool) -> Report:
     def look() -> Report:
         if (answer := client.get(f"/api/jobs/{job}"))["state"] == "failed":
             fail(answer["detail"], NOT_AS_WANTED)
-        return _REPORT.validate_python(answer.get("result") or client.post("/api/check/show", {})["result"])
+        return read_report(answer.get("result") or client.post("/api/check/show", {})["result"])
 
     return _follow(look, as_json)
 

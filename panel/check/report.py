@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from pydantic import TypeAdapter
+
 Outcome = Literal["passed", "failed", "skipped", "running"]
 
 
@@ -34,3 +36,6 @@ class Report:
     @property
     def failed(self) -> list[str]:
         return [line.step for line in self.lines if line.outcome == "failed"]
+
+
+read_report = TypeAdapter(Report).validate_python

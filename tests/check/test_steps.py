@@ -58,6 +58,11 @@ def test_damage_that_only_a_second_server_meets_fails_the_restore(tmp_path, only
         deck = host.start()
         assert only(deck, "player", "restore")[1].startswith("passed: A second server started on a copy")
         passed_at = deck.stacks.minecraft.backups.safety().drilled_at
+        deck.supervisor.console("minecraft", "setblock 8 120 8 stone")  # it saves only chunks that have changed
+        wait_for(
+            lambda: "Changed the block" in deck.supervisor.log("minecraft"),
+            what=lambda: deck.supervisor.log("minecraft"),
+        )
         deck.supervisor.stop("minecraft")
         host.reaches("minecraft", "stopped")
         for region in (host.data / "servers/sandbox/world/region").glob("*.mca"):
@@ -66,8 +71,7 @@ def test_damage_that_only_a_second_server_meets_fails_the_restore(tmp_path, only
             sectors = [data[at : at + 4096] for at in range(8192, len(data), 4096)]
             region.write_bytes(data[:8192] + b"".join(each[:8] + bytes(len(each) - 8) for each in sectors))
         [said] = only(deck, "restore")
-        assert said.startswith("failed:")
-        assert "chunk" in said
+        assert said.startswith("failed: A second server on the backup said “Chunk 0")
         assert deck.stacks.minecraft.backups.safety().drilled_at == passed_at
 
         monkeypatch.setattr(store, "SPARE_BYTES", 1 << 50)
