@@ -30,6 +30,8 @@ def install(deck: Deck, caller: Caller, name: str, source: str | Path, setup: st
     setup = setup.replace("\r\n", "\n").strip()
     if len(setup) > MAX_SETUP_CHARACTERS:
         raise Refused(f"A setup command may have up to {MAX_SETUP_CHARACTERS:,} characters.")
+    if any(deck.supervisor.masked(text) != text for text in (setup, command)):
+        raise Refused("That command holds one of the panel's secrets, and would be stored as typed. Take it out.")
     words = () if name in RUNNERS else split_command(command.strip())
     if isinstance(source, Path):
         if source.stat().st_size > MAX_DOWNLOAD_BYTES:

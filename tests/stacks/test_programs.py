@@ -142,6 +142,9 @@ def test_an_update_that_fails_loses_nothing(host, tmp_path):
     write(tmp_path, {"notes.zip": "no archive"})
     with pytest.raises(Refused, match=r"notes\.zip: it is no whole"):
         programs.install(deck, ADMIN, "map", tmp_path / "notes.zip", "", START)
+    deck.supervisor.mask("hf_secret")
+    with pytest.raises(Refused, match="secrets"):
+        programs.install(deck, ADMIN, "map", "", "TOKEN=hf_secret make", START)
     assert deck.supervisor.status("map").pid == pid
 
     programs.install(deck, ADMIN, "map", write_zip(tmp_path / "bad.zip", {"other.py": ""}), "false", "node other.js")

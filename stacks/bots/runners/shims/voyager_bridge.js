@@ -5,6 +5,7 @@ const http = require('node:http')
 const { createRequire } = require('node:module')
 const net = require('node:net')
 
+const KEY = `/${process.env.CRAFTDECK_BRIDGE_KEY}`
 const { listen } = net.Server.prototype
 const { emit } = http.Server.prototype
 
@@ -16,14 +17,15 @@ net.Server.prototype.listen = function (...args) {
 }
 
 /**
- * A web page open on this machine can post to loopback too, but its browser then names an origin.
+ * Any program or web page on this machine can post to loopback, so the driver puts a key before each path.
  * @param {string} event
  * @param {any[]} args
  */
 http.Server.prototype.emit = function (event, ...args) {
-  if (event === 'request' && 'origin' in args[0].headers) {
-    args[1].writeHead(403).end()
-    return true
+  if (event === 'request') {
+    const [request, response] = args
+    if (!request.url.startsWith(`${KEY}/`)) return Boolean(response.writeHead(403).end())
+    request.url = request.url.slice(KEY.length)
   }
   return emit.call(this, event, ...args)
 }

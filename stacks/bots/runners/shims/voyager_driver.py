@@ -114,6 +114,8 @@ def with_new_indexes(construct: Callable[[], Any], utils: Any, checkpoint: Path)
 
 
 def confine_bridge(agent: Any) -> None:
+    os.environ["CRAFTDECK_BRIDGE_KEY"] = key = os.urandom(16).hex()
+    agent.env.server += f"/{key}"
     agent.env.mineflayer.commands[1:1] = ["--require", str(BRIDGE_SHIM)]
     handler = logging.StreamHandler(sys.stdout)
     handler.setFormatter(logging.Formatter("[bridge] %(message)s"))

@@ -94,10 +94,10 @@ def test_its_bridge_is_confined_and_ends_with_it(rig, brain, start):
     [address] = [each.laddr for each in bridge.net_connections() if each.status == "LISTEN"]
     assert address.ip == "127.0.0.1"
     assert f"token-of-{NAME}" not in bridge.environ().values()
-    url = f"http://127.0.0.1:{address.port}/step"
+    url = f"http://127.0.0.1:{address.port}/{bridge.environ()['CRAFTDECK_BRIDGE_KEY']}/step"
     code = {"code": "throw Error(`${bot.username}@${bot.host}:${bot.port}`)"}
     assert requests.post(url, json=code, timeout=30).json() == f"my_bot@127.0.0.1:{rig.server.access.port}"
-    assert requests.post(url, json=code, headers={"Origin": "http://page.test"}, timeout=30).status_code == 403
+    assert requests.post(f"http://127.0.0.1:{address.port}/step", json=code, timeout=30).status_code == 403
 
     rig.supervisor.stop(NAME)
     rig.reaches("stopped")

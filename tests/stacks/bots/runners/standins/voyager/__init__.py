@@ -52,18 +52,18 @@ class Bridge:
 
 class Env:
     def __init__(self, mc_port, server_port):
-        self.mineflayer, self.mc_port, self.url = Bridge(server_port), mc_port, f"http://127.0.0.1:{server_port}"
+        self.mineflayer, self.mc_port, self.server = Bridge(server_port), mc_port, f"http://127.0.0.1:{server_port}"
 
     def reset(self, mode):
         self.mineflayer.run()
         try:
-            post(f"{self.url}/start", {"port": self.mc_port, "reset": mode})
+            post(f"{self.server}/start", {"port": self.mc_port, "reset": mode})
         except OSError:
             self.mineflayer.reader.join()
             raise
 
     def step(self, code):
-        return post(f"{self.url}/step", {"code": code})
+        return post(f"{self.server}/step", {"code": code})
 
 
 class Index:
