@@ -8,6 +8,8 @@ from brain.resources import memory_limit
 from panel.access.identity import Access
 from panel.bots_door import BotsDoor
 from panel.brain_link import BrainLink
+from panel.check.checker import Checker
+from panel.check.outside import CHECK_CALLER
 from panel.history_series import Series
 from panel.reporter import Reporter
 from panel.settings.configuration import Configuration
@@ -76,9 +78,11 @@ class Deck:
             self._address,
         )
         self.supervisor.events.load()
+        self.checker = Checker(self.context, self.stacks.minecraft, self.brain, lambda: self.settings)
         self.supervisor.record(SELF, "The panel started.")
         self._read_state()
         self._built.set()
+        self.checker.start()
         for warning in self.configuration.warnings:
             self.supervisor.record(SELF, f"Warning: {warning}")
 
@@ -151,8 +155,10 @@ class Deck:
 
     def close(self) -> None:
         self.storage.hurry()
+        self.checker.interrupt()
         self.supervisor.stop_all()
         try:
+            self.checker.close()
             self.stacks.close()
             self.brain.close()
             self.reporter.close()
@@ -188,7 +194,7 @@ class Deck:
         for secret in secrets_of(configuration):
             self.supervisor.mask(secret)
         components = self.stacks.apply(draft)
-        self.access.keep_only_bots(settings.bots)
+        self.access.keep_only_bots([*settings.bots, CHECK_CALLER])
         self.supervisor.alerts.configure(
             [url.get_secret_value() for url in settings.alerts.urls], settings.alerts.repeat_after
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from panel.actions import alerts, overview
+from panel.actions import alerts, check, overview
 from panel.deck import Deck
 from panel.tabs.page import Page
 from panel.tabs.render import render
@@ -19,6 +19,8 @@ def build(deck: Deck, page: Page) -> None:
     def press(click: Mapping[str, str]) -> str | None:
         if click.get("action") == "hide":
             overview.hide_first_steps(deck, page.caller)
+        elif click.get("action") == "check":
+            check.run(deck, page.caller)
         return alerts.send_to(deck, page.caller, click["address"]) if click.get("action") == "alerts" else None
 
     board = page.board()
