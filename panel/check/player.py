@@ -98,5 +98,5 @@ def _way_in(trial: Trial) -> tuple[str, int, str]:
             if not (status := trial.settled(name)).state.is_up:
                 raise Failed(f"The gate {name} is not running, so no player can join. {status.detail}")
             if not (gate.allow_names or gate.allow_addresses):
-                return reachable(gate.host), gate.port or trial.settings.minecraft.port, f"through the gate {name}"
+                return reachable(gate.host), gate.port or trial.settings.minecraft.port, "through the players' gate"
     return access.host, access.port, "the server directly, as bots do"

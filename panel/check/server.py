@@ -28,9 +28,8 @@ def check_server(trial: Trial) -> str:
     if not (listing := _answered(trial, watcher, watcher.list_commands, Kind.PLAYER_COUNT)):
         raise Failed(f"Its answer to `list` is not understood, so a hang would not be noticed. {REPORT_IT}")
     ticks = _answered(trial, watcher, minecraft.flavour.tick_commands, Kind.TPS, Kind.TICK_TIME)
-    trial.progress("Asking it to save")
     try:
-        trial.outcome_of(minecraft.backups.try_saving(watcher))
+        trial.outcome_of(minecraft.backups.try_saving(watcher), "Asking it to save")
     except BackupError as error:
         raise Failed(f"{error} A backup of it may catch the world half written. {REPORT_IT}") from error
     require_no_damage(watcher, "It")

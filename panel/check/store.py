@@ -30,7 +30,8 @@ SPARE_BYTES = 512 * MB  # of memory and of disk, which stay the real server's
 _BYTES_OF_SANDBOX = 500 * MB  # with the bot
 _BYTES_BESIDE_HEAP = 700 * MB
 _PRIVATE = {
-    "server-ip": LOOPBACK, "view-distance": "4",
+    "server-ip": LOOPBACK,
+    "view-distance": "4",
     **dict.fromkeys(("online-mode", "white-list", "enable-rcon", "enable-query", "management-server-enabled"), "false"),
 }
 
@@ -39,7 +40,7 @@ def check_backup(trial: Trial) -> str:
     backups = trial.minecraft.backups
     _require_world(trial)
     try:
-        backup = trial.outcome_of(backups.verify())
+        backup = trial.outcome_of(backups.verify(), "Taking a backup, and reading it back")
     except (BackupError, OSError) as error:
         raise Failed(explain(error)) from error
     taken = f"A backup of {spoken_size(backup.size)} was taken and read back"
@@ -54,7 +55,7 @@ def check_restore(trial: Trial) -> str:
     _require_room(trial)
     copy, watchers = ServerFolder(trial.folder / "server", minecraft.folder.flavour), list[ServerWatcher]()
     try:
-        trial.outcome_of(minecraft.backups.drill_copy(copy.path))
+        trial.outcome_of(minecraft.backups.drill_copy(copy.path), "Restoring a backup into a scratch folder")
         port = _make_private(copy, minecraft.folder)
     except (BackupError, OSError) as error:
         raise Failed(f"The backup could not be restored. {explain(error)}") from error

@@ -59,14 +59,9 @@ class Trial:
                 return False
         return True
 
-    def outcome_of(self, job: Future[_T]) -> _T:
-        """Of a job of the backups."""
-
-        def is_done() -> bool:
-            self.progress(self.minecraft.backups.activity or "Waiting for the backups")
-            return job.done()
-
-        self.wait(is_done)
+    def outcome_of(self, job: Future[_T], what: str) -> _T:
+        self.progress(what)
+        self.wait(job.done)
         return job.result()
 
     def server(self) -> Status:

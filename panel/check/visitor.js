@@ -3,6 +3,7 @@
 'use strict'
 
 const mineflayer = require('mineflayer')
+const chat = require('prismarine-chat')
 const { adapt } = require('../../stacks/bots/player/body/joining')
 
 const [host, port, username, version] = process.argv.slice(2)
@@ -52,7 +53,7 @@ const bot = mineflayer.createBot({
   plugins: { resource_pack: false, adapt },
   logErrors: false
 })
-bot.on('kicked', reason => fail(`The server turned it away: ${require('prismarine-chat')(bot.registry).fromNotch(reason)}`))
+bot.on('kicked', reason => fail(`The server turned it away: ${chat(bot.registry).fromNotch(reason)}`))
 bot.on('error', error => fail(`It could not play: ${error.message || error}.`))
 bot.on('end', () => fail('The connection closed.'))
 bot.once('spawn', async () => {

@@ -42,7 +42,7 @@ def test_the_player_is_admitted_and_forgotten_and_a_ban_is_named(tmp_path, only)
         minecraft, uuid = deck.stacks.minecraft, players.offline_uuid(player.NAME)
         minecraft.use_allowlist(True)
         wait_for(minecraft.allowlist_is_on)
-        assert only(deck, "player") == ["passed: A bot joined through the gate relay, walked and chatted."]
+        assert only(deck, "player") == ["passed: A bot joined through the players' gate, walked and chatted."]
         assert player.NAME not in players.listed(minecraft.folder.path)["allowed"]
         assert not list(minecraft.folder.path.rglob(f"{uuid}*"))
 
