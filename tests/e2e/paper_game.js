@@ -22,7 +22,8 @@ const server = require('flying-squid').createMCServer({
 server.on('ready', () => console.log('\nlistening'))
 server.on('newPlayer', ({ _client: client }) => {
   client.on('end', () => console.log(`\n${client.username} left the game`))
-  const allowed = process.env.ALLOWLIST === 'off' || JSON.parse(fs.readFileSync('whitelist.json')).some(entry => entry.uuid === client.uuid)
+  const allowed = process.env.ALLOWLIST === 'off' ||
+    JSON.parse(fs.readFileSync('whitelist.json')).some(entry => entry.uuid === client.uuid)
   if (allowed) console.log(`\n${client.username} joined the game`)
   else client.end('You are not white-listed on this server!')
 })
