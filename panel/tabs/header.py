@@ -20,6 +20,7 @@ def build(deck: Deck, page: Page) -> None:
             components.press_notice(deck, page.caller, button["name"], button["label"])
 
     def read() -> tuple[str, ...]:
+        deck.reporter.visit(page.caller.name)  # whichever tab is open
         statuses, notices = list(deck.supervisor.statuses().values()), deck.notices()
         explained = {notice.component for notice in notices if notice.button}
         troubles = render(
