@@ -53,6 +53,7 @@ PASSING = {
 }
 # What a server writes as it starts or runs.
 REWRITTEN = re.compile(r"(server\.properties|level\.dat|session\.lock)$|sandbox/world/")
+LOCKED = ("plugins.show", "blobs/")
 # What these show changes by itself.
 RESTLESS = {"brain.status", "components.events", "components.status", "history.report"}
 
@@ -60,7 +61,7 @@ RESTLESS = {"brain.status", "components.events", "components.status", "history.r
 class Walk:
     def __init__(self, host, folder):
         self.host, self.folder = host, folder
-        self.lost = {}  # by action: what differed after the wipe
+        self.lost = []
 
     def do(self, name, /, *arguments, **options):
         result = ACTIONS[name](self.host.deck, ADMIN, *arguments, **options)
@@ -91,8 +92,11 @@ class Walk:
         at_the_kill.rename(host.store)
         self.start()
         found = self.shown()
-        differing = [key for key in {*expected, *found} if expected.get(key) != found.get(key)]
-        self.lost |= {f"{name}: {key}": (expected.get(key), found.get(key)) for key in differing}
+        if name.startswith("plugins."):  # the next start installs the change, and takes a backup before it
+            found, expected = ({key: one[key] for key in one if key.startswith(LOCKED)} for one in (found, expected))
+        for key in {*expected, *found}:
+            if expected.get(key) != found.get(key):
+                self.lost.append(f"After {name}, {key} is {found.get(key)!r:.200} and not {expected.get(key)!r:.200}")
         return result
 
     def paths(self):
@@ -174,7 +178,7 @@ def test_what_is_done_to_the_panel_lasts(tmp_path):
         program = walk.upload("map.zip", zip_of({"main.py": "import time; time.sleep(600)", "big": os.urandom(99_000)}))
         walk.lasts("programs.install", "map", program, "", f"{sys.executable} -S main.py")
         walk.lasts("programs.remove", "map")
-    assert walk.lost == {}
+    assert not walk.lost, "\n".join(walk.lost)
 
 
 @pytest.mark.slow
@@ -184,7 +188,7 @@ def test_what_is_done_to_the_players_lasts(tmp_path):
         walk.lasts("server.use_allowlist", True)
         walk.lasts("server.manage_player", "ban", "Griefer")
         walk.lasts("server.ban_address", "203.0.113.7", banned=True)
-    assert walk.lost == {}
+    assert not walk.lost, "\n".join(walk.lost)
 
 
 @pytest.mark.slow
@@ -202,7 +206,7 @@ def test_what_is_done_to_the_server_lasts(tmp_path):
             (walk := Walk(host, tmp_path)).start()
             walk_through_the_server(walk, site)
             walk_through_the_backups(walk)
-    assert walk.lost == {}
+    assert not walk.lost, "\n".join(walk.lost)
 
 
 def walk_through_the_server(walk, site):
