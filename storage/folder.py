@@ -10,7 +10,7 @@ from typing import Any
 
 
 class Folder:
-    """A root whose parent is missing is a store that is not there, and not an empty one."""
+    """Each kind of store has these methods. A root whose parent is missing is not there, rather than empty."""
 
     def __init__(self, root: Path, *, create_parents: bool) -> None:
         self._root, self._create_parents = root, create_parents

@@ -77,9 +77,6 @@ class HubBucket:
             self._token = self._request("GET", url).json()
         return _Upload(self, path, self._token, url)
 
-    def rm_file(self, path: str) -> None:
-        self.rm_files([path])
-
     def rm_files(self, paths: list[str]) -> None:
         self.change(paths, {"type": "deleteFile"})
 

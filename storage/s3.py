@@ -78,9 +78,6 @@ class S3Bucket:
     def open(self, path: str) -> "_Upload":
         return _Upload(self, path, self._uploading)
 
-    def rm_file(self, path: str) -> None:
-        self.rm_files([path])
-
     def rm_files(self, paths: list[str]) -> None:
         self._remove(paths[0].partition("/")[0], [{"Key": path.partition("/")[2]} for path in paths])
         self._deleted.update(path for path in paths if "/craftdeck/" not in path)

@@ -20,7 +20,6 @@ from typing import Any, BinaryIO, NamedTuple, TypeVar
 import psutil
 
 from common.units import MB
-from storage.backend import Backend
 from storage.errors import Exposed, Missing, NoAnswer, StoreError, StoreFull, Taken
 from storage.folder import Folder
 
@@ -48,11 +47,9 @@ class Entry(NamedTuple):
 
 
 class Store:
-    """`location` is a path, `s3://bucket/path` or `hf://buckets/owner/name/path`."""
+    """`location` is a path, `s3://bucket/path` or `hf://buckets/owner/name/path`. `filesystem` is like `Folder`."""
 
-    def __init__(
-        self, location: str | Path, *, create_parents: bool = False, filesystem: Backend | None = None
-    ) -> None:
+    def __init__(self, location: str | Path, *, create_parents: bool = False, filesystem: Any = None) -> None:
         self.location = str(location).rstrip("/") or "/"
         self.protocol, _, self._root = self.location.rpartition("://")
         self.deadline = DEADLINE_SECONDS
