@@ -39,20 +39,13 @@ ACTIONS = {f"{one.area}.{one.name}": one for one in all_actions()}
 IDLE = {"command": [sys.executable, "-S", "-c", "import time; time.sleep(600)"]}
 # These change nothing that should outlive the panel, apart from their events.
 PASSING = {
-    *(
-        "alerts.send_test",
-        "backups.verify",
-        "bots.order",
-        "components.console",
-        "components.press_notice",
-        "components.restart",
-        "settings.reload",
-    ),
+    *("alerts.send_test", "backups.verify", "bots.order", "settings.reload"),
+    *("components.console", "components.press_notice", "components.restart"),
     *("brain.act_on_model", "brain.join", "brain.leave", "brain.lend", "brain.try_endpoint", "brain.try_now"),
     "history.dismiss_report",  # a visit is stored at a pace, and test_report.py takes it through a wipe
 }
 # What a server writes as it starts or runs.
-REWRITTEN = re.compile(r"(server\.properties|level\.dat|session\.lock)$|sandbox/world/")
+REWRITTEN = re.compile(r"(server\.properties|level\.dat|session\.lock|is-operator)$|sandbox/world/")
 LOCKED = ("plugins.show", "blobs/")
 # What these show changes by itself.
 RESTLESS = {"brain.status", "components.events", "components.status", "history.report"}
@@ -157,6 +150,7 @@ def test_what_is_done_to_the_panel_lasts(tmp_path):
         walk.lasts("accounts.remove", "monitor")
         walk.lasts("alerts.send_to", hook.url)
         walk.lasts("overview.hide_first_steps")
+        walk.lasts("check.run")
         walk.lasts("components.stop", "idle")
         walk.lasts("components.start", "idle")
         walk.lasts("components.control", "kill", "idle")
