@@ -133,9 +133,12 @@ class Usage:
         self._routes: dict[str, Tally] = {}
 
     def request(self, caller: str) -> contextlib.AbstractContextManager[Meter]:
+        with self._lock:
+            tally = self._callers.setdefault(caller, Tally())  # so that it is listed while its first request waits
+
         def count(meter: Meter, outcome: Outcome) -> None:
             with self._lock:
-                self._callers.setdefault(caller, Tally()).add(meter, outcome)
+                tally.add(meter, outcome)
 
         return _metered(Meter(), count)
 
