@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from common.errors import Invalid
 from stacks.bots.kind import GAME_NAME, game_name
 from stacks.bots.stack import KINDS
 from stacks.kinds import KindSettings, entry_type, variable_keys
@@ -22,11 +23,11 @@ def game_names(bots: Mapping[str, BotSettings]) -> list[str]:
 
 
 def check_names(bots: Mapping[str, object]) -> None:
-    """Raises ValueError for a name that the game refuses, or that two bots would share there."""
+    """Raises Invalid for a name that the game refuses, or that two bots would share there."""
     taken: dict[str, str] = {}
     for name in bots:
         if not re.fullmatch(GAME_NAME, game_name(name)):
-            raise ValueError(f"Minecraft refuses the bot name {name!r}. Use up to 16 letters, digits, - or _.")
+            raise Invalid(f"Minecraft refuses the bot name {name!r}. Use up to 16 letters, digits, - or _.")
         other = taken.setdefault(game_name(name).lower(), name)
         if other != name:
-            raise ValueError(f"The bots {other!r} and {name!r} would have one name in the game. Rename one.")
+            raise Invalid(f"The bots {other!r} and {name!r} would have one name in the game. Rename one.")

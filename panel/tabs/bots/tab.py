@@ -106,7 +106,7 @@ def _adding(deck: Deck, page: Page, bot: gr.Dropdown) -> None:
         settings.change(deck, page.caller, f"bots.{name}", {key: value for key, value in entry.items() if value})
         return gr.update(choices=list(deck.settings.bots), value=name), ""
 
-    page.on(button.click, add, [name, kind, goal, model, obeys], [bot, name], refusals=(ValueError,))
+    page.on(button.click, add, [name, kind, goal, model, obeys], [bot, name])
 
 
 def _known(deck: Deck, name: str | None) -> str:
