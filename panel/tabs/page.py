@@ -199,14 +199,13 @@ class Page:
         outputs: Sequence[Any] = (),
         *,
         role: Role = Role.OWNER,
-        refusals: tuple[type[Exception], ...] = (),
         progress: bool = False,
         with_click: bool = False,
     ) -> None:
         """Run `act(*inputs)` on events such as `button.click`. It hands long work off, and returns promptly.
 
-        The usual refusals, and those in `refusals`, are shown to the operator as text. So is a text that it returns
-        when it has no outputs. `with_click` gives it first what a click on a board reports.
+        A refusal is shown to the operator as text. So is a text that it returns when it has no outputs.
+        `with_click` gives it first what a click on a board reports.
         """
         triggers = _flat(listeners)
         sources = [source_of(trigger) for trigger in triggers]
@@ -225,7 +224,7 @@ class Page:
                 toast = self._ask(question)
             except Exception as error:
                 is_silent = isinstance(error, NotAllowed) and not is_asked_for  # as when a tab is merely opened
-                toast = gr.skip() if is_silent else _refusal(error, refusals)
+                toast = gr.skip() if is_silent else _refusal(error)
             else:
                 toast = _toast(result, done=True) if isinstance(result, str) and not outputs else ""
                 results = _one_for_each(outputs, result)
@@ -248,7 +247,6 @@ class Page:
         act: Callable[[Mapping[str, str]], object] | None = None,
         *,
         role: Role = Role.OWNER,
-        refusals: tuple[type[Exception], ...] = (),
         **options: Any,
     ) -> gr.HTML:
         """HTML for `live` to fill. `act` gets what a clicked `button[data-action]` reports.
@@ -263,7 +261,7 @@ class Page:
             act(click)
 
         if act:
-            self.on(board.click, without_text, role=role, refusals=refusals, with_click=True)
+            self.on(board.click, without_text, role=role, with_click=True)
         return board
 
     def chooser(
@@ -350,8 +348,8 @@ def _one_for_each(outputs: Sequence[Component], result: Any) -> list[Any]:
     return list(result) if len(outputs) > 1 and result != gr.skip() else [copy.copy(result) for _ in outputs]
 
 
-def _refusal(error: Exception, refusals: tuple[type[Exception], ...]) -> str:
-    if isinstance(error, REFUSALS + refusals):
+def _refusal(error: Exception) -> str:
+    if isinstance(error, REFUSALS):
         return _toast(for_the_page(str(error)), done=False)
     _logger.error("An action on the page failed.", exc_info=error)
     return _toast(f"Craftdeck itself is at fault ({type(error).__name__}). The host's log has the details.", done=False)
