@@ -7,6 +7,7 @@ import contextlib
 import io
 import re
 import shutil
+import subprocess
 import sys
 import zipfile
 import zlib
@@ -153,3 +154,12 @@ def test_with_no_password_a_confined_child_reaches_the_brain_and_not_the_panel(s
     [brain] = [word for word in bot.cmdline() if word.endswith("/v1")]
     assert requests.get(f"{brain}/models", timeout=30).json() == panel.get("/v1/models").json()
     assert requests.post(brain.replace("/v1", "/scout/stop"), timeout=30).status_code == 404
+
+
+def test_without_landlock_all_still_runs_and_the_page_and_doctor_say_what_is_exposed(start_panel):
+    command = [sys.executable, ROOT / "tests/support/without_landlock.py", sys.executable, ROOT / "app.py"]
+    panel = start_panel({"bots": {}}, command=command)
+    panel.wait_for_state("minecraft", "running")
+    assert any("no usable Landlock" in notice["text"] for notice in panel.get("/status").json()["notices"])
+    doctor = subprocess.run([*command, "doctor"], cwd=panel.folder, env=panel.env, capture_output=True, text=True)
+    assert re.search(r"warn +children: .*\.env", doctor.stdout)

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from supervisor import boundary, landlock
+from supervisor import landlock
 from supervisor.core import Supervisor
 from supervisor.spec import Component, Confinement, Launch
 from tests.support.attempts import script, worked
@@ -151,12 +151,6 @@ def test_a_service_keeps_its_files_and_cannot_read_another_childs_variables(supe
     }
     supervisor.apply([other, Component("child", "services", Launch(("sh", "-c", script(attempts))))])
     assert worked(lambda: supervisor.log("child")) == {"files"}
-
-
-def test_what_a_kernel_without_landlock_exposes_is_named(monkeypatch):
-    assert boundary.exposure() is None
-    monkeypatch.setattr(landlock, "version", lambda: 0)
-    assert ".env" in boundary.exposure()
 
 
 def test_the_panel_starts_processes_in_one_place():
