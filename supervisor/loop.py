@@ -62,7 +62,7 @@ class Loop:
         secrets: Secrets,
         log_of: Callable[[str], Log],
         announce: Callable[[Changed | Alarm], None],
-        on_hang: Callable[[str, Sequence[StackDump]], None] = lambda *_: None,
+        on_hang: Callable[[str, Sequence[StackDump]], None],
     ) -> None:
         self.views: dict[str, View] = {}
         self.recoveries = 0

@@ -5,15 +5,68 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from dataclasses import replace
 
+from common.errors import InstallFailed
+from supervisor.diagnosis import explain_denial, explain_refusal
 from supervisor.keeper.client import KeeperClient
-from supervisor.one_off import OneOffCommand
-from supervisor.spec import Cancelled, Component, Launch
+from supervisor.keeper.job import Stream
+from supervisor.spec import Blocked, Cancelled, Component, Launch, Stop
 from supervisor.status import State
-from supervisor.text import Secrets, printable
+from supervisor.text import LineSplitter, Secrets, printable
 
 MAX_LINES_READ = 1000
+
+
+class OneOffCommand:
+    """A command that runs to its end beside a component, such as an installer or a check. It is a `JobListener`."""
+
+    def __init__(
+        self, keeper: KeeperClient, launch: Launch, secrets: Secrets, log: Callable[[list[str]], None]
+    ) -> None:
+        self._keeper, self._launch, self._log = keeper, launch, log
+        self._splitters = {stream: LineSplitter(secrets.join_cut) for stream in (Stream.STDOUT, Stream.STDERR)}
+        self._last_lines: deque[str] = deque(maxlen=3)
+        self._code: Future[int | None] = Future()
+        self._job = keeper.spawn(launch, Stop(timeout=3), self)
+
+    def signal(self, number: signal.Signals) -> None:
+        self._keeper.signal(self._job, number)
+
+    def wait(self, timeout: float) -> None:
+        """Raises InstallFailed or Blocked unless the command succeeds in time."""
+        program = self._launch.command[0]
+        if not wait([self._code], timeout).done:
+            self.signal(signal.SIGKILL)
+            wait([self._code], 10)
+            raise InstallFailed(f"{program} did not finish within {timeout:g} s.")
+        if (code := self._code.result()) != 0:
+            said = " ".join(self._last_lines)[-300:] + explain_denial(self._launch, self._last_lines)
+            raise InstallFailed(f"{program} ended with code {code}. {said}".strip())
+
+    def spawned(self, pid: int) -> None:
+        """Nobody needs its pid."""
+
+    def refused(self, error: OSError) -> None:
+        cause = explain_refusal(self._launch, error)
+        self._code.set_exception((Blocked if cause.blocks else InstallFailed)(cause.text))
+
+    def output(self, stream: Stream, data: bytes) -> None:
+        if stream in self._splitters:
+            self._keep(self._splitters[stream].feed(data))
+
+    def orphaned(self) -> None:
+        self.signal(signal.SIGKILL)
+
+    def exited(self, code: int | None) -> None:
+        for splitter in self._splitters.values():
+            self._keep(splitter.flush())
+        self._code.set_result(code)
+
+    def _keep(self, lines: list[str]) -> None:
+        self._last_lines.extend(line for line in lines if line.strip())
+        self._log(lines)
 
 
 class Preparer:

@@ -20,8 +20,7 @@ from supervisor.keeper.job import JobPipes, Stream
 from supervisor.logs import Log
 from supervisor.machine import Machine
 from supervisor.monitor import Monitor
-from supervisor.one_off import OneOffCommand
-from supervisor.preparation import Preparer
+from supervisor.preparation import OneOffCommand, Preparer
 from supervisor.spec import BadConsoleLine, Blocked, Cancelled, Cause, Component, ConsoleError, Launch
 from supervisor.status import State
 from supervisor.text import Secrets, printable
@@ -38,7 +37,7 @@ class Surroundings:
     log: Log
     preparation_turn: threading.Lock
     post: Callable[[Callable[[Machine, Unit], None]], None]  # runs on the supervisor thread, unless this has ended
-    on_hang: Callable[[str, Sequence[StackDump]], None] = lambda *_: None
+    on_hang: Callable[[str, Sequence[StackDump]], None]
 
 
 class Process:

@@ -77,9 +77,6 @@ class Friends(ChainedRelay[FriendsSettings]):
     def missing_upstream(self) -> str:
         return "It must lead to a Geyser. Set GEYSER_AUTOSTART=1, and check that `via` names it if that is set."
 
-    def is_open(self) -> bool:
-        return True
-
     def obstacle(self) -> str | None:
         if self.around.server.online_mode():
             return "Xbox friends have no Java accounts. Set minecraft.online_mode to false."
@@ -88,8 +85,8 @@ class Friends(ChainedRelay[FriendsSettings]):
     def notices(self) -> list[Notice]:
         notices = super().notices()
         if sign_in := self._watcher and self._watcher.sign_in:
-            text = f"Open {sign_in.url} and enter the code {sign_in.code}. Use an Xbox account kept for this purpose."
-            notices.insert(0, Notice(self.name, text, link=sign_in.url))
+            text = f"Open {sign_in[1]} and enter the code {sign_in[2]}. Use an Xbox account kept for this purpose."
+            notices.insert(0, Notice(self.name, text, link=sign_in[1]))
         return notices
 
     def _watch(self, run: Run) -> FriendsWatcher:

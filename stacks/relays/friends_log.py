@@ -2,7 +2,6 @@
 
 import re
 import threading
-from dataclasses import dataclass
 
 from supervisor.spec import Diagnosis, Run, Watcher
 
@@ -40,16 +39,10 @@ DIAGNOSES = (
 )
 
 
-@dataclass(frozen=True)
-class SignIn:
-    url: str
-    code: str
-
-
 class FriendsWatcher(Watcher):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self.sign_in: SignIn | None = None
+        self.sign_in: re.Match[str] | None = None  # of the link and the code
         self._was_live = False
         self._has_session = False
         self._recovery: threading.Timer | None = None
@@ -57,7 +50,7 @@ class FriendsWatcher(Watcher):
     def line(self, text: str) -> None:
         if found := _SIGN_IN.fullmatch(text):
             # The detail goes to alerts and to visitors, so the code stays out of it.
-            self.sign_in = SignIn(*found.groups())
+            self.sign_in = found
             self._no_session("Waiting for the operator to sign in to Microsoft.")
         elif text == _SIGNED_IN:
             self.sign_in = None

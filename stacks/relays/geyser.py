@@ -4,17 +4,14 @@ import re
 from contextlib import closing, suppress
 from dataclasses import replace
 from http.client import HTTPConnection
-from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-import yaml
 from pydantic import Field
 
 from common.downloads import Asset, fetch_json
-from common.files import write_atomically
-from common.network import is_loopback
 from common.settings import FILE_ONLY, Port
 from stacks.install.cache import entry_path
+from stacks.install.config_files import set_keys
 from stacks.install.releases import ReleaseTag, Url, install_release
 from stacks.java import find_java
 from stacks.kinds import KindSettings
@@ -23,7 +20,7 @@ from stacks.relays import jvm
 from stacks.relays.kind import ChainedRelay, Host, RelayName, host_and_port, reachable
 from stacks.relays.listeners import Listener
 from stacks.versions import GameVersions
-from supervisor.spec import Blocked, Component, Diagnosis, Health, Launch, Preparation, Run, Stop, Watcher
+from supervisor.spec import Component, Diagnosis, Health, Launch, Preparation, Run, Stop, Watcher
 
 JAVA = 21
 CONFIG_VERSION = 7  # of the keys written here; a newer Geyser migrates them
@@ -82,14 +79,12 @@ class Geyser(ChainedRelay[GeyserSettings]):
         releases = entry_path(cache, f"geyser-{settings.release}", settings.download_api)
         jar = install_release(releases, self._newest_build, preparation, refresh=True).file
         java = find_java(JAVA, cache, preparation)
-        _update_config(folder / "config.yml", self._config())
+        version = NETHERNET_CONFIG_VERSION if self._transport() == "nethernet" else CONFIG_VERSION
+        set_keys(folder / "config.yml", self._config(), {"config-version": version, "enable-metrics": False})
         return jvm.java_launch(java, jar, ("--nogui",), heap_mb=settings.heap_mb, cwd=folder)
 
     def missing_upstream(self) -> str:
         return "It must lead to a ViaProxy or a gate. Add one, and check that `via` names it if that is set."
-
-    def is_open(self) -> bool:
-        return not is_loopback(self.settings.host)
 
     def obstacle(self) -> str | None:
         if self._serves_friends() and self.is_open():
@@ -171,25 +166,6 @@ class Geyser(ChainedRelay[GeyserSettings]):
                 connection.getresponse()
                 return
         BedrockServer(host, port, timeout).status(tries=1)
-
-
-def _update_config(file: Path, ours: dict[str, Any]) -> None:
-    """Set our keys and keep the rest, which Geyser or the operator wrote."""
-    try:
-        config = yaml.safe_load(file.read_bytes())
-    except FileNotFoundError:
-        config = None
-    except yaml.YAMLError as error:
-        raise Blocked(f"{file} is not valid YAML. Mend or delete it.") from error
-    version = NETHERNET_CONFIG_VERSION if ours["bedrock"]["transport"] == "nethernet" else CONFIG_VERSION
-    config = _merged(config or {"config-version": version, "enable-metrics": False}, ours)
-    write_atomically(file, yaml.safe_dump(config, sort_keys=False, allow_unicode=True).encode())
-
-
-def _merged(theirs: object, ours: Any) -> Any:
-    if not isinstance(theirs, dict) or not isinstance(ours, dict):
-        return ours
-    return theirs | {key: _merged(theirs.get(key), value) for key, value in ours.items()}
 
 
 class _GeyserWatcher(Watcher):

@@ -26,5 +26,4 @@ def java_launch(java: Path, jar: Path, arguments: Sequence[str], *, heap_mb: int
         "-Duser.language=en",  # their lines are read in English
         "-Duser.country=US",
     )
-    cwd.mkdir(parents=True, exist_ok=True)
     return Launch((str(java), *options, "-jar", str(jar), *arguments), cwd=cwd)

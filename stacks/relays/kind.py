@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import AfterValidator, Field
 
+from common.network import is_loopback
 from stacks.context import Context
 from stacks.kinds import Kind, KindSettings, Server
 from stacks.versions import GameVersions
@@ -119,6 +120,10 @@ class ChainedRelay(Relay[SettingsT]):
         """The relay named `via` if it is of one of these kinds; with no name, the first of the earliest kind."""
         found = (relay for kind in kinds for relay in self.around.relays.values() if relay.settings.kind == kind)
         return next((relay for relay in found if via in (None, relay.name)), None)
+
+    def is_open(self) -> bool:
+        """One with no `host` takes its players from a service on the internet."""
+        return not is_loopback(getattr(self.settings, "host", ""))
 
     def needs(self) -> tuple[str, ...]:
         upstream = self.upstream()

@@ -7,7 +7,6 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from common.downloads import github_asset
-from common.network import is_loopback
 from common.settings import FILE_ONLY, Port
 from stacks.install.cache import entry_path
 from stacks.install.releases import GITHUB_API, ReleaseTag, Url, install_release
@@ -89,9 +88,6 @@ class ViaProxy(ChainedRelay[ViaProxySettings]):
 
     def missing_upstream(self) -> str:
         return "It must lead to a gate. Add a relay of kind `gate`, and check that `via` names it if that is set."
-
-    def is_open(self) -> bool:
-        return not is_loopback(self.settings.host)
 
     def obstacle(self) -> str | None:
         if self.around.server.online_mode():

@@ -3,7 +3,7 @@
 import pytest
 
 from common.backoff import Backoff
-from supervisor.graph import DependencyError, dependency_order
+from supervisor.graph import dependency_order
 from supervisor.machine import Machine
 from supervisor.spec import Component, Launch, Stop
 from supervisor.status import State
@@ -177,5 +177,5 @@ def test_only_what_changed_restarts():
     ],
 )
 def test_cycles_and_unknown_names_are_refused(needs, message):
-    with pytest.raises(DependencyError, match=message):
+    with pytest.raises(ValueError, match=message):
         dependency_order(needs)

@@ -1,6 +1,5 @@
 """AltoClef: a mod for the full game client, which HeadlessMC runs without a screen."""
 
-import json
 import re
 import shutil
 from dataclasses import replace
@@ -16,6 +15,7 @@ from stacks.bots.kind import Bot, PlayerName
 from stacks.bots.runners import requirements
 from stacks.bots.runners.altoclef_console import DIAGNOSES, AltoClefConsole, GameSession
 from stacks.context import Notice
+from stacks.install.config_files import set_keys
 from stacks.install.releases import GITHUB_API, ReleaseTag, Url, github_release
 from stacks.java import find_java
 from stacks.kinds import KindSettings, Server
@@ -133,18 +133,8 @@ def _configure_game(game: Path, mod: Path, settings: AltoClefSettings) -> None:
     if not (game / "options.txt").exists():
         write_atomically(game / "options.txt", _GAME_OPTIONS.encode())
     folder = game / "altoclef"
-    _set_keys(folder / "altoclef_settings.json", commandPrefix="@", chatLogPrefix="[Alto Clef] ", autoRespawn=True)
+    ours = {"commandPrefix": "@", "chatLogPrefix": "[Alto Clef] ", "autoRespawn": True}
+    set_keys(folder / "altoclef_settings.json", ours)
     # Left to itself it obeys every player.
-    _set_keys(folder / "configs" / "butler.json", useButlerWhitelist=True, whisperFormatDebug=False)
+    set_keys(folder / "configs" / "butler.json", {"useButlerWhitelist": True, "whisperFormatDebug": False})
     write_atomically(folder / "altoclef_butler_whitelist.txt", "".join(f"{name}\n" for name in settings.obeys).encode())
-
-
-def _set_keys(file: Path, **ours: object) -> None:
-    """The other keys, which the mod or the operator wrote, are kept."""
-    try:
-        content = {**json.loads(file.read_bytes()), **ours}
-    except FileNotFoundError:
-        content = ours
-    except (ValueError, TypeError) as error:
-        raise Blocked(f"{file} is not a JSON object. Mend or delete it.") from error
-    write_atomically(file, json.dumps(content, indent=2).encode())

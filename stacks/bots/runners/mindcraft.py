@@ -15,6 +15,7 @@ from common.files import write_atomically
 from common.settings import FILE_ONLY, Seconds
 from stacks.bots.kind import Bot, Model, PlayerName
 from stacks.bots.runners import requirements
+from stacks.install.config_files import set_keys
 from stacks.kinds import KindSettings, Server
 from stacks.minecraft.flavours import flavour_of
 from stacks.node import find_node, mineflayer_versions, path_with
@@ -22,7 +23,7 @@ from stacks.options import GoalText
 from stacks.versions import GameVersions, VersionSupport
 from supervisor import checks
 from supervisor.ports import stable_port
-from supervisor.spec import Component, Confinement, Diagnosis, Health, Launch, Preparation, Run, Watcher
+from supervisor.spec import Blocked, Component, Confinement, Diagnosis, Health, Launch, Preparation, Run, Watcher
 
 DEFAULT_GOAL = "Survive, gather resources, and craft ever better tools."
 # Its "openai" client may call /responses and its "vllm" one sends no key; this one is plain chat completions.
@@ -129,9 +130,9 @@ class Mindcraft(Bot[MindcraftSettings]):
         requirements.wait_for_chat(self.context, self.name, settings.model, preparation)
         requirements.wait_for_embeddings(self.context, self.name, settings.embedding_model, preparation)
 
-        workdir, memory = self.context.workdir(self.name).absolute(), self.context.bot_memory.absolute() / self.name
-        _set_goal(memory / "memory.json", _goal(settings))
-        _mirror(folder, workdir / "run", self.game_name, memory)
+        workdir = self.context.workdir(self.name)
+        _set_goal(self.memory / "memory.json", _goal(settings))
+        _mirror(folder, workdir / "run", self.game_name, self.memory)
         write_atomically(workdir / "profile.json", json.dumps(self._profile(settings, folder), indent=1).encode())
         overrides = {
             "profiles": [str(workdir / "profile.json")],
@@ -185,15 +186,12 @@ def _goal(settings: MindcraftSettings) -> str:
 
 def _set_goal(file: Path, goal: str) -> None:
     """Mindcraft has no setting for a goal, but takes up the one in its memory."""
+    ours, empty = {"self_prompt": goal, "self_prompting_state": _SELF_PROMPTING}, {"memory": "", "turns": []}
     try:
-        memory = {**json.loads(file.read_bytes())}
-    except FileNotFoundError:
-        memory = {}
-    except (ValueError, TypeError):  # it does not write the file atomically
+        set_keys(file, ours, empty)
+    except Blocked:  # it does not write the file atomically
         file.replace(file.with_name(f"{file.name}.damaged"))
-        memory = {}
-    memory = {"memory": "", "turns": [], **memory, "self_prompt": goal, "self_prompting_state": _SELF_PROMPTING}
-    write_atomically(file, json.dumps(memory, indent=2).encode())
+        set_keys(file, ours, empty)
 
 
 class _MindcraftWatcher(Watcher):

@@ -39,15 +39,10 @@ def require_offline_mode(server: Server, program: str) -> None:
         raise Blocked(f"{program} has no account, so it needs offline mode. Set minecraft.online_mode to false.")
 
 
-def release_numbers(version: str | None) -> tuple[int, ...] | None:
-    """(1, 21, 4) for 1.21.4 or one of its previews; None for an old-style snapshot or an unknown version."""
-    found = re.search(r"\d+(?:\.\d+)+", version or "")
-    return tuple(map(int, found[0].split("."))) if found else None
-
-
 def release_of(server: Server) -> str:
-    """Without the other words of an external server's name, such as "Paper 1.21.4". Empty if unknown."""
-    return ".".join(map(str, release_numbers(server.version()) or ()))
+    """1.21.4 for that version or one of its previews. Empty for an old-style snapshot or an unknown version."""
+    found = re.search(r"\d+(?:\.\d+)+", server.version() or "")
+    return found[0] if found else ""
 
 
 def wait_for_chat(context: Context, bot: str, model: str, preparation: Preparation) -> None:

@@ -5,31 +5,28 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from common.archives import extract
-from common.errors import InstallFailed, Refused
+from common.archives import BadArchive, extract
+from common.errors import Refused
 from stacks.context import Context
 
 _SKILLS = "skill/skills.json"
 # The indexes are rebuilt for our own embedding model, and hold pickles, which run code when they are read.
-_LEFT_OUT = shutil.ignore_patterns("vectordb", "embedding_model.json", "._*", ".DS_Store")
+_LEFT_OUT = shutil.ignore_patterns("vectordb", "embedding_model.json", ".DS_Store")
 
 
-def import_checkpoint(context: Context, bot: str, archive: Path, shown: str) -> int:
+def import_checkpoint(context: Context, bot: str, archive: Path) -> int:
     """Returns how many skills it has. The bot's earlier checkpoint is kept beside it. Raises Refused."""
     context.workdir(bot).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=context.workdir(bot)) as temporary:
         unpacked, ready = Path(temporary, "unpacked"), Path(temporary, "ready")
-        unpacked.mkdir()
         try:
-            extract(archive, unpacked, shown=shown)
-        except InstallFailed as error:
+            extract(archive, unpacked, links=False)
+        except BadArchive as error:
             raise Refused(str(error)) from None
-        if any(path.is_symlink() for path in unpacked.rglob("*")):
-            raise Refused(f"{shown} holds links, which no checkpoint has. Pack the checkpoint's folder alone.")
         found = [file.parents[1] for file in unpacked.rglob(_SKILLS)]
         if len(found) != 1:
             count = f"{len(found)} checkpoints" if found else f"no checkpoint, which would have a file {_SKILLS}"
-            raise Refused(f"{shown} holds {count}. Pack the one folder that has skill and curriculum in it.")
+            raise Refused(f"{archive.name} holds {count}. Pack the one folder that has skill and curriculum in it.")
         shutil.copytree(found[0], ready, ignore=_LEFT_OUT)
         skills = _checked_skills(ready)
         target = context.bot_memory / bot / "checkpoint"
