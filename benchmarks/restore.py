@@ -41,9 +41,8 @@ def measure(panel, front, size):
     server = time.monotonic() - began
     panel.wait_for_state("scout", "running", timeout=600)
     seconds = time.monotonic() - began
-    leased = min(
-        (when for when, method, path in front.requests if method == "PUT" and LEASE not in path), default=math.inf
-    )
+    writes = (when for when, method, path in front.requests if method == "PUT" and LEASE not in path)
+    leased = min(writes, default=math.inf)
     packs = [when - began for when, _, path in front.requests if "/packs/" in path and when < leased]
     restored = sum(path.stat().st_size for path in panel.data.rglob("*.mca"))
     print(f"{restored / MB:.0f} MB were fetched between {packs[0]:.1f} s and {packs[-1]:.1f} s")

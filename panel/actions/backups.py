@@ -44,11 +44,11 @@ def verify(deck: Deck, caller: Caller) -> Future[Backup]:
 
 @action(Role.OWNER, destroys=True, tool="restore")
 def restore(
-    deck: Deck, caller: Caller, backup_id: str, *, whole: bool = False, salvage: bool = False, confirmed: bool = False
+    deck: Deck, caller: Caller, backup_id: str, *, whole: bool = False, confirmed: bool = False
 ) -> Future[Backup]:
     """Put back the worlds and the bots' memory of a backup, after a safety copy. Players are disconnected.
 
-    With `whole`, its plugins and mods come back too. With `salvage`, what is damaged in it is taken from older ones.
+    With `whole`, its plugins and mods come back too.
     """
     server = deck.stacks.minecraft
     backup = server.backups.find(backup_id)
@@ -60,7 +60,7 @@ def restore(
             f"That world's server {then} players' accounts, and this one {now}, so each player would be somebody new, "
             "with an empty inventory. To keep them, first change “Online mode” on the Settings tab. Restore it anyway?"
         )
-    job = server.backups.restore(backup_id, whole=whole, salvaging=salvage, may_run=deck.settings.panel.installs)
+    job = server.backups.restore(backup_id, whole=whole, may_run=deck.settings.panel.installs)
     _record(deck, caller, f"Asked to restore {backup.title}{', with its plugins and mods' * whole}.")
     return job
 
@@ -106,6 +106,7 @@ def import_world(
             "restart. Attach a bucket and set BACKUP_DIR first. Import it anyway?"
         )
     job = backups.import_world(upload, name or upload.name, may_run=deck.settings.panel.installs)
+    job.add_done_callback(lambda _: upload.unlink(missing_ok=True))
     _record(deck, caller, "Uploaded a world.")
     return job
 

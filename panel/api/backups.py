@@ -73,8 +73,8 @@ def router(deck: Deck, jobs: Jobs, uploads: Uploads) -> APIRouter:
         return {"state": "done", "detail": "", "backup": (backup := future.result()) and backup.as_json()}
 
     @routes.post("/backups/{backup_id}/restore", status_code=202)
-    def restore(request: Request, backup_id: str, whole: bool = False, salvage: bool = False) -> dict[str, str]:
-        job = actions.restore(deck, request.user, backup_id, whole=whole, salvage=salvage, confirmed=True)
+    def restore(request: Request, backup_id: str, whole: bool = False) -> dict[str, str]:
+        job = actions.restore(deck, request.user, backup_id, whole=whole, confirmed=True)
         return accept("restore", job)
 
     @routes.get("/backups/{backup_id}/settings")

@@ -57,7 +57,9 @@ class Keeper:
         return self.context.workdir(SERVER)
 
     def layout(self, main: Path) -> layout.Layout:
-        return layout.layout_of(self.context, self.folder.path, main)
+        context, store = self.context, self.catalog.main.store
+        private = [context.data, context.cache, *[Path(store.location)] * (not store.protocol and not store.lag())]
+        return layout.Layout(self.folder.path, main, context.data, private)
 
     def has_world(self) -> bool:
         return world.exists(self.position.world)
@@ -87,7 +89,7 @@ class Keeper:
     def await_lease(self) -> None:
         """A panel that has only just started is about to get it."""
         storage, deadline = self.context.storage, time.monotonic() + LEASE_WAIT_SECONDS
-        while storage.tenure is None and not storage.trouble and time.monotonic() < deadline:
+        while storage.tenure is None and not storage.problems() and time.monotonic() < deadline:
             self.progress("Waiting for this panel's turn at the store")
             time.sleep(0.05)
 
@@ -106,6 +108,7 @@ class Keeper:
                     raise
 
     def _take(self, reason: Reason, label: str | None, held: bool, shelf: Shelf) -> Backup:
+        self.await_lease()
         position, running = self.position, self.position.running
 
         def require_rest() -> None:
@@ -117,7 +120,7 @@ class Keeper:
             raise BackupError("The world's folder was deleted. Restart the server, and the newest backup comes back.")
         if not running and not self.has_world():
             raise BackupError("There is no world yet. Start the server once.")
-        if shelf.surveyed_in != shelf.guard.tenure or reason != "automatic":
+        if shelf.surveyed_in != shelf.guard.tenure or reason not in ("automatic", "safety", "restored"):
             shelf.survey()
         main, parent = position.world, self.newest(shelf)
         secrets = self.context.supervisor.secrets()

@@ -15,7 +15,6 @@ from pathlib import Path
 
 from stacks import lasting
 from stacks.backups import anvil
-from stacks.context import Context
 from stacks.minecraft import properties, world
 from stacks.minecraft.folder import SERVER_FOLDERS, WORLD_SUFFIXES
 from stacks.minecraft.players import LISTS
@@ -53,11 +52,15 @@ def is_world_name(name: str) -> bool:
     return not name.startswith(".") and name.lower() not in SERVER_FOLDERS
 
 
+def is_memory(name: str) -> bool:
+    """The bots' schematics lie beside their memory, but belong to no world."""
+    return name.startswith(f"{BOTS}/") and lasting.of(name.rstrip("/")) is lasting.WORLD
+
+
 def unit_of(name: str) -> str:
     """What is replaced as one with it: a world, a bot's memory, or else the file alone."""
     parts = name.rstrip("/").split("/")
-    is_memory = parts[0] == BOTS and lasting.of(name.rstrip("/")) is lasting.WORLD
-    return "/".join(parts[: 1 if parts[0] in MAIN else 2 if is_memory or parts[0] == WORLDS else None])
+    return "/".join(parts[: 1 if parts[0] in MAIN else 2 if is_memory(name) or parts[0] == WORLDS else None])
 
 
 def portable(name: str, data: bytes) -> bytes:
@@ -100,6 +103,10 @@ class Layout:
             return self._inside(self.server, rest)
         return None
 
+    def played(self) -> list[str]:
+        """The units that go with the main world: its dimensions, and each bot's memory of it."""
+        return [*MAIN, *filter(is_memory, (f"{BOTS}/{path.name}" for path in (self.data / BOTS).glob("[!.]*")))]
+
     def source(self, scratch: Path, secrets: Collection[str], *, needs_level: bool) -> Source:
         clean = partial(without, [secret.encode() for secret in secrets])
         return Source(self.listing, scratch, anvil.cut, is_vital, clean, [LEVEL] * needs_level)
@@ -123,7 +130,7 @@ class Layout:
             return path not in elsewhere and lasting.in_server(self.server, name[len(FILES) + 1 :]) is lasting.WORLD
 
         # A link that a bot or a plugin made could lead to a credential, so only a world's folders are followed.
-        yield from self._walk(str(self.data / BOTS), BOTS, lambda _, name: lasting.of(name) is lasting.WORLD, None)
+        yield from self._walk(str(self.data / BOTS), BOTS, lambda _, name: is_memory(name), None)
         yield from self._walk(str(self.server), FILES, is_kept, None)
         for name, path in worlds.items():
             if not self._is_private(path):
@@ -181,12 +188,6 @@ class Layout:
         if not folder.resolve().is_relative_to((root / BOTS if name.startswith(f"{BOTS}/") else root).resolve()):
             raise BackupError(f"{folder} is a link that leads out of its folder. Remove it.")
         return root / name
-
-
-def layout_of(context: Context, server: Path, main: Path) -> Layout:
-    store = context.storage.store
-    in_a_folder = [Path(store.location)] if store and not store.protocol and not store.lag() else []
-    return Layout(server, main, context.data, [context.data, context.cache, *in_a_folder])
 
 
 def _held(data: bytes) -> Found:

@@ -9,11 +9,10 @@ from pathlib import Path
 
 from common.errors import InstallFailed
 from common.units import MB
-from stacks import lasting
 from stacks.backups import importing, layout, salvage, swap
 from stacks.backups.backup import Backup, File
 from stacks.backups.keeper import Keeper
-from stacks.backups.layout import BOTS, FILES, MAIN, WORLDS, Layout
+from stacks.backups.layout import BOTS, FILES, WORLDS, Layout
 from stacks.minecraft import properties, releases, world
 from stacks.minecraft.flavours import flavour_of
 from storage.errors import BackupError, Damaged
@@ -59,9 +58,8 @@ class Unpacking:
 
     def worlds(self) -> set[str]:
         """Its worlds, and the bots' memory of them. The dimensions and bots that it lacks are removed."""
-        bots = {f"{BOTS}/{path.name}" for path in self._keeper.context.bot_memory.glob("[!.]*")}
-        units = {*MAIN, *bots, *(layout.unit_of(name) for name in self.files if name.startswith((WORLDS, BOTS)))}
-        return {unit for unit in units if not unit.startswith(BOTS) or lasting.of(unit) is lasting.WORLD}
+        held = (name for name in self.files if name.startswith(WORLDS) or layout.is_memory(name))
+        return {*self.layout.played(), *map(layout.unit_of, held)}
 
     def server_files(self) -> set[str]:
         """Its plugins, mods and other files. Those that have been added to their folders since are removed."""
@@ -89,7 +87,8 @@ class Unpacking:
         require_space(self.layout.main, sum(self.files[name].size for name in paths))
         torn = write(self.backup, {name: self.files[name] for name in paths}, paths, self._keeper.progress)
         if torn and olders is None:
-            raise salvage.Incomplete(self.backup, sorted(torn))
+            names = ", ".join(sorted(torn)[:3])
+            raise Damaged(f"In {self.backup.title}, {names} cannot be read whole. Restore another, or only a part.")
         self.losses += salvage.mend(torn, paths, olders or ())
         if "world" in targets:
             self._finish_world(self.stage.targets[targets["world"]])
@@ -147,7 +146,7 @@ def require_space(folder: Path, needed: int) -> None:
         )
 
 
-def restore(keeper: Keeper, backup: Backup, *, whole: bool, salvaging: bool, may_run: bool) -> None:
+def restore(keeper: Keeper, backup: Backup, *, whole: bool = False, may_run: bool = False) -> None:
     """The worlds and the bots' memory, and with `whole` the plugins, mods and their data. No setting changes."""
     with changing(keeper, backup, f"Before restoring {backup.title}") as change:
         unpacking = Unpacking(keeper, backup, change.stage)
@@ -157,10 +156,9 @@ def restore(keeper: Keeper, backup: Backup, *, whole: bool, salvaging: bool, may
             units |= unpacking.missing(name for name in unpacking.files if name.startswith(BOTS))  # schematics
         if keeper.position.state.provisional:  # the blank world's server has none of the played one's plugins
             units |= unpacking.missing(name for name in unpacking.files if name.startswith(f"{FILES}/"))
-        olders = keeper.catalog.before(backup)
-        unpacking.put(units | (unpacking.server_files() if whole else set()), olders=olders if salvaging else None)
+        unpacking.put(units | (unpacking.server_files() if whole else set()))
         with change.made(before=unpacking.keep_online_mode):
-            keeper.position.replaced(backup, salvage.describe(backup, unpacking.losses))
+            keeper.position.replaced(backup)
             if whole:
                 keeper.server.plugins_restored()
 
@@ -168,9 +166,7 @@ def restore(keeper: Keeper, backup: Backup, *, whole: bool, salvaging: bool, may
 def start_new_world(keeper: Keeper) -> None:
     with changing(keeper, None, "Before a new world") as change:
         there = keeper.layout(keeper.folder.world)
-        bots = [f"{BOTS}/{path.name}" for path in keeper.context.bot_memory.glob("[!.]*")]
-        units = [*MAIN, *(name for name in bots if lasting.of(name) is lasting.WORLD)]
-        change.stage.add(filter(None, map(there.place, units)))
+        change.stage.add(filter(None, map(there.place, there.played())))
         with change.made(before=keeper.folder.allow_new_world):
             keeper.position.abandon(keeper.lineage())
 
@@ -181,15 +177,11 @@ class Change:
     def __init__(self, keeper: Keeper, stage: swap.Stage, label: str) -> None:
         self.stage, self._keeper, self._label = stage, keeper, label
         self._checked = False  # whether all that the safety copy builds on has been read back
-
-    def check(self) -> None:
-        """It comes first, since it also stores again what the backup that is to be restored may need."""
-        self._keeper.await_lease()
+        # This comes first, since it also stores again what the backup that is to be restored may need.
         with contextlib.suppress(BackupError, OSError):
-            self._keeper.catalog.scan()
-            if self._keeper.has_world():
-                self._keeper.take_whole(partial(self._keeper.take, "automatic"))
-                self._checked = True
+            keeper.catalog.scan()
+            keeper.take_whole(partial(keeper.take, "automatic"))
+            self._checked = True
 
     @contextlib.contextmanager
     def made(self, before: Callable[[], object] = lambda: None) -> Iterator[None]:
@@ -225,6 +217,4 @@ def changing(keeper: Keeper, source: Backup | None, label: str) -> Iterator[Chan
         keeper.catalog.using(source) if source else contextlib.nullcontext(),
         swap.staging(journal_of(keeper.work)) as stage,
     ):
-        change = Change(keeper, stage, label)
-        change.check()
-        yield change
+        yield Change(keeper, stage, label)

@@ -16,13 +16,6 @@ _NAMED = 30
 Torn = dict[str, list[tuple[int, int]]]  # the start and the end of each hole, by the file's name
 
 
-class Incomplete(Damaged):
-    def __init__(self, backup: Backup, names: list[str]) -> None:
-        more = f" and {len(names) - 3} more files" * (len(names) > 3)
-        super().__init__(f"In {backup.title}, {', '.join(names[:3])}{more} cannot be read whole. Nothing was changed.")
-        self.backup_id = backup.id
-
-
 def write_file(path: Path, parts: Iterable[bytes], *, executable: bool) -> list[tuple[int, int]]:
     """Returns its holes. One of no length stands for the whole file."""
     holes = []

@@ -1,7 +1,6 @@
 """The backups, as the rest of the panel sees them. Whatever takes long is a job on their one thread."""
 
 import contextlib
-import math
 import shutil
 import threading
 import time
@@ -14,7 +13,7 @@ from typing import Any, TypeVar
 from jinja2.filters import do_filesizeformat as spoken_size
 
 from common.files import NewerFormat, load_json, save_json, write_atomically
-from stacks.backups import healing, importing, restoring, risks, routine, salvage, swap
+from stacks.backups import healing, importing, restoring, risks, routine, swap
 from stacks.backups.backup import Backup
 from stacks.backups.catalog import Catalog
 from stacks.backups.keeper import Keeper
@@ -50,7 +49,7 @@ class Backups:
         self._keeper: Keeper | None = None
         self._positions: dict[ServerFolder, Position] = {}
         self._requests = threading.Lock()
-        self._last_request: tuple[Reason, float, Future[Backup]] | None = None
+        self._clicked: tuple[float, Future[Backup]] | None = None
         self._replacement: Future[Any] | None = None
         self._failures: dict[str, Notice] = {}
         self._backed_up: Session | None = None  # the last process of the server that a backup has all the play of
@@ -118,24 +117,21 @@ class Backups:
         self._worker.wake()
 
     def back_up(self, reason: Reason = "manual", *, click: bool = False) -> Future[Backup]:
-        """Shares a backup that has not begun. A second `click` shares one that has only just been asked for, too."""
+        """A second `click` shares the backup of the first."""
         keeper = self.keeper
         if self._server.is_at_rest() and not keeper.position.running and not keeper.has_world():
             raise BackupError("There is no world yet. Start the server once.")
         with self._requests:
-            if self._last_request and self._last_request[0] == reason:
-                _, asked_at, last = self._last_request
-                if not (last.running() or last.done()) or (click and time.monotonic() - asked_at < SAME_CLICK_SECONDS):
-                    return last
+            if click and self._clicked and time.monotonic() - self._clicked[0] < SAME_CLICK_SECONDS:
+                return self._clicked[1]
             future = self._submit("backup", partial(self._back_up, keeper, reason), _backed_up)
-            self._last_request = reason, time.monotonic() if click else -math.inf, future
+            self._clicked = (time.monotonic(), future) if click else None
             return future
 
     def verify(self) -> Future[Backup]:
         keeper, found = self.keeper, list[str]()
 
         def work() -> Backup:
-            keeper.await_lease()
             for _ in range(3):  # what was mended is read back in its turn
                 before, backup = len(found), self._take(keeper, "automatic")
                 for _ in routine.verify(keeper, found):
@@ -152,7 +148,6 @@ class Backups:
         keeper = self.keeper
 
         def work() -> Backup:
-            keeper.await_lease()
             backup = keeper.take_whole(partial(self._take, keeper, "automatic"))
             restoring.write_out(backup, folder)
             return backup
@@ -191,22 +186,15 @@ class Backups:
 
     def take_for_start(self, reason: Reason, label: str, preparation: Preparation) -> Backup:
         """Before a start that changes the world for good. All of it has been read back when this returns."""
-        keeper = self.keeper
+        take = partial(self.keeper.take, reason, label, held=True)
+        return self._worker.run_for(preparation, partial(self.keeper.take_whole, take))
 
-        def work() -> Backup:
-            keeper.await_lease()
-            return keeper.take_whole(partial(keeper.take, reason, label, held=True))
-
-        return self._worker.run_for(preparation, work)
-
-    def restore(
-        self, backup_id: str, *, whole: bool = False, salvaging: bool = False, may_run: bool = False
-    ) -> Future[Backup]:
-        """`salvaging` takes what is damaged from older backups. `may_run` lets an import bring programs."""
+    def restore(self, backup_id: str, *, whole: bool = False, may_run: bool = False) -> Future[Backup]:
+        """`may_run` lets an import bring programs."""
         backup = self.find(backup_id)
         if whole and not backup.has_plugins:
             raise BackupError("That backup holds no plugins or mods. Choose another, or restore only its world.")
-        work = partial(restoring.restore, whole=whole, salvaging=salvaging, may_run=may_run)
+        work = partial(restoring.restore, whole=whole, may_run=may_run)
         return self.change(backup, work, f"Restored {backup.title}{', with its plugins and mods' * whole}.")
 
     def change(self, backup: Backup, work: Callable[[Keeper, Backup], object], outcome: str) -> Future[Backup]:
@@ -243,15 +231,8 @@ class Backups:
         return self._replace_world("change of world", work, "The old world was put away as a safety copy.")
 
     def import_world(self, upload: Path, name: str, *, may_run: bool = False) -> Future[Backup]:
-        """Adds it to the backups under `name`, and deletes `upload` whatever the outcome."""
-        keeper = self.keeper
-
-        def work() -> Backup:
-            try:
-                return importing.import_world(keeper, upload, name, may_run=may_run)
-            finally:
-                upload.unlink(missing_ok=True)
-
+        """Adds it to the backups under `name`."""
+        work = partial(importing.import_world, self.keeper, upload, name, may_run=may_run)
         return self._submit("import", work, lambda _: f"Imported {name[:100]}. Restore it to play it.")
 
     def delete(self, backup_id: str, actor: str | None = None) -> None:
@@ -289,7 +270,6 @@ class Backups:
         return backup
 
     def _back_up(self, keeper: Keeper, reason: Reason) -> Backup:
-        keeper.await_lease()
         ended = None if keeper.position.running else self._server.watcher
         backup, self._backed_up = self._take(keeper, reason), ended
         self._context.storage.flush()
@@ -305,7 +285,7 @@ class Backups:
     def _go_back(self, backup: Backup) -> None:
         outcome = f"The store had seemed empty, so a blank world was made. The played one is back, from {backup.title}."
         with contextlib.suppress(BackupError):  # a restore is under way, or its notice says why not
-            self.change(backup, partial(restoring.restore, whole=False, salvaging=False, may_run=False), outcome)
+            self.change(backup, restoring.restore, outcome)
 
     def _replace_world(self, job: str, work: Callable[[], _T], outcome: str) -> Future[_T]:
         with self._requests:
@@ -326,11 +306,6 @@ class Backups:
             self.outcome = f"The last {job} failed. {explain(error)}"
             notice = Notice(SERVER, self.outcome, None, "Dismiss", partial(self._dismiss, job))
             self._failures = self._failures | {job: notice}
-            if isinstance(error, salvage.Incomplete):
-                text = "What is damaged in that backup can be taken from older ones."
-                retry = partial(self.restore, error.backup_id, salvaging=True)
-                question = "Restore its worlds all the same? The page will say what was lost."
-                self._failures["salvage"] = Notice(SERVER, text, None, "Restore what is left", retry, question)
             self._context.supervisor.record(SERVER, self.outcome, alert=job != "import")
             raise
         self.outcome = describe(result)
@@ -339,11 +314,8 @@ class Backups:
         return result
 
     def _dismiss(self, job: str) -> None:
-        ended = (job, "salvage") if job == "restore" else (job,)
-        self._failures = {name: notice for name, notice in self._failures.items() if name not in ended}
+        self._failures = {name: notice for name, notice in self._failures.items() if name != job}
 
 
 def _backed_up(backup: Backup) -> str:
-    left_out = ", ".join(backup.manifest.left_out)
-    note = f" Left out, since it never stopped changing: {left_out}." if left_out else ""
-    return f"Backed up the server ({spoken_size(backup.size)}, of which {spoken_size(backup.added)} were new).{note}"
+    return f"Backed up the server ({spoken_size(backup.size)})."  # a notice names what was left out

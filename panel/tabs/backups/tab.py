@@ -27,9 +27,12 @@ def build(deck: Deck, page: Page) -> None:
             return controls, ""
         keeper = backups.keeper
         main, followed = keeper.catalog.main, keeper.followed()
+        known = keeper.catalog.known()
+        twins = {each.created for each in known if each.reason != "plain"}  # a plain zip shares its source's row
         return controls, render(
             "backup_list.html",
-            found=keeper.catalog.known(),
+            found=[each for each in known if each.reason != "plain" or each.created not in twins],
+            zipped={each.created for each in known if each.reason == "plain"},
             most=ROWS_SHOWN,
             used=retention.size_of(main.backups()),
             others={*keeper.lineage()} - {*followed} if followed else (),

@@ -83,15 +83,13 @@ def test_a_restore_and_its_undo_work_in_spite_of_a_flipped_bit(played, bucket):
     assert tree(played.world) == before
 
 
-def test_a_backup_that_cannot_be_mended_is_refused_until_the_owner_takes_what_is_left(played, bucket):
+def test_a_backup_that_cannot_be_mended_is_refused(played, bucket):
     flip_in(bucket, played.first, REGION, 1)
     regions.write_region(played.chance, played.region, 3)  # so that the disk has that chunk no longer
     before = tree(played.world)
     with pytest.raises(BackupError, match="cannot be read whole"):
         played.restore(played.first)
     assert (tree(played.world), list(played.folder.glob(".*.incoming"))) == (before, [])
-    played.notice("Restore what is left").action().result(60)
-    assert "the chunk at x 0, z 0 in world/region is lost" in played.says("were damaged")
 
 
 @pytest.mark.parametrize(("piece", "fate"), [(-1, "x 0, z 0 in world/region is from the backup"), (20, "is lost")])
