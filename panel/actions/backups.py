@@ -3,15 +3,22 @@
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from common.errors import Question
+from common.errors import Invalid, Question
 from panel.actions import action
 from panel.callers import Caller, Role
 from panel.deck import Deck
 from panel.settings.overlay import parse_overlay
-from stacks.backups import importing, risks, settings_files
+from stacks.backups import importing, parts, risks, settings_files
 from stacks.backups.backup import Backup
+from stacks.backups.areas import Area, dimension_named
+from stacks.backups.paths import ServerPath
+from stacks.backups.players import Player
+from stacks.bots.kind import game_name
 from stacks.minecraft.live import SERVER
+
+AROUND = 24  # blocks on each side of a player
 
 
 @action(Role.OPERATOR, reads=True, tool="backups")
@@ -66,6 +73,62 @@ def restore(
 
 
 @action(Role.OWNER, reads=True)
+def find_moments(
+    deck: Deck,
+    caller: Caller,
+    *,
+    area: str = "",
+    dimension: str = "",
+    around: str = "",
+    player: str = "",
+    path: str = "",
+    backup_id: str = "",
+) -> Future[dict[str, Any]]:
+    """List the backups in which one part changed, newest first, with how each differs from today.
+
+    Name the part as for `restore_part`, or as the area `around` a player or a bot. `backup_id` compares only that one.
+    """
+    backups, named = deck.stacks.minecraft.backups, {"area": area, "dimension": dimension, "player": player, "path": path}
+    keeper, part = backups.keeper, _part(deck, **(named | {"player": player or around}))
+    if chosen := [backups.find(backup_id)] if backup_id else []:
+        parts.require_same_world(keeper, chosen[0])
+
+    def find(today: Backup) -> dict[str, Any]:
+        wanted, asked = part, named
+        if around and not player and isinstance(part, Player):
+            x, z, where = part.whereabouts(today)
+            asked = {"area": f"{x - AROUND:.0f},{z - AROUND:.0f},{x + AROUND:.0f},{z + AROUND:.0f}", "dimension": where}
+            wanted = _part(deck, **asked)
+        found = parts.moments(wanted, today, chosen or parts.past(keeper))
+        corners = wanted.corners if isinstance(wanted, Area) else None
+        return {"title": wanted.title, "part": asked, "corners": corners, "chosen": bool(chosen), "moments": found}
+
+    return backups.compare(find)
+
+
+@action(Role.OWNER, destroys=True)
+def restore_part(
+    deck: Deck, caller: Caller, backup_id: str, *, area: str = "", dimension: str = "", player: str = "", path: str = ""
+) -> Future[Backup]:
+    """Put back one part of a backup and nothing else, after a safety copy. Players are disconnected.
+
+    Name an `area` as x1,z1,x2,z2 in blocks, with its `dimension` unless that is the overworld, or a `player`, or the
+    `path` of a file or folder of the server. To undo it, restore the same part from its safety copy.
+    """
+    job = deck.stacks.minecraft.backups.restore_part(backup_id, part := _part(deck, area, dimension, player, path))
+    _record(deck, caller, f"Asked to restore {part.title}.")
+    return job
+
+
+@action(Role.OWNER, destroys=True)
+def mend(deck: Deck, caller: Caller) -> Future[Backup]:
+    """Bring back the chunks that the server has reported as damaged, from the newest good backup."""
+    job = deck.stacks.minecraft.backups.mend()
+    _record(deck, caller, "Asked to mend the damaged chunks.")
+    return job
+
+
+@action(Role.OWNER, reads=True)
 def compare_settings(deck: Deck, caller: Caller, backup_id: str) -> str:
     """What `restore_settings` would change, as a unified diff."""
     return deck.supervisor.masked(settings_files.difference(_changed_settings(deck, backup_id)[1]))
@@ -115,6 +178,17 @@ def import_world(
 def delete(deck: Deck, caller: Caller, backup_id: str) -> None:
     """Delete a backup for good."""
     deck.stacks.minecraft.backups.delete(backup_id, caller.name)
+
+
+def _part(deck: Deck, area: str = "", dimension: str = "", player: str = "", path: str = "") -> parts.Part:
+    server, keeper = deck.stacks.minecraft, deck.stacks.minecraft.backups.keeper
+    if sum(bool(each.strip()) for each in (area, player, path)) != 1 or (dimension and not area):
+        raise Invalid("Name one part: an area, a player, or a file or folder. A dimension goes only with an area.")
+    if area.strip():
+        return Area.parse(area, dimension_named(keeper, dimension))
+    if name := player.strip():
+        return Player.named(keeper, game_name(name) if name in deck.settings.bots else name, online=server.online_mode())
+    return ServerPath.of(keeper, path, may_run=deck.settings.panel.installs, locked=server.plugins.paths())
 
 
 def _changed_settings(deck: Deck, backup_id: str) -> tuple[Backup, dict[Path, bytes]]:

@@ -5,7 +5,7 @@ import os
 import time
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import requests
 import typer
@@ -104,10 +104,22 @@ def restore(
     as_json: JsonOption = False,
     url: UrlOption = None,
     whole: Annotated[bool, typer.Option("--whole", help="Also its plugins, mods and their data.")] = False,
+    area: Annotated[str | None, typer.Option(help="Only the chunks that x1,z1,x2,z2 touches.")] = None,
+    dimension: Annotated[str | None, typer.Option(help="Of the area: nether, end, or a world's folder.")] = None,
+    player: Annotated[str | None, typer.Option(help="Only this player's data.")] = None,
+    path: Annotated[str | None, typer.Option(help="Only this file or folder of the server.")] = None,
 ) -> None:
-    """Replace the world and the bots' memory, after a safety copy. Does not ask first."""
+    """Replace the worlds and the bots' memory, or one part, after a safety copy. Does not ask first."""
+    given = {"whole": whole, "area": area, "dimension": dimension, "player": player, "path": path}
+    client, query = PanelClient(url), urlencode({key: value for key, value in given.items() if value is not None})
+    _finish(client, client.post(f"/backups/{quote(backup, safe='')}/restore?{query}"), as_json)
+
+
+@app.command()
+def mend(as_json: JsonOption = False, url: UrlOption = None) -> None:
+    """Bring back the chunks that the server has reported as damaged, from the newest good backup."""
     client = PanelClient(url)
-    _finish(client, client.post(f"/backups/{quote(backup, safe='')}/restore?whole={whole}"), as_json)
+    _finish(client, client.post("/backups/mend"), as_json)
 
 
 @app.command()

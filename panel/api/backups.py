@@ -9,6 +9,7 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
+from common.errors import Invalid
 from panel.actions import backups as actions
 from panel.api.jobs import Jobs
 from panel.api.uploads import Uploads
@@ -47,6 +48,10 @@ def router(deck: Deck, jobs: Jobs, uploads: Uploads) -> APIRouter:
     def verify(request: Request) -> dict[str, str]:
         return accept("verify", actions.verify(deck, request.user))
 
+    @routes.post("/backups/mend", status_code=202)
+    def mend(request: Request) -> dict[str, str]:
+        return accept("mend", actions.mend(deck, request.user))
+
     @routes.post("/backups/import", status_code=202)
     async def import_world(request: Request, name: str | None = None) -> dict[str, str]:
         if request.headers.get("content-type", "").startswith("multipart/"):
@@ -74,8 +79,13 @@ def router(deck: Deck, jobs: Jobs, uploads: Uploads) -> APIRouter:
 
     @routes.post("/backups/{backup_id}/restore", status_code=202)
     def restore(request: Request, backup_id: str, whole: bool = False) -> dict[str, str]:
-        job = actions.restore(deck, request.user, backup_id, whole=whole, confirmed=True)
-        return accept("restore", job)
+        # A misspelt or empty part must not restore the whole world.
+        part = {key: value for key, value in request.query_params.items() if key != "whole"}
+        if part.keys() - {"area", "dimension", "player", "path"} or (part and whole):
+            raise Invalid("A restore takes `whole`, or one part: `area` with its `dimension`, `player`, or `path`.")
+        if part:
+            return accept("restore", actions.restore_part(deck, request.user, backup_id, **part))
+        return accept("restore", actions.restore(deck, request.user, backup_id, whole=whole, confirmed=True))
 
     @routes.get("/backups/{backup_id}/settings")
     def compare_settings(request: Request, backup_id: str) -> dict[str, str]:

@@ -54,6 +54,10 @@ class File(Protocol):
     @property
     def executable(self) -> bool: ...
 
+    @property
+    def content(self) -> object:
+        """Equal for two files that have the same bytes."""
+
 
 class Backup(ABC):
     """Whatever reads it raises Damaged or StoreError. A part that is lost is read as a Hole."""

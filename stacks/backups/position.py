@@ -17,6 +17,7 @@ from stacks.minecraft.folder import ServerFolder
 from storage.lineage import Health, Stamp
 
 _FORMAT = 1
+_MAX_REPORTS = 1000
 
 
 class _State(BaseModel):
@@ -26,6 +27,7 @@ class _State(BaseModel):
     unrecorded: bool = False  # something has changed that no file shows, and the store does not know yet
     verified_at: float = 0  # when all of the newest backup was last read
     damage: str | None = None  # what a server reported; it stays until a restore, or until the operator accepts it
+    reports: list[str] = []  # each place of that damage, as far as this disk has heard
     loads: bool = True  # whether a server has loaded the world in spite of that
     deleted: str | None = None  # the world's folder, if it was deleted while the server ran
     loss: str | None = None
@@ -87,6 +89,7 @@ class Position:
                 parent=backup and backup.id,
                 damage=backup and backup.manifest.damage,
                 loads=not backup or backup.health != "broken",
+                reports=[],
                 deleted=None,
                 loss=loss,
                 spared=list(dict.fromkeys([*spared, *self.state.spared]))[:MAX_SPARED],
@@ -122,7 +125,9 @@ class Position:
             seconds, reports = session.ran_seconds, session.damage_reports
             self._played += seconds - self._seen_seconds
             if new := reports[self._seen_reports :]:
-                self.update(damage=self.state.damage or new[0].text, loads=session.ready)
+                known = self.state.reports if self.state.damage else []
+                texts = list(dict.fromkeys([*known, *(each.text for each in new)]))[:_MAX_REPORTS]
+                self.update(damage=self.state.damage or new[0].text, reports=texts, loads=session.ready)
             elif session.alive and session.ready:
                 self.update(loads=True)
             self._seen_seconds, self._seen_reports = seconds, len(reports)

@@ -5,7 +5,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from jinja2.filters import do_filesizeformat as spoken_size
 
 from common.files import NewerFormat, load_json, save_json, write_atomically
-from stacks.backups import healing, importing, restoring, risks, routine, swap
+from stacks.backups import healing, importing, mending, parts, restoring, risks, routine, swap
 from stacks.backups.backup import Backup
 from stacks.backups.catalog import Catalog
 from stacks.backups.keeper import Keeper
@@ -59,6 +59,7 @@ class Backups:
         self._routine = routine.Routine(self._go_back)
         self._risks = risks.Risks(self._routine)
         self._worker = Worker(self._step)
+        self._reader = ThreadPoolExecutor(2, "reading backups")
 
     def configure(self, minecraft: MinecraftSettings, settings: BackupSettings, folder: ServerFolder) -> None:
         context, old = self._context, self._keeper
@@ -72,8 +73,8 @@ class Backups:
         context.storage.locate(f"servers/{folder.flavour}", folder.path)
         if folder not in self._positions:
             self._positions[folder] = Position(self._server, folder, context.data, context.storage.writer)
-        parts = self._catalog, self._positions[folder], self._saver, self._worker.progress
-        self._keeper = Keeper(context, self._server, minecraft, settings, *parts)
+        shared = self._catalog, self._positions[folder], self._saver, self._worker.progress
+        self._keeper = Keeper(context, self._server, minecraft, settings, *shared)
 
     @property
     def available(self) -> bool:
@@ -109,7 +110,13 @@ class Backups:
         return risks.safety_of(self._keeper, self._routine, drilled_at) if self._keeper else None
 
     def notices(self) -> list[Notice]:
-        return [*self._failures.values(), *(self._risks.notices(self._keeper) if self._keeper else [])]
+        notices = [*self._failures.values(), *(self._risks.notices(self._keeper) if self._keeper else [])]
+        if self._keeper and (chunks := [each.chunk for each in mending.reported(self._keeper) if each.chunk]):
+            places = "; ".join(f"x {16 * x}, z {16 * z}" for x, z in chunks[:5]) + " and more" * (len(chunks) > 5)
+            text = f"The damaged chunks, at {places}, can come back from the newest good backup. The rest stays as it is."
+            question = "Restore those chunks? Players are disconnected, and a safety copy is taken first."
+            notices.append(Notice(SERVER, text, None, "Mend the chunks", self.mend, question))
+        return notices
 
     def soon(self) -> None:
         """A file of the server has been changed on the page."""
@@ -211,6 +218,25 @@ class Backups:
 
         return self._replace_world("restore", change, outcome)
 
+    def restore_part(self, backup_id: str, part: parts.Part) -> Future[Backup]:
+        parts.require_same_world(self.keeper, backup := self.find(backup_id))
+        return self.change(backup, partial(parts.restore, part), f"Restored {part.title} from {backup.title}.")
+
+    def mend(self) -> Future[Backup]:
+        return self._replace_world("restore", partial(mending.mend, self.keeper), "Mended the damaged chunks.")
+
+    def compare(self, work: Callable[[Backup], _T]) -> Future[_T]:
+        """`work` is given a backup of this moment. It only reads, so it holds up no other."""
+        keeper = self.keeper
+
+        def take() -> Backup:
+            with contextlib.suppress(StoreError):  # a store that takes nothing may still be read
+                return self._take(keeper, "automatic")
+            return next(iter(keeper.followed()), None) or self._take(keeper, "automatic")
+
+        today = self._worker.submit(take)
+        return self._reader.submit(lambda: work(today.result()))
+
     def restore_settings(
         self, backup: Backup, files: Mapping[Path, bytes], then: Callable[[], object] | None
     ) -> Future[Backup]:
@@ -246,6 +272,7 @@ class Backups:
         """Every process has stopped by now."""
         self._catalog.main.store.hurry()
         self._worker.close()
+        self._reader.shutdown(wait=False, cancel_futures=True)
         with contextlib.suppress(BackupError, OSError, ValueError):  # it is logged, and nobody is left to tell
             self._routine.close()
             keeper, session = self.keeper, self._server.watcher

@@ -71,6 +71,7 @@ def zipped(backup: Backup, manifest: Manifest) -> Iterable[bytes]:
 
 class _Member(NamedTuple):
     size: int
+    content: int
     executable: bool = False
 
 
@@ -92,7 +93,7 @@ class ZipBackup(Backup):
 
     def files(self, under: str = "") -> Mapping[str, File]:
         with self._open() as archive:
-            found = {index.checked(entry.filename): _Member(entry.file_size) for entry in archive.infolist()}
+            found = {index.checked(entry.filename): _Member(entry.file_size, entry.CRC) for entry in archive.infolist()}
         if sum(not name.endswith("/") for name in found) <= self.manifest.files:  # no checksum covers its list
             raise Damaged("Files are missing from the backup. If you removed them on purpose, import it instead.")
         return {name: member for name, member in found.items() if name.startswith(under) and name != MANIFEST}

@@ -8,6 +8,7 @@ import gradio as gr
 from panel.actions import backups as actions
 from panel.callers import Role
 from panel.deck import Deck
+from panel.tabs.backups import parts
 from panel.tabs.page import Page
 from panel.tabs.render import render
 from stacks.backups import importing
@@ -64,7 +65,8 @@ def build(deck: Deck, page: Page) -> None:
             case "delete":
                 actions.delete(deck, caller, button["id"])
 
-    boards = [page.board(click, role=Role.OPERATOR, elem_id=name) for name in ("backup-controls", "backup-list")]
-    page.live(read, boards, role=Role.OPERATOR)
+    controls = page.board(click, role=Role.OPERATOR, elem_id="backup-controls")
+    parts.build(deck, page)
+    page.live(read, [controls, page.board(click, role=Role.OPERATOR, elem_id="backup-list")], role=Role.OPERATOR)
     upload = gr.UploadButton("Import a zipped world", file_types=[*importing.SUFFIXES, ".gz"])
     page.on(upload.upload, lambda path: actions.import_world(deck, page.caller, Path(path)), [upload])
