@@ -11,8 +11,8 @@ from panel.callers import Caller, Role
 from panel.deck import Deck
 from panel.settings.overlay import parse_overlay
 from stacks.backups import importing, parts, risks, settings_files
-from stacks.backups.backup import Backup
 from stacks.backups.areas import Area, dimension_named
+from stacks.backups.backup import Backup
 from stacks.backups.paths import ServerPath
 from stacks.backups.players import Player
 from stacks.bots.kind import game_name
@@ -88,7 +88,8 @@ def find_moments(
 
     Name the part as for `restore_part`, or as the area `around` a player or a bot. `backup_id` compares only that one.
     """
-    backups, named = deck.stacks.minecraft.backups, {"area": area, "dimension": dimension, "player": player, "path": path}
+    backups = deck.stacks.minecraft.backups
+    named = {"area": area, "dimension": dimension, "player": player, "path": path}
     keeper, part = backups.keeper, _part(deck, **(named | {"player": player or around}))
     if chosen := [backups.find(backup_id)] if backup_id else []:
         parts.require_same_world(keeper, chosen[0])
@@ -187,7 +188,8 @@ def _part(deck: Deck, area: str = "", dimension: str = "", player: str = "", pat
     if area.strip():
         return Area.parse(area, dimension_named(keeper, dimension))
     if name := player.strip():
-        return Player.named(keeper, game_name(name) if name in deck.settings.bots else name, online=server.online_mode())
+        name = game_name(name) if name in deck.settings.bots else name
+        return Player.named(keeper, name, online=server.online_mode())
     return ServerPath.of(keeper, path, may_run=deck.settings.panel.installs, locked=server.plugins.paths())
 
 

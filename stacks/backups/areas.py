@@ -1,13 +1,11 @@
 """An area of the world, as a part that is restored alone: its blocks, entities and points of interest."""
 
-import gzip
 import io
 import math
 import re
-import shutil
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, Self

@@ -1,8 +1,6 @@
 """One player, as a part that is restored alone: inventory, ender chest, position, advancements and statistics."""
 
 import contextlib
-import gzip
-import json
 import re
 import zlib
 from collections import Counter

@@ -11,6 +11,13 @@ from tests.support.waiting import wait_for
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture
+def phone(browser):
+    with browser.new_context(viewport={"width": 390, "height": 800}, has_touch=True, is_mobile=True) as context:
+        context.set_default_timeout(60_000)
+        yield context.new_page()
+
+
 def test_a_hut_comes_back_by_taps_and_a_later_building_stays(start_panel, phone):
     panel = start_panel({"bots": {"scout": {"goal": "wait"}}}, env={"MINECRAFT_SEED": 1})
     panel.wait_for_state("scout", "running", timeout=300)

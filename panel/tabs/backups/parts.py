@@ -74,8 +74,8 @@ class Finder:
         if button["action"] != "restore-part":
             self.close()
         elif search := self._searches.get(self._page.caller.name):
-            before = frozenset(each.id for each in self._known())
-            search.restore = actions.restore_part(self._deck, self._page.caller, button["id"], **json.loads(button["part"]))
+            before, part = frozenset(each.id for each in self._known()), json.loads(button["part"])
+            search.restore = actions.restore_part(self._deck, self._page.caller, button["id"], **part)
             search.before = before
 
     def _known(self) -> list[Backup]:
