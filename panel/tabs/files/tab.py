@@ -11,6 +11,7 @@ from common.errors import Refused
 from common.units import MB
 from panel.actions import files
 from panel.deck import Deck
+from panel.tabs.backups.parts import Finder
 from panel.tabs.page import Page
 from panel.tabs.render import render
 from stacks.minecraft.files import MAX_FILE_BYTES, MAX_PATH, MAX_TEXT_BYTES, OUR_RECORDS, Listing
@@ -23,6 +24,7 @@ def build(deck: Deck, page: Page) -> None:
     folder, opened, digest = (gr.Textbox(visible=False) for _ in range(3))
 
     with gr.Column() as browser:
+        versions = Finder(deck, page, "file-versions")
         listing = page.board(elem_id="files")
         with gr.Row(equal_height=True):
             name = gr.Textbox(
@@ -43,6 +45,10 @@ def build(deck: Deck, page: Page) -> None:
 
     def click(button: Mapping[str, str]) -> Any:
         path = button["at"]  # Gradio takes anything with a `path` for an upload
+        versions.close()
+        if button["action"] == "versions":
+            versions.find(path=path)
+            return gr.skip()
         if button["action"] == "edit":
             found = files.read_text(deck, page.caller, path)
             return gr.skip(), *edit(path, found.text, found.digest)
