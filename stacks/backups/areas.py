@@ -46,6 +46,10 @@ class Chunk(NamedTuple):
     stored: bytes  # as in its region file; empty if there is none
     external: bytes = b""  # the content of its c.X.Z.mcc
 
+    @property
+    def is_lost(self) -> bool:
+        return isinstance(self.stored, Hole) or isinstance(self.external, Hole)
+
 
 def dimension_named(keeper: Keeper, typed: str) -> str:
     """One of DIMENSIONS, `namespace:name`, or a further world's folder. Bukkit's names are understood too."""
@@ -88,7 +92,7 @@ class Area:
         for position, chunk in self._read(backup, "region").items():
             if chunk.stored and (key := digest_of(b"".join(chunk))) not in self._blocks:
                 self._blocks[key] = _blocks_of(chunk)
-            found[position] = self._blocks[key] if chunk.stored else b""
+            found[position] = None if chunk.is_lost else chunk.stored and self._blocks[key]
         return found
 
     def compare(self, then: Look, now: Look) -> dict[str, Any]:
@@ -96,10 +100,14 @@ class Area:
         summary = f"Blocks or chests differ from today's in {len(changed)} of {len(then)} chunks."
         if fresh := sum(then[position] == b"" for position in changed):
             summary += f" {fresh} of those had not been stored yet, and would be generated anew."
+        if lost := sum(blocks is None for blocks in then.values()):
+            summary += f" {lost} were damaged then."
         return {"summary": summary, "changed": changed}
 
     def fetch(self, keeper: Keeper, backup: Backup, stage: swap.Stage) -> Callable[[], None]:
         wanted = {kind: self._read(backup, kind) for kind in _KINDS}
+        for x, z in (position for chunks in wanted.values() for position in chunks if chunks[position].is_lost):
+            raise Damaged(f"In {backup.title}, the chunk at x {16 * x}, z {16 * z} is damaged. Choose another.")
 
         def put() -> None:
             there = keeper.layout(keeper.position.world)
@@ -129,8 +137,6 @@ class Area:
                 x, z = slots[slot]
                 own = f"{folder}/{kind}/c.{x}.{z}.mcc"
                 external = backup.contents(backup.files(own)).get(own, Hole()) if _is_external(data) else b""
-                if isinstance(data, Hole) or isinstance(external, Hole):
-                    raise Damaged(f"In {backup.title}, the chunk at x {16 * x}, z {16 * z} is damaged. Choose another.")
                 found[x, z] = Chunk(data, external)
         return found
 

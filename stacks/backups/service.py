@@ -113,9 +113,7 @@ class Backups:
         notices = [*self._failures.values(), *(self._risks.notices(self._keeper) if self._keeper else [])]
         if self._keeper and (chunks := [each.chunk for each in mending.reported(self._keeper) if each.chunk]):
             places = "; ".join(f"x {16 * x}, z {16 * z}" for x, z in chunks[:5]) + " and more" * (len(chunks) > 5)
-            text = (
-                f"The damaged chunks, at {places}, can come back alone from the newest good backup."
-            )
+            text = f"The damaged chunks, at {places}, can come back alone from the newest good backup."
             question = "Restore those chunks? Players are disconnected, and a safety copy is taken first."
             notices.append(Notice(SERVER, text, None, "Mend the chunks", self.mend, question))
         return notices

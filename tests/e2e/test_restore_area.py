@@ -1,7 +1,5 @@
 """On a phone, a hut that was dug away comes back by taps alone."""
 
-import re
-
 import pytest
 from playwright.sync_api import expect
 
@@ -23,7 +21,8 @@ def phone(browser):
 def test_a_hut_comes_back_by_taps_and_a_later_building_stays(start_panel, phone):
     panel = start_panel({"bots": {"scout": {"goal": "wait"}}}, env={"MINECRAFT_SEED": 1})
     panel.wait_for_state("scout", "running", timeout=300)
-    x, _, z = map(int, re.findall(r"-?\d+", wait_for(lambda: panel.status("scout")["player"]["position"])))
+    position = wait_for(lambda: panel.status("scout")["player"]["position"])
+    x, z = round(position["x"]), round(position["z"])
     hut = [(x + dx, SKY, z + dz) for dx in (-2, 2) for dz in (-2, 2)]
     later = (x + 70, SKY, z)
     for place in hut:

@@ -11,6 +11,7 @@ import signal
 import sys
 from pathlib import Path
 
+from stacks.backups.areas import Area
 from stacks.context import Context
 from supervisor.core import Supervisor
 from tests.stacks.minecraft.rig import Rig
@@ -49,7 +50,10 @@ def main(data, action, function, calls):
     [backup] = rig.backups.listing()
     die_after(function, int(calls))
     try:
-        rig.back_up() if action == "backup" else rig.restore(backup)
+        if action == "area":
+            rig.backups.restore_part(backup.id, Area.parse("0,0,0,0", "overworld")).result()
+        else:
+            rig.back_up() if action == "backup" else rig.restore(backup)
     finally:
         rig.supervisor.close()
 

@@ -29,6 +29,8 @@ STEPS = {
     "world moved in": ("restore", "pathlib.Path.rename", 2, BEFORE),
     "memory moved out": ("restore", "pathlib.Path.rename", 3, BEFORE),
     "memory moved in": ("restore", "pathlib.Path.rename", 4, BEFORE),
+    "area staged": ("area", f"{OURS}.anvil.write_chunks", 1, AFTER),
+    "region moved out": ("area", "pathlib.Path.rename", 1, BEFORE),
     "swapped": ("restore", f"{OURS}.swap._sync", 3, BEFORE),
 }
 
@@ -58,7 +60,8 @@ def test_a_killed_panel_leaves_a_whole_world_with_matching_memory(played, tmp_pa
 
     rig = doomed.open_rig(data)
     try:
-        assert (data / "bots/scout/memory.json").read_text() == expected  # before any bot could start
+        memory = (data / "bots/scout/memory.json").read_text()  # before any bot could start
+        assert memory == (AFTER if action == "area" else expected)
         rig.start()
         assert not doomed.place(rig, expected)
         assert rig.saving_was_on()

@@ -155,6 +155,19 @@ def test_the_moments_of_an_area_are_the_backups_in_which_its_blocks_changed(cont
 
 
 @slow
+def test_an_area_whose_region_file_is_cut_short_is_found_and_restored(container):
+    rig, area = container(checkpoint_every=0).with_world(), Area.parse("0,0,15,15", "overworld")
+    backup, then = rig.back_up(), chunks_in(rig.world)["region", 0, 0]
+    rig.region.write_bytes(rig.region.read_bytes()[:9000])
+    today, earlier = moments(rig, area)
+    assert ("1 were damaged" in today.changes["summary"], earlier.backup) == (True, backup)
+    with pytest.raises(BackupError, match="is damaged"):
+        restore(rig, today.backup, area)
+    restore(rig, backup, area)
+    assert chunks_in(rig.world)["region", 0, 0] == then
+
+
+@slow
 def test_a_backup_of_another_world_or_a_newer_version_is_refused(stopped):
     area, backup = Area.parse("0,0,0,0", "overworld"), stopped.back_up()
     write(stopped.world, {"level.dat": level_dat("1.20.4")})
