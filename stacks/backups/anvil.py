@@ -70,8 +70,11 @@ def write_chunks(path: Path, chunks: Mapping[int, bytes]) -> None:
     path.touch()
     with path.open("r+b") as file:
         end = max(HEADER, -(-path.stat().st_size // SECTOR) * SECTOR)
+        claimed = sorted(places_in(file.read(HEADER).ljust(HEADER, b"\0")).values())
         for slot, data in chunks.items():
             sectors = -(-len(data) // SECTOR)
+            for start, stop in claimed if data else ():  # in a file that was cut short, other chunks point past its end
+                end = stop if start < end + sectors * SECTOR and end < stop else end
             entries = (end // SECTOR << 8 | sectors, int(time.time())) if data else (0, 0)
             for at, part in (
                 (end, data),

@@ -37,7 +37,7 @@ def chunks_in(folder):
                 x, z = 32 * region_x + slot % 32, 32 * region_z + slot // 32
                 stored = data[at + 4 : at + 4 + int.from_bytes(data[at : at + 4])]
                 own = path.with_name(f"c.{x}.{z}.mcc")
-                found[path.parent.name, x, z] = own.read_bytes() if stored[0] > 128 else stored[1:]
+                found[path.parent.name, x, z] = own.read_bytes() if stored[:1] > b"\x80" else stored[1:]
     return found
 
 
@@ -165,6 +165,7 @@ def test_an_area_whose_region_file_is_cut_short_is_found_and_restored(container)
         restore(rig, today.backup, area)
     restore(rig, backup, area)
     assert chunks_in(rig.world)["region", 0, 0] == then
+    assert chunks_in(rig.world)["region", 1, 0] == b""  # it is still lost, and does not point into the restored one
 
 
 @slow
