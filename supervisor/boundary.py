@@ -50,11 +50,17 @@ class Boundary:
         env = child_environment(inherited, launch)
         files = _Files(self.data, (*self.private, *confinement.hidden))
         own = (confinement.home, *confinement.writes)
+        # It can neither make nor move a link there, so one such as a world on another disk is the operator's.
+        is_at_home = launch.cwd in confinement.writes and not confinement.links
+        linked = (
+            [_real(entry) for entry in launch.cwd.glob("*") if entry.is_symlink()] if launch.cwd and is_at_home else []
+        )
         # A path within its own folders may be a link that it has planted.
         named = [path for path in _named(command, cwd, env) if not any(map(path.is_relative_to, own))]
         readable = {*map(_real, (*_installed(), *named, *confinement.reads, *filter(None, [cwd])))}
         rules = [
             *((files.own(folder), _OWN | _LINKS * confinement.links) for folder in own),
+            *((str(path), _OWN) for path in linked if files.is_open(path)),
             *((path, _READ) for wanted in readable for path in files.parts_of(wanted)),
             *((path, _CREATE & ~landlock.RESOLVE_UNIX) for path in files.parts_of(_real("/dev/shm"))),
             *((device, _CHANGE) for device in _DEVICES),
@@ -86,6 +92,9 @@ class _Files:
         if self._is_private(real):
             raise Blocked(f"Its folder {folder} lies within the store or the panel's state. Move it out.")
         return str(real)
+
+    def is_open(self, path: Path) -> bool:
+        return not self._within(path) and not self._is_private(path)
 
     def parts_of(self, path: Path) -> Iterator[str]:
         """A folder that holds something private is given entry by entry.

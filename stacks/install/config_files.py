@@ -16,7 +16,7 @@ def set_keys(file: Path, ours: dict[str, Any], initial: dict[str, Any] | None = 
     try:
         theirs = (json.loads if is_json else yaml.safe_load)(file.read_bytes()) if file.exists() else None
     except (ValueError, yaml.YAMLError) as error:
-        raise Blocked(f"{file} is not valid {'JSON' if is_json else 'YAML'}. Mend or delete it.") from error
+        raise Blocked(f"{file} is not valid {'JSON' if is_json else 'YAML'} ({error}). Mend or delete it.") from error
     content = _merged(theirs or initial, ours)
     text = json.dumps(content, indent=2) if is_json else yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
     write_atomically(file, text.encode())

@@ -41,9 +41,9 @@ class Machine:
         supervisor = Supervisor(self.data, os.environ, private=private, closed_port=closed_port)
         self.supervisor = stack.enter_context(contextlib.closing(supervisor))
 
-    def start(self, text, **confinement):
+    def start(self, text, cwd=None, **confinement):
         confinement = Confinement(self.data / "work/.homes/child", **{"writes": (self.own,), **confinement})
-        launch = Launch(("sh", "-c", f"{text}\nexec sleep 600"), self.home)
+        launch = Launch(("sh", "-c", f"{text}\nexec sleep 600"), cwd or self.home)
         self.supervisor.apply([Component("child", "bots", launch, confinement=confinement)])
 
     def worked(self):
@@ -119,6 +119,17 @@ def test_a_link_planted_in_its_folder_gains_it_nothing_at_the_next_start(machine
     launch = Launch(("sh", "-c", attempts, str(m.own / "planted")), confinement=Confinement(m.own, links=True))
     m.supervisor.apply([Component("child", "services", lambda _: launch)])
     assert m.worked() == {"link"}
+
+
+def test_a_link_that_the_operator_made_in_its_folder_leads_anywhere_that_is_not_private(machine, tmp_path):
+    m = machine()
+    for folder in (m.own, tmp_path / "disk"):
+        folder.mkdir(parents=True)
+    for name, target in {"world": tmp_path / "disk", "home": m.home, "state": m.data / "state"}.items():
+        (m.own / name).symlink_to(target)
+    attempts = {name: f"echo 1 > {name}/new" for name in ("world", "home", "state")} | {"move": "mv world other"}
+    m.start(script(attempts), cwd=m.own)
+    assert m.worked() == {"world"}
 
 
 def test_it_cannot_connect_to_the_closed_port_or_to_a_socket_of_the_operators(machine, tmp_path):
