@@ -88,6 +88,12 @@ class ServerFolder:
     def _world_named(self, name: str) -> Path:
         root, real = (Path(os.path.realpath(path)) for path in (self.path, self.path / name))
         top = os.path.relpath(real, root).split("/")[0]
+        # A plugin can rewrite level-name, and the panel would back up or restore whatever that names. It cannot link.
+        if ".." in Path(name).parts or not (self.path / name).is_relative_to(self.path):
+            raise PropertiesError(
+                f"level-name cannot be {name[:100]}, which leads out of the server's folder. "
+                "Choose another on the Options tab. For a world elsewhere, put a link to it in that folder."
+            )
         if root.is_relative_to(real) or top.lower() in SERVER_FOLDERS or (top.startswith(".") and top != ".."):
             raise PropertiesError(
                 f"level-name cannot be {name[:100]}, since the server keeps its own files there. "

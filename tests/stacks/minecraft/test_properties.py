@@ -98,7 +98,7 @@ def test_a_world_is_never_a_folder_that_the_server_loads_from(tmp_path, name):
     assert not (tmp_path / "server.properties").exists()
 
 
-@pytest.mark.parametrize("name", ["plugins", ".", "..", "x/../mods", "plugins/update", ".fabric"])
+@pytest.mark.parametrize("name", ["plugins", ".", "..", "x/../mods", "plugins/update", ".fabric", "../state", "/srv"])
 def test_such_a_name_in_the_file_is_refused_and_can_be_mended(tmp_path, name):
     folder = ServerFolder(tmp_path, "paper")
     write(tmp_path, {"server.properties": f"level-name={name}"})
