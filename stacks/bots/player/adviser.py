@@ -5,23 +5,19 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from common.backoff import Backoff
 from stacks.bots.player import aim_question
-from stacks.bots.player.brain_client import BrainClient, BrainUnavailable, Examples, NoBrain
+from stacks.bots.player.brain_client import BrainClient, BrainUnavailable, Examples, NoBrain, record
 from stacks.bots.player.live_settings import LiveSettings
 from stacks.bots.player.memory import Memory
 
 RECALLED = 5
 EMBEDDED_AT_ONCE = 16
-FIRST_RETRY, LONGEST_RETRY = 2, 60
+RETRY = Backoff(initial=2, maximum=60)
 LONGEST_DISTRUST = 16
 
 _CHAT_SYSTEM = "You are a friendly Minecraft bot. Answer the player in one short sentence, as JSON with the key `say`."
-_CHAT_SCHEMA = {
-    "type": "object",
-    "properties": {"say": {"type": "string", "maxLength": 160}},
-    "required": ["say"],
-    "additionalProperties": False,
-}
+_CHAT_SCHEMA = record(say={"type": "string", "maxLength": 160})
 
 
 class Adviser:
@@ -36,7 +32,7 @@ class Adviser:
         self.live_settings = settings
         self._asking: dict[str, threading.Thread] = {}
         self._next_question = 0.0
-        self._retry: float = FIRST_RETRY
+        self._outages = 0
         self._distrust = 1
         self._embedder: str | None = None
 
@@ -83,10 +79,10 @@ class Adviser:
         try:
             answer = self._client.ask(self.live_settings.model, aim_question.SYSTEM, prompt, question.schema())
         except BrainUnavailable as error:
-            self._next_question = time.monotonic() + self._retry
-            self._retry = min(2 * self._retry, LONGEST_RETRY)
+            self._next_question = time.monotonic() + RETRY.delay(self._outages, 0)
+            self._outages += 1
             return {"no_advice": "" if isinstance(error, NoBrain) else str(error)}
-        self._retry = FIRST_RETRY
+        self._outages = 0
         return {"advice": question, "answer": answer}
 
     def _converse(self, prompt: str, fallback: str) -> dict[str, Any]:

@@ -194,7 +194,7 @@ class Agenda:
     def _is_possible(self, aim: Aim, outlook: Outlook, underground: bool) -> bool:
         if aim.tool != "obtain":
             return not underground or aim.tool in ("shelter", "sleep")
-        lacking = aim.count - sum(map(outlook.senses.count, self._knowledge.kinds_of(aim.item)))
+        lacking = aim.count - self._knowledge.count(aim.item, outlook.senses.inventory)
         return lacking <= 0 or outlook.planner.plan_more(aim.item, lacking) is not None
 
     def _put_off_outdoor_work(self, outlook: Outlook) -> None:

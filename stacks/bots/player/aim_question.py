@@ -7,6 +7,7 @@ from typing import Any
 
 from stacks.bots.player.agenda import Agenda
 from stacks.bots.player.aims import Aim
+from stacks.bots.player.brain_client import record
 from stacks.bots.player.journal import one_line
 from stacks.bots.player.knowledge import Knowledge, tool_tier
 from stacks.bots.player.planner import Planner
@@ -45,13 +46,12 @@ class Question:
         return f"{self.goal} obtain {', '.join(self.seconds_for)}".strip()
 
     def schema(self) -> dict[str, Any]:
-        properties = {
-            "tool": {"type": "string", "enum": self.tools},
-            "item": {"type": "string", "enum": list(self.seconds_for)},
-            "count": {"type": "integer", "minimum": 1, "maximum": MOST_COUNT},
-            "reason": {"type": "string", "maxLength": MOST_REASON},
-        }
-        return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+        return record(
+            tool={"type": "string", "enum": self.tools},
+            item={"type": "string", "enum": list(self.seconds_for)},
+            count={"type": "integer", "minimum": 1, "maximum": MOST_COUNT},
+            reason={"type": "string", "maxLength": MOST_REASON},
+        )
 
     def prompt(self, outcomes: Sequence[str]) -> str:
         """What changes most comes last, so that a model's cache holds the rest."""

@@ -29,6 +29,11 @@ class Answer:
     seconds: float
 
 
+def record(**properties: Any) -> dict[str, Any]:
+    """The JSON schema of an object with just these properties."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
 @dataclass(frozen=True)
 class BrainClient:
     url: str

@@ -6,21 +6,19 @@ A call is a skill's verb and its arguments in words. It is read like any order, 
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
-from common.backoff import Backoff
 from stacks.bots.player import skills
-from stacks.bots.player.adviser import Adviser
+from stacks.bots.player.adviser import RETRY, Adviser
 from stacks.bots.player.agenda import MOST_TRIES, Agenda
 from stacks.bots.player.aims import Aim
 from stacks.bots.player.assignments import Assignment
+from stacks.bots.player.brain_client import record
 from stacks.bots.player.journal import Journal, one_line
 from stacks.bots.player.senses import Senses
 from stacks.bots.player.words import NotUnderstood, Refusal
 
 # The bot stands still this long for a plan, so that it has not wandered off when the plan comes.
 WAIT_SECONDS = 60
-_RETRY = Backoff(initial=2, maximum=60)
 _NO_ANSWER = "The brain did not answer."
 # A small model learns more from these, as earlier turns of the chat, than from the list of skills.
 _EXAMPLES = {
@@ -51,13 +49,8 @@ _EXCHANGES = [
     for text, calls in _EXAMPLES.items()
 ] + [("Request: what a lovely day", {"plan": [], "say": "It is!"})]
 
-
-def _record(**properties: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
-_CALL = _record(skill={"type": "string", "enum": skills.VERBS}, arguments={"type": "string", "maxLength": 60})
-SCHEMA = _record(
+_CALL = record(skill={"type": "string", "enum": skills.VERBS}, arguments={"type": "string", "maxLength": 60})
+SCHEMA = record(
     plan={"type": "array", "items": _CALL, "maxItems": skills.MOST_CALLS}, say={"type": "string", "maxLength": 120}
 )
 
@@ -164,7 +157,7 @@ class Director:
             self._give_up(assignment, NotUnderstood(), why, "" if assignment.speaker else f"{why[:-1]} ({trouble}).")
             return
         assignment.state, assignment.why = "impossible" if assignment.aims else "not_understood", why
-        self._next_question = time.monotonic() + _RETRY.delay(self._outages, 0)
+        self._next_question = time.monotonic() + RETRY.delay(self._outages, 0)
         self._outages += 1
 
     def _give_up(self, assignment: Assignment, refusal: Refusal, why: str, reply: str | None = None) -> None:

@@ -77,7 +77,11 @@ class Executor:
         return self.steps.senses()
 
     def held(self, item: str) -> int:
-        return sum(map(self.senses.count, self.knowledge.kinds_of(item)))
+        return self.knowledge.count(item, self.senses.inventory)
+
+    def carried(self, kind: str) -> str:
+        """The item of a kind of which it has most."""
+        return max(self.knowledge.kinds_of(kind), key=self.senses.count)
 
     def player(self, aim: Aim, name: str = "") -> Creature:
         if not (player := self.senses.nearest("player", name or aim.player)):

@@ -46,6 +46,9 @@ class Knowledge:
         """The items that a word such as `log` stands for, or else the item itself."""
         return self._kinds.get(item) or [item]
 
+    def count(self, item: str, inventory: Mapping[str, int]) -> int:
+        return sum(inventory.get(kind, 0) for kind in self.kinds_of(item))
+
     def find_kind(self, words: str) -> str | None:
         name = words.replace(" ", "_")
         return next((kind for kind in (name, name.removesuffix("s"), f"{name}s") if self._kinds.get(kind)), None)

@@ -71,7 +71,7 @@ class Life:
         return self.progress.projects.setdefault(name, notes)
 
     def _holds(self, item: str) -> int:
-        return sum(map(self.outlook.senses.count, self.knowledge.kinds_of(item)))
+        return self.knowledge.count(item, self.outlook.senses.inventory)
 
     def _is_handy(self, item: str) -> bool:
         plan = self.outlook.planner.plan_more(item, 1)

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import time
+from functools import partial
 
 from stacks.bots.player import aim_question, needs, skills
 from stacks.bots.player.adviser import Adviser
@@ -120,10 +121,7 @@ class Mind:
         self._reflex = reflex
         if reflex.is_flight:
             self._executor.steps.abandon_workshop()
-
-        def act() -> None:
-            self._body.do(reflex.action, REFLEX_SECONDS, **reflex.arguments)
-
+        act = partial(self._body.do, reflex.action, REFLEX_SECONDS, **reflex.arguments)
         if not self._executor.attempt("survival", reflex.why, reflex.name, act):
             self._instincts.failed(reflex)
 

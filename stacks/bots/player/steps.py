@@ -298,8 +298,3 @@ class Steps:
         others = [other for other in progress.buildings if other not in (box, instead_of)]
         progress.buildings = [*others, *filter(None, [box])][-BUILDINGS_KEPT:]
         self.body.do("protect", 30, boxes=progress.buildings, blocks=progress.players_blocks)
-
-    def recover(self, place: Position) -> str:
-        self.go(place)
-        self.body.do("collect", 45, radius=8)
-        return f"carries {self.senses().describe_inventory()}"

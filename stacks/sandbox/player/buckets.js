@@ -1,5 +1,4 @@
 // Buckets. Liquids do not flow, so water hardens only the lava or powder right below it.
-const { Vec3 } = require('vec3')
 const { AIR, stateOf } = require('../data')
 const { nameOf, stackOf } = require('../items/stack')
 const { isSolid } = require('../world/blocks')
@@ -8,10 +7,8 @@ const REACH = 5
 const STEPS_A_BLOCK = 20
 
 /** The first block along the player's gaze that `stops` it, and the block before that one. */
-function gaze ({ eyes, yaw, pitch, game }, stops) {
-  const [turn, tilt] = [yaw, pitch].map(degrees => degrees * Math.PI / 180)
-  const step = new Vec3(-Math.sin(turn) * Math.cos(tilt), -Math.sin(tilt), Math.cos(turn) * Math.cos(tilt))
-  const path = Array.from({ length: REACH * STEPS_A_BLOCK }, (_, n) => eyes.plus(step.scaled(n / STEPS_A_BLOCK)))
+function lookAlong ({ eyes, gaze, game }, stops) {
+  const path = Array.from({ length: REACH * STEPS_A_BLOCK }, (_, n) => eyes.plus(gaze.scaled(n / STEPS_A_BLOCK)))
     .map(point => point.floored())
   const index = path.findIndex(position => stops(game.world.blockAt(position)))
   return index > 0 ? [path[index], path[index - 1]] : []
@@ -25,7 +22,7 @@ function useBucket (player, slot) {
   const { world, drops } = player.game
   const [, liquid] = /^(?:(water|lava)_)?bucket$/.exec(nameOf(slot.stack)) ?? [null, null]
   if (liquid === null) return
-  const [hit, before] = gaze(player, block => isSolid(block) || (!liquid && /water|lava/.test(block.name)))
+  const [hit, before] = lookAlong(player, block => isSolid(block) || (!liquid && /water|lava/.test(block.name)))
   if (!hit || (!liquid && isSolid(world.blockAt(hit)))) return
   slot.take(1)
   const result = stackOf(liquid ? 'bucket' : `${world.blockAt(hit).name}_bucket`)

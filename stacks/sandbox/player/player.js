@@ -61,6 +61,12 @@ class Player {
     return this.position.offset(0, EYE_HEIGHT, 0)
   }
 
+  /** @returns {Vec3} of length 1 */
+  get gaze () {
+    const [yaw, pitch] = [this.yaw, this.pitch].map(degrees => degrees * Math.PI / 180)
+    return new Vec3(-Math.sin(yaw) * Math.cos(pitch), -Math.sin(pitch), Math.cos(yaw) * Math.cos(pitch))
+  }
+
   /**
    * @param {number} number as in packets
    * @returns {import('../items/slots').Slot}
@@ -127,9 +133,7 @@ class Player {
   /** @param {Stack | null} stack thrown where the player is looking */
   toss (stack) {
     if (!stack) return
-    const [yaw, pitch] = [this.yaw, this.pitch].map(degrees => degrees * Math.PI / 180)
-    const gaze = new Vec3(-Math.sin(yaw) * Math.cos(pitch), -Math.sin(pitch), Math.cos(yaw) * Math.cos(pitch))
-    this.game.drops.add(stack, this.eyes.offset(0, -0.3, 0), gaze.scaled(THROW_SPEED).offset(0, 0.1, 0))
+    this.game.drops.add(stack, this.eyes.offset(0, -0.3, 0), this.gaze.scaled(THROW_SPEED).offset(0, 0.1, 0))
   }
 
   /** @param {string} message */

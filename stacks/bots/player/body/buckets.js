@@ -4,14 +4,14 @@
 const { Vec3 } = require('vec3')
 const { nameAt } = require('./buildings')
 const { breakBlock, carried, turn, until } = require('./hands')
-const { LIQUID, SIDES, mayDig } = require('./nature')
+const { LIQUID, SIDES, UP, mayDig } = require('./nature')
 const { placeAs } = require('./placing')
+const { fillerOf } = require('./routes')
 const { columnsByDistance, isSolid } = require('./senses')
-const { feet, spareBlock, steer, stepTo, walk, within } = require('./walking')
+const { feet, steer, stepTo, walk, within } = require('./walking')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 
-const UP = new Vec3(0, 1, 0)
 const SCOOP_RANGE = 3.8
 const MOULD_RADIUS = 8
 
@@ -76,7 +76,7 @@ async function harden (bot, { input, item }, signal) {
   for (const at of [above.plus(UP), above, pit]) await breakBlock(bot, at, signal)
   if (!isSolid(bot, back)) {
     await breakBlock(bot, back, signal, name => name.endsWith('torch') || mayDig(bot, back))
-    await placeAs(bot, { at: back, item: spareBlock(bot) }, signal)
+    await placeAs(bot, { at: back, item: fillerOf(bot) ?? 'dirt' }, signal)
   }
   if (input === 'lava_bucket') await useBucket(bot, input, pit.offset(0.5, 0, 0.5).plus(side.scaled(0.25)), signal)
   else await placeAs(bot, { at: pit, item: input }, signal)

@@ -6,6 +6,7 @@ const { isRemembered, keyOf, nameAt } = require('./buildings')
 const { REACH, breakBlock, inReach } = require('./hands')
 const { isLog, isNatural } = require('./nature')
 const { placeAs, propsFor, supportedClick } = require('./placing')
+const { fillerOf } = require('./routes')
 const { columnsByDistance, otherPlayers, overlaps, surface } = require('./senses')
 const { feet, walk } = require('./walking')
 
@@ -16,7 +17,6 @@ const { feet, walk } = require('./walking')
 const SEARCH_RADIUS = 24
 const MOST_CELLS_AT_ONCE = 24
 const MOST_FAILURES = 3
-const PROPS = ['dirt', 'cobblestone']
 
 /** @param {Bot} bot @param {{at: Position[]}} request
  * @returns {([string, object] | null)[]} each block's name and properties, or null where nothing is loaded */
@@ -82,10 +82,10 @@ async function put (bot, cell, signal) {
   if (cell.item === 'air') return breakBlock(bot, cell.at, signal, name => name === cell.block)
   const props = supportedClick(bot, cell) ? [] : propsFor(bot, cell)
   try {
-    for (const at of props) await placeAs(bot, { at, item: PROPS.find(item => holds(bot, item)) ?? PROPS[0] }, signal)
+    for (const at of props) await placeAs(bot, { at, item: fillerOf(bot) ?? 'dirt' }, signal)
     await placeAs(bot, cell, signal)
   } finally {
-    for (const at of props.reverse()) await breakBlock(bot, at, signal, name => PROPS.includes(name))
+    for (const at of props.reverse()) await breakBlock(bot, at, signal, name => isNatural(name) || name.startsWith('cobble'))
   }
 }
 
@@ -132,7 +132,7 @@ async function build (bot, request, signal) {
     : isOpen(cell) && supportedClick(bot, cell)
   /** @param {Cell} cell */
   const canBePropped = cell =>
-    cell.item !== 'air' && isOpen(cell) && PROPS.some(item => holds(bot, item)) && propsFor(bot, cell).length
+    cell.item !== 'air' && isOpen(cell) && fillerOf(bot) && propsFor(bot, cell).length
   /** @param {Cell} cell */
   const placesOf = cell =>
     cell.item === 'air' || supportedClick(bot, cell) ? [cell.at] : [cell.at, ...propsFor(bot, cell)]

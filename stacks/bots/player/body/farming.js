@@ -4,7 +4,7 @@
 const { Vec3 } = require('vec3')
 const { isRemembered, nameAt } = require('./buildings')
 const { breakBlock, useOn } = require('./hands')
-const { isNatural } = require('./nature')
+const { UP, isNatural } = require('./nature')
 const { columnsByDistance } = require('./senses')
 const { feet, walk, within } = require('./walking')
 
@@ -14,7 +14,6 @@ const { feet, walk, within } = require('./walking')
 const RIPE_AGE = { wheat: 7, carrots: 7, potatoes: 7, beetroots: 3 }
 const WATER_RANGE = 4
 const MOST_LISTED = 64
-const UP = new Vec3(0, 1, 0)
 
 /** The soil around a place, nearest first: with its crop, bare, or fit to be tilled. Watered soil is tilled first.
  * @param {Bot} bot @param {{around: Position, radius: number}} request */

@@ -143,7 +143,8 @@ function join () {
     awaitDigResults(bot)
     watchBuilders(bot, isNatural, built => send({ built }))
     reportOnTicks(bot)
-    require('./watch').offer(bot)
+    require('./watch/feed').serveFeed(bot, process.env.CRAFTDECK_FEED_FOLDER)
+    require('./watch/map').drawMap(bot, process.env.CRAFTDECK_MAP_FOLDER)
     bot.once('physicsTick', () => boundWaits(bot, () => send({ senses: senses(bot) }), leave))
   })
   return bot

@@ -1,10 +1,10 @@
 // Which blocks are natural, and so may be dug.
 'use strict'
 
+const { Vec3 } = require('vec3')
 const { isRemembered, nameAt, touchesBuilding } = require('./buildings')
 
 /** @typedef {import('mineflayer').Bot} Bot */
-/** @typedef {import('vec3').Vec3} Vec3 */
 
 /** minecraft-data has no tags, so these are lists. A test holds them against each version's blocks.
  * @param {string} names each a pattern */
@@ -28,6 +28,7 @@ const LOG = /^((?!stripped_)(\w+_)?log2?|(crimson|warped)_stem)$/
 const LEAVES = /(^|_)leaves2?$|_wart_block$/
 const LIQUID = /^(flowing_)?(water|lava)$/
 const TALLEST_TRUNK = 32
+const UP = new Vec3(0, 1, 0)
 const SIDES = [[1, 0], [-1, 0], [0, 1], [0, -1]]
 
 /** @param {Bot} bot */
@@ -82,4 +83,4 @@ function mayDig (bot, position) {
   return !neighbours.some(neighbour => LIQUID.test(nameAt(bot, neighbour)))
 }
 
-module.exports = { LIQUID, SIDES, inNether, isBuilt, isLeaves, isLog, isNatural, mayDig }
+module.exports = { LIQUID, SIDES, UP, inNether, isBuilt, isLeaves, isLog, isNatural, mayDig }

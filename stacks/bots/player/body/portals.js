@@ -4,13 +4,13 @@
 const { Vec3 } = require('vec3')
 const { nameAt } = require('./buildings')
 const { until, useOn } = require('./hands')
+const { UP } = require('./nature')
 const { columnsByDistance, isSolid } = require('./senses')
 const { feet, steer, walk, within } = require('./walking')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 /** @typedef {[number, number, number]} Position */
 
-const UP = new Vec3(0, 1, 0)
 const CROSSING_MS = 40_000
 
 /** @param {Bot} bot @param {Vec3} at */

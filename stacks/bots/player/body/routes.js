@@ -86,6 +86,10 @@ class Rules extends Movements {
   }
 }
 
+/** Any common block that it carries, to close a shaft or place against.
+ * @param {Bot} bot */
+const fillerOf = bot => Object.keys(SCAFFOLDING).find(name => bot.inventory.items().some(item => item.name === name))
+
 /** @param {Point} from @param {Point} to */
 function costLeft (from, to) {
   const up = to.y - from.y
@@ -118,4 +122,4 @@ async function findRoute (bot, { near, arrived, flee = false, intoPortal = false
   return []
 }
 
-module.exports = { DOOR, Rules, findRoute }
+module.exports = { DOOR, Rules, fillerOf, findRoute }

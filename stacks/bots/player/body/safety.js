@@ -4,17 +4,16 @@
 const { Vec3 } = require('vec3')
 const { isRemembered, nameAt } = require('./buildings')
 const { breakBlock, carried, placeHeld, until } = require('./hands')
-const { LIQUID, SIDES, isNatural, mayDig } = require('./nature')
+const { LIQUID, SIDES, UP, isNatural, mayDig } = require('./nature')
+const { fillerOf } = require('./routes')
 const { columnsByDistance, isSolid, otherPlayers } = require('./senses')
 const { visit } = require('./stations')
 const { feet, steer, stepTo, walk, within } = require('./walking')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 
-const UP = new Vec3(0, 1, 0)
 const BURROW_DEPTH = 3
 const BURROW_RADIUS = 10
-const LIDS = ['dirt', 'netherrack', 'andesite', 'diorite', 'granite', 'tuff', 'cobblestone', 'cobbled_deepslate']
 
 /** @param {Bot} bot @param {{item: string}} request */
 async function eat (bot, { item }) {
@@ -78,9 +77,8 @@ async function burrow (bot, _, signal) {
     await breakBlock(bot, top.offset(0, -depth, 0), signal, isNatural)
     await stepTo(bot, top.offset(0, -depth, 0), true, signal)
   }
-  const findLid = () => LIDS.map(name => bot.inventory.items().find(item => item.name === name)).find(Boolean)
-  if (!await until(findLid, 2000, signal)) throw new Error('it has no block to close the shaft with')
-  await bot.equip(findLid(), 'hand')
+  if (!await until(() => fillerOf(bot), 2000, signal)) throw new Error('it has no block to close the shaft with')
+  await bot.equip(carried(bot, fillerOf(bot)), 'hand')
   await placeHeld(bot, top.offset(-1, -1, 0), new Vec3(1, 0, 0))
 }
 

@@ -4,7 +4,7 @@
 const { Vec3 } = require('vec3')
 const { isRemembered, nameAt } = require('./buildings')
 const { REACH, breakBlock, inReach, until, useOn } = require('./hands')
-const { SIDES, mayDig } = require('./nature')
+const { SIDES, UP, mayDig } = require('./nature')
 const { placeAs } = require('./placing')
 const { isSolid, otherPlayers, overlaps } = require('./senses')
 const { feet, stepTo, walk, within } = require('./walking')
@@ -13,7 +13,6 @@ const { feet, stepTo, walk, within } = require('./walking')
 /** @typedef {[number, number, number]} Position */
 
 const SMELT_MS = 10_000
-const UP = new Vec3(0, 1, 0)
 
 /** @param {Bot} bot @param {string} name */
 const idOf = (bot, name) => bot.registry.itemsByName[name].id

@@ -84,16 +84,10 @@ async function stepTo (bot, block, halt, signal) {
   if (!arrived) throw new Error(`it could not step to ${block.toArray().join(' ')}`)
 }
 
-/** @param {Bot} bot @returns {string} */
-function spareBlock (bot) {
-  const [spare] = /** @type {Rules} */ (bot.pathfinder.movements).spareBlocks()
-  if (!spare) throw new Error('it has no blocks to build with')
-  return spare.name
-}
-
 /** @param {Bot} bot @param {any} place one of a move's `toPlace` @param {AbortSignal} signal */
 async function build (bot, place, signal) {
-  const name = spareBlock(bot)
+  const [{ name } = {}] = /** @type {Rules} */ (bot.pathfinder.movements).spareBlocks()
+  if (!name) throw new Error('it has no blocks to build with')
   const [support, face] = [new Vec3(place.x, place.y, place.z), new Vec3(place.dx, place.dy, place.dz)]
   const site = support.plus(face)
   if (nameAt(bot, site) === 'torch') await breakBlock(bot, site, signal, () => true)
@@ -180,4 +174,4 @@ async function chase (bot, target, range, signal) {
   }
 }
 
-module.exports = { chase, feet, inWater, prepareToWalk, spareBlock, steer, stepTo, walk, within }
+module.exports = { chase, feet, inWater, prepareToWalk, steer, stepTo, walk, within }

@@ -164,7 +164,7 @@ def _finish(bot: Executor, notes: dict[str, Any]) -> None:
 
 def _jobs(bot: Executor, missing: Cells) -> dict[Offset, tuple[str, Block]]:
     """The blocks that it has the material for, each with its item. A door comes last, so that it shuts nobody in."""
-    items = {block: max(bot.knowledge.kinds_of(block.item), key=bot.senses.count) for block in {*missing.values()}}
+    items = {block: bot.carried(block.item) for block in {*missing.values()}}
     jobs = {cell: (items[block], block) for cell, block in missing.items() if bot.held(block.item) >= block.count}
     doors = {cell for cell, block in missing.items() if re.search(r"(^|_)(door|gate)$", block.name)}
     if len(doors) == len(missing):

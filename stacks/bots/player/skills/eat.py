@@ -25,7 +25,7 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
     aim.notes["was_hungry"] = True
     if not bot.obtain(aim, outlook, aim.item, 1):
         return False
-    item = max(bot.knowledge.kinds_of(aim.item), key=bot.senses.count)
+    item = bot.carried(aim.item)
     return bot.try_step(aim, f"eat {item}", lambda: bot.steps.body.do("eat", 10, item=item))
 
 

@@ -1,6 +1,5 @@
 """Enchant a tool or weapon at a table of its own."""
 
-import math
 import re
 
 from stacks.bots.player.aims import Aim
@@ -33,10 +32,9 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
     if not table:
         bot.try_step(aim, "place enchanting_table", lambda: bot.steps.place("enchanting_table"))
         return False
-    if math.dist(table, bot.senses.position) > 24:
-        go.travel(bot, aim, table)
+    if not go.is_near(bot, aim, table):
         return False
-    item = max(bot.knowledge.kinds_of(aim.item), key=bot.senses.count)
+    item = bot.carried(aim.item)
 
     def work() -> str:
         with bot.steps.station("enchanting_table") as position:

@@ -79,8 +79,7 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
     if notes.get("fetching") and not bot.obtain(aim, outlook, seed, notes["fetching"]):
         return False
     notes["fetching"] = 0
-    if math.dist(aim.place, bot.senses.position) > 3 * RADIUS:
-        go.travel(bot, aim, aim.place)
+    if not go.is_near(bot, aim, aim.place):
         return False
     field = bot.steps.body.do("fields", 30, around=aim.place, radius=RADIUS)
     own_crops = [plot for plot in field["crops"] if plot["crop"] == CROPS[aim.item][0]]
@@ -138,7 +137,7 @@ def _extend(bot: Executor, aim: Aim, outlook: Outlook, field: dict[str, Any], se
         aim.place, aim.failures = None, aim.failures + 1
         bot.try_step(aim, "search for soil", bot.steps.explore)
     elif bot.obtain(aim, outlook, "hoe", 1):
-        hoe = max(bot.knowledge.kinds_of("hoe"), key=bot.senses.count)
+        hoe = bot.carried("hoe")
         plot = field["soil"][aim.failures % len(field["soil"])]
         bot.try_step(aim, "till the soil", lambda: body.do("tend", 40, at=plot, item=hoe))
 

@@ -25,7 +25,7 @@ def read(match: re.Match[str], request: Request) -> list[Aim]:
         who, words = None, f"{who} {words}"
     item, count = request.amount(words)
     if count is None and re.match(r"(all|your|the) ", words, re.IGNORECASE):
-        count = sum(map(request.senses.count, request.knowledge.kinds_of(item)))
+        count = request.knowledge.count(item, request.senses.inventory)
         if not count:
             raise Impossible(f"It carries no {item}.")
     return aims(request, item, count or 1, request.player(who))
@@ -49,7 +49,7 @@ def hand_over(bot: Executor, aim: Aim, outlook: Outlook, player: str, count: int
         aim.place = None
         bot.try_step(aim, f"walk back to {player}", lambda: bot.steps.go(place))
         return False
-    name, item = bot.player(aim, player).name, max(bot.knowledge.kinds_of(aim.item), key=bot.senses.count)
+    name, item = bot.player(aim, player).name, bot.carried(aim.item)
     thrown = min(left, bot.senses.count(item))
 
     def throw() -> str:

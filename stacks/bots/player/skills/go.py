@@ -86,6 +86,13 @@ def advance(bot: Executor, aim: Aim, _: Outlook) -> bool:
     return travel(bot, aim, place, any_height=aim.notes.get("any_height", False))
 
 
+def is_near(bot: Executor, aim: Aim, place: Position) -> bool:
+    """Whether one action can get it there. If not, it walks one leg."""
+    if not (near := math.dist(place, bot.senses.position) <= 24):
+        travel(bot, aim, place)
+    return near
+
+
 def travel(bot: Executor, aim: Aim, place: Position, *, any_height: bool = False) -> bool:
     """Walks one leg, and returns whether it is there."""
 

@@ -1,6 +1,5 @@
 """Keep a chest stocked with an item, and do other work while it is."""
 
-import math
 import re
 from dataclasses import replace
 
@@ -43,9 +42,9 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
     load = min(64, aim.count - (stock or 0))
     if stock is not None and not bot.obtain(aim, outlook, aim.item, load):
         return False
-    if math.dist(here, bot.senses.position) > 24:
-        go.travel(bot, aim, here)
-    elif stock is None:
+    if not go.is_near(bot, aim, here):
+        return False
+    if stock is None:
         bot.try_step(aim, "look into its chest", count)
     else:
         notes["stock"], items = None, named_items(bot, replace(aim, count=load))

@@ -1,6 +1,5 @@
 """Put blocks down, beside it or at a given place."""
 
-import math
 import re
 
 from stacks.bots.player.aims import Aim
@@ -30,17 +29,13 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
     notes, memory, kinds = aim.notes, bot.steps.memory, bot.knowledge.kinds_of(aim.item)
     placed = 0 if aim.place else notes.get("placed", 0)
     stand = notes.get("stand") or aim.place
-    is_near = not stand or math.dist(stand, bot.senses.position) < 24
-    if aim.place and is_near and (found := bot.steps.blocks([aim.place])[0]) and found.name in kinds:
+    if aim.place and (found := bot.steps.blocks([aim.place])[0]) and found.name in kinds:
         if notes.get("home") and STATIONS.fullmatch(found.name):
             memory.add_station(found.name, aim.place, home=True)
         return True
-    if not bot.obtain(aim, outlook, aim.item, aim.count - placed):
+    if not bot.obtain(aim, outlook, aim.item, aim.count - placed) or (stand and not go.is_near(bot, aim, stand)):
         return False
-    if stand and math.dist(stand, bot.senses.position) >= 24:
-        go.travel(bot, aim, stand)
-        return False
-    item = max(kinds, key=bot.senses.count)
+    item = bot.carried(aim.item)
 
     def work() -> str:
         if "stand" in notes:

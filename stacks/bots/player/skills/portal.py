@@ -56,8 +56,7 @@ def _has_portal(bot: Executor, aim: Aim, outlook: Outlook) -> Position | None:
     """Takes one step towards standing near a lit portal, and returns its place once it does."""
     memory = bot.steps.memory
     known = memory.progress.places.get("portal")
-    if known and math.dist(known, bot.senses.position) > 16:
-        go.travel(bot, aim, known)
+    if known and not go.is_near(bot, aim, known):
         return None
     if lit := bot.steps.body.do("find_portal", 10, around=known):
         memory.add_place("portal", lit)
@@ -84,8 +83,7 @@ def _build_frame(bot: Executor, aim: Aim, outlook: Outlook) -> None:
         if not bot.obtain(aim, outlook, "obsidian", OBSIDIAN):
             aim.progress = f"{bot.held('obsidian')} of {OBSIDIAN} obsidian"
             return
-        if home and 16 < math.dist(home, bot.senses.position) < 300:
-            go.travel(bot, aim, home)
+        if home and math.dist(home, bot.senses.position) < 300 and not go.is_near(bot, aim, home):
             return
     # The frame is the bot's own project, whoever asked for the journey, so no team shares it.
     work = replace(aim, tool="build", source="curriculum", notes=frame, started=time.monotonic())

@@ -24,7 +24,7 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
         return False
     soil = bot.steps.body.do("fields", 30, around=bot.senses.position, radius=8)["soil"]
     free = [spot for spot in soil if all(math.dist(spot, other) >= ROOM for other in planted)]
-    item = max(bot.knowledge.kinds_of(aim.item), key=bot.senses.count)
+    item = bot.carried(aim.item)
     if not free:
         aim.failures += 1
         bot.try_step(aim, "search for soil", lambda: bot.steps.explore(10))

@@ -38,7 +38,7 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
         return True
     if bed is None:
         if bot.obtain(aim, outlook, "bed", 1):
-            item = max(bot.knowledge.kinds_of("bed"), key=bot.senses.count)
+            item = bot.carried("bed")
             bot.try_step(aim, f"place {item}", lambda: bot.steps.place(item))
     elif is_night():
         aim.progress = "in bed"
