@@ -87,6 +87,8 @@ class Life:
         if not home.get("done"):
             yield Aim("build", "curriculum", "it has no home", label="build its home", notes=home)
             return
+        if self.progress.seconds_played - home["done"] > HOMECOMING_SECONDS:
+            yield Aim("build", "curriculum", "it has been away long", label="see to its home", notes=home)
         for item in ("bed", "crafting_table", "furnace", "chest", "torch"):
             if item != "bed" or self.progress.met_animals or self._holds("bed"):
                 yield from self._furnish(item)

@@ -15,13 +15,16 @@ class Creature:
     distance: float
     visible: bool = True
     young: bool = False
+    penned: bool = False  # so it is somebody's
     wool: str | None = None  # its colour, if it has any to shear
 
     @property
     def sources(self) -> list[str]:
         """The names that it has as the source of an item."""
         return (
-            [] if self.young or self.kind == "player" else [self.name, *([f"{self.wool}_sheep"] if self.wool else [])]
+            []
+            if self.young or self.penned or self.kind == "player"
+            else [self.name, *([f"{self.wool}_sheep"] if self.wool else [])]
         )
 
 

@@ -1,6 +1,6 @@
 """What a bot does with no goal, by day and by night, with a stand-in body."""
 
-from stacks.bots.player import executor
+from stacks.bots.player import executor, life
 from stacks.bots.player.memory import Memory
 from stacks.bots.player.skills import farm, keep
 from tests.stacks.bots.game_data import creature
@@ -128,3 +128,21 @@ def test_a_bot_whose_crafts_all_fail_joins_again(start):
     body.failing = lambda action, _: action == "craft"
     bot = start(body)
     assert "crafts" in wait_for(lambda: bot.reported("failed"), 60)[0]
+
+
+def test_it_comes_back_to_mend_its_home(start, monkeypatch):
+    bot = start(body_with(inventory={"iron_pickaxe": 1}))
+    wait_for(lambda: "Built a home." in milestones(bot), 60)
+    wall = next(at for at, (block, _) in bot.body.world.copy().items() if block.endswith("planks"))
+    del bot.body.world[wall]
+    monkeypatch.setattr(life, "HOMECOMING_SECONDS", 0.5)
+    wait_for(lambda: wall in bot.body.world, 60)
+    assert milestones(bot).count("Built a home.") == 1
+
+
+def test_it_leaves_penned_animals_alone(start):
+    body = body_with(food=4, creatures=[creature("animal", "cow") | {"penned": True}])
+    body.blocks = ["oak_log"]
+    start(body)
+    wait_for(lambda: body.did("roam"))
+    assert not body.did("attack")

@@ -26,6 +26,7 @@ const NEUTRAL = new Set(['enderman', 'zombified_piglin', 'zombie_pigman', 'pigzo
 const UNMARKED = new Set(['slime', 'magma_cube', 'phantom', 'ghast', 'hoglin'])
 const COLOURS = ['white', 'orange', 'magenta', 'light_blue', 'yellow', 'lime', 'pink', 'gray', 'light_gray', 'cyan',
   'purple', 'blue', 'brown', 'green', 'red', 'black']
+const PEN_RADIUS = 16
 const SHORN = 0x10
 // Where an animal's metadata has its youth, from each version on, until the data names the keys itself.
 const YOUTH_INDEX = [['1.17', 16], ['1.15', 15], ['1.14', 14], ['1.10', 12]]
@@ -109,12 +110,14 @@ function surroundings (bot) {
 /** @param {Vec3} position */
 const rounded = position => position.toArray().map(value => Math.round(value * 10) / 10)
 
-/** @param {Bot} bot @param {Entity} animal @returns {{young: boolean, wool?: string}} */
-function looksOf (bot, { name = '', metadata }) {
+/** @param {Bot} bot @param {Entity} animal @returns {{young: boolean, penned: boolean, wool?: string}} */
+function looksOf (bot, { name = '', metadata, position }) {
+  const penned = SIDES.every(([x, z]) => Array.from({ length: PEN_RADIUS })
+    .some((_, far) => /fence|_wall$/.test(nameAt(bot, position.offset(x * far, 0.1, z * far).floored()))))
   const keys = /** @type {any} */ (bot.registry.entitiesByName[name])?.metadataKeys
   const youth = keys?.indexOf('baby') ?? YOUTH_INDEX.find(([since]) => bot.registry.version['>='](since))?.[1] ?? -2
   const [young, coat] = [Boolean(metadata[youth]), Number(metadata[keys?.indexOf('wool') ?? youth + 1] ?? 0)]
-  return { young, wool: name === 'sheep' && !young && !(coat & SHORN) ? COLOURS[coat & 15] : undefined }
+  return { young, penned, wool: name === 'sheep' && !young && !(coat & SHORN) ? COLOURS[coat & 15] : undefined }
 }
 
 /** @param {Bot} bot */

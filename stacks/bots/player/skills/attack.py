@@ -38,6 +38,7 @@ def advance(bot: Executor, aim: Aim, _: Outlook) -> bool:
         near
         for near in bot.senses.creatures
         if near.kind != "player"
+        and not near.penned
         and near.name not in NEVER_FOUGHT
         and (near.name == prey or (prey, near.kind) == (_ANY, "hostile"))
     ]

@@ -42,7 +42,8 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
 
     if not bot.obtain(aim, outlook, aim.item, 2):
         return False
-    pair = min(combinations((one for one in bot.senses.giving(animal) if one.id not in fed), 2), key=gap, default=None)
+    grown = [near for near in bot.senses.creatures if near.name == animal and not near.young and near.id not in fed]
+    pair = min(combinations(grown, 2), key=gap, default=None)
     if not pair or gap(pair) > 2 * COURTING_DISTANCE:  # the second follows the fodder part of the way
         bot.search(aim, animal)
         return False

@@ -69,6 +69,7 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
     notes["placed"], aim.progress = len(solid) - len(missing), f"{len(solid) - len(missing)} of {len(solid)} blocks"
     in_the_way = _in_the_way(bot, aim, missing, found)
     clutter = {cell: block for cell, block in found.items() if cells[cell] == AIR and _is_rubble(bot, block)}
+    clutter = {cell: block for cell, block in clutter.items() if block.item != "torch"}
     if not missing and not clutter:
         _finish(bot, notes)
         return True
@@ -151,8 +152,9 @@ def _finish(bot: Executor, notes: dict[str, Any]) -> None:
         *[f"{len(notes.get('loose', ()))} blocks with nothing to rest on"] * ("loose" in notes),
     ]
     notes["remark"] = f"It stands at {x} {y} {z}." + (f" Left out: {', '.join(left_out)}." if left_out else "")
-    memory.add_finished(notes.get("name", kind), [x, y, z])
-    bot.journal.milestone(f"Built a {notes.get('name', kind)}")
+    if "done" not in notes:  # or else it has only been mended
+        memory.add_finished(notes.get("name", kind), [x, y, z])
+        bot.journal.milestone(f"Built a {notes.get('name', kind)}")
     box = notes["site"]["box"]
     bot.steps.protect([[x, y - 1, z], box[1]], instead_of=box)  # with its floor
     if kind == "hut":
