@@ -107,6 +107,8 @@ class Agenda:
         """Returns the goal or order that has ended with it, if one has."""
         if not failure:
             self._given_up.forgive(aim.key)
+            if aim.source == "curriculum" and aim.label:  # in case it is still wished for, which would make a loop
+                self._given_up.pause(aim.key)
             aim.notes["done"], aim.progress = self._progress.seconds_played, ""
         elif aim.source == "curriculum" and (aim.label or aim.searches):
             self._given_up.pause(aim.key, first=PROJECT_PAUSE)

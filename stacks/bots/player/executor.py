@@ -225,7 +225,7 @@ class Executor:
         if source in MONSTERS and senses.mobs_spawn and not senses.peaceful and 0 < (senses.time or 0) < NIGHTFALL:
             raise Later(DUSK_WATCH_SECONDS)
         aim.searches += 1
-        if aim.searches > MOST_SEARCHES:
+        if aim.searches > MOST_SEARCHES or aim.notes.get("if_in_sight"):
             raise GaveUp(f"it found no {source}")
         lowest_level = -64 if "deepslate" in self.knowledge.items else 0
         self.try_step(aim, f"search for {source}", lambda: self.steps.search(source, lowest_level))

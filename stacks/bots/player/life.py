@@ -47,7 +47,7 @@ class Life:
         if tier is None or self.progress.dimension != OVERWORLD:
             return
         if not self._project("bed").get("done") and not self._holds("bed") and self._is_handy("bed"):
-            yield _get("bed", "sheep are near")
+            yield Aim("obtain", "curriculum", "sheep are near", "bed", notes={"if_in_sight": True})
         yield from self._home()
         if tier in TIERS[:2]:
             return
@@ -66,9 +66,11 @@ class Life:
             if (held := self._holds(item)) < count:
                 yield _get(item, "the night is for mining", min(count, held + max(3, count // 3)))
 
-    def _project(self, name: str, **notes: Any) -> dict[str, Any]:
+    def _project(self, name: str, /, **notes: Any) -> dict[str, Any]:
         """An aim's notes that outlast it. The agenda marks them `done`, with the seconds played."""
-        return self.progress.projects.setdefault(name, notes)
+        project = self.progress.projects.setdefault(name, {})
+        project |= notes
+        return project
 
     def _holds(self, item: str) -> int:
         return self.knowledge.count(item, self.outlook.senses.inventory)
@@ -83,7 +85,7 @@ class Life:
         ]
 
     def _home(self) -> Iterator[Aim]:
-        home = self.progress.projects.setdefault("home", dict(_HOME))
+        home = self._project("home", **_HOME)
         if not home.get("done"):
             yield Aim("build", "curriculum", "it has no home", label="build its home", notes=home)
             return

@@ -1,7 +1,6 @@
 """What the bot should get or do ahead of danger: food, a weapon, torches, wood and shelter. It only decides."""
 
 from stacks.bots.player.aims import STARVING, Aim
-from stacks.bots.player.executor import MOST_SEARCHES
 from stacks.bots.player.inventory import planks_in
 from stacks.bots.player.knowledge import Knowledge
 from stacks.bots.player.memory import Progress
@@ -81,4 +80,4 @@ def _meal(knowledge: Knowledge, progress: Progress, senses: Senses, planner: Pla
     count = min(knowledge.stack_sizes[food], round(16 / foods[food]))
     reason = "it is hungry" if peckish else "it carries no food"
     # Food that was at hand and is gone is not worth a search.
-    return Aim("obtain", "survival", reason, food, count if handy else 1, searches=MOST_SEARCHES if handy else 0)
+    return Aim("obtain", "survival", reason, food, count if handy else 1, notes={"if_in_sight": handy})

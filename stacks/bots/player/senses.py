@@ -21,11 +21,9 @@ class Creature:
     @property
     def sources(self) -> list[str]:
         """The names that it has as the source of an item."""
-        return (
-            []
-            if self.young or self.penned or self.kind == "player"
-            else [self.name, *([f"{self.wool}_sheep"] if self.wool else [])]
-        )
+        if self.young or self.penned or self.kind == "player":
+            return []
+        return [self.name, f"{self.wool}_sheep"] if self.wool else [self.name]
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ def test_it_makes_iron_a_home_a_farm_diamonds_and_enchantments_and_goes_to_the_n
     ]
     assert [text for text in milestones(bot) if text in way] == way
     assert {"white_bed", "chest", "furnace", "wheat"} <= {block for block, _ in body.world.values()}
+    assert ["white_bed", {"facing": "south"}] in body.world.values()
     assert body.holds("quartz")
     items = list(bot.memory.progress.items)
     assert not [item for item in items[: items.index("quartz")] if item.endswith(("_button", "_slab"))]
@@ -136,6 +137,7 @@ def test_it_comes_back_to_mend_its_home(start, monkeypatch):
     wall = next(at for at, (block, _) in bot.body.world.copy().items() if block.endswith("planks"))
     del bot.body.world[wall]
     monkeypatch.setattr(life, "HOMECOMING_SECONDS", 0.5)
+    bot.set_goal("a stick")  # which ends its pauses
     wait_for(lambda: wall in bot.body.world, 60)
     assert milestones(bot).count("Built a home.") == 1
 

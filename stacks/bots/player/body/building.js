@@ -81,11 +81,12 @@ const holds = (bot, item) => bot.inventory.items().some(({ name }) => name === i
 async function put (bot, cell, signal) {
   if (cell.item === 'air') return breakBlock(bot, cell.at, signal, name => name === cell.block)
   const props = supportedClick(bot, cell) ? [] : propsFor(bot, cell)
+  const filler = fillerOf(bot) ?? 'dirt'
   try {
-    for (const at of props) await placeAs(bot, { at, item: fillerOf(bot) ?? 'dirt' }, signal)
+    for (const at of props) await placeAs(bot, { at, item: filler }, signal)
     await placeAs(bot, cell, signal)
   } finally {
-    for (const at of props.reverse()) await breakBlock(bot, at, signal, name => isNatural(name) || name.startsWith('cobble'))
+    for (const at of props.reverse()) await breakBlock(bot, at, signal, name => name === filler)
   }
 }
 

@@ -12,6 +12,8 @@ const { feet, steer, stepTo, walk, within } = require('./walking')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 
+const DUSK = 12_000
+const UNSEEN_SLEEP_MS = 5000
 const BURROW_DEPTH = 3
 const BURROW_RADIUS = 10
 
@@ -85,11 +87,16 @@ async function burrow (bot, _, signal) {
 /** Returns once it is woken, or else gets up after `patience` seconds.
  * @param {Bot} bot @param {{at: [number, number, number], patience: number}} request @param {AbortSignal} signal */
 async function sleep (bot, { at, patience }, signal) {
-  await bot.sleep(await visit(bot, at, 'bed', signal, 2))
+  const bed = await visit(bot, at, 'bed', signal, 2)
+  const isDay = () => bot.time.timeOfDay < DUSK
   try {
+    // Cuberite passes the night without showing the sleeper that they lie in bed.
+    await bot.sleep(bed).catch(async error => {
+      if (!error.message.includes('not sleeping') || !await until(isDay, UNSEEN_SLEEP_MS, signal)) throw error
+    })
     await until(() => !bot.isSleeping, patience * 1000, signal)
   } finally {
-    if (bot.isSleeping) await bot.wake()
+    bot._client.write('entity_action', { entityId: bot.entity.id, actionId: 'stop_sleeping', jumpBoost: 0 })
   }
 }
 

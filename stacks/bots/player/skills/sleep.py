@@ -40,6 +40,12 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
         if bot.obtain(aim, outlook, "bed", 1):
             item = bot.carried("bed")
             bot.try_step(aim, f"place {item}", lambda: bot.steps.place(item))
+        return False
+    place = next(station["position"] for station in bot.steps.stations() if station["name"] == bed)
+    hut = bot.steps.memory.progress.places.get("hut")
+    spot, room = (hut, 1) if hut and math.dist(hut, place) < 3 else (place, 3)  # a bed can be reached through a wall
+    if math.dist(spot, bot.senses.position) > room + 0.5:
+        bot.try_step(aim, "walk to its bed", lambda: bot.steps.go(spot, room - 1))
     elif is_night():
         aim.progress = "in bed"
         with bot.resting():
@@ -47,11 +53,7 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
             aim.notes["slept"] = bot.try_step(aim, "sleep", lambda: bot.steps.sleep(bed, seconds))
     else:
         aim.progress = "its bed is ready"
-        place = next(station["position"] for station in bot.steps.stations() if station["name"] == bed)
-        if math.dist(place, bot.senses.position) > 4:
-            bot.try_step(aim, "walk to its bed", lambda: bot.steps.go(place, 2))
-        else:
-            bot.idle("waiting for the night", is_night)
+        bot.idle("waiting for the night", is_night)
     return False
 
 
