@@ -179,7 +179,7 @@ def test_a_stuck_bot_is_degraded_with_the_reason_and_then_restarted(game, server
     def impatient(*arguments, launch=component.python_module, **options):
         usual = launch(*arguments, **options)
         code = (
-            f"import sys; sys.path.insert(0, {str(Path(component.__file__).parents[3])!r}); "
+            f"import runpy, sys; sys.meta_path.insert(0, runpy.run_path({usual.command[2]!r})['OurPackages']); "
             "from stacks.bots.player import __main__ as player, stuck; "
             "stuck.DEGRADED_SECONDS, stuck.RESTART_SECONDS = 6, 10; player.main()"
         )
