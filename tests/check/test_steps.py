@@ -40,8 +40,8 @@ def test_the_player_is_admitted_and_forgotten_and_a_ban_is_named(tmp_path, only)
         deck = host.start()
         host.reaches("minecraft", "running")
         minecraft, uuid = deck.stacks.minecraft, players.offline_uuid(player.NAME)
-        minecraft.use_allowlist(True)
-        wait_for(minecraft.allowlist_is_on)
+        deck.supervisor.console("minecraft", "whitelist on")
+        wait_for(lambda: minecraft.live.watcher.allowlist_is_on)
         assert only(deck, "player") == ["passed: A bot joined through the players' gate, walked and chatted."]
         assert player.NAME not in players.listed(minecraft.folder.path)["allowed"]
         assert not list(minecraft.folder.path.rglob(f"{uuid}*"))
