@@ -17,6 +17,7 @@ MAX_WAITING = 200
 MOST_SINGLY = 20  # more than this many that wait go as one message
 RETRY_SECONDS = (5.0, 15.0, 60.0, 300.0)
 MAX_CHARACTERS = 1900  # Discord takes 2,000
+TEST_TEXT = "This is a test. Alerts from this panel will arrive here."
 _LATE_SECONDS = 60
 # What differs between two reports of one problem: amounts, times and ids.
 _VARYING = re.compile(
@@ -80,11 +81,10 @@ class Alerts:
         """Blocks. Returns why each address that failed did."""
         failed = []
         for number, url in enumerate(urls, 1):
-            message = Message("Craftdeck: test", "This is a test. Alerts from this panel will arrive here.")
-            if failure := _deliver(url, message):
-                failed.append(f"The test did not reach {_named(url, number)}. {failure.cause}")
-            elif address := self._addresses.get(url):
-                address.due, address.trouble = 0, ""
+            failure, name = _deliver(url, Message("Craftdeck: test", TEST_TEXT)), _named(url, number)
+            failed += [f"The test did not reach {name}. {failure.cause}"] if failure else []
+            if address := self._addresses.get(url):
+                address.due, address.trouble = 0, _trouble(name, failure)
         return failed
 
     def close(self) -> None:
@@ -129,7 +129,7 @@ class Alerts:
             if not failure or failure.is_final:
                 address.waiting = deque((each for each in address.waiting if each not in messages), MAX_WAITING)
                 address.sent_at.append(self._clock())
-            before, address.trouble = address.trouble, f"Alerts do not reach {name}. {failure.cause}" if failure else ""
+            before, address.trouble = address.trouble, _trouble(name, failure)
             address.failures = address.failures + 1 if failure else 0
             address.due = self._clock() + (0, *RETRY_SECONDS)[min(address.failures, len(RETRY_SECONDS))]
         if address.trouble != before:
@@ -145,6 +145,10 @@ def _together(messages: Sequence[Message]) -> Message:
         return Message(messages[0].title, text_of(messages[0]))
     lines = (f"{each.title.removeprefix('Craftdeck: ')}: {text_of(each)[:200]}" for each in reversed(messages))
     return Message(f"Craftdeck: {len(messages)} alerts, newest first", "\n".join(lines))
+
+
+def _trouble(name: str, failure: Failure | None) -> str:
+    return f"Alerts do not reach {name}. {failure.cause}" if failure else ""
 
 
 def _named(url: str, number: int) -> str:

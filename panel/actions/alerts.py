@@ -6,6 +6,7 @@ from common.errors import Question, Refused
 from panel.actions import action
 from panel.callers import Caller, Role
 from panel.deck import Deck
+from supervisor.alerts import TEST_TEXT
 from supervisor.core import SELF
 
 
@@ -17,6 +18,8 @@ def send_to(deck: Deck, caller: Caller, addresses: str, *, confirmed: bool = Fal
     if not confirmed and (failed := deck.supervisor.alerts.test(urls)):
         raise Question(f"{' '.join(failed)} Save it all the same?")
     deck.change("alerts.urls", SecretStr(addresses), actor=caller.name)
+    if confirmed:  # so that a notice stays until the address works
+        deck.supervisor.alerts.announce("test", TEST_TEXT)
     return "Saved." if confirmed or not urls else "Saved, and the test was delivered."
 
 

@@ -75,7 +75,7 @@ def test_the_report_names_each_thing_once_and_its_figures_equal_the_records(star
         "1 dirt",
         "Died",
         "30 tokens ($0.04)",
-        "World",
+        "World:",
     ):
         expect(shown.get_by_role("listitem").filter(has_text=words)).to_have_count(1)
     shown.get_by_role("link", name="relay was down").click()

@@ -113,4 +113,6 @@ def test_the_test_gives_each_cause_and_no_secret(alerts, hook):
         True,
         True,
     )
-    assert "s3cret" not in refused + unreachable
+    assert "s3cret" not in refused + unreachable + alerts.troubles()[0]
+    hook.status = 200
+    assert alerts.test([hook.url]) == alerts.troubles() == []

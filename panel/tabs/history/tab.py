@@ -119,6 +119,6 @@ def uptime_figure(history: Queries, names: tuple[str, ...]) -> str:
         counted = {day["day"]: day for day in uptime.get(name, []) if day["uptime_percent"] is not None}
         up = sum(day["up_seconds"] for day in counted.values())
         lost = sum(day["down_seconds"] + day["panel_down_seconds"] for day in counted.values())
-        days = [(dates.index(date), date, day["uptime_percent"]) for date, day in counted.items() if date in dates]
+        days = [{**day, "column": dates.index(date) + 1} for date, day in counted.items() if date in dates]
         rows.append({"name": name, "days": days, "percent": 100 * up / (up + lost) if up + lost else None})
     return render("history_uptime.html", rows=rows, count=DAYS_KEPT)

@@ -1,5 +1,6 @@
 """The Logs and probes tab: one component's output and vital signs."""
 
+import re
 from typing import Any
 
 import gradio as gr
@@ -13,13 +14,14 @@ from supervisor.logs import time_of_line
 from supervisor.probe import MAX_SECONDS, MIN_SECONDS, Probe
 
 LINES_SHOWN = 300
+_OWN_TIME = re.compile(r"^\[\d\d:\d\d:\d\d\] ")  # in the machine's zone, and with no date
 
 
 def build(deck: Deck, page: Page) -> None:
     supervisor = deck.supervisor
     with gr.Row(equal_height=True):
         component = page.chooser("Component", lambda: list(supervisor.statuses()), role=Role.VIEWER)
-        find = gr.Textbox(label="Search", placeholder="Text to find, in the stored log too", max_length=1000, scale=2)
+        find = gr.Textbox(label="Search", placeholder="Text to find", max_length=1000, scale=2)
         follow = gr.Checkbox(True, label="Follow", info="Untick to hold the log still", elem_id="follow-log")
 
     def log(name: str | None, text: str | None, following: bool) -> Any:
@@ -27,7 +29,7 @@ def build(deck: Deck, page: Page) -> None:
             return ""
         found = map(time_of_line, supervisor.log_of(name).read(LINES_SHOWN, text or "", times=True))
         lines = "\n".join(
-            f"{clock(moment, '%d %b %H:%M:%S')}  {line}" if moment else line
+            f"{clock(moment, '%d %b %H:%M:%S')}  {_OWN_TIME.sub('', line)}" if moment else line
             for moment, line in found
             if page.caller.role > Role.VIEWER or not holds_code(line)
         )
