@@ -252,6 +252,16 @@ def test_schedules_and_properties_in_a_browser(panel, page):
     expect(restart).not_to_contain_text("your change")
 
 
+def test_a_file_is_brought_back_from_the_files_tab(panel, page):
+    panel.request("PUT", "/server/files/rules.txt", data=b"Be kind")
+    assert outcome(panel, panel.post("/backups"))["state"] == "done"
+    panel.request("PUT", "/server/files/rules.txt", data=b"Oops")
+    open_tab(page, panel, "Files").on("dialog", lambda dialog: dialog.accept())
+    page.locator('#files [data-name="rules.txt"]').get_by_role("button", name="Earlier versions").click()
+    page.locator("#file-versions").get_by_role("button", name="Restore this").first.click()
+    wait_for(lambda: panel.get("/server/files/rules.txt").content == b"Be kind", 120)
+
+
 def test_picking_a_server_in_a_browser(start_panel, page, mirror):
     server = {"sources": mirror.sources, **QUICK_JAVA}
     panel = start_panel({"minecraft": server, "bots": {"scout": {"kind": "player"}}, "relays": {}})
