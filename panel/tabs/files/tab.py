@@ -14,7 +14,9 @@ from panel.deck import Deck
 from panel.tabs.backups.parts import Finder
 from panel.tabs.page import Page
 from panel.tabs.render import render
+from stacks import lasting
 from stacks.minecraft.files import MAX_FILE_BYTES, MAX_PATH, MAX_TEXT_BYTES, OUR_RECORDS, Listing
+from stacks.minecraft.world import LEVEL_FILE
 
 ROWS_SHOWN = 500
 
@@ -93,6 +95,11 @@ def build(deck: Deck, page: Page) -> None:
     page.on(upload.upload, take_in, [folder, upload, replace])
 
 
+def _has_versions(folder: Path, path: str) -> bool:
+    """Whole worlds, the properties and the lists of players are restored on the Backups tab."""
+    return lasting.in_server(folder, path) is lasting.WORLD and not (folder / path / LEVEL_FILE).exists()
+
+
 def _listing(deck: Deck, page: Page, folder: str | None) -> str:
     parts = [part for part in (folder or "").split("/") if part]
     try:
@@ -105,6 +112,7 @@ def _listing(deck: Deck, page: Page, folder: str | None) -> str:
         entries=found.entries,
         total=found.total,
         problem=problem,
+        has_versions=partial(_has_versions, deck.stacks.minecraft.folder.path),
         records=OUR_RECORDS,
         installs=deck.settings.panel.installs,
         text_mb=MAX_TEXT_BYTES // MB,
