@@ -207,7 +207,7 @@ class Capture:
     def _read(self, name: str, found: Found, *, by_marks: bool = False) -> bool:
         """False if it could not be read, or was written to meanwhile."""
         if isinstance(found.source, bytes):
-            self.items[name] = self._cut_up(name, io.BytesIO(found.source), len(found.source), None)
+            self.items[name] = self._cut_up_small(name, found.source)
             return True
         try:
             with Path(found.source).open("rb", buffering=0) as file:
@@ -217,8 +217,7 @@ class Capture:
                 if before.st_size > _SMALL_BYTES or self._source.is_vital(name):
                     item = self._cut_up(name, file, before.st_size, old if by_marks and same_file else None)
                 else:
-                    data = self._source.clean(file.read(before.st_size))
-                    item = self._cut_up(name, io.BytesIO(data), len(data), None)
+                    item = self._cut_up_small(name, file.read(before.st_size))
                 after = os.fstat(file.fileno())
         except FileNotFoundError:
             return True  # it was temporary, and the next listing will not have it
@@ -230,6 +229,10 @@ class Capture:
         sure = item.sure and whole and began - before.st_ctime_ns > _CLOCK_TICK_NS
         self.items[name] = replace(item, executable=bool(before.st_mode & 0o100), status=status, sure=sure)
         return whole
+
+    def _cut_up_small(self, name: str, data: bytes) -> Item:
+        data = self._source.clean(data)
+        return self._cut_up(name, io.BytesIO(data), len(data), None)
 
     def _cut_up(self, name: str, file: BinaryIO, size: int, marked: Item | None) -> Item:
         """Pieces that have the same mark in `marked` are not read. The next checkpoint reads them, to be sure."""

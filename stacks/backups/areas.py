@@ -83,10 +83,8 @@ class Area:
         if len(xs) * len(zs) > MAX_CHUNKS:
             raise Invalid(f"An area may have {MAX_CHUNKS:,} chunks, as 1,024 blocks by 1,024 do. Choose less.")
         corners = 16 * xs[0], 16 * zs[0], 16 * xs[-1] + 15, 16 * zs[-1] + 15
-        title = (
-            "the area from x {0} to {2} and z {1} to {3}".format(*corners)
-            + f" in {DIMENSIONS.get(dimension, dimension)}"
-        )
+        where = DIMENSIONS.get(dimension, dimension)
+        title = "the area from x {0} to {2} and z {1} to {3} in {4}".format(*corners, where)
         return cls(dimension, [(x, z) for x in xs for z in zs], title, corners)
 
     def look(self, backup: Backup) -> Look:

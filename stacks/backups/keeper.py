@@ -171,7 +171,7 @@ class Keeper:
 
     def newest(self, shelf: Shelf) -> CheckpointBackup | None:
         """The checkpoint that the world on this disk is closest to."""
-        followed = self.followed()
+        followed = set(self.followed())
         ours = [each for each in shelf.checkpoints() if each in followed]
         return next((each for each in ours if each.id == self.position.state.parent), next(iter(ours), None))
 
@@ -232,7 +232,7 @@ class Keeper:
         return bool(lacking) and main.store.free_bytes() > free
 
     def _expired(self, shelf: Shelf, select: Callable[..., list[Backup]]) -> list[Backup]:
-        state, played = self.position.state, self.lineage()
+        state, played = self.position.state, set(self.lineage())
         # Those that lack a part are counted apart, so that they push out none that is whole.
         groups, incomplete = defaultdict[object, list[Backup]](list), shelf.incomplete()
         for backup in (each for each in shelf.backups() if each in played):
@@ -262,7 +262,8 @@ class Keeper:
 
     def due_for_a_plain_zip(self) -> Backup | None:
         """The store keeps one that needs no Craftdeck to read: each day's, and that of each backup taken by hand."""
-        ours = [each for each in self.followed() if each in self.catalog.main.backups()]
+        stored = set(self.catalog.main.backups())
+        ours = [each for each in self.followed() if each in stored]
         last = next((each for each in ours if each.reason == "plain"), None)
         since = [each for each in ours if not last or not last.stamp.follows(each.stamp)]
         newer = [each for each in since if each.health == "good" or each.reason == "manual"]

@@ -154,11 +154,12 @@ def restore(keeper: Keeper, backup: Backup, *, whole: bool = False, may_run: boo
         if backup.reason == "import":
             importing.require_only_data(() if may_run else unpacking.files)
             units |= unpacking.missing(name for name in unpacking.files if name.startswith(BOTS))  # schematics
-        if keeper.position.state.provisional:  # the blank world's server has none of the played one's plugins
+        if (is_wiped := not keeper.has_world()) or keeper.position.state.provisional:  # so it has no plugins either
             units |= unpacking.missing(name for name in unpacking.files if name.startswith(f"{FILES}/"))
         unpacking.put(units | (unpacking.server_files() if whole else set()))
         with change.made(before=unpacking.keep_online_mode):
             keeper.position.replaced(backup)
+            keeper.position.supersede(each.stamp for each in keeper.lineage() if is_wiped)
             if whole:
                 keeper.server.plugins_restored()
 

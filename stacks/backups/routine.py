@@ -15,7 +15,7 @@ from storage.errors import BackupError, Damaged, explain
 
 RETRY_SECONDS = 10.0
 UPKEEP_SECONDS = 300.0  # a bucket bills each listing
-LOOKING_SECONDS = 5.0  # between the listings of a folder, or of a store for which the server waits
+LOOKING_SECONDS = 5.0  # between listings, while the store may be about to turn up
 VERIFY_SECONDS = 20 * HOUR
 CHORE_BYTES = 8 * MB  # what is read or zipped at each turn of the thread, so about 30 MB a second at most
 
@@ -95,8 +95,10 @@ class Routine:
     def _keep_up(self, keeper: Keeper) -> bool:
         state, storage, store = keeper.position.state, keeper.context.storage, keeper.catalog.main.store
         provisional = state.provisional and state.stamp and not lineage.is_established(state.stamp)
-        is_cheap = not store.protocol and (provisional or not store.lag())
-        pause = LOOKING_SECONDS if is_cheap or self.server_waits else UPKEEP_SECONDS
+        if self.server_waits or (provisional and not store.protocol):
+            pause = LOOKING_SECONDS
+        else:
+            pause = UPKEEP_SECONDS if store.protocol or store.lag() else 4 * LOOKING_SECONDS
         if "listing" in self.failures:
             pause = min(pause, RETRY_SECONDS)
         if time.monotonic() - self._upkeep_at < pause and storage.tenure in (self._tenure, None):
@@ -106,7 +108,7 @@ class Routine:
             keeper.prune()
         finally:
             self._upkeep_at = time.monotonic()
-        if self.server_waits:
+        if self.server_waits and keeper.server.is_at_rest():
             self.server_waits = False
             keeper.server.retry()
         if provisional and state.stamp and storage.readable:
@@ -123,18 +125,19 @@ class Routine:
     def _do_chores(self, keeper: Keeper) -> bool:
         """They go in small steps, so that the backup of each minute is not held up."""
         if not self._chore:
-            is_rested = time.monotonic() - self._chore_at >= UPKEEP_SECONDS
-            if keeper.context.storage.tenure is None or self.is_behind(keeper):
+            is_due = time.monotonic() >= self._chore_at and keeper.context.storage.tenure is not None
+            if not is_due or self.is_behind(keeper):
                 return False
             is_stale = abs(time.time() - keeper.position.state.verified_at) > VERIFY_SECONDS
-            if is_rested and is_stale and keeper.followed():
+            if is_stale and keeper.followed():
                 self._chore = verify(keeper, [])
-            elif is_rested and (source := keeper.due_for_a_plain_zip()):
+            elif source := keeper.due_for_a_plain_zip():
                 self._chore = keeper.write_plain_zip(source)
             else:
+                self._chore_at = time.monotonic() + LOOKING_SECONDS / 5
                 return False
         chore, self._chore, done = self._chore, None, 0
-        self._chore_at = time.monotonic()  # if it fails, none is tried for a while
+        self._chore_at = time.monotonic() + UPKEEP_SECONDS  # if it fails, none is tried for a while
         for size in chore:
             if (done := done + size) >= CHORE_BYTES:
                 self._chore = chore

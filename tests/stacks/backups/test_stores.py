@@ -2,6 +2,7 @@
 
 import errno
 import os
+import tempfile
 import threading
 import time
 from collections import Counter
@@ -9,12 +10,13 @@ from collections import Counter
 import pytest
 
 from stacks.backups import risks
-from storage import store
+from storage import packs, store
 from storage.errors import BackupError
 from storage.store import Store
 from tests.stacks.minecraft.rig import tree, write
 from tests.support.hub_bucket import hub_bucket
-from tests.support.s3 import s3_bucket
+from tests.support.minio import Minio
+from tests.support.s3 import Front, s3_bucket
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -54,6 +56,25 @@ def test_a_backup_costs_a_bucket_three_writes_and_no_listing_and_an_idle_world_n
         rig.configure(run=False, backups={"checkpoint_every": 0}).until_safe().change(1).until_safe()
         assert calls == {"write": 3}
         rig.close()
+
+
+def test_a_bucket_that_answers_404_to_everything_for_a_second_costs_a_wiped_disk_nothing(container, monkeypatch):
+    def lying(request):
+        if "/packs/" in request.path:
+            began.append(time.monotonic())
+        return (404, b"<Error><Code>NoSuchKey</Code></Error>") if began and time.monotonic() - began[0] < 1 else None
+
+    with tempfile.TemporaryDirectory() as folder, Minio(folder) as minio, Front(minio) as front:
+        for name, value in front.variables.items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setattr(packs, "PAUSES", (0.2, 0.5, 1.0))
+        old, began = container(bucket := f"s3://{minio.new_bucket()}").with_world().until_safe(), []
+        world = tree(old.change(1).until_safe().world)
+        old.die()
+        front.fault = lying
+        new = container(bucket).healed()
+        assert (tree(new.world), len(began) > 1, new.backups.keeper.position.state.loss) == (world, True, None)
+        new.close()
 
 
 def test_a_store_that_hangs_is_named_and_holds_up_neither_a_restart_nor_the_shutdown(container, bucket, monkeypatch):

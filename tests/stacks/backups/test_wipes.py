@@ -197,6 +197,16 @@ def test_a_world_deleted_under_the_server_is_healed_at_the_restart(container):
     assert rig.until_safe().texts() == []
 
 
+def test_a_restore_onto_a_wiped_disk_brings_the_plugins_and_leaves_no_rival(container):
+    old = container(checkpoint_every=0).with_world()
+    write(old.folder, {"plugins/Shop.jar": "code"})
+    chosen, _ = old.back_up(), old.change(0).back_up()
+    old.die()
+    new = container().configure(run=False)
+    new.restore(chosen)
+    assert ((new.folder / "plugins/Shop.jar").read_text(), new.until_safe().texts()) == ("code", [])
+
+
 def test_a_world_put_there_by_hand_is_left_alone(container):
     rig = container().start().build("tower").until_safe()
     rig.supervisor.stop("minecraft")
