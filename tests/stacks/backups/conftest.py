@@ -76,7 +76,7 @@ class Container(Rig):
     def until_safe(self):
         """Waits for a backup that began after now."""
         self.backups.soon()
-        wait_for(lambda: self.backups.safety().is_safe, 60, self.texts)
+        wait_for(lambda: self.backups.safety().is_safe, 60, lambda: (self.texts(), self.events()))
         return self
 
     def everything(self, reason=None):

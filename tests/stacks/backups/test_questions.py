@@ -15,7 +15,8 @@ WORLD = {"world/level.dat": level_dat("1.21.4"), "server.properties": "online-mo
 
 
 def test_a_space_with_no_store_asks_before_an_import(tmp_path):
-    with Host(tmp_path, {"minecraft": SERVER}, BACKUP_DIR="", SPACE_ID="someone/deck") as host:
+    with Host(tmp_path, {"minecraft": SERVER}, SPACE_ID="someone/deck") as host:
+        del host._variables["BACKUP_DIR"]
         deck, upload = host.start(), write_zip(tmp_path / "mine.zip", WORLD)
         with pytest.raises(Question, match="lost at the next restart") as asked:
             backups.import_world(deck, ADMIN, upload)

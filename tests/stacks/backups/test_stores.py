@@ -16,7 +16,7 @@ from storage.store import Store
 from tests.stacks.minecraft.rig import tree, write
 from tests.support.hub_bucket import hub_bucket
 from tests.support.minio import Minio
-from tests.support.s3 import Front, s3_bucket
+from tests.support.s3 import Front, s3_bucket, use
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -65,8 +65,7 @@ def test_a_bucket_that_answers_404_to_everything_for_a_second_costs_a_wiped_disk
         return (404, b"<Error><Code>NoSuchKey</Code></Error>") if began and time.monotonic() - began[0] < 1 else None
 
     with tempfile.TemporaryDirectory() as folder, Minio(folder) as minio, Front(minio) as front:
-        for name, value in front.variables.items():
-            monkeypatch.setenv(name, value)
+        use(monkeypatch, front.variables)
         monkeypatch.setattr(packs, "PAUSES", (0.2, 0.5, 1.0))
         old, began = container(bucket := f"s3://{minio.new_bucket()}").with_world().until_safe(), []
         world = tree(old.change(1).until_safe().world)
