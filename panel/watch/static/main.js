@@ -59,7 +59,7 @@ async function readRoster () {
     const next = playing?.name ?? (names.includes(chosen) ? chosen : names[0])
     if (next !== chosen) choose(next)
   }
-  if (playing && query.get('bot') !== chosen) {
+  if (playing && names.length > 1 && query.get('bot') !== chosen) {
     query.set('bot', chosen)
     history.replaceState(null, '', `?${query}`)
   }

@@ -13,7 +13,8 @@ LOGS_TO_STOCK = 3
 NEAR_SECONDS = 6
 _STAPLES = frozenset({"cobblestone", "dirt", "coal", "stick", "raw_iron", "iron_ingot", "diamond", "torch"})
 _GEAR = re.compile(
-    r"shears|shield|flint(_and_steel)?|(water_|lava_)?bucket|obsidian|lapis_lazuli|wheat_seeds|\w+_(wool|bed)"
+    r"shears|shield|flint(_and_steel)?|(water_|lava_)?bucket|obsidian|lapis_lazuli|wheat_seeds|\w+_(wool|bed)|"
+    r"paper|leather|book"
 )
 # In the order in which the pieces are worth making.
 ARMOUR_SLOTS = {"chestplate": "torso", "leggings": "legs", "helmet": "head", "boots": "feet"}
