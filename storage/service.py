@@ -181,8 +181,8 @@ class Storage:
         assert self.store and self._lease
         fetched_at = 0.0
         while True:
-            woken = self._wake.wait(_POLL_SECONDS)
-            self._wake.clear()
+            if woken := self._wake.wait(_POLL_SECONDS):  # else this could clear a call that has only just come
+                self._wake.clear()
             if self._closed.is_set():
                 return
             pause = _BUCKET_FETCH_SECONDS if self.store.protocol and self._lease.tenure is not None else BEAT_SECONDS
