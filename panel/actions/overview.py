@@ -12,7 +12,7 @@ FORMAT = 1
 
 @action(Role.OWNER, reads=True)
 def first_steps(deck: Deck, caller: Caller) -> dict[str, bool]:
-    """Whether each step of setting up is done, of those that this panel has a use for. None once they are hidden."""
+    """Whether each step of setting up is done, of those that this panel has a use for. Empty once they are hidden."""
     if load_json(_file(deck), FORMAT).get("hidden"):
         return {}
     settings, safety = deck.settings, deck.stacks.minecraft.backups.safety()
