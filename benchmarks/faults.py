@@ -1,9 +1,7 @@
 """Faults to inflict on a running panel, and ways to see what they left behind."""
 
 import contextlib
-import shutil
 import signal
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -91,19 +89,6 @@ def kill_panel(panel, _):
     panel.kill()
     panel.start()
     return "panel"
-
-
-def kill_and_wipe(panel):
-    """Returns when it happened. All are frozen first, so that none can save on seeing another die."""
-    processes = [psutil.Process(panel.process.pid), *panel.descendants()]
-    for act in (psutil.Process.suspend, psutil.Process.kill):
-        for process in processes:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                act(process)
-    when = time.time()
-    panel.kill()
-    shutil.rmtree(panel.data)
-    return when
 
 
 def save_a_block(panel, place):

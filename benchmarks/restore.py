@@ -12,13 +12,13 @@ import time
 from pathlib import Path
 
 from benchmarks.checkpoint import make_world
-from benchmarks.faults import kill_and_wipe
 from common.units import MB
 from storage.lease import FOLDER as LEASE
 from tests.support.minio import Minio
 from tests.support.panel import ROOT, Panel
 from tests.support.s3 import Front
 from tests.support.waiting import wait_for
+from tests.support.wiping import kill_and_wipe
 
 LIMIT_SECONDS = 35
 # A process of this very machine is seen to be dead, and its lease is taken at once. A new container cannot see that.

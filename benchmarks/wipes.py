@@ -12,10 +12,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.faults import kill_and_wipe
 from tests.support.panel import Panel
 from tests.support.sandbox import Client
 from tests.support.waiting import wait_for
+from tests.support.wiping import kill_and_wipe
 
 GRACE_SECONDS = 10
 CHOICE_SECONDS = 5

@@ -8,9 +8,9 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from benchmarks.faults import kill_and_wipe
 from tests.support.browser import open_tab, select_tab
 from tests.support.waiting import wait_for
+from tests.support.wiping import kill_and_wipe
 
 pytestmark = pytest.mark.slow
 
