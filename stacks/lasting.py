@@ -18,6 +18,8 @@ WORLD, STATE, SCRATCH = Lasting.WORLD, Lasting.STATE, Lasting.SCRATCH
 RECORDS_SECONDS = 7.5
 LOGS_SECONDS = 30.0
 
+GUEST_BOTS = "guest-bots"
+
 # What a server or a map plugin makes again by itself, or that is no part of the server.
 _MADE_AGAIN = (
     *("logs", "crash-reports", "debug", "cache", "versions", "backups", ".fabric", ".console_history", "lost+found"),
@@ -72,6 +74,9 @@ TABLE = Table(
     # Bots and the brain
     Row("bots/_schematics", STATE),
     Row("bots", WORLD),
+    # A panel that runs no server takes no checkpoints, so there `bots` also goes by this name.
+    Row(f"{GUEST_BOTS}/_schematics", SCRATCH),
+    Row(f"{GUEST_BOTS}/*/*.json", STATE, _valid_json, pace=LOGS_SECONDS),
     Row("work/brain/prompts", STATE, pace=LOGS_SECONDS),
     Row("state/daily-tokens.json", STATE, _valid_json, pace=RECORDS_SECONDS),
     Row("state/brain-port.json", SCRATCH),

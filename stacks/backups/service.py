@@ -22,6 +22,7 @@ from stacks.backups.saving import Saver
 from stacks.backups.server import Busy, Server, Session
 from stacks.backups.worker import Unwanted, Worker
 from stacks.context import Context, Notice
+from stacks.lasting import GUEST_BOTS
 from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.live import SERVER
@@ -69,6 +70,7 @@ class Backups:
                 self._worker.submit(partial(self._take_leave, old))
         if not minecraft.enabled or flavour_of(minecraft.flavour).external:
             self._keeper = None
+            context.storage.locate(GUEST_BOTS, context.bot_memory)
             return
         context.storage.locate(f"servers/{folder.flavour}", folder.path)
         if folder not in self._positions:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stacks.backups.backup import Backup
 from stacks.backups.layout import OVERLAY, SERVER, SERVER_FILES, portable
-from stacks.minecraft import properties
+from stacks.minecraft import players, properties
 from stacks.minecraft.folder import MANAGED, ServerFolder
 from storage.errors import Damaged
 
@@ -29,6 +29,11 @@ def changes(backup: Backup, folder: ServerFolder, overlay: Path) -> dict[Path, b
         now, values = folder.properties(), properties.parse(portable(file.name, then))
         if differing := {key: value for key, value in values.items() if key not in MANAGED and now.get(key) != value}:
             wanted[file] = properties.edit(_read(file), differing)
+    former = {name.casefold() for name in folder.recalled("former_bots")}  # anyone could join under such a name
+    for file in wanted.keys() & {folder.path / players.LISTS[title] for title in ("allowed", "operators")}:
+        entries = players.parse_list(wanted[file])
+        if len(kept := [each for each in entries if players.name_of(each).casefold() not in former]) < len(entries):
+            wanted[file] = players.format_list(kept)
     return {path: data for path, data in wanted.items() if data != _read(path)}
 
 

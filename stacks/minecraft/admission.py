@@ -23,7 +23,7 @@ def admit_bots(folder: ServerFolder, names: Sequence[str], running: ServerWatche
     operators = players.strike(folder.path, "operators", removed)
     struck = players.strike(folder.path, "allowed", removed)
     added = players.allow_offline(folder.path, names)
-    folder.remember(bots=list(names))
+    folder.remember(bots=list(names), former_bots=sorted({*folder.recalled("former_bots"), *removed} - set(names)))
     if running:
         running.send(*(f"deop {name}" for name in operators), *["whitelist reload"] * bool(added or struck))
 

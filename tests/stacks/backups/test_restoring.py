@@ -11,6 +11,7 @@ import pytest
 
 from stacks.backups import salvage, settings_files, swap, zips
 from stacks.backups.backup import UnknownBackup
+from stacks.minecraft import admission, players
 from storage.errors import BackupError
 from supervisor.spec import Component, Launch
 from tests.stacks.backups.conftest import stored
@@ -91,6 +92,17 @@ def test_a_plain_import_has_no_settings_to_restore(stopped, tmp_path):
     stopped.context.overlay_file.write_text("format: 1\nchanges: {a: 1}")
     backup = stopped.backups.import_world(write_zip(tmp_path / "a.zip", {"level.dat": "a"}), "a.zip").result(60)
     assert settings_files.changes(backup, stopped.stack.folder, stopped.context.overlay_file) == {}
+
+
+def test_restored_lists_do_not_let_in_the_name_of_a_bot_that_has_been_removed(stopped):
+    folder = stopped.stack.folder
+    admission.admit_bots(folder, ["Gone", "stays"], None)
+    players.allow_offline(folder.path, ["Alex"])
+    backup = stopped.back_up()
+    admission.admit_bots(folder, ["stays"], None)
+    players.strike(folder.path, "allowed", ["Alex"])
+    [restored] = settings_files.changes(backup, folder, stopped.context.overlay_file).values()
+    assert sorted(map(players.name_of, players.parse_list(restored))) == ["Alex", "stays"]
 
 
 def test_what_was_running_is_stopped_and_started_again(rig):
