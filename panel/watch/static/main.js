@@ -16,7 +16,8 @@ let chosen = query.get('bot')
 let isPinned = chosen !== null
 let connection = new AbortController()
 let isOnScreen = true
-let hasShownLand = false // until then, the map stands in for a black view
+let hasShownLand = false
+let mapStandsIn = false // for a view that would be black
 /** @type {import('./view.js').View | null | undefined} null without WebGL, or while an area is picked */
 let view = query.has('pick') ? null : undefined
 
@@ -25,6 +26,7 @@ const notify = text => (byId('notice').textContent = text)
 
 /** @param {string} camera */
 function show (camera) {
+  mapStandsIn = false
   for (const button of byId('cameras').children) button.ariaPressed = button.dataset.camera === camera
   byId('view').hidden = byId('labels').hidden = camera === 'map'
   byId('map').hidden = camera !== 'map'
@@ -84,15 +86,16 @@ function choose (name, byViewer = false) {
 /** @param {Record<string, any>} patch */
 function apply (patch) {
   view?.apply(patch)
-  if (patch.self && !hasShownLand) {
-    hasShownLand = true
-    if (view) show('behind')
-  }
+  hasShownLand ||= Boolean(patch.self)
+  if (patch.self && mapStandsIn) show('behind')
   if (patch.chat) showChat(patch.chat)
   if (!patch.story) return
   const { name, state, position } = patch.story
   tell(patch.story)
-  if (!position && !byId('view').hidden && !hasShownLand) show('map')
+  if (!position && !byId('view').hidden && !hasShownLand) {
+    show('map')
+    mapStandsIn = true
+  }
   const absence = `${name} is not in the game just now: it is ${state === 'backoff' ? 'restarting' : state}.`
   notify(position || query.has('pick') ? '' : absence)
   map.bots = map.bots.map(bot => bot.name === name ? patch.story : bot)

@@ -159,7 +159,7 @@ class Player(Bot[PlayerSettings]):
         if not status or not status.published.get("player", {}).get("fruitless"):
             return []
         return [
-            f"{self.name} has worked for over {FRUITLESS_SECONDS // 60} minutes and gained nothing. "
+            f"It has worked for over {FRUITLESS_SECONDS // 60} minutes and gained nothing. "
             "Its decisions on the Bots tab show what fails. Give it another goal, or restart it."
         ]
 
@@ -167,7 +167,7 @@ class Player(Bot[PlayerSettings]):
         if not (consent := self._awaited):
             return super().notices()
         text = (
-            f"{self.name} has not joined this world, since it would dig, cut trees and hunt animals there. "
+            "It has not joined this world, since it would dig, cut trees and hunt animals there. "
             "Let it play, or stop it on the Bots tab."
         )
         return [Notice(self.name, text, None, f"Let {self.name} play here", consent.give)]

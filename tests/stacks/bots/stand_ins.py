@@ -146,7 +146,6 @@ class StandInBody:
             self.state["inventory"].update(
                 {"cow": ["leather"], "spider": ["string"], "sheep": ["white_wool"]}.get(creature["name"], [])
             )
-        return True
 
     def _fill(self, at):
         self.state["inventory"].update({"bucket": -1, f"{self.blocks[at[0]]}_bucket": 1})

@@ -148,3 +148,25 @@ def test_it_leaves_penned_animals_alone(start):
     start(body)
     wait_for(lambda: body.did("roam"))
     assert not body.did("attack")
+
+
+def test_a_kill_in_self_defence_fulfils_an_order_and_a_monster_that_is_gone_does_not(start):
+    body = body_with(inventory=MINER, creatures=[creature("hostile", "zombie")])
+    body.endless = {"attack"}
+    bot = start(body)
+    wait_for(lambda: body.hanging)
+    answer_to(bot, "kill the zombie")
+    body.state.update(creatures=[], slain={"7": "zombie"})
+    body.hanging = False
+    body.send({"done": None})
+    wait_for(lambda: [plan["state"] for plan in bot.status("plans")] == ["reached"])
+    answer_to(bot, "kill a zombie")
+    wait_for(lambda: "it sees no zombie" in bot.status("plans")[0]["detail"])
+
+
+def test_it_goes_through_a_portal_for_what_is_beyond_it_and_to_get_home(start):
+    body = body_with(inventory=MINER)
+    body.world[5, 64, 5] = ["nether_portal", {}]
+    bot = start(body, goal="remember this place as camp, get a quartz, go to camp, then wait")
+    wait_for(lambda: bot.status("aim") == "wait", 60, lambda: bot.status("goal_detail"))
+    assert (body.holds("quartz"), len(body.did("cross")), bot.status("dimension")) == (1, 2, "overworld")

@@ -120,8 +120,9 @@ def test_it_places_holds_drops_digs_and_walks_as_told(scene):
     holes = [scene.at(x, y, z) for x in (2, 3) for y in (-1, -2) for z in (-6, -5, -4)]
     scene.soon(lambda: [scene.alex.block(*at) for at in holes] == ["air"] * 12)
     scene.summon("skeleton", -9, 0, 12)
-    scene.order("kill the skeleton")
-    scene.wait_for(lambda: f"Skeleton was slain by {scene.name}" in scene.server.messages)
+    scene.wait_for(lambda: any(near["kind"] == "hostile" for near in scene["nearby"]))
+    scene.finish("kill the skeleton")
+    scene.soon(lambda: f"Skeleton was slain by {scene.name}" in scene.server.messages)
 
 
 def test_it_fells_a_tall_tree_takes_its_scaffolding_away_and_plants_saplings(scene):

@@ -12,7 +12,7 @@ const { knowledge } = require('./knowledge')
 const { isLog, isNatural, mayDig } = require('./nature')
 const portals = require('./portals')
 const safety = require('./safety')
-const { creatureKind, dead, surface, survey } = require('./senses')
+const { creatureKind, dead, slain, surface, survey } = require('./senses')
 const sharing = require('./sharing')
 const { carve, contents, craft, enchant, load, place, store, unload, withdraw } = require('./stations')
 const { chase, feet, inWater, walk, within } = require('./walking')
@@ -21,6 +21,7 @@ const { chase, feet, inWater, walk, within } = require('./walking')
 /** @typedef {[number, number, number]} Position */
 
 const SWING_MS = 650
+const KILLS_KEPT = 16
 const OFF_HAND = 45
 const STRIKING_RANGE = 3
 const TIERS = ['netherite', 'diamond', 'iron', 'stone', 'wooden']
@@ -85,11 +86,11 @@ async function roam (bot, { heading, distance, run = false }, signal) {
   return heading
 }
 
-/** Attacks one hostile mob or animal until it is gone. Returns whether it died.
+/** Attacks one hostile mob or animal until it is gone.
  * @param {Bot} bot @param {{id: number}} request @param {AbortSignal} signal */
 async function attack (bot, { id }, signal) {
   const target = bot.entities[id]
-  if (!target) return false
+  if (!target) return
   if (creatureKind(target) === 'player') throw new Error('it attacks no player')
   const weapon = WEAPONS.map(name => bot.inventory.items().find(item => item.name === name)).find(Boolean)
   if (weapon) await bot.equip(weapon, 'hand')
@@ -103,7 +104,8 @@ async function attack (bot, { id }, signal) {
       await until(() => !creatureKind(target), SWING_MS, signal).finally(() => parries && bot.deactivateItem())
     } else await until(() => false, 100, signal)
   }
-  return dead.has(target)
+  if (dead.has(target)) slain.push([id, target.name.toLowerCase()])
+  if (slain.length > KILLS_KEPT) slain.shift()
 }
 
 /** Uses an item on an animal: shears, a bucket or its fodder.

@@ -36,6 +36,9 @@ const SAFE_DEPTH = 4
 /** A killed mob stays in the world while it falls over.
  * @type {WeakSet<Entity>} */
 const dead = new WeakSet()
+/** The ids and names of what it has killed, the latest last.
+ * @type {[number, string][]} */
+const slain = []
 
 /** @param {Entity} entity @returns {'player' | 'hostile' | 'animal' | null} */
 function creatureKind (entity) {
@@ -158,6 +161,7 @@ function senses (bot) {
     submerged: liquidAt(1.6),
     creatures: creatures(bot),
     level: bot.experience.level ?? 0,
+    slain: Object.fromEntries(slain),
     in_hand: bot.heldItem?.name ?? null,
     worn: WORN_SLOTS.flatMap(slot => bot.inventory.slots[slot]?.name ?? []),
     ...surroundings(bot)
@@ -256,5 +260,5 @@ function surface (bot, x, z) {
 }
 
 module.exports = {
-  columnsByDistance, creatureKind, dead, isSolid, otherPlayers, overlaps, positionsOf, senses, surface, survey
+  columnsByDistance, creatureKind, dead, isSolid, otherPlayers, overlaps, positionsOf, senses, slain, surface, survey
 }

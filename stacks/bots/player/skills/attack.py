@@ -3,7 +3,6 @@
 import re
 
 from stacks.bots.player.aims import Aim
-from stacks.bots.player.body_link import ActionFailed
 from stacks.bots.player.executor import Executor, GaveUp, Outlook
 from stacks.bots.player.skills.skill import Request, Skill
 from stacks.bots.player.survival import NEVER_FOUGHT
@@ -24,44 +23,38 @@ def read(match: re.Match[str], request: Request) -> list[Aim]:
         raise NotUnderstood(f"It sees no {match['prey']}. It attacks monsters, and hunts: {', '.join(ANIMALS)}.")
     if name in NEVER_FOUGHT:
         raise Impossible(f"It would not live through a fight with a {name}.")
-    all_of_them = match["all"] or (word != name and name != _ANY and not match["count"]) or word in ("mobs", "monsters")
-    if all_of_them and not match["count"]:
-        return [request.aim("attack", f"attack each {name} in sight", count=MOST, notes={"prey": name, "all": True})]
+    notes = {"prey": name, "before": list(request.senses.slain), "killed": []}
+    is_plural = (word != name and name != _ANY) or word in ("mobs", "monsters")
+    if match["all"] or (is_plural and not match["count"]):
+        return [request.aim("attack", f"attack each {name} in sight", count=MOST, notes=notes | {"all": True})]
     count = read_count(match["count"], MOST, "creatures")
-    return [request.aim("attack", f"attack {count} {name}", count=count, notes={"prey": name})]
+    return [request.aim("attack", f"attack {count} {name}", count=count, notes=notes)]
+
+
+def _is_prey(aim: Aim, name: str) -> bool:
+    return name == aim.notes["prey"] or (aim.notes["prey"] == _ANY and name not in ANIMALS)
+
+
+def _killed(bot: Executor, aim: Aim) -> int:
+    """What it killed in self-defence since it was asked counts too."""
+    counted = (*aim.notes["before"], *aim.notes["killed"])
+    aim.notes["killed"] += [one for one, name in bot.senses.slain.items() if one not in counted and _is_prey(aim, name)]
+    return len(aim.notes["killed"])
 
 
 def advance(bot: Executor, aim: Aim, _: Outlook) -> bool:
-    notes, prey = aim.notes, aim.notes["prey"]
-    killed = notes.setdefault("killed", 0)
-    targets = [
-        near
-        for near in bot.senses.creatures
-        if near.kind != "player"
-        and not near.penned
-        and near.name not in NEVER_FOUGHT
-        and (near.name == prey or (prey, near.kind) == (_ANY, "hostile"))
-    ]
-    # One that came close and is gone was killed in self-defence.
-    if killed >= aim.count or (not targets and notes.get("engaged") and (notes.get("all") or aim.count == 1)):
+    prey, killed = aim.notes["prey"], _killed(bot, aim)
+    fair = (near for near in bot.senses.creatures if near.kind != "player" and not near.penned)
+    target = next((near for near in fair if _is_prey(aim, near.name) and near.name not in NEVER_FOUGHT), None)
+    if killed >= aim.count or (killed and not target and aim.notes.get("all")):
         return True
-    if not targets and (prey not in ANIMALS or notes.get("all")):
+    if not target and (prey not in ANIMALS or aim.notes.get("all")):
         raise GaveUp(f"it sees no {prey}")
-    if not targets:
+    if not target:
         bot.search(aim, prey)
-        return False
-
-    def fight() -> str:
-        notes["engaged"] = True
-        if not bot.steps.body.do("attack", 45, id=targets[0].id):
-            notes["engaged"] = bool(killed)
-            raise ActionFailed("it got away")
-        notes["killed"] += 1
+    elif bot.try_step(aim, f"attack the {target.name}", lambda: bot.steps.body.do("attack", 45, id=target.id)):
         bot.steps.collect(None, radius=4)
-        return "killed"
-
-    bot.try_step(aim, f"attack the {targets[0].name}", fight)
-    return bool(notes["killed"] >= aim.count)
+    return False
 
 
 SKILL = Skill(
@@ -72,5 +65,5 @@ SKILL = Skill(
     r"(?P<prey>\w+(?: \w+)?)",
     read,
     at_night=True,
-    measure=lambda _, aim: f"{aim.notes.get('killed', 0)} killed",
+    measure=lambda bot, aim: f"{_killed(bot, aim)} killed",
 )
