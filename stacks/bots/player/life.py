@@ -92,11 +92,14 @@ class Life:
         if self.progress.seconds_played - home["done"] > HOMECOMING_SECONDS:
             yield Aim("build", "curriculum", "it has been away long", label="see to its home", notes=home)
         for item in ("bed", "crafting_table", "furnace", "chest", "torch"):
-            if item != "bed" or self.progress.met_animals or self._holds("bed"):
+            if item != "bed" or self._holds("bed"):
                 yield from self._furnish(item)
         field, farm = self._at_home(_FIELD), self._project("farm", mode="plant", plots=PLOTS)
         if not farm.get("done"):
             yield Aim("farm", "curriculum", "it has no farm", "wheat", 0, place=field, label="plant a farm", notes=farm)
+        if self.progress.met_animals:  # the search for sheep may lead far away, so it comes after the farm
+            yield from self._furnish("bed")
+        if not farm.get("done"):
             return
         harvest = self._project("harvest", mode="harvest", optional=True)
         if self.progress.seconds_played - harvest.get("done", farm["done"]) > HOMECOMING_SECONDS:

@@ -14,7 +14,7 @@ const { feet, walk } = require('./walking')
 const MOST_AT_ONCE = 24
 const MOST_LOGS = 128
 const CROWN_RADIUS = 4
-const TIDY_RADIUS = 32
+const TIDY_RADIUS = 16
 
 /** @param {Bot} bot @param {Vec3} at @param {AbortSignal} signal */
 async function comeInReach (bot, at, signal) {
@@ -58,20 +58,24 @@ function trunk (bot, { at }) {
   return [...logs.values()].sort((a, b) => a.y - b.y).map(log => log.toArray())
 }
 
-/** Its pillars nearby that still stand, from the top down.
- * @param {Bot} bot */
-function pillars (bot) {
-  return [...scaffolding.values()]
-    .filter(({ at, name }) => at.distanceTo(bot.entity.position) < TIDY_RADIUS && nameAt(bot, at) === name)
-    .sort((a, b) => b.at.y - a.at.y)
+/** The top block of one of its pillars near `origin`: the highest in reach, or else the nearest.
+ * @param {Bot} bot @param {Vec3} origin */
+function nextToTidy (bot, origin) {
+  const standing = [...scaffolding.values()]
+    .filter(({ at, name }) => at.distanceTo(origin) < TIDY_RADIUS && nameAt(bot, at) === name)
+  /** @param {Vec3} at */
+  const rank = at => inReach(bot, at) ? -at.y : 1000 + at.distanceTo(bot.entity.position)
+  return standing.filter(({ at }) => !standing.some(other => other.at.equals(at.offset(0, 1, 0))))
+    .sort((a, b) => rank(a.at) - rank(b.at))[0]
 }
 
 /** Each block gets one try. Returns how many it took down.
  * @param {Bot} bot @param {object} _ @param {AbortSignal} signal */
 async function tidy (bot, _, signal) {
+  const origin = feet(bot)
   let dug = 0
-  for (let tries = 0; tries < 2 * MOST_AT_ONCE && pillars(bot).length > 0; tries++) {
-    const [{ at, name }] = pillars(bot)
+  for (let tries = 0; tries < 2 * MOST_AT_ONCE && nextToTidy(bot, origin); tries++) {
+    const { at, name } = nextToTidy(bot, origin)
     scaffolding.delete(keyOf(at))
     await comeInReach(bot, at, signal)
     if (holdsItUp(bot, at)) continue
