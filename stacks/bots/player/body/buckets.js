@@ -58,7 +58,8 @@ function findMould (bot) {
         const walls = [pit.minus(UP), ...SIDES.map(([dx, dz]) => pit.offset(dx, 0, dz))]
         const room = [pit, pit.plus(UP), pit.offset(0, 2, 0), stand, stand.plus(UP)]
         // Water that spreads to a pool of lava would harden that too.
-        const isDry = () => columnsByDistance(2).every(([dx, dz]) => !LIQUID.test(nameAt(bot, pit.offset(dx, 0, dz))))
+        const isDry = () => columnsByDistance(2)
+          .every(([dx, dz]) => [0, 1].every(dy => !LIQUID.test(nameAt(bot, pit.offset(dx, dy, dz)))))
         if (walls.every(at => isSolid(bot, at)) && room.every(canOpen) && isDry()) return { stand, side, pit }
       }
     }
