@@ -16,7 +16,8 @@ from brain.settings import KEYED_DAILY_TOKENS, BrainSettings
 from common.files import NewerFormat, load_json, save_json
 from common.units import DAY
 
-NOT_BOTS = ("operator", "api-key", "anonymous")
+CHECK_CALLER = "deployment-check"
+NOT_BOTS = ("operator", "api-key", "anonymous", CHECK_CALLER)
 
 # All tokens; those on routes with a key; those of them that were for chat; and dollars, which have no budget.
 Account = Literal["tokens", "keyed", "chat", "cost"]
@@ -47,7 +48,7 @@ def budgets_of(caller: str, settings: BrainSettings) -> dict[Account, int]:
     """A budget that the operator has set holds on every route. Without one, only what is billed has a limit."""
     chosen = settings.budgets.get(caller, None if caller in NOT_BOTS else settings.daily_tokens)
     if chosen is None:
-        return {"keyed": KEYED_DAILY_TOKENS, "chat": settings.chat_tokens}
+        return {"keyed": max(KEYED_DAILY_TOKENS, settings.daily_tokens or 0), "chat": settings.chat_tokens}
     return {"tokens": chosen, "keyed": chosen, "chat": settings.chat_tokens}
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import math
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from dataclasses import dataclass
 
 from brain.budget import NOT_BOTS, Payer
@@ -63,7 +63,7 @@ class Service:
         settings = self.dispatcher.settings
         last: Json = {}
         usage = None
-        with self._admitted(body) as meter:
+        with self._admitted(body, chat.chat_request) as meter:
             request = functions_to_tools(chat.chat_request(body))
             if settings.player_mode:
                 request = chat.as_player(request, settings.player_prompt)
@@ -90,7 +90,7 @@ class Service:
 
     async def embeddings(self, body: Json) -> bytes:
         """The answer as JSON, which for a large batch is too slow to write on the event loop."""
-        with self._admitted(body) as meter:
+        with self._admitted(body, embedding_request) as meter:
             request = embedding_request(body)
             targets = self.table.embedding(request.model)
             texts = await asyncio.to_thread(request.texts)
@@ -151,8 +151,9 @@ class Service:
             raise RouteFailure(error.status, message, code="vision_failed", retry_after=error.retry_after) from None
 
     @contextlib.contextmanager
-    def _admitted(self, body: Json) -> Iterator[Meter]:
+    def _admitted(self, body: Json, check: Callable[[Json], object]) -> Iterator[Meter]:
         if not self.table.routes:  # a panel needs no brain, so this is no error to count
+            check(body)
             raise self.table.no_brain(body.get("model"))
         with self.dispatcher.usage.request(self.call.caller) as meter:
             self._refuse_loop()

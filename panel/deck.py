@@ -4,12 +4,12 @@ import threading
 from collections.abc import Callable
 from functools import partial
 
+from brain.budget import CHECK_CALLER
 from brain.resources import memory_limit
 from panel.access.identity import Access
 from panel.bots_door import BotsDoor
 from panel.brain_link import BrainLink
 from panel.check.checker import Checker
-from panel.check.outside import CHECK_CALLER
 from panel.history_series import Series
 from panel.reporter import Reporter
 from panel.settings.configuration import Configuration
@@ -43,7 +43,9 @@ class Deck:
         self._listening = listening
         self.bots_door = BotsDoor(settings.panel)
         private, closed_port = private_paths(configuration), self.bots_door.closed_port
-        self.supervisor = Supervisor(data, environment, self._incident_link, private=private, closed_port=closed_port)
+        self.supervisor = Supervisor(
+            data, environment, self._incident_link, private=private, closed_port=closed_port, cache=configuration.cache
+        )
         if before_starting:
             before_starting(settings)
         self.in_force = InForce(configuration, self.supervisor, self._draft, self._apply)

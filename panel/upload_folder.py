@@ -29,14 +29,14 @@ def upload_limit(deck: Deck) -> Limit:
 
 
 def keep_tidy(folder: Path) -> None:
-    """Removes what a killed panel left, and from then on what is an hour old, such as an upload that was cut short."""
+    """Removes what a killed panel left, and from then on what has lain still for an hour."""
 
     def sweep() -> None:
         while True:
             time.sleep(KEEP_SECONDS / 6)
             for entry in folder.glob("*"):
                 with contextlib.suppress(OSError):
-                    if time.time() - entry.stat().st_mtime > KEEP_SECONDS:
+                    if time.time() - max(each.stat().st_mtime for each in (entry, *entry.glob("*"))) > KEEP_SECONDS:
                         shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
 
     shutil.rmtree(folder, ignore_errors=True)

@@ -64,11 +64,12 @@ def _run_for_version(java: Path) -> str:
 
 
 def _candidates(cache: Path) -> list[Path]:
-    on_path = shutil.which("java")
+    # A version manager's shim looks in the user's home, which a confined child does not have.
+    on_path = [Path(java) for java in [shutil.which("java")] if java and Path(java).parent.name != "shims"]
     homes = [home for pattern in _SYSTEM_HOMES for home in sorted(Path("/").glob(pattern))]
     cached = entry_path(cache, "temurin")
     homes += [home for home in sorted(cached.parent.glob("temurin-*")) if sealed_facts(home) is not None]
-    return ([Path(on_path)] if on_path else []) + [home / "bin" / "java" for home in homes]
+    return on_path + [home / "bin" / "java" for home in homes]
 
 
 def _install_temurin(major: int, cache: Path, preparation: Preparation, api: str) -> Path:

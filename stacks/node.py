@@ -1,5 +1,6 @@
 """Node.js, and the one locked set of packages that the sandbox server and the bots' bodies run on."""
 
+import functools
 import os
 import platform
 import re
@@ -70,7 +71,7 @@ def find_node(cache: Path, preparation: Preparation, *, releases: str = RELEASES
     """Node from PATH if it is new enough and has npm, or else the official build, kept in the cache."""
     found = shutil.which("node")
     if found and shutil.which("npm") and node_version(Path(found)) >= OLDEST_MAJOR:
-        return Path(found).absolute()
+        return _behind_shim(found)
     build = _build_name()
 
     def install(home: Path) -> None:
@@ -81,6 +82,13 @@ def find_node(cache: Path, preparation: Preparation, *, releases: str = RELEASES
     if node_version(home / "bin" / "node") < OLDEST_MAJOR:
         raise Blocked(f"The official Node.js build in {home} does not run on this system. {_INSTALL_IT}")
     return home / "bin" / "node"
+
+
+@functools.cache
+def _behind_shim(node: str) -> Path:
+    """A version manager's shim looks in the user's home, which a confined child does not have."""
+    real = direct.run(Launch((node, "--print", "process.execPath")), timeout=60).stdout.strip()
+    return Path(real if Path(real).is_file() else node).absolute()
 
 
 def path_with(node: Path) -> str:

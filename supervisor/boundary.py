@@ -39,6 +39,7 @@ class Boundary:
     data: Path | None = None  # of which a confined child gets only the parts that are named for it
     private: Sequence[Path] = ()  # of which it gets nothing. They need not exist yet
     closed_port: int | None = None
+    cache: Path | None = None  # which is not private, even where it lies within the store
 
     def order(self, launch: Launch) -> Order:
         """Makes a confined command's folders. Raises Blocked if one of them holds something private."""
@@ -48,7 +49,7 @@ class Boundary:
             return Order(command=command, cwd=cwd, env=env, rules=None, closed_port=None, connects=True)
         inherited = {name: value for name, value in self.environment.items() if not name.startswith("XDG_")}
         env = child_environment(inherited, launch)
-        files = _Files(self.data, (*self.private, *confinement.hidden))
+        files = _Files(self.data, self.cache, (*self.private, *confinement.hidden))
         own = (confinement.home, *confinement.writes)
         # It can neither make nor move a link there, so one such as a world on another disk is the operator's.
         is_at_home = launch.cwd in confinement.writes and not confinement.links
@@ -68,7 +69,7 @@ class Boundary:
         with contextlib.suppress(OSError):  # a full disk must not keep it down
             for folder in (*confinement.writes, confinement.temporary):
                 folder.mkdir(parents=True, exist_ok=True)
-        env = {**env, **_home_variables(confinement), **launch.env}
+        env = {**env, **_home_variables(confinement, launch.env)}
         return Order(
             command=command, cwd=cwd, env=env, rules=rules, closed_port=self.closed_port, connects=confinement.connects
         )
@@ -77,11 +78,12 @@ class Boundary:
 class _Files:
     """Keeps rules away from what is private, since a rule covers all beneath its path."""
 
-    def __init__(self, data: Path | None, private: Sequence[Path]) -> None:
-        self._data = data and _real(data)
+    def __init__(self, data: Path | None, cache: Path | None, private: Sequence[Path]) -> None:
         # Both ends of a link, since whoever may replace the link chooses what the panel reads.
         self._guarded = {each for path in private for each in (_real(path), _real(path.parent) / path.name)}
-        self._guarded |= {self._data} if self._data else set()
+        self._private = self._guarded - {data and _real(data)}
+        self._guarded |= {_real(data)} if data else set()
+        self._marks = self._guarded | {_real(each) for each in (cache, _ROOT, sys.prefix) if each}
 
     def own(self, folder: Path) -> str:
         if inside := self._within(real := _real(folder)):
@@ -116,8 +118,8 @@ class _Files:
         return sorted(path for path in self._guarded if path.is_relative_to(folder))
 
     def _is_private(self, path: Path) -> bool:
-        """The nearest decides, since the data folder may itself lie within the store."""
-        return next((each for each in (path, *path.parents) if each in self._guarded), self._data) != self._data
+        """The nearest decides, since the data folder, the cache or our code may lie within the store."""
+        return next((each for each in (path, *path.parents) if each in self._marks), None) in self._private
 
 
 def exposure() -> str | None:
@@ -131,10 +133,11 @@ def exposure() -> str | None:
     )
 
 
-def _home_variables(confinement: Confinement) -> dict[str, str]:
+def _home_variables(confinement: Confinement, own: Mapping[str, str]) -> dict[str, str]:
     home, temporary = str(confinement.home), str(confinement.temporary)
     java = f'"-Duser.home={home}" "-Djava.io.tmpdir={temporary}"'  # it ignores the other two
-    return {"HOME": home, "TMPDIR": temporary, "JAVA_TOOL_OPTIONS": java}
+    options = f"{java} {own.get('JAVA_TOOL_OPTIONS', '')}".strip()
+    return {"HOME": home, "TMPDIR": temporary, **own, "JAVA_TOOL_OPTIONS": options}
 
 
 def _installed() -> Iterator[Path | str]:

@@ -51,10 +51,12 @@ class Supervisor:
         *,
         private: Sequence[Path] = (),
         closed_port: int | None = None,
+        cache: Path | None = None,
     ) -> None:
         """`incident_link` makes the address that an alert ends with.
 
         A confined child can reach neither the `private` paths nor the TCP port `closed_port`.
+        The `cache` is never private.
         """
         self._data = data
         self._claim = claim_folder(data / "state")
@@ -71,7 +73,7 @@ class Supervisor:
         self.disk = DiskWriter(lambda trouble: self.record(SELF, trouble, alert=True))
         self.events = EventLog(data / "logs" / "events.jsonl", self.disk)
         self.alerts = Alerts(lambda trouble: self.record(SELF, trouble))
-        self.boundary = Boundary(environment, data, (data / "state", *private), closed_port)
+        self.boundary = Boundary(environment, data, (data / "state", *private), closed_port, cache)
         self._keeper = KeeperClient(data / "state", self.boundary, lambda text: self.record(SELF, text))
         self._loop = Loop(self._keeper, self._secrets, self._open_log, self._announce, self._keep_stacks)
         self.usage = UsageSampler(self._keeper, lambda: self._loop.views)

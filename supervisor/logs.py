@@ -22,7 +22,10 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ ")
 # Whoever enters a sign-in code links their own account to our relay or bot.
 SIGN_IN_CODE = re.compile(
     r"""((?:(?:using|enter) the code |[?&]otc=|user_?[cC]ode\\?['"]?\s*[:=]\s*\\?['"]?)"""
-    r"""|(?i:\bcode(?: is)?):? \\?['"]?(?=(?![\d-]+\b)[A-Z\d]{4}-?[A-Z\d]{4,5}\b))([\w-]+)""",
+    r"""|playit\.gg/claim/|login\.tailscale\.com/a/"""
+    r"""|(?i:(?:sign-in|login|one-time|verification) code(?: is)?:? )(?=[A-Z\d])"""
+    r"""|(?i:\bcode(?: is)?|\benter):? \\?['"]?(?=(?![\d-]+\b|E(?:NO|TIME|CONN|ADDR|HOST|NET|RESO|INTE|ACC)[A-Z]*\b)"""
+    r"""(?:[A-Z\d]{4}-?[A-Z\d]{4,5}|[A-Z]{3}-[A-Z]{3,4}-[A-Z]{3})\b))([\w-]+)""",
     re.ASCII,
 )
 

@@ -11,6 +11,7 @@ from fastapi.responses import StreamingResponse
 
 from common.errors import Invalid
 from panel.actions import backups as actions
+from panel.api.arguments import as_json
 from panel.api.jobs import Jobs
 from panel.api.uploads import Uploads
 from panel.callers import Role, open_to
@@ -75,7 +76,7 @@ def router(deck: Deck, jobs: Jobs, uploads: Uploads) -> APIRouter:
             return {"state": "running", "detail": backups.activity if future.running() else "Waiting for its turn"}
         if error := future.exception():
             return {"state": "failed", "detail": deck.supervisor.masked(str(error))}
-        return {"state": "done", "detail": "", "backup": (backup := future.result()) and backup.as_json()}
+        return {"state": "done", "detail": "", "backup": as_json(future.result())}
 
     @routes.post("/backups/{backup_id}/restore", status_code=202)
     def restore(request: Request, backup_id: str, whole: bool = False) -> dict[str, str]:

@@ -1,12 +1,11 @@
 """The services that the panel calls: each route of the brain, and the addresses for alerts."""
 
+from brain.budget import CHECK_CALLER
 from panel.check.report import Failed, Skipped
 from panel.check.trial import Trial
 from stacks.bots.player.aim_question import SYSTEM, Question
 from stacks.bots.player.brain_client import BrainClient, BrainUnavailable
 from stacks.bots.player.senses import Senses
-
-CHECK_CALLER = "deployment-check"  # under this name the brain counts its tokens
 
 _NEW_BOT = Senses([0, 64, 0], 0, 20, 20, {}, 36, False, False, [])
 _QUESTION = Question("get wooden tools", _NEW_BOT, ["oak_log", "dirt"], {"oak_log": 5, "wooden_pickaxe": 20})

@@ -9,13 +9,13 @@ from panel.check.server import ANSWER_SECONDS
 from panel.check.trial import Trial
 from stacks.minecraft import players
 from stacks.minecraft.health import round_trip
+from stacks.minecraft.live import CHECK_PLAYER
 from stacks.minecraft.stack import MinecraftStack
 from stacks.node import mineflayer_versions, node_script
 from stacks.relays.kind import reachable
 from stacks.relays.listeners import GateSettings
 from supervisor.spec import Blocked, Component, ConsoleError, Diagnosis, Launch, Preparation
 
-NAME = "CraftdeckCheck"
 VISIT_SECONDS = 120
 
 _SCRIPT = Path(__file__).with_name("visitor.js")
@@ -34,7 +34,7 @@ def check_player(trial: Trial) -> str:
     trial.progress(f"A bot is joining {path}")
     try:
         if watcher and watcher.allowlist_is_on:
-            players.allow_offline(watcher.folder.path, [NAME])
+            players.allow_offline(watcher.folder.path, [CHECK_PLAYER])
             watcher.send("whitelist reload")
             round_trip(watcher, ANSWER_SECONDS)
         with contextlib.ExitStack() as visit:
@@ -44,8 +44,8 @@ def check_player(trial: Trial) -> str:
                 if str(failure).startswith(_UNSUPPORTED):
                     raise Skipped(str(failure)) from None
                 raise Failed(f"{failure} Look for a ban, an allowlist or a plugin that stops new players.") from None
-            is_seen = not watcher or trial.wait(lambda: NAME in watcher.players, ANSWER_SECONDS)
-        if watcher and not (is_seen and trial.wait(lambda: NAME not in watcher.players, ANSWER_SECONDS)):
+            is_seen = not watcher or trial.wait(lambda: CHECK_PLAYER in watcher.players, ANSWER_SECONDS)
+        if watcher and not (is_seen and trial.wait(lambda: CHECK_PLAYER not in watcher.players, ANSWER_SECONDS)):
             raise Failed(
                 f"A bot played, but the log did not show it {'leaving' if is_seen else 'joining'} in a form that "
                 "Craftdeck knows, so the list of players is wrong. Report this with the support bundle."
@@ -62,7 +62,7 @@ def visitor(trial: Trial, host: str, port: int) -> Component:
     def launch(preparation: Preparation) -> Launch:
         if version and version not in mineflayer_versions(cache, preparation):
             raise Blocked(f"{_UNSUPPORTED} Minecraft {version}.")
-        return node_script(_SCRIPT, host, str(port), NAME, version, cache=cache, preparation=preparation)
+        return node_script(_SCRIPT, host, str(port), CHECK_PLAYER, version, cache=cache, preparation=preparation)
 
     return Component(
         "visitor",
@@ -81,12 +81,12 @@ def forget_visitor(minecraft: MinecraftStack) -> None:
         return
     watcher, folder = minecraft.live.running(), minecraft.folder
     with contextlib.suppress(ConsoleError, OSError, ValueError):  # the next check or start tries again
-        if players.strike(folder.path, "allowed", [NAME]) and watcher:
+        if players.strike(folder.path, "allowed", [CHECK_PLAYER]) and watcher:
             watcher.send("whitelist reload")
         if watcher and watcher.ready:
             round_trip(watcher, ANSWER_SECONDS)  # it saves a player who leaves
         for place in _PLAYER_FOLDERS:
-            for file in folder.world.glob(f"{place}/{players.offline_uuid(NAME)}*"):
+            for file in folder.world.glob(f"{place}/{players.offline_uuid(CHECK_PLAYER)}*"):
                 file.unlink()
 
 

@@ -119,4 +119,6 @@ class Trial:
     def _supervisor(self) -> Supervisor:
         """Not the panel's, so that these processes raise no alert and leave no incident. Its keeper ends them too."""
         real = self.context.supervisor.boundary
-        return Supervisor(self.folder, real.environment, private=real.private, closed_port=real.closed_port)
+        return Supervisor(
+            self.folder, real.environment, private=real.private, closed_port=real.closed_port, cache=real.cache
+        )

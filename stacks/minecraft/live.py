@@ -15,6 +15,7 @@ from supervisor.spec import Run
 from supervisor.status import State
 
 SERVER = "minecraft"
+CHECK_PLAYER = "CraftdeckCheck"  # the bot with which the deployment is checked
 
 
 @dataclass
@@ -60,7 +61,7 @@ class LiveServer:
             yield
 
     def _record(self, event: Event) -> None:
-        if event.player in self.bot_names:
+        if event.player in (*self.bot_names, CHECK_PLAYER):
             return
         record = partial(self.context.supervisor.record, SERVER, actor=event.player)
         if event.kind is Kind.JOINED:

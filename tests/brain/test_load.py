@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from prometheus_client import CollectorRegistry
 
-from brain.budget import DailyTokens
+from brain.budget import CHECK_CALLER, DailyTokens, budgets_of
+from brain.settings import BrainSettings
 from tests.brain.provider import chunk, completion, replying, streaming
 from tests.brain.served import HELLO, error_of
 from tests.support.waiting import wait_for
@@ -180,3 +181,9 @@ def test_a_damaged_file_is_replaced_and_a_newer_one_is_left_alone(tmp_path):
         daily.add("scout", {"tokens": 1})
         daily.save()
         assert (file.read_text() == content) == is_kept
+
+
+def test_raising_the_daily_tokens_raises_every_callers_ceiling_and_lowering_them_only_the_bots():
+    assert budgets_of("api-key", BrainSettings(daily_tokens=50_000_000))["keyed"] == 50_000_000
+    assert budgets_of(CHECK_CALLER, BrainSettings(daily_tokens=0))["keyed"] == 5_000_000
+    assert budgets_of("scout", BrainSettings(daily_tokens=0))["keyed"] == 0

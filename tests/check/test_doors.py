@@ -8,7 +8,7 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from panel.check.player import NAME
+from stacks.minecraft.live import CHECK_PLAYER
 from stacks.node import installed_package
 from tests.check.command import craftdeck
 from tests.stacks.minecraft import mirror as sites
@@ -27,12 +27,12 @@ def test_a_killed_check_leaves_nothing_and_the_first_step_runs_one_to_its_end(st
     panel.post("/minecraft/console", json={"line": "whitelist on"})
     wait_for(lambda: "now turned on" in panel.log("minecraft"))
     panel.post("/api/check/run", json={})
-    wait_for(lambda: NAME in panel.status("minecraft")["players"], 180)
+    wait_for(lambda: CHECK_PLAYER in panel.status("minecraft")["players"], 180)
     children = panel.descendants()
     panel.kill()
     wait_for(lambda: not any(is_alive(child.pid) for child in children), 120)
     panel.start()
-    wait_for(lambda: NAME not in (panel.data / "servers/sandbox/whitelist.json").read_text())
+    wait_for(lambda: CHECK_PLAYER not in (panel.data / "servers/sandbox/whitelist.json").read_text())
     assert not (panel.data / "work/.check").exists()
 
     open_tab(page, panel)
@@ -59,7 +59,12 @@ def test_the_one_command_checks_each_downloaded_server(tmp_path, monkeypatch):
         # The stand-in's game is a script, which a confined server may read because its command names it.
         env = {"NODE_PATH": str(installed_package(TEST_CACHE, "")), "ALLOWLIST": "off"}
         needs = {"java_arguments": [f"-Dgame={game}"], "env": env}
-        panel = Panel(tmp_path, {"minecraft": {"sources": mirror.sources, **needs}})
+        # These jars name a file of this checkout, so they must stay out of the cache that outlasts the tests.
+        packages = installed_package(TEST_CACHE, "").parent
+        (linked := tmp_path / "cache" / packages.relative_to(TEST_CACHE)).parent.mkdir(parents=True)
+        linked.symlink_to(packages)
+        config = {"minecraft": {"sources": mirror.sources, **needs}}
+        panel = Panel(tmp_path, config, env={"CRAFTDECK_CACHE": tmp_path / "cache"})
         assert "--accept-eula" in craftdeck(panel, "check", "--fresh", "paper").stderr
         assert mirror.requests == []
         done = craftdeck(panel, "check", "--accept-eula", "--fresh=paper", "--fresh=vanilla", "--fresh=fabric")

@@ -39,14 +39,14 @@ def test_the_player_is_admitted_and_forgotten_and_a_ban_is_named(tmp_path, only)
     with Host(tmp_path, SANDBOX) as host:
         deck = host.start()
         host.reaches("minecraft", "running")
-        minecraft, uuid = deck.stacks.minecraft, players.offline_uuid(player.NAME)
+        minecraft, uuid = deck.stacks.minecraft, players.offline_uuid(player.CHECK_PLAYER)
         deck.supervisor.console("minecraft", "whitelist on")
         wait_for(lambda: minecraft.live.watcher.allowlist_is_on)
         assert only(deck, "player") == ["passed: A bot joined through the players' gate, walked and chatted."]
-        assert player.NAME not in players.listed(minecraft.folder.path)["allowed"]
+        assert player.CHECK_PLAYER not in players.listed(minecraft.folder.path)["allowed"]
         assert not list(minecraft.folder.path.rglob(f"{uuid}*"))
 
-        deck.supervisor.console("minecraft", f"ban {player.NAME} No robots")
+        deck.supervisor.console("minecraft", f"ban {player.CHECK_PLAYER} No robots")
         wait_for(lambda: players.listed(minecraft.folder.path)["banned"])
         [said] = only(deck, "player")
         assert said.startswith("failed: The server turned it away")

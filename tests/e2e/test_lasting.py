@@ -43,6 +43,7 @@ PASSING = {
     *("alerts.send_test", "backups.verify", "bots.order", "settings.reload"),
     *("components.console", "components.press_notice", "components.restart"),
     *("brain.act_on_model", "brain.join", "brain.leave", "brain.lend", "brain.try_endpoint", "brain.try_now"),
+    "backups.mend",  # it is `restore_part` of the damaged chunks, which needs a real region
     "history.dismiss_report",  # a visit is stored at a pace, and test_report.py takes it through a wipe
 }
 # What a server writes as it starts or runs.
@@ -229,6 +230,10 @@ def walk_through_the_backups(walk):
     walk.do("components.console", "minecraft", "test-build tower")
     second = walk.lasts("backups.checkpoint")
     walk.lasts("backups.restore", first.id)
+    walk.do("files.save_text", "later.txt", "Added since", None)
+    with_it = walk.do("backups.back_up")
+    walk.do("files.delete", "later.txt")
+    walk.lasts("backups.restore_part", with_it.id, path="later.txt")
     walk.do("server.set_property", "motd", "For a moment")
     walk.lasts("backups.restore_settings", first.id)
     walk.lasts("backups.delete", second.id)

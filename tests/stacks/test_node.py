@@ -247,3 +247,12 @@ def test_another_programs_mineflayer_is_asked_in_confinement(tmp_path):
     with contextlib.closing(Supervisor(tmp_path / "data", {**os.environ, "HF_TOKEN": "t"})) as supervisor:
         supervisor.apply([Component("bot", "bots", launch)])
         assert answers.get(timeout=60).only == ("1.1",)
+
+
+def test_a_version_managers_shim_gives_way_to_the_node_behind_it(tmp_path, monkeypatch):
+    real = find_node(TEST_CACHE, DirectPreparation())
+    for name in ("node", "npm"):
+        (tmp_path / name).write_text(f'#!/bin/sh\nexec {real.with_name(name)} "$@"\n')
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert find_node(tmp_path / "cache", None) == real.resolve()

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from supervisor import landlock
+from supervisor.boundary import Boundary
 from supervisor.core import Supervisor
 from supervisor.spec import Component, Confinement, Launch
 from tests.support.attempts import script, worked
@@ -38,7 +39,9 @@ class Machine:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text("text")
         private = [self.home / ".env", self.home / "craftdeck.yaml", self.store]
-        supervisor = Supervisor(self.data, os.environ, private=private, closed_port=closed_port)
+        supervisor = Supervisor(
+            self.data, os.environ, private=private, closed_port=closed_port, cache=self.store / "cache"
+        )
         self.supervisor = stack.enter_context(contextlib.closing(supervisor))
 
     def start(self, text, cwd=None, **confinement):
@@ -92,6 +95,21 @@ def test_it_reaches_its_own_folders_and_nothing_private(machine, layout, tmp_pat
     (m.home / ".env").write_text("made after it started")
     m.supervisor.console("child", "go")
     assert m.worked() == set(allowed)
+
+
+def test_a_cache_within_the_store_can_be_read(machine):
+    m = machine()
+    (m.store / "cache/node").mkdir(parents=True)
+    (m.store / "cache/node/index.js").write_text("text")
+    reads = {"cache": f"cat {m.store}/cache/node/index.js", "store": f"cat {m.store}/object"}
+    m.start(script(reads), reads=(m.store / "cache/node", m.store))
+    assert m.worked() == {"cache"}
+
+
+def test_its_own_java_options_come_after_those_that_give_it_a_home(tmp_path):
+    launch = Launch(("true",), env={"JAVA_TOOL_OPTIONS": "-Dmine=1"}, confinement=Confinement(tmp_path))
+    options = Boundary(os.environ).order(launch)["env"]["JAVA_TOOL_OPTIONS"]
+    assert (f"-Duser.home={tmp_path}" in options, options.endswith(" -Dmine=1")) == (True, True)
 
 
 def test_settings_that_are_a_link_are_private_at_both_ends(machine):

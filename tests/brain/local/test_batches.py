@@ -102,7 +102,7 @@ def test_forced_tokens_share_steps_and_leave_the_choices_as_they_were(tmp_path, 
         """Asking for logprobs makes the engine sample every token."""
         body = {"messages": [{"role": "user", "content": ""}], "temperature": 0, "response_format": shape, **fields}
         request, events = ChatRequest.parse(body), [[] for _ in sizes]
-        samplers = [Sampler(weights, request, 0, *constraints.for_request(request)) for _ in sizes]
+        samplers = [Sampler(weights, request, 0, *constraints.for_request(request, thinking=False)) for _ in sizes]
         prompts = [np.arange(100, 100 + size, dtype=np.int32) for size in sizes]
         steps.clear()
         each = zip(prompts, samplers, events, strict=True)

@@ -27,7 +27,7 @@ class OneStep:
 
 
 def run(work):
-    thread, stepper = InferenceThread(PATIENCE), OneStep(work)
+    thread, stepper = InferenceThread(PATIENCE, has_peers=False), OneStep(work)
     thread.post(lambda: thread.steppers.append(stepper))
     return thread, stepper
 
