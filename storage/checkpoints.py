@@ -177,6 +177,8 @@ class Checkpoints:
             rows = [known.get(key) or draft.packer.add(piece, key, compress=True) for piece, key in pieces.values()]
             copies.append(Item(b"".join(rows)))
             draft.packer.flush()
+        if draft.packer.room < 0:
+            raise packs.NoRoom(self.store.location, -draft.packer.room)
         sizes = parent.packs | {pack_name(pack): size for pack, size in draft.packer.sizes.items()}
         checkpoint = outline.model_copy(
             update={

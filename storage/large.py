@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from common.units import MB
-from storage.errors import Damaged, Missing, NoAnswer
+from storage.errors import Damaged, Missing, NoAnswer, StoreError
 from storage.store import Store
 from storage.versions import Large
 
@@ -63,6 +63,8 @@ class LargeFiles:
                     raise Damaged(str(source))
         except (FileNotFoundError, Damaged):
             return False
+        if not self.is_whole(large):
+            raise StoreError(f"{self._store.location} did not give back what was written to it. It may be faulty.")
         self.lost.discard(large)
         return True
 

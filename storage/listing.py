@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
 from storage import packs
-from storage.errors import BackupError, NoAnswer, StoreError
+from storage.errors import BackupError, Damaged, NoAnswer, StoreError
 from storage.store import Entry, Store
 
 _T = TypeVar("_T")
@@ -30,7 +30,7 @@ class Listing(Generic[_T]):
             results = {
                 name: result
                 for name, result in self._results.items()
-                if listed.get(name) == result[0] and name != again and not isinstance(result[1], StoreError)
+                if listed.get(name) == result[0] and name != again and not isinstance(result[1], StoreError | Damaged)
             }
             new = [name for name in listed.keys() - results.keys() if name.endswith(self._suffix) and name[0] != "."]
             new.sort(key=lambda name: (isinstance(self.unreadable.get(name), NoAnswer), name))

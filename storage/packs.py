@@ -91,7 +91,7 @@ class Packer:
         self.sizes: dict[int, int] = {}  # of the packs that it has begun to store, or has taken over
         self.journaled: set[int] = set()
         self.holding = False  # while set, packs wait in memory, as far as they fit
-        self._store, self._room, self._journal = store, room, journal
+        self._store, self.room, self._journal = store, room, journal
         self._taken_over: dict[bytes, bytes] = {}
         self._full: list[tuple[int, bytes, bytes]] = []
         self._begin()
@@ -128,9 +128,10 @@ class Packer:
         self._begin()
         while len(self._full) > keep:
             pack, data, table = self._full.pop(0)
-            if len(data) > self._room:
-                raise NoRoom(self._store.location, len(data) - self._room)
-            self.sizes[pack], self._room = len(data), self._room - len(data)
+            self.room -= len(data)
+            if self.room < 0:  # the rest is only counted, so that `commit` can say all that is lacking
+                continue
+            self.sizes[pack] = len(data)
             write_and_read_back(self._store, f"{FOLDER}/{pack_name(pack)}", data)
             if self._journal and len(data) >= PACK_BYTES:
                 with contextlib.suppress(OSError):  # a checkpoint needs no room on this disk

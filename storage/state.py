@@ -13,7 +13,7 @@ from pathlib import Path
 
 from common.files import hash_of, load_json, save_json, write_atomically
 from common.units import MB
-from storage import versions
+from storage import packs, versions
 from storage.errors import BackupError, Damaged, Missing
 from storage.large import LargeFiles
 from storage.store import Store
@@ -205,7 +205,7 @@ class State:
         last = self._version or Version(round(time.time() * 1000), 0, "")
         number = max(version.number for version in (last, *self._listed) if version.born == last.born) + 1
         version = Version(last.born, number, self._writer)
-        self._store.write(version.path, versions.pack(files))
+        packs.write_and_read_back(self._store, version.path, versions.pack(files))
         self.last_written = version.path
         with self._lock:
             self._version, self._stored, self._named[version] = version, files, set(large_in(files).values())

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from stacks.backups import importing, restoring, salvage, swap, zips
 from stacks.backups.backup import Backup
 from stacks.backups.keeper import Keeper
-from stacks.backups.layout import BOTS, FILES, MAIN, WORLDS
+from stacks.backups.layout import BOTS, FILES, MAIN, SERVER_FILES, WORLDS
 from stacks.backups.restoring import Unpacking
 from stacks.minecraft import world
 from storage import checkpoints, lineage
@@ -56,17 +56,18 @@ def prepare_world(keeper: Keeper) -> Backup | None:
         with swap.staging(journal) as stage:
             if keeper.folder.has_world() and not keeper.position.was_deleted():
                 return None
-            is_final, found = storage.readable, None
+            is_final, found, facts = storage.readable, None, None
             try:
+                facts = None if is_final else _facts(keeper)
                 found = _stage(keeper, stage)
             except BackupError:
                 if is_final:
                     raise
             if not is_final:
-                facts = _facts(keeper, afresh=False)
                 if not _await_store(keeper):
                     found = _Found()
-                elif not found or _facts(keeper, afresh=True) != facts:
+                    stage.clear()
+                elif not found or _facts(keeper) != facts:
                     continue
             assert found
             _set_aside(keeper, stage)
@@ -75,12 +76,12 @@ def prepare_world(keeper: Keeper) -> Backup | None:
             return found.backup
 
 
-def _facts(keeper: Keeper, *, afresh: bool) -> object:
+def _facts(keeper: Keeper) -> object:
     """All that decides which backup is brought back, and where to."""
-    if afresh:
-        _scan(keeper)
+    _scan(keeper)
     folder, known = keeper.folder, [each.id for each in keeper.catalog.known()]
-    return folder.world, folder.new_world_allowed(), keeper.position.abandoned(), known
+    there = [path.exists() for path in (keeper.context.overlay_file, *(folder.path / name for name in SERVER_FILES))]
+    return folder.world, folder.new_world_allowed(), keeper.position.abandoned(), known, there
 
 
 def _await_store(keeper: Keeper) -> bool:
@@ -101,9 +102,11 @@ def _stage(keeper: Keeper, stage: swap.Stage) -> _Found:
     keeper.progress("Looking for a backup")
     if folder.new_world_allowed():
         if not keeper.position.state.stamp:  # the disk has been wiped since the operator asked for that
-            with contextlib.suppress(StoreError):
-                keeper.catalog.scan()
-                _fill_in(keeper, stage, lineage.best_first(keeper.lineage()), found)
+            try:
+                _scan(keeper)
+            except StoreError:  # it is down, and the operator would not wait
+                return found
+            _fill_in(keeper, stage, lineage.best_first(keeper.lineage()), found)
         return found
     _scan(keeper)
     unreadable, abandoned, played = (

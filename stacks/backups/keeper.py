@@ -150,6 +150,7 @@ class Keeper:
             if parent and draft.parent and reason == "automatic" and not unrecorded:
                 changed = any(not (idle and layout.is_restless(name)) for name in draft.capture.changes())
                 news = manifest.health not in (parent.health, "untried")
+                news |= bool(draft.capture.left_out) != bool(parent.manifest.left_out)
                 if not (changed or news or shelf.engine.lost_packs(parent.checkpoint)):
                     return parent
             stamp = position.advance(self.catalog.known(), self._forebears(manifest))

@@ -35,7 +35,7 @@ _RESTLESS = re.compile(
 )
 # They would open a port with no password, or name a folder that the backup does not have.
 _NOT_PORTABLE = ("enable-rcon", "management-server-enabled", "level-name")
-_NAMES_A_SECRET = re.compile(rb"(?i)pass|secret|token|key")
+_NAMES_A_SECRET = rb"""((?i:pass|secret|token|key)[\w.-]{0,40}["']?[ \t]*[:= ][ \t]*["']?)"""
 _LONG_SECRET = 16
 
 
@@ -73,12 +73,12 @@ def portable(name: str, data: bytes) -> bytes:
 
 
 def without(secrets: Collection[bytes], data: bytes) -> bytes:
-    """A short secret may be an ordinary word, so it is blanked only in a line that speaks of a password or a key."""
+    """A short secret may be an ordinary word, so it is blanked only as the value of a password or a key."""
     for secret in (each for each in secrets if each in data and b"\0" not in data):
-        data = b"".join(
-            line.replace(secret, b"") if len(secret) >= _LONG_SECRET or _NAMES_A_SECRET.search(line) else line
-            for line in data.splitlines(keepends=True)
-        )
+        if len(secret) >= _LONG_SECRET:
+            data = data.replace(secret, b"")
+        else:
+            data = re.sub(_NAMES_A_SECRET + re.escape(secret) + rb"(?![\w:])", rb"\1", data)
     return data
 
 

@@ -15,6 +15,7 @@ from stacks.backups.keeper import Keeper
 from stacks.backups.layout import BOTS, FILES, WORLDS, Layout
 from stacks.minecraft import properties, releases, world
 from stacks.minecraft.flavours import flavour_of
+from storage import lineage
 from storage.errors import BackupError, Damaged
 
 SPARE_BYTES = 16 * MB  # left free, so that the server can still save
@@ -157,6 +158,8 @@ def restore(keeper: Keeper, backup: Backup, *, whole: bool = False, may_run: boo
         if (is_wiped := not keeper.has_world()) or keeper.position.state.provisional:  # so it has no plugins either
             units |= unpacking.missing(name for name in unpacking.files if name.startswith(f"{FILES}/"))
         unpacking.put(units | (unpacking.server_files() if whole else set()))
+        if not backup.has_plugins:
+            _fill_in(keeper, change.stage)
         with change.made(before=unpacking.keep_online_mode):
             keeper.position.replaced(backup)
             keeper.position.supersede(each.stamp for each in keeper.lineage() if is_wiped)
@@ -168,8 +171,19 @@ def start_new_world(keeper: Keeper) -> None:
     with changing(keeper, None, "Before a new world") as change:
         there = keeper.layout(keeper.folder.world)
         change.stage.add(filter(None, map(there.place, there.played())))
+        _fill_in(keeper, change.stage)
         with change.made(before=keeper.folder.allow_new_world):
             keeper.position.abandon(keeper.lineage())
+
+
+def _fill_in(keeper: Keeper, stage: swap.Stage) -> None:
+    """A wiped disk that has not been healed lacks the plugins' data and the further worlds too."""
+    newest = next((each for each in lineage.best_first(keeper.lineage()) if each.has_plugins), None)
+    if newest and not keeper.has_world() and not keeper.position.state.stamp:
+        with contextlib.suppress(Damaged):
+            rest = Unpacking(keeper, newest, stage, (f"{FILES}/", f"{WORLDS}/"))
+            units = [unit for unit in rest.missing(rest.files) if rest.layout.place(unit) not in stage.targets]
+            rest.put(units, olders=keeper.catalog.before(newest))
 
 
 class Change:

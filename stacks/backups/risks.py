@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from common.units import MB
@@ -55,12 +55,17 @@ class Safety:
         return "Storing a change" if self.pending else f"Safe as of {_spoken(self.seconds_ago)} ago"
 
 
+@cache  # a mount may not answer, so it is asked once
+def _real(path: str | Path) -> Path:
+    return Path(path).resolve()
+
+
 def is_lasting(keeper: Keeper) -> bool:
     store, context = keeper.context.storage.store, keeper.context
     if not store or store.protocol:
         return bool(store)
     wiped = (context.data.absolute(), keeper.folder.path)
-    is_inside = any(Path(store.location).is_relative_to(folder) for folder in wiped)
+    is_inside = any(_real(store.location).is_relative_to(_real(folder)) for folder in wiped)
     return not is_inside and (not context.in_space or store.outlives_the_container())
 
 
@@ -81,7 +86,7 @@ def safety_of(keeper: Keeper, routine: Routine, drilled_at: float | None) -> Saf
         overdue=at_risk > 2 * every + GRACE_SECONDS,
         has_world=has_world,
         pending=routine.is_behind(keeper) or bool(storage.store and not storage.is_stored()),
-        troubled=bool(storage.problems()),
+        troubled=bool(storage.problems() or routine.left_out),
         verified_at=keeper.position.state.verified_at or None,
         drilled_at=drilled_at,
     )

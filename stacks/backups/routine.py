@@ -73,7 +73,7 @@ class Routine:
             self.due_since = None
             return True
         self.due_since = self.due_since or now
-        if session and session.ready and session.world == keeper.folder.world and keeper.folder.new_world_allowed():
+        if keeper.folder.new_world_allowed() and keeper.folder.has_world() and not keeper.position.was_deleted():
             keeper.folder.world_created()  # a late store may bring back the wish for a new world, long after it was met
         if "backup" in self.failures:
             due = now - self._tried_at >= min(every or math.inf, RETRY_SECONDS)
