@@ -1,9 +1,9 @@
 """What has happened."""
 
 import time
-from datetime import UTC, datetime
+from datetime import datetime
 
-from common.units import DAY
+from common.units import DAY, seconds_of
 from panel.actions import action
 from panel.callers import Caller, Role
 from panel.deck import Deck
@@ -20,8 +20,3 @@ def report(deck: Deck, caller: Caller, since: datetime | None = None) -> Report:
 def dismiss_report(deck: Deck, caller: Caller) -> None:
     """Put away the report of what happened since your last visit."""
     deck.reporter.dismiss(caller.name)
-
-
-def seconds_of(moment: datetime) -> float:
-    """A time that names no zone is in UTC."""
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

@@ -11,8 +11,8 @@ from fastapi.responses import Response, StreamingResponse
 from pydantic import BaseModel, Field
 from starlette.responses import JSONResponse
 
+from common.units import seconds_of
 from panel.actions import history as history_actions
-from panel.actions.history import seconds_of
 from panel.callers import Role, open_to
 from panel.deck import Deck
 from panel.support import write_bundle

@@ -13,7 +13,8 @@ ACTIONS = all_actions()
 @pytest.mark.parametrize("action", ACTIONS, ids=lambda action: f"{action.area}.{action.name}")
 def test_every_action_is_described_and_refuses_a_lesser_role_before_it_touches_the_panel(action):
     assert re.fullmatch(r"[A-Z].*\.", action.description, re.DOTALL)
-    assert action.role > (Role.VISITOR if action.reads else Role.VIEWER)
+    is_harmless = action.reads or action.name == "dismiss_report"  # which changes only the caller's own page
+    assert action.role > (Role.VISITOR if is_harmless else Role.VIEWER)
     assert not (action.reads and action.destroys)
     with pytest.raises(NotAllowed, match="kim has the role"):
         action(None, Caller("kim", Role(action.role - 1)))

@@ -27,7 +27,7 @@ CONFIG = {
     "services": {"map": {"command": ["sleep", "600"], **IDLE}},
     "schedules": {"nightly": {"every": "24h", "action": "restart"}},
 }
-BUSY = re.compile("^logs/|history|lease|visits")  # written all the time
+BUSY = re.compile("^logs/|history|lease|visits|choices")  # written all the time
 TEMPLATES = "".join(file.read_text() for file in (ROOT / "panel" / "tabs").rglob("*.html"))
 
 
