@@ -58,7 +58,10 @@ def test_logs_follow_prints_each_new_line_as_it_is(guarded):
 def test_doctor_passes_a_sound_setup_and_names_each_fault(guarded, tmp_path):
     sound = craftdeck(Panel(tmp_path / "sound"), "doctor", "--json")
     subjects = {check["subject"] for check in json.loads(sound.stdout)["checks"]}
-    assert (sound.returncode, subjects) == (0, {"settings", "access", "node", "ports", "disk", "memory", "brain"})
+    assert (sound.returncode, subjects) == (
+        0,
+        {"settings", "access", "children", "node", "ports", "disk", "memory", "brain"},
+    )
     faults = {"PORT": guarded.port, "BRAIN_BASE_URL": f"http://127.0.0.1:{free_port()}", "BACKUP_DIR": "craftdeck.yaml"}
     faulty = craftdeck(Panel(tmp_path / "faulty", SERVICES, env=faults), "doctor", "--json")
     failed = {check["subject"] for check in json.loads(faulty.stdout)["checks"] if check["level"] == "fail"}
