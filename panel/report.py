@@ -139,7 +139,7 @@ def _players(
 
 
 def _outage_line(outage: Outage) -> Line:
-    length = "and is not back" if outage.ended is None else f"for {duration(outage.ended - outage.started)}"
+    length = "and is not back" if outage.ended is None else f"for {duration(max(1, outage.ended - outage.started))}"
     times = f", failing {outage.count} times" if outage.count > 1 else ""
     text = f"{outage.component} was down {length}{times}. {outage.cause}"
     if outage.kind == "gap":

@@ -59,10 +59,11 @@ class Storage:
         if self._state:
             jobs = {"lease": self._hold_lease, "state": self._keep_state, "large files": self._move_large_files}
             self._threads = [threading.Thread(target=job, name=name, daemon=True) for name, job in jobs.items()]
+            patience = 0 if self._state.has_met_the_store else FIRST_READ_SECONDS  # judged before a thread meets it
             self._wake.set()
             for thread in self._threads:
                 thread.start()
-            self._first_read.wait(0 if self._state.has_met_the_store else FIRST_READ_SECONDS)
+            self._first_read.wait(patience)
             self._first_read.set()
 
     @property

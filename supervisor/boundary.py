@@ -28,6 +28,7 @@ _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"
 _ROOT = Path(__file__).resolve().parents[1]
 _OUR_CODE = ("brain", "common", "stacks", "supervisor", "package.json")  # Node looks for that file above a script
 _BESIDE_PROGRAMS = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
+JAVA_ECHO = 'Picked up JAVA_TOOL_OPTIONS: "-Duser.home='  # Java repeats the options that give it a home
 _PATH_IN_OPTION = re.compile(r"[=:](/[^=:,]+)")  # as in -javaagent:/opt/agent.jar
 
 

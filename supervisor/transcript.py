@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from supervisor.boundary import JAVA_ECHO
 from supervisor.keeper.job import Stream
 from supervisor.logs import Log
 from supervisor.reporting import MAX_REPORT_BYTES
@@ -52,6 +53,7 @@ class Transcript:
             self._read_lines(lines)
 
     def keep(self, lines: list[str]) -> None:
+        lines = [line for line in lines if not line.startswith(JAVA_ECHO)]
         self._log.add(lines)
         self.last_lines.extend(lines[-LINES_FOR_DIAGNOSIS:])
 

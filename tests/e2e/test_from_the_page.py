@@ -9,8 +9,7 @@ import pytest
 import requests
 from playwright.sync_api import Error, expect
 
-from benchmarks.wipes import kill_and_wipe
-from storage import choices
+from storage import versions
 from tests.brain.provider import Provider, replying
 from tests.brain.served import HELLO
 from tests.stacks.minecraft.mirror import Mirror
@@ -18,6 +17,7 @@ from tests.support.browser import card, open_tab, select_tab
 from tests.support.modrinth import Modrinth
 from tests.support.panel import TEST_CACHE, Panel
 from tests.support.waiting import wait_for
+from tests.support.wiping import kill_and_wipe
 
 pytestmark = pytest.mark.slow
 
@@ -161,7 +161,7 @@ def test_clicks_alone_set_up_a_space_and_all_is_back_after_a_wipe(panel, page, p
     add_a_bot_and_a_viewer(page)
     assert_all_is_in_place(panel)
     expect(select_tab(page, "Overview").locator(".deck-steps")).to_contain_text("a real server, a brain, a bot")
-    wait_for(lambda: b"vera" in all_in(bucket / choices.FOLDER))
+    wait_for(lambda: b"vera" in all_in(bucket / versions.FOLDER))
 
     kill_and_wipe(panel)
     modrinth.down = True

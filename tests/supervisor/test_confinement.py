@@ -112,6 +112,14 @@ def test_its_own_java_options_come_after_those_that_give_it_a_home(tmp_path):
     assert (f"-Duser.home={tmp_path}" in options, options.endswith(" -Dmine=1")) == (True, True)
 
 
+@pytest.mark.slow
+def test_java_runs_and_its_log_does_not_begin_with_our_options(machine):
+    m = machine()
+    m.start("java -version; echo done")
+    log = wait_for(lambda: "done" in (text := m.supervisor.log("child")) and text)
+    assert ("version" in log, "Picked up" in log) == (True, False)
+
+
 def test_settings_that_are_a_link_are_private_at_both_ends(machine):
     m = machine()
     (m.home / ".env").symlink_to("notes.txt")

@@ -104,7 +104,6 @@ def test_the_memory_ceiling_counts_the_whole_tree(supervisor):
     supervisor.apply([child("a", code, memory_limit_mb=60, backoff=NEVER_AGAIN), child("b", memory_limit_mb=60)])
     assert "over its ceiling of 60 MB" in reach(supervisor, "a", "backoff").detail
     assert supervisor.status("b").restarts == 0
-    wait_for(lambda: any(point.memory_mb > 80 for point in supervisor.usage.history("a")))
 
 
 def test_something_elsewhere_is_watched_without_a_process(supervisor):

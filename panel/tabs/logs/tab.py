@@ -40,9 +40,9 @@ def build(deck: Deck, page: Page) -> None:
     # Choosing another component, or searching, asks to see something new.
     page.on([component.input, find.change], lambda: True, outputs=[follow], role=Role.VIEWER)
 
-    with gr.Row(equal_height=True):
+    with gr.Row(elem_classes="deck-centred"):
         seconds = gr.Slider(MIN_SECONDS, MAX_SECONDS, 2, step=1, label="Seconds to sample", scale=3)
-        run_probe = gr.Button("Probe", variant="primary")
+        run_probe = gr.Button("Probe", variant="primary", scale=0, min_width=96)
     probes: dict[str, tuple[Probe, int | None]] = {}  # each component's last probe, and the pid that it then had
 
     def probe(name: str, duration: float) -> Any:
