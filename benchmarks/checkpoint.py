@@ -7,6 +7,7 @@ import argparse
 import os
 import random
 import shutil
+import statistics
 import subprocess
 import tempfile
 import threading
@@ -139,16 +140,21 @@ def measure(folder, size, program):
         close(rig)
     hashes = {path.name: hash_of(path) for path in paths}
     shutil.rmtree(rig.world)
-    wiped = open_rig(folder, "wiped")
-    os.sync()
-    began = time.monotonic()
-    wiped.backups.prepare_start(SimpleNamespace(progress=lambda _: None))
-    seconds = time.monotonic() - began
-    close(wiped)
-    same = hashes == {path.name: hash_of(path) for path in (wiped.world / "region").iterdir()}
-    shutil.rmtree(wiped.world)
-    theirs, _ = restic(program, repository, "restore", "latest", "--target", folder / "restored")
-    print(f"A wiped disk has the world after {seconds:.1f} s. restic restores it in {theirs:.1f} s.")
+    # In turns, since a virtual machine's first use of 2 GB of page cache can take longer than either restore.
+    ours, peers, same = [], [], True
+    for turn in range(3):
+        wiped = open_rig(folder, f"wiped{turn}")
+        os.sync()
+        began = time.monotonic()
+        wiped.backups.prepare_start(SimpleNamespace(progress=lambda _: None))
+        ours.append(time.monotonic() - began)
+        close(wiped)
+        same &= hashes == {path.name: hash_of(path) for path in (wiped.world / "region").iterdir()}
+        shutil.rmtree(wiped.world)
+        peers.append(restic(program, repository, "restore", "latest", "--target", folder / "restored")[0])
+        shutil.rmtree(folder / "restored")
+        print(f"A wiped disk has the world after {ours[-1]:.1f} s. restic restores it in {peers[-1]:.1f} s.")
+    seconds, theirs = statistics.median(ours), statistics.median(peers)
     print(f"Every region came back byte for byte: {same}")
     return passed and same and not stored and seconds <= theirs
 
