@@ -158,12 +158,13 @@ class Reader:
         """The content of each, in order and checked against its digest, or a Hole. Raises StoreError."""
         ahead: deque[Future[list[bytes]]] = deque()
         window: list[Piece] = []
-        size = 0
+        # A request to a bucket is dear. On a disk, small buffers are used again, where large ones are mapped anew.
+        size, full = 0, _WINDOW_BYTES if self._store.protocol or self._store.lag() else MB
         with ThreadPoolExecutor(_WINDOWS_AHEAD, "pack window") as pool:
             for piece in pieces:
                 window.append(piece)
                 size += piece.size + 200  # about what a piece costs in memory beside its content
-                if size >= _WINDOW_BYTES:
+                if size >= full:
                     ahead.append(pool.submit(self._fetch_window, window))
                     window, size = [], 0
                     if len(ahead) >= _WINDOWS_AHEAD:

@@ -26,6 +26,8 @@ def write_file(path: Path, parts: Iterable[bytes], *, executable: bool) -> list[
                 holes.append((file.tell(), file.tell() + len(part)) if part else (0, 0))
             file.write(part)
         os.fchmod(file.fileno(), 0o755 if executable else 0o644)
+        file.flush()
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)  # starts the write that the swap will wait for
     return holes
 
 
