@@ -87,6 +87,7 @@ def run(panel, kills, every, chance):
                 losses.append(killed_at - times[min(depth, len(times) - 1)])
                 print(
                     f"kill {number}: {depth} of {len(times) - 1} blocks kept, at most {losses[-1]:.1f} s lost",
+                    f"({len(faults)} faults so far)",
                     flush=True,
                 )
             if number == kills:

@@ -9,6 +9,7 @@ import pytest
 import requests
 from playwright.sync_api import Error, expect
 
+from stacks.node import installed_package
 from storage import versions
 from tests.brain.provider import Provider, replying
 from tests.brain.served import HELLO
@@ -16,12 +17,14 @@ from tests.stacks.minecraft.mirror import Mirror
 from tests.support.browser import card, open_tab, select_tab
 from tests.support.modrinth import Modrinth
 from tests.support.panel import TEST_CACHE, Panel
+from tests.support.sandbox import node_launch
 from tests.support.waiting import wait_for
 from tests.support.wiping import kill_and_wipe
 
 pytestmark = pytest.mark.slow
 
 PLAYABLE = "1.21.4"  # the newest that the stand-in Paper serves
+GAME = Path(__file__).with_name("paper_game.js")
 KEY, PASSWORD, VERAS_PASSWORD = "sk-typed-into-the-page", "the owner's password", "vera's password"
 
 
@@ -49,15 +52,19 @@ def modrinth():
 @pytest.fixture
 def panel(tmp_path, modrinth):
     mirror = Mirror()
-    mirror.serve_paper({"26.3": 25, PLAYABLE: 21}, game=Path(__file__).with_name("paper_game.js"))
+    mirror.serve_paper({"26.3": 25, PLAYABLE: 21}, game=GAME)
     mirror.serve_runtime(21)
-    (tmp_path / "cache").mkdir()
-    (tmp_path / "cache" / "node").symlink_to(TEST_CACHE / "node")  # saves installing the bots' packages twice
+    node_launch(GAME)
+    packages = installed_package(TEST_CACHE, "")
+    (linked := tmp_path / "cache" / packages.parent.relative_to(TEST_CACHE)).parent.mkdir(parents=True)
+    linked.symlink_to(packages.parent)  # saves installing the bots' packages twice
+    # A confined server may read what its command and its variables name.
+    server = {"sources": mirror.sources, "java_arguments": [f"-Dgame={GAME}"], "env": {"NODE_PATH": str(packages)}}
     space = {"SPACE_ID": "someone/deck", "SPACE_HOST": "someone-deck.hf.space", "SYSTEM": "spaces"}
     owners = {"PANEL_PASSWORD": PASSWORD, "BACKUP_DIR": tmp_path / "bucket", "PANEL_INSTALLS": 1}
     on_loopback = {"CRAFTDECK_HOST": "127.0.0.1", "MODRINTH_BASE_URL": modrinth.url}
     env = {**space, **owners, **on_loopback, "CRAFTDECK_CACHE": tmp_path / "cache"}
-    with Panel(tmp_path, {"minecraft": {"sources": mirror.sources}}, env=env) as panel:
+    with Panel(tmp_path, {"minecraft": server}, env=env) as panel:
         yield panel
     mirror.close()
 
@@ -73,16 +80,17 @@ def first_step(page, name, after=""):
     steps.get_by_role("button", name=name).click()
 
 
-def choose_paper_with_a_plugin(page):
-    expect(page.get_by_text("/bucket, which is on that disk")).to_be_visible()
+def choose_paper_with_a_plugin(page, panel):
+    expect(page.get_by_text("/bucket, which would be lost")).to_be_visible()
     first_step(page, "Choose a server")
     press(page, "Paper")
     page.get_by_label("Version", exact=True).select_option(PLAYABLE)
     page.get_by_label("I accept").check()
+    page.get_by_label("Go on without a store").check()
     press(page, "Use this server")
     press(page, "Apply")
-    select_tab(page, "Console")
-    expect(page.locator("#server-console")).to_contain_text("scout joined the game", timeout=300_000)
+    # The bot may have played on the sandbox before, so the console's text would not tell.
+    wait_for(lambda: (now := panel.status("minecraft")).get("flavour") == "paper" and now["players"], 300, panel.output)
 
     select_tab(page, "Plugins").get_by_label("Find on Modrinth").fill("shop")
     page.get_by_label("Find on Modrinth").press("Enter")
@@ -156,7 +164,7 @@ def test_clicks_alone_set_up_a_space_and_all_is_back_after_a_wipe(panel, page, p
 
     page.on("requestfinished", overhear)
     open_tab(page, panel)
-    choose_paper_with_a_plugin(page)
+    choose_paper_with_a_plugin(page, panel)
     choose_a_brain(page, provider)
     add_a_bot_and_a_viewer(page)
     assert_all_is_in_place(panel)
