@@ -10,8 +10,7 @@ from fastapi.responses import JSONResponse
 from pydantic.json_schema import models_json_schema
 
 from common.errors import Invalid
-from common.units import MB
-from panel.access.guard import TooLarge
+from panel.access.guard import BODY_LIMIT, TooLarge
 from panel.actions import Action, all_actions
 from panel.api.arguments import Arguments, as_json
 from panel.api.jobs import Jobs
@@ -19,8 +18,6 @@ from panel.api.uploads import Uploads
 from panel.callers import Role, open_to
 from panel.deck import Deck
 from panel.version import version
-
-MAX_JSON_BYTES = 4 * MB
 
 
 @functools.cache
@@ -93,8 +90,9 @@ async def _json_body(request: Request) -> bytes:
     """Whatever its Content-Type, since `curl -d` sends a form's."""
     body = bytearray()
     async for chunk in request.stream():
-        if len(body := body + chunk) > MAX_JSON_BYTES:
-            raise TooLarge(f"A request here may have at most {MAX_JSON_BYTES // MB} MB.")
+        body += chunk
+        if len(body) > BODY_LIMIT.size:
+            raise TooLarge(BODY_LIMIT.refusal)
     return bytes(body).strip()
 
 
