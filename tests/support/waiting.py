@@ -7,11 +7,12 @@ import psutil
 
 def wait_for(condition, timeout=30, what=None):
     """Poll until `condition()` is truthy and return its value. `what` (text or a function) explains a time-out."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - began) > timeout:
             raise AssertionError(f"not within {timeout} s: {what() if callable(what) else what or condition}")
-        time.sleep(0.02)
+        # A quick poll of a long wait would take the CPU from what it waits for.
+        time.sleep(min(0.02 + waited / 20, 0.3))
     return value
 
 
