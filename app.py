@@ -1,5 +1,6 @@
 """Craftdeck: with no arguments, serve the panel; with any, act as its command line."""
 
+import gc
 import logging
 import os
 import queue
@@ -29,6 +30,8 @@ def serve() -> int:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         if number is signal.SIGTERM or signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, lambda *_: exit_codes.put(0))
+    # Starting makes many objects that stay. Collecting among them costs a second now, and stalls clicks later.
+    gc.disable()
     log_to_console()
     protect_secrets()
     return_freed_memory()
@@ -48,6 +51,9 @@ def serve() -> int:
 
             launch(deck)
             listening.set()
+            gc.collect()
+            gc.freeze()
+            gc.enable()
         except Exception:
             logging.getLogger("panel").exception("The panel cannot be served.")
             exit_codes.put(1)
