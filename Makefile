@@ -18,10 +18,9 @@ run: .venv/base
 
 install: .venv/local
 
-# On 2 cores, tests that run side by side can starve each other. So those that failed run once more, alone.
 test: lint
 	$(BIN)/python -m tests.support.prepare
-	$(PYTEST) $(TESTS) || $(BIN)/python -m pytest --last-failed $(TESTS)
+	$(PYTEST) $(TESTS)
 
 quick: lint
 	$(PYTEST) -m 'not slow' $(TESTS)
