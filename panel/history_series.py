@@ -1,15 +1,13 @@
 """What the history records beside each component's CPU and memory, and the warnings that follow from it."""
 
 import contextlib
-import logging
 import shutil
 import threading
 import time
 from collections.abc import Callable, Mapping
 
-import psutil
-
 from brain.usage import Usage
+from common.threads import Chore
 from common.units import HOUR, MB
 from panel.forecast import Trend
 from stacks.context import Context, Notice
@@ -19,8 +17,6 @@ from supervisor.usage import SAMPLE_SECONDS
 DISK_HOURS, MEMORY_HOURS = 6, 1  # warn when it will run out sooner than this
 LOW_DISK_MB = 200
 LOW_TICK_RATE, LOW_TICK_SECONDS = 15, 180
-
-_logger = logging.getLogger(__name__)
 
 
 class Series:
@@ -33,16 +29,16 @@ class Series:
         self._disk, self._memory = Trend(), Trend()
         self._tick_rates: dict[str, Trend] = {}
         self._told_at: dict[str, float] = {}
-        self._closed = threading.Event()
+        self._chore = Chore("history-series", self._record, SAMPLE_SECONDS)
         self._spending = threading.Lock()
         self._spent: dict[str, tuple[int, float]] = {}  # by caller, since the panel started
         self._spent_before, self._minute_began = self._spent, 0.0
 
     def start(self) -> None:
-        threading.Thread(target=self._keep_sampling, name="history-series", daemon=True).start()
+        self._chore.start()
 
     def close(self) -> None:
-        self._closed.set()
+        self._chore.close()
         self.record_spending()
 
     def record_spending(self, *, end_minute: bool = False) -> None:
@@ -92,20 +88,13 @@ class Series:
                 self._told_at[subject] = now
                 self._context.supervisor.record(notice.component, notice.text, alert=True)
 
-    def _keep_sampling(self) -> None:
-        while not self._closed.wait(SAMPLE_SECONDS):
-            try:
-                self._context.supervisor.history.add_samples(self.sample())
-                self.record_spending()
-            except Exception:
-                _logger.exception("Cannot take a sample for the history")
+    def _record(self) -> None:
+        self._context.supervisor.history.add_samples(self.sample())
+        self.record_spending()
 
     def _of_machine(self) -> dict[str, float]:
-        """Free MB. In a container the machine's own figure is the host's, so what we use is taken from our limit."""
-        ours = sum(usage.memory_mb for usage in self._context.supervisor.usage.latest.values())
-        ours += psutil.Process().memory_info().rss / MB
-        machine, limit = psutil.virtual_memory(), self._context.memory_limit
-        values = {"memory": max(0, min(machine.available / MB, limit / MB - ours if limit < machine.total else limit))}
+        """Free MB."""
+        values = {"memory": self._context.supervisor.usage.free_memory(self._context.memory_limit) / MB}
         with contextlib.suppress(OSError):
             values["disk"] = shutil.disk_usage(self._context.data).free / MB
         return values

@@ -1,7 +1,6 @@
 """Makes reports, remembers when each person last looked in, and sends the daily one."""
 
 import contextlib
-import logging
 import threading
 import time
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from common.files import NewerFormat, load_json, save_json
+from common.threads import Chore
 from common.units import DAY
 from panel.history_series import Series
 from panel.report import Report, World, gather
@@ -24,8 +24,6 @@ AWAY_SECONDS = 60.0  # a shorter absence is no absence
 UNREAD_SECONDS = 1800  # after a shorter visit than this, its report is part of the next, unless it was dismissed
 DAILY_CHECK_SECONDS = 30.0  # also the time that the history has to come back after a wipe
 _SENT = "The daily report was sent."
-
-_logger = logging.getLogger(__name__)
 
 
 class Visit(NamedTuple):
@@ -48,8 +46,9 @@ class Reporter:
         self._file = context.data / "state" / "visits.json"
         self._visits: dict[str, Visit] = {}
         self._saved_at = self._sent_at = 0.0
-        self._lock, self._closed = threading.Lock(), threading.Event()
-        threading.Thread(target=self._send_daily, name="daily report", daemon=True).start()
+        self._lock = threading.Lock()
+        self._daily = Chore("daily report", self._send_if_due, DAILY_CHECK_SECONDS)
+        self._daily.start()
 
     def load(self) -> None:
         with self._lock, contextlib.suppress(NewerFormat, OSError, TypeError):
@@ -57,7 +56,7 @@ class Reporter:
             self._visits = stored | self._visits
 
     def close(self) -> None:
-        self._closed.set()
+        self._daily.close()
         with self._lock:
             self._save()
 
@@ -93,13 +92,6 @@ class Reporter:
         if self._visits:
             with contextlib.suppress(OSError):  # a full disk must not keep the page down
                 save_json(self._file, FORMAT, {"visits": self._visits})
-
-    def _send_daily(self) -> None:
-        while not self._closed.wait(DAILY_CHECK_SECONDS):
-            try:
-                self._send_if_due()
-            except Exception:
-                _logger.exception("Cannot send the daily report")
 
     def _send_if_due(self) -> None:
         """One that was missed while the panel was down is sent late."""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from common.threads import Chore
 from common.units import HOUR
 from supervisor.logs import covered
 from supervisor.unit import Alert
@@ -52,13 +53,13 @@ class Alerts:
         self._repeat_after = 0.0
         self._last_sent: dict[tuple[str, Alert, str], float] = {}
         self._unresolved: set[str] = set()
-        self._closed = False
-        self._changed = threading.Condition()
-        threading.Thread(target=self._run, name="supervisor-alerts", daemon=True).start()
+        self._lock = threading.RLock()
+        self._chore = Chore("supervisor-alerts", self._serve_all, every=0.5)
+        self._chore.start()
 
     def configure(self, urls: Sequence[str], repeat_after: float) -> None:
         """The same problem of the same component is sent at most once in `repeat_after` seconds."""
-        with self._changed:
+        with self._lock:
             self._addresses = {url: self._addresses.get(url) or _Address() for url in urls}
             self._repeat_after = repeat_after
 
@@ -66,16 +67,16 @@ class Alerts:
         return [address.trouble for address in self._addresses.values() if address.trouble]
 
     def send(self, name: str, alert: Alert, text: str) -> None:
-        with self._changed:
+        with self._lock:
             if self._addresses and self._admit(name, alert, text):
                 self.announce(f"{name}: {alert}", text)
 
     def announce(self, title: str, text: str) -> None:
         """Unlike an alert, this is never held back."""
-        with self._changed:
+        with self._lock:
             for address in self._addresses.values():
                 address.waiting.append(Message(f"Craftdeck: {title}", covered(text), time.time()))
-            self._changed.notify()
+        self._chore.wake()
 
     def test(self, urls: Sequence[str]) -> list[str]:
         """Blocks. Returns why each address that failed did."""
@@ -88,9 +89,7 @@ class Alerts:
         return failed
 
     def close(self) -> None:
-        with self._changed:
-            self._closed = True
-            self._changed.notify()
+        self._chore.close()
 
     def _admit(self, name: str, alert: Alert, text: str) -> bool:
         if alert is Alert.RECOVERED:  # exactly one follows each trouble that the operator heard of
@@ -105,14 +104,8 @@ class Alerts:
         self._unresolved.add(name)
         return True
 
-    def _run(self) -> None:
-        while True:
-            with self._changed:
-                due = [(url, address) for url, address in self._addresses.items() if self._is_due(address)]
-                if not due and self._closed:
-                    return
-                if not due:
-                    self._changed.wait(0.5 if any(each.waiting for each in self._addresses.values()) else None)
+    def _serve_all(self) -> None:
+        while due := [(url, address) for url, address in self._addresses.items() if self._is_due(address)]:
             for url, address in due:
                 self._serve(url, address)
 
@@ -121,11 +114,11 @@ class Alerts:
         return bool(address.waiting) and self._clock() >= address.due and not is_spent
 
     def _serve(self, url: str, address: _Address) -> None:
-        with self._changed:
+        with self._lock:
             messages = list(address.waiting)[: None if len(address.waiting) > MOST_SINGLY else 1]
             name = _named(url, [*self._addresses, url].index(url) + 1)
         failure = _deliver(url, _together(messages))
-        with self._changed:
+        with self._lock:
             if not failure or failure.is_final:
                 address.waiting = deque((each for each in address.waiting if each not in messages), MAX_WAITING)
                 address.sent_at.append(self._clock())

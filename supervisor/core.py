@@ -25,6 +25,7 @@ from supervisor.logs import Log
 from supervisor.loop import LAST_LINES_OF_A_FAILURE, Loop, View
 from supervisor.machine import STOPPED_FROM_CONSOLE, Machine
 from supervisor.probe import Probe, probe
+from supervisor.process import Surroundings
 from supervisor.spec import BadConsoleLine, Component, ConsoleError, Run
 from supervisor.status import State, Status
 from supervisor.text import Secrets
@@ -75,8 +76,8 @@ class Supervisor:
         self.alerts = Alerts(lambda trouble: self.record(SELF, trouble))
         self.boundary = Boundary(environment, data, (data / "state", *private), closed_port, cache)
         self._keeper = KeeperClient(data / "state", self.boundary, lambda text: self.record(SELF, text))
-        self._loop = Loop(self._keeper, self._secrets, self._open_log, self._announce, self._keep_stacks)
-        self.usage = UsageSampler(self._keeper, lambda: self._loop.views)
+        self._loop = Loop(Surroundings(self._keeper, self._secrets, self._open_log, self._keep_stacks), self._announce)
+        self.usage = UsageSampler(self._keeper, lambda: self._loop.views, lambda one: self.history.add_samples(one))
         self.history = History(
             data,
             lambda: self._loop.views,
@@ -85,6 +86,7 @@ class Supervisor:
             lambda trouble: self.record(SELF, trouble, kind="problem"),
         )
         self._made.set()
+        self.usage.chore.start()
 
     def apply(self, components: Sequence[Component]) -> None:
         """Make these the components. Of those that exist already, only the changed ones restart."""
@@ -182,7 +184,7 @@ class Supervisor:
 
     def probe(self, name: str, seconds: float, stacks: bool = False) -> Probe:
         """Takes `seconds` to answer, unless nothing is running. With `stacks` it also says where each process is."""
-        return probe(self._view(name), self._keeper.owner, seconds, stacks)
+        return probe(self._view(name), seconds, stacks)
 
     def record(
         self, name: str, text: str, alert: bool = False, *, actor: str | None = None, kind: Kind | None = None
@@ -236,7 +238,7 @@ class Supervisor:
         self._closed = True
         self.stop_all()
         self.history.close()
-        self.usage.close()
+        self.usage.chore.close()
         self._loop.close()
         self._keeper.close()
         self.alerts.close()

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
+from common.threads import Chore
+
 MAX_FILE_BYTES = 5 << 20
 KEPT_FILES = 3
 MAX_PENDING_BYTES = 16 << 20
@@ -25,47 +27,37 @@ class DiskWriter:
         self._pending: defaultdict[Path, list[bytes]] = defaultdict(list)
         self._pending_bytes = 0
         self._dropped: defaultdict[Path, int] = defaultdict(int)
-        self._batches_taken = self._batches_written = 0
-        self._closed = False
-        self._changed = threading.Condition()
-        threading.Thread(target=self._run, name="supervisor-disk", daemon=True).start()
+        self._lock, self._writing = threading.Lock(), threading.Lock()
+        self._chore = Chore("supervisor-disk", self.flush, every=5)
+        self._chore.start()
 
     def append(self, path: Path, text: str) -> None:
         data = text.encode(errors="replace")
-        with self._changed:
+        with self._lock:
             if self._pending_bytes + len(data) > MAX_PENDING_BYTES:
                 self._dropped[path] += len(data)
                 return
             self._pending[path].append(data)
             self._pending_bytes += len(data)
-            self._changed.notify_all()
+        self._chore.wake()
 
-    def flush(self, timeout: float = 2) -> None:
-        with self._changed:
-            goal = self._batches_taken + bool(self._pending)
-            self._changed.wait_for(lambda: self._batches_written >= goal, timeout)
-
-    def close(self) -> None:
-        self.flush()
-        with self._changed:
-            self._closed = True
-            self._changed.notify_all()
-
-    def _run(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._pending or self._closed)
-                if self._closed:
-                    return
+    def flush(self) -> None:
+        """Write all that waits, unless the disk is stuck on an earlier write."""
+        if not self._writing.acquire(timeout=2):
+            return
+        try:
+            with self._lock:
                 batch, self._pending, self._pending_bytes = self._pending, defaultdict(list), 0
                 for path in batch.keys() & self._dropped.keys():
                     batch[path].append(b"[... %d bytes dropped: the disk is too slow ...]\n" % self._dropped.pop(path))
-                self._batches_taken += 1
             for path, pieces in batch.items():
                 self._try_writing(path, pieces)
-            with self._changed:
-                self._batches_written += 1
-                self._changed.notify_all()
+        finally:
+            self._writing.release()
+
+    def close(self) -> None:
+        self._chore.close()
+        self.flush()
 
     def _try_writing(self, path: Path, pieces: list[bytes]) -> None:
         try:

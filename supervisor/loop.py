@@ -6,16 +6,12 @@ import random
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from supervisor.dumps.capture import StackDump
-from supervisor.keeper.client import KeeperClient
-from supervisor.logs import Log
 from supervisor.machine import Machine
-from supervisor.process import Process, Surroundings
+from supervisor.process import Change, Process, Surroundings
 from supervisor.status import Failure, State, Status
-from supervisor.text import Secrets
 from supervisor.unit import Alarm, Alert, Begin, Changed, Effect, Halt, Unit
 
 LAST_LINES_OF_A_FAILURE = 20
@@ -56,22 +52,12 @@ class View:
 
 
 class Loop:
-    def __init__(
-        self,
-        keeper: KeeperClient,
-        secrets: Secrets,
-        log_of: Callable[[str], Log],
-        announce: Callable[[Changed | Alarm], None],
-        on_hang: Callable[[str, Sequence[StackDump]], None],
-    ) -> None:
+    def __init__(self, around: Surroundings, announce: Callable[[Changed | Alarm], None]) -> None:
         self.views: dict[str, View] = {}
         self.recoveries = 0
         self._machine = Machine(time.monotonic, random.random)
-        self._keeper = keeper
-        self._secrets = secrets
-        self._log_of = log_of
+        self._around = around
         self._announce = announce
-        self._on_hang = on_hang
         self._tasks: queue.SimpleQueue[tuple[Task, threading.Event | None] | None] = queue.SimpleQueue()
         self._processes: dict[str, tuple[int, Process]] = {}  # each component's current or last process
         self._failures: dict[str, Failure] = {}
@@ -133,16 +119,14 @@ class Loop:
     def _begin(self, begin: Begin) -> None:
         name = begin.spec.name
 
-        def post(change: Callable[[Machine, Unit], None]) -> None:
+        def post(change: Change) -> None:
             def if_current(machine: Machine) -> None:
                 if unit := machine.unit_of(name, begin.life):
                     change(machine, unit)
 
             self._tasks.put((if_current, None))
 
-        turn = self._preparation_turns[name]
-        around = Surroundings(self._keeper, self._secrets, self._log_of(name), turn, post, self._on_hang)
-        process = Process(begin.spec, around)
+        process = Process(begin.spec, self._around, self._preparation_turns[name], post)
         self._processes[name] = (begin.life, process)
         try:
             process.begin()

@@ -14,7 +14,8 @@ from supervisor.keeper.client import KeeperClient
 from supervisor.keeper.job import Stream
 from supervisor.spec import Blocked, Cancelled, Component, Launch, Stop
 from supervisor.status import State
-from supervisor.text import LineSplitter, Secrets, printable
+from supervisor.text import Secrets, printable
+from supervisor.transcript import Transcript
 
 MAX_LINES_READ = 1000
 
@@ -25,9 +26,8 @@ class OneOffCommand:
     def __init__(
         self, keeper: KeeperClient, launch: Launch, secrets: Secrets, log: Callable[[list[str]], None]
     ) -> None:
-        self._keeper, self._launch, self._log = keeper, launch, log
-        self._splitters = {stream: LineSplitter(secrets.join_cut) for stream in (Stream.STDOUT, Stream.STDERR)}
-        self._last_lines: deque[str] = deque(maxlen=3)
+        self._keeper, self._launch = keeper, launch
+        self._transcript = Transcript(log, secrets)
         self._code: Future[int | None] = Future()
         self._job = keeper.spawn(launch, Stop(timeout=3), self)
 
@@ -42,7 +42,8 @@ class OneOffCommand:
             wait([self._code], 10)
             raise InstallFailed(f"{program} did not finish within {timeout:g} s.")
         if (code := self._code.result()) != 0:
-            said = " ".join(self._last_lines)[-300:] + explain_denial(self._launch, self._last_lines)
+            last_lines = [line for line in self._transcript.last_lines if line.strip()][-3:]
+            said = " ".join(last_lines)[-300:] + explain_denial(self._launch, last_lines)
             raise InstallFailed(f"{program} ended with code {code}. {said}".strip())
 
     def spawned(self, pid: int) -> None:
@@ -53,20 +54,14 @@ class OneOffCommand:
         self._code.set_exception((Blocked if cause.blocks else InstallFailed)(cause.text))
 
     def output(self, stream: Stream, data: bytes) -> None:
-        if stream in self._splitters:
-            self._keep(self._splitters[stream].feed(data))
+        self._transcript.feed(stream, data)
 
     def orphaned(self) -> None:
         self.signal(signal.SIGKILL)
 
     def exited(self, code: int | None) -> None:
-        for splitter in self._splitters.values():
-            self._keep(splitter.flush())
+        self._transcript.close()
         self._code.set_result(code)
-
-    def _keep(self, lines: list[str]) -> None:
-        self._last_lines.extend(line for line in lines if line.strip())
-        self._log(lines)
 
 
 class Preparer:

@@ -13,6 +13,7 @@ from common.units import MB
 from supervisor.dumps.capture import StackDump
 from supervisor.keeper import tree
 from supervisor.loop import View
+from supervisor.process import Process
 
 MIN_SECONDS, MAX_SECONDS = 1, 30
 BUSY_CPU_PERCENT = 5
@@ -62,7 +63,7 @@ class Probe:
     time: float = field(default_factory=time.time)
 
 
-def probe(view: View, owner: int, seconds: float, stacks: bool = False) -> Probe:
+def probe(view: View, seconds: float, stacks: bool = False) -> Probe:
     name, process = view.unit.name, view.process
     if not MIN_SECONDS <= seconds <= MAX_SECONDS:
         raise ValueError(f"A probe takes from {MIN_SECONDS} to {MAX_SECONDS} seconds.")
@@ -72,7 +73,7 @@ def probe(view: View, owner: int, seconds: float, stacks: bool = False) -> Probe
         return Probe(name, "dead", f"It has no process: it is {view.unit.state}. {view.unit.detail}")
 
     began = time.monotonic()
-    samples = _sample_until(began + seconds, owner, process.job.tag)
+    samples = _sample_until(began + seconds, process)
     if not samples[-1]:
         return Probe(name, "dead", "Its processes ended while they were being sampled.")
 
@@ -144,22 +145,22 @@ def _judge(
     return "idle", "It is alive and has little to do."
 
 
-def _sample_until(end: float, owner: int, tag: int) -> list[dict[int, ProcessEvidence]]:
+def _sample_until(end: float, process: Process) -> list[dict[int, ProcessEvidence]]:
     if not _slots.acquire(blocking=False):
         raise TooManyProbes(f"{MAX_AT_ONCE} probes are running already. Try again in a few seconds.")
     try:
-        samples = [_sample(owner, tag)]
+        samples = [_sample(process.members())]
         while samples[-1] and (left := end - time.monotonic()) > 0:
             time.sleep(min(_SAMPLE_SECONDS, left))
-            samples.append(_sample(owner, tag))
+            samples.append(_sample(process.members()))
         return samples
     finally:
         _slots.release()
 
 
-def _sample(owner: int, tag: int) -> dict[int, ProcessEvidence]:
+def _sample(pids: list[int]) -> dict[int, ProcessEvidence]:
     sample = {}
-    for pid in tree.living(tree.tagged(owner).get(tag, ())):
+    for pid in pids:
         with contextlib.suppress(psutil.Error):
             process, vitals = psutil.Process(pid), tree.vitals(pid)
             facts = process.as_dict(["name", "status", "io_counters", "num_threads"])

@@ -29,29 +29,31 @@ from supervisor.unit import Ending, Outcome, Step, Unit
 
 MAX_DETAIL_CHARACTERS = 1000
 
+Change = Callable[[Machine, Unit], None]
+
 
 @dataclass(frozen=True)
 class Surroundings:
     keeper: KeeperClient
     secrets: Secrets
-    log: Log
-    preparation_turn: threading.Lock
-    post: Callable[[Callable[[Machine, Unit], None]], None]  # runs on the supervisor thread, unless this has ended
+    log_of: Callable[[str], Log]
     on_hang: Callable[[str, Sequence[StackDump]], None]
 
 
 class Process:
     """Stacks see it as a `Run`, and the keeper as a `JobListener`."""
 
-    def __init__(self, spec: Component, around: Surroundings) -> None:
+    def __init__(
+        self, spec: Component, around: Surroundings, turn: threading.Lock, post: Callable[[Change], None]
+    ) -> None:
+        """`post` makes a change on the supervisor thread, unless this process has ended."""
         self.spec = spec
         self.job: JobPipes | None = None
         self.published: dict[str, Any] = {}
-        self.transcript = Transcript(around.log, around.secrets, self.ready)
-        self.monitor = Monitor(spec.name, self, self._unhealthy, lambda: tree.cpu_waits(self._members()))
+        self.transcript = Transcript(around.log_of(spec.name).add, around.secrets)
+        self.monitor = Monitor(spec.name, self, self._unhealthy, lambda: tree.cpu_waits(self.members()))
         self._dumper = Dumper(self.transcript, around.secrets.mask)
-        self._around = around
-        self._post = around.post
+        self._around, self._turn, self._post = around, turn, post
         self._preparer = Preparer(around.keeper, around.secrets, self._show_preparation, self.transcript.keep)
         self._launch = Launch(())
         self._lock = threading.Lock()  # orders the end of the preparation against a request to stop
@@ -102,14 +104,14 @@ class Process:
 
     def stack_dumps(self) -> tuple[StackDump, ...]:
         """Takes a moment, so it is not for the supervisor thread."""
-        return self._dumper.dump(self._members())
+        return self._dumper.dump(self.members())
 
-    def _members(self) -> list[int]:
+    def members(self) -> list[int]:
         return tree.living(tree.tagged(self._around.keeper.owner).get(self.job.tag, ()) if self.job else ())
 
     def _prepare(self) -> None:
         try:
-            self._spawn(self._preparer.prepare(self.spec, self._around.preparation_turn))
+            self._spawn(self._preparer.prepare(self.spec, self._turn))
         except Cancelled:
             self._end(Cause("It was stopped."))
         except Blocked as error:
@@ -124,7 +126,8 @@ class Process:
             if self._halted:
                 raise Cancelled
             self.transcript.watcher = self.spec.watcher(self) if self.spec.watcher else None
-            self.transcript.ready_pattern = self.spec.ready if isinstance(self.spec.ready, re.Pattern) else None
+            if isinstance(self.spec.ready, re.Pattern):
+                self.transcript.questions.append(Question(self.spec.ready.search, lambda _: self.ready()))
             if launch:
                 self._launch = launch
                 self.job = self._around.keeper.spawn(with_hooks(launch), self.spec.stop, self, self.spec.nice)
@@ -234,13 +237,15 @@ class Process:
         job.write(line.encode(errors="replace") + b"\n")
 
     def ask(self, line: str, answered: Callable[[str], object], timeout: float, *, quiet: bool = False) -> str:
-        question = Question(answered, quiet)
-        with self.transcript.awaiting(question):
+        answers: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self.transcript.questions.append(question := Question(answered, answers.put, quiet))
+        try:
             self.send(line)
-            try:
-                answer = question.answer.get(timeout=timeout)
-            except queue.Empty:
-                raise ConsoleError(f"{self.spec.name} did not answer `{line}` within {timeout:g} s.") from None
+            answer = answers.get(timeout=timeout)
+        except queue.Empty:
+            raise ConsoleError(f"{self.spec.name} did not answer `{line}` within {timeout:g} s.") from None
+        finally:
+            self.transcript.questions.remove(question)
         if answer is None:
             raise ConsoleError(f"{self.spec.name} ended before it answered `{line}`.")
         return answer

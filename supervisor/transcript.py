@@ -2,17 +2,14 @@
 
 import contextlib
 import json
-import queue
-import re
 import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from supervisor.boundary import JAVA_ECHO
 from supervisor.keeper.job import Stream
-from supervisor.logs import Log
 from supervisor.reporting import MAX_REPORT_BYTES
 from supervisor.spec import Watcher
 from supervisor.text import MAX_LINE_BYTES, LineSplitter, Secrets
@@ -22,21 +19,21 @@ LINES_FOR_DIAGNOSIS = 200
 
 @dataclass(eq=False)
 class Question:
+    """Awaits the first line that it accepts, and hears that line, or None if the process ends."""
+
     accepts: Callable[[str], object]
-    quiet: bool
-    answer: queue.SimpleQueue[str | None] = field(default_factory=queue.SimpleQueue)  # None: the process ended
+    hear: Callable[[str | None], None]
+    quiet: bool = False
     answered: bool = False
 
 
 class Transcript:
-    def __init__(self, log: Log, secrets: Secrets, on_ready: Callable[[], None]) -> None:
+    def __init__(self, log: Callable[[list[str]], None], secrets: Secrets) -> None:
         self.watcher: Watcher | None = None
-        self.ready_pattern: re.Pattern[str] | None = None
+        self.questions: list[Question] = []
         self.last_lines: deque[str] = deque(maxlen=LINES_FOR_DIAGNOSIS)
         self.last_output_at: float | None = None
         self._log = log
-        self._on_ready = on_ready
-        self._questions: list[Question] = []
         self._diversion: Callable[[str], bool] | None = None
         self._watcher_failed = False
         self._splitters = {
@@ -54,7 +51,7 @@ class Transcript:
 
     def keep(self, lines: list[str]) -> None:
         lines = [line for line in lines if not line.startswith(JAVA_ECHO)]
-        self._log.add(lines)
+        self._log(lines)
         self.last_lines.extend(lines[-LINES_FOR_DIAGNOSIS:])
 
     def close(self) -> None:
@@ -63,16 +60,8 @@ class Transcript:
             self._tell_watcher(self.watcher.ended)
 
     def drop_questions(self) -> None:
-        for question in list(self._questions):
-            question.answer.put(None)
-
-    @contextlib.contextmanager
-    def awaiting(self, question: Question) -> Iterator[None]:
-        self._questions.append(question)
-        try:
-            yield
-        finally:
-            self._questions.remove(question)
+        for question in list(self.questions):
+            question.hear(None)
 
     @contextlib.contextmanager
     def diverting(self, take: Callable[[str], bool]) -> Iterator[None]:
@@ -94,16 +83,13 @@ class Transcript:
         if self.watcher:
             for line in lines:
                 self._tell_watcher(self.watcher.line, line)
-        if self.ready_pattern and any(map(self.ready_pattern.search, lines)):
-            self.ready_pattern = None
-            self._on_ready()
         # Last, so that whoever asked finds the log and the watcher up to date.
         for question, index in answers:
-            question.answer.put(lines[index])
+            question.hear(lines[index])
 
     def _find_answers(self, lines: list[str]) -> list[tuple[Question, int]]:
         answers = []
-        for question in [question for question in self._questions if not question.answered]:
+        for question in [question for question in self.questions if not question.answered]:
             index = next((index for index, line in enumerate(lines) if question.accepts(line)), None)
             if index is not None:
                 question.answered = True
@@ -127,5 +113,5 @@ class Transcript:
         except Exception:
             if not self._watcher_failed:  # once, since the next million lines may be the same
                 self._watcher_failed = True
-                self._log.add(["Craftdeck failed to read this output:", *traceback.format_exc().splitlines()])
+                self._log(["Craftdeck failed to read this output:", *traceback.format_exc().splitlines()])
             return None

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, HTTPException, Path, Query, Request
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request
 from fastapi.responses import Response, StreamingResponse
 from pydantic import BaseModel, Field
 from starlette.responses import JSONResponse
@@ -46,19 +46,18 @@ class EventSearch(Search):
 
 
 def router(deck: Deck) -> APIRouter:
-    routes, history = APIRouter(prefix="/history"), deck.supervisor.history
+    history = deck.supervisor.history
+    routes = APIRouter(prefix="/history", dependencies=[Depends(lambda: history.flush())])
 
     @routes.get("/incidents")
     @open_to(Role.VIEWER)
     def incidents(search: Annotated[IncidentSearch, Query()]) -> Response:
-        history.flush()
         found = history.incidents(search.find, search.component, *search.span, search.limit)
         return JSONResponse({"incidents": [asdict(incident) for incident in found]})
 
     @routes.get("/incidents/{number}")
     @open_to(Role.VIEWER)
     def incident(number: Annotated[int, Path(ge=0, le=MAX_ID)]) -> Response:
-        history.flush()
         if not (found := history.incident(number)):
             raise HTTPException(404, f"There is no incident {number}. Incidents are kept for {DAYS_KEPT} days.")
         return JSONResponse(asdict(found))
@@ -71,13 +70,11 @@ def router(deck: Deck) -> APIRouter:
     @routes.get("/uptime")
     @open_to(Role.VIEWER)
     def uptime(days: Annotated[int, Query(ge=1, le=DAYS_KEPT)] = DAYS_KEPT) -> Response:
-        history.flush()
         return JSONResponse({"components": history.uptime(days)})
 
     @routes.get("/events")
     @open_to(Role.VIEWER)
     def events(search: Annotated[EventSearch, Query()]) -> Response:
-        history.flush()
         found = history.events(search.find, search.component, search.kind, *search.span, search.limit)
         return JSONResponse({"events": [asdict(event) for event in found]})
 
@@ -91,7 +88,6 @@ def router(deck: Deck) -> APIRouter:
                 yield "".join(f"{event.as_line(UTC)}\n" for event in page)
                 before = page[-1].id
 
-        history.flush()
         return StreamingResponse(pages(*search.span), media_type="text/plain", headers=_attachment("supervisor.log"))
 
     @routes.get("/support.zip")

@@ -37,14 +37,13 @@ def check_player(trial: Trial) -> str:
             players.allow_offline(watcher.folder.path, [CHECK_PLAYER])
             watcher.send("whitelist reload")
             round_trip(watcher, ANSWER_SECONDS)
-        with contextlib.ExitStack() as visit:
-            try:
-                visit.enter_context(trial.running(visitor(trial, host, port)))
-            except Failed as failure:
-                if str(failure).startswith(_UNSUPPORTED):
-                    raise Skipped(str(failure)) from None
-                raise Failed(f"{failure} Look for a ban, an allowlist or a plugin that stops new players.") from None
-            is_seen = not watcher or trial.wait(lambda: CHECK_PLAYER in watcher.players, ANSWER_SECONDS)
+        try:
+            with trial.running(visitor(trial, host, port)):
+                is_seen = not watcher or trial.wait(lambda: CHECK_PLAYER in watcher.players, ANSWER_SECONDS)
+        except Failed as failure:
+            if str(failure).startswith(_UNSUPPORTED):
+                raise Skipped(str(failure)) from None
+            raise Failed(f"{failure} Look for a ban, an allowlist or a plugin that stops new players.") from None
         if watcher and not (is_seen and trial.wait(lambda: CHECK_PLAYER not in watcher.players, ANSWER_SECONDS)):
             raise Failed(
                 f"A bot played, but the log did not show it {'leaving' if is_seen else 'joining'} in a form that "

@@ -5,7 +5,6 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import psutil
 from jinja2.filters import do_filesizeformat as spoken_size
 
 from common.units import MB
@@ -89,16 +88,14 @@ def _require_world(trial: Trial) -> None:
 
 def _require_room(trial: Trial) -> None:
     context, minecraft = trial.context, trial.minecraft
-    # In a container the machine's free memory may be others'.
-    used = sum(usage.memory_mb for usage in context.supervisor.usage.latest.values()) * MB
-    memory = min(psutil.virtual_memory().available, context.memory_limit - used - psutil.Process().memory_info().rss)
+    memory = context.supervisor.usage.free_memory(context.memory_limit)
     wanted = _heap_mb(trial) * MB + _BYTES_BESIDE_HEAP if minecraft.flavour.java else _BYTES_OF_SANDBOX
     size = sum(map(_size_of, minecraft.folder.path.rglob("*")))
     for what, free, needed in (("memory", memory, wanted), ("disk", shutil.disk_usage(context.data).free, size)):
         if free < needed + SPARE_BYTES:
             raise Skipped(
                 f"A second server needs {(needed + SPARE_BYTES) / MB:,.0f} MB of {what}, "
-                f"and {max(free, 0) / MB:,.0f} MB are free."
+                f"and {free / MB:,.0f} MB are free."
             )
 
 

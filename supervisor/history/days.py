@@ -47,7 +47,7 @@ class DayFiles:
         if whole or time.monotonic() - self._whole_at > WHOLE_SECONDS:
             self._whole_at = time.monotonic()
             self._replace_days()
-        elif written["events"] or written["incidents"] or written["spending"]:
+        elif any(map(written.get, ("events", "incidents", "spending"))):
             for day, rows in by_day({**written, "samples": ()}).items():
                 self._write(day, rows)
 

@@ -4,33 +4,36 @@ import contextlib
 import sqlite3
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from common.files import NewerFormat
+from common.threads import Chore
 from common.units import DAY, HOUR
 from supervisor.dumps.capture import StackDump
-from supervisor.events import EVENTS_IN_MEMORY, Event, key_of
-from supervisor.history.database import STEPS, Database, Rows
+from supervisor.events import EVENTS_IN_MEMORY, Event, key_of, time_of
+from supervisor.history.database import STEPS, Database
 from supervisor.history.days import DayFiles
 from supervisor.history.queries import Queries, row_of
 from supervisor.incidents import Incident, IncidentTracker, Trouble
 from supervisor.logs import covered
 from supervisor.loop import LAST_LINES_OF_A_FAILURE, View
 from supervisor.status import State
-from supervisor.usage import SAMPLE_SECONDS, UsageSampler
+from supervisor.usage import UsageSampler
 
-WRITE_SECONDS = 10  # events and incidents are written sooner
-ASLEEP_SECONDS = 30  # a longer silence of the sampling thread is a gap
+WRITE_SECONDS = 9  # events and incidents are written sooner
+ASLEEP_SECONDS = 30  # a longer time with no sample is a gap
 USAGE_STRIDE = 10  # an incident keeps every tenth sample of the minutes before it
 _PAUSE_SECONDS = 0.5  # between writes, so that a burst of events makes few files
 _PRUNE_AFTER_EVENTS = 5000
 START_SECONDS = 600  # for so long, a start or a stop that no failure caused is no outage
 _UP, _DOWN, _STOPPED = range(3)  # the columns of uptime
 _UPTIME_COLUMN: dict[str, int] = {State.RUNNING: _UP, State.DEGRADED: _UP, State.STOPPED: _STOPPED}
+
+_Row = tuple[Any, ...]
 
 
 class History(Queries):
@@ -54,38 +57,35 @@ class History(Queries):
         self._usage = usage
         self._tracker = IncidentTracker(self._needs_of)
         self._earlier = earlier
-        self._events: deque[Event] = deque(maxlen=EVENTS_IN_MEMORY)
-        self._state_rows: deque[tuple[str, int, str]] = deque(maxlen=EVENTS_IN_MEMORY)
+        self._new: defaultdict[str, deque[_Row]] = defaultdict(lambda: deque(maxlen=EVENTS_IN_MEMORY))  # by table
         self._samples: dict[str, tuple[float, int, float]] = {}  # the total, count and peak since the last write
         self._states: dict[str, tuple[str, float]] = {}  # each component's state, and up to when its time is counted
         self._excused_until: dict[str, float] = {}
-        self._spending: deque[tuple[int, str, int, float]] = deque(maxlen=EVENTS_IN_MEMORY)
         self._uptime: dict[str, list[float]] = {}  # in this session
         self._session_began = self._seen_at = time.time()
-        self._ended_sessions: list[Rows] = []
-        self._unwritten: dict[str, dict[Any, Sequence[Any]]] = {}  # rows by table and key, until a write succeeds
+        self._unwritten: dict[str, dict[_Row, _Row]] = {}  # by table and key, until a write succeeds
         self._holder: sqlite3.Connection | None = None
         self._pruned_at, self._events_since_pruning = float("-inf"), 0
         self._lock, self._writing = threading.Lock(), threading.Lock()
-        self._write_due, self._closed = threading.Event(), threading.Event()
-        threading.Thread(target=self._keep_sampling, name="history-samples", daemon=True).start()
-        threading.Thread(target=self._keep_writing, name="history-disk", daemon=True).start()
-        self._write_due.set()
+        self._chore = Chore("history-disk", self.flush, WRITE_SECONDS, _PAUSE_SECONDS)
+        self._chore.start()
+        self._chore.wake()
 
     def observe(self, event: Event, trouble: Trouble | None = None) -> None:
         with self._lock:
             self._pass_time(event.time)
-            self._events.append(event)
+            self._new["events"].append(_row(event))
             self._tracker.observe(event, trouble)
             if event.state:
                 self._enter(event.component, event.state, event.time)
-        self._write_due.set()
+        self._chore.wake()
 
     def add_stacks(self, name: str, dumps: Sequence[StackDump]) -> None:
         view = self._views().get(name)
         lines = view.process.masked_last_lines(LAST_LINES_OF_A_FAILURE) if view and view.process else ()
         with self._lock:
             self._tracker.add_stacks(name, [asdict(dump) for dump in dumps], time.time(), lines)
+        self._chore.wake()
 
     def add_samples(self, values: Mapping[str, float]) -> None:
         """The present value of each series."""
@@ -98,8 +98,8 @@ class History(Queries):
     def add_spending(self, since: float, caller: str, tokens: int, cost: float) -> None:
         """What a caller has spent since then. A later call with the same `since` replaces this one."""
         with self._lock:
-            self._spending.append((key_of(since), caller, tokens, cost))
-        self._write_due.set()
+            self._new["spending"].append((key_of(since), caller, tokens, cost))
+        self._chore.wake()
 
     def incident_id_of(self, name: str) -> int | None:
         with self._lock:
@@ -111,7 +111,7 @@ class History(Queries):
         if not self._writing.acquire(timeout=5):
             return
         try:
-            if not self._closed.is_set() or ending:
+            if not self._chore.is_closed or ending:
                 self._write(ending)
             self.trouble = None
         except (sqlite3.Error, OSError, NewerFormat) as error:
@@ -128,9 +128,8 @@ class History(Queries):
             self._writing.release()
 
     def close(self) -> None:
-        if not self._closed.is_set():
-            self._closed.set()
-            self._write_due.set()
+        if not self._chore.is_closed:
+            self._chore.close()
             self.flush("stopped")
             self._let_go()
 
@@ -144,11 +143,10 @@ class History(Queries):
         """Begin another session after a sleep, and at midnight in UTC."""
         asleep = abs(now - self._seen_at) > ASLEEP_SECONDS
         if asleep or now // DAY > self._session_began // DAY:
-            end = self._seen_at if asleep else now
-            self._ended_sessions.append(self._session_rows(end, "asleep" if asleep else ""))
+            self._count_session(self._seen_at if asleep else now, "asleep" if asleep else "")
             self._session_began, self._uptime = now, {}
             self._states = {name: (state, now) for name, (state, _) in self._states.items()}
-            self._state_rows.extend((name, key_of(now), state) for name, (state, _) in self._states.items())
+            self._new["states"].extend((name, key_of(now), state) for name, (state, _) in self._states.items())
         self._seen_at = now
 
     def _enter(self, name: str, state: str, now: float) -> None:
@@ -159,7 +157,7 @@ class History(Queries):
         elif name not in self._states or self._states[name][0] in _UPTIME_COLUMN:
             self._excused_until[name] = now + START_SECONDS
         self._states[name] = (state, now)
-        self._state_rows.append((name, key_of(now), state))
+        self._new["states"].append((name, key_of(now), state))
 
     def _count_time(self, name: str, now: float) -> None:
         if name in self._states:
@@ -168,12 +166,12 @@ class History(Queries):
             self._uptime.setdefault(name, [0, 0, 0])[column] += max(0, now - since)
             self._states[name] = (state, now)
 
-    def _session_rows(self, now: float, ending: str) -> Rows:
+    def _count_session(self, now: float, ending: str) -> None:
         for name in self._states:
             self._count_time(name, now)
         at = key_of(self._session_began)
-        uptime = [(at, name, *seconds) for name, seconds in self._uptime.items()]
-        return {"sessions": [(at, key_of(now), ending)], "uptime": uptime}
+        self._new["sessions"].append((at, key_of(now), ending))
+        self._new["uptime"].extend((at, name, *seconds) for name, seconds in self._uptime.items())
 
     def _notice_components(self, now: float) -> None:
         """One that is added as stopped, or removed, has no event to say so."""
@@ -185,28 +183,7 @@ class History(Queries):
             del self._states[name]
         self._tracker.keep_only(list(views), now)
 
-    # The sampling thread, which never waits for the disk
-
-    def _usage_series(self) -> dict[str, float]:
-        running = {name: usage for name, usage in self._usage.latest.items() if usage.memory_mb}
-        cpu = {f"{name}/cpu": usage.cpu_percent for name, usage in running.items()}
-        return cpu | {f"{name}/memory": usage.memory_mb for name, usage in running.items()}
-
-    def _keep_sampling(self) -> None:
-        written_at = time.monotonic()
-        while not self._closed.wait(SAMPLE_SECONDS):
-            self.add_samples(self._usage_series())
-            if self._tracker.changed or time.monotonic() - written_at >= WRITE_SECONDS - 1:
-                written_at = time.monotonic()
-                self._write_due.set()
-
     # The writing thread, and whoever calls `flush`
-
-    def _keep_writing(self) -> None:
-        while self._write_due.wait() and not self._closed.is_set():
-            self._write_due.clear()
-            self.flush()
-            self._closed.wait(_PAUSE_SECONDS)
 
     def _write(self, ending: str) -> None:
         if not self._holder:
@@ -214,10 +191,11 @@ class History(Queries):
             # While one connection stays open, closing the others does not make SQLite sync the file.
             self._holder = self.database.connect()
         if not self._files.merge():
-            self._write_due.set()
+            self._chore.wake()
         if self._earlier:
             newest = self.database.select("SELECT ifnull(max(at), 0) FROM events")[0][0]
-            self.database.write({"events": [_row(event) for event in self._earlier if key_of(event.time) > newest]})
+            lacking = [_storable(_row(event)) for event in self._earlier if key_of(event.time) > newest]
+            self.database.write({"events": lacking})
             self._earlier = ()
         if time.monotonic() - self._pruned_at > HOUR or self._events_since_pruning > _PRUNE_AFTER_EVENTS:
             self._pruned_at, self._events_since_pruning = time.monotonic(), 0
@@ -226,41 +204,25 @@ class History(Queries):
             now = time.time()
             self._pass_time(now)
             self._notice_components(now)
-            sessions, self._ended_sessions = [*self._ended_sessions, self._session_rows(now, ending)], []
-            events, states, samples, self._samples = list(self._events), list(self._state_rows), self._samples, {}
+            self._count_session(now, ending)
+            new, samples = dict(self._new), list(self._samples.items())
             incidents = [self._copy_with_usage(one) for one in self._tracker.changed.values()]
-            withdrawn, spending = list(self._tracker.withdrawn), list(self._spending)
-            for taken in (
-                self._events,
-                self._state_rows,
-                self._spending,
-                self._tracker.changed,
-                self._tracker.withdrawn,
-            ):
+            withdrawn = list(self._tracker.withdrawn)
+            for taken in (self._new, self._samples, self._tracker.changed, self._tracker.withdrawn):
                 taken.clear()
-        self._keep("events", [_row(event) for event in events], 1)
-        self._keep("states", states, 2)
-        self._keep("spending", spending, 2)
-        for session in sessions:
-            self._keep("sessions", session["sessions"], 1)
-            self._keep("uptime", session["uptime"], 2)
+        for table, added in new.items():
+            self._keep(table, added)
+        self._keep("incidents", [row_of(self._with_settings_change(incident), now) for incident in incidents])
         rows = {table: list(rows.values()) for table, rows in self._unwritten.items()}
-        rows["samples"] = [
-            (series, step, key_of(now // step * step), *sample) for series, sample in samples.items() for step in STEPS
-        ]
-        self._keep(
-            "incidents", [row_of(self._with_settings_change(incident, events), now) for incident in incidents], 1
-        )
-        rows["incidents"] = list(self._unwritten["incidents"].values())
+        rows["samples"] = [(name, step, key_of(now // step * step), *one) for name, one in samples for step in STEPS]
         self.database.write(rows, withdrawn)
         self._unwritten = {}
-        self._events_since_pruning += len(events)
+        self._events_since_pruning += len(rows.get("events", ()))
         self._files.save(rows, whole=bool(ending or withdrawn))
 
-    def _keep(self, table: str, rows: Sequence[Sequence[Any]], key_columns: int) -> None:
-        # Sign-in codes are covered, or a viewer's searches could spell one.
-        rows = [[covered(value) if isinstance(value, str) else value for value in row] for row in rows]
-        kept = self._unwritten.get(table, {}) | {tuple(row[:key_columns]): row for row in rows}
+    def _keep(self, table: str, rows: Iterable[_Row]) -> None:
+        key_columns = 1 if table in ("events", "sessions", "incidents") else 2
+        kept = self._unwritten.get(table, {}) | {row[:key_columns]: _storable(row) for row in rows}
         self._unwritten[table] = dict(list(kept.items())[-EVENTS_IN_MEMORY:])
 
     def _copy_with_usage(self, incident: Incident) -> Incident:
@@ -271,10 +233,11 @@ class History(Queries):
             incident.usage = [{key: round(value, 1) for key, value in one._asdict().items()} for one in thinned]
         return replace(incident, steps=incident.steps[:])
 
-    def _with_settings_change(self, incident: Incident, events: Sequence[Event]) -> Incident:
-        changes = [*self.events(kind="settings", before=incident.id, limit=1), *events]
-        if earlier := [event for event in changes if event.kind == "settings" and event.time < incident.started]:
-            incident.settings_change = {"time": earlier[-1].time, "text": earlier[-1].text, "actor": earlier[-1].actor}
+    def _with_settings_change(self, incident: Incident) -> Incident:
+        stored = map(_row, self.events(kind="settings", before=incident.id, limit=1))
+        for at, _, kind, _, actor, text in (*stored, *self._unwritten.get("events", {}).values()):
+            if kind == "settings" and at < incident.id:
+                incident.settings_change = {"time": time_of(at), "text": text, "actor": actor}
         return incident
 
     def _let_go(self) -> None:
@@ -283,6 +246,10 @@ class History(Queries):
             holder.close()
 
 
-def _row(event: Event) -> tuple[Any, ...]:
-    text = covered(event.text).encode(errors="replace").decode()  # SQLite refuses the lone surrogates of JSON
-    return key_of(event.time), event.component, event.kind, event.state and str(event.state), event.actor, text
+def _row(event: Event) -> _Row:
+    return key_of(event.time), event.component, event.kind, event.state, event.actor, event.text
+
+
+def _storable(row: _Row) -> _Row:
+    """Sign-in codes are covered, or a viewer's searches could spell one. SQLite refuses the lone surrogates of JSON."""
+    return tuple(covered(value).encode(errors="replace").decode() if isinstance(value, str) else value for value in row)

@@ -35,7 +35,6 @@ class KeeperClient:
         self._jobs: dict[int, JobPipes] = {}
         self._lost: list[JobPipes] = []
         self._numbers = itertools.count(1)
-        self._closing = False
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="supervisor-output", daemon=True)
         _allow_many_files()
@@ -70,7 +69,6 @@ class KeeperClient:
             self._process.send_signal(signal.SIGCONT)
 
     def close(self) -> None:
-        self._closing = True
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -145,8 +143,6 @@ class KeeperClient:
         self._loop.call_later(0.2, self._reconnect)
 
     def _reconnect(self) -> None:
-        if self._closing:
-            return
         self._lost += self._jobs.values()
         self._jobs.clear()
         try:

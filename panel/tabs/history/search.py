@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, TypeVar, get_args
 from urllib.parse import urlencode
 
 import gradio as gr
@@ -18,6 +18,8 @@ from supervisor.incidents import Incident
 INCIDENTS_SHOWN = 10
 EVENTS_SHOWN = 100
 ALL = "(all)"
+
+_T = TypeVar("_T")
 
 # An alert links to #incident=ID, and the report to #event=ID too. The id becomes the search.
 _FOLLOW_LINK = """() => {
@@ -56,6 +58,12 @@ def moment_of(typed: str | None) -> float | None:
         return max(1, datetime.fromisoformat((typed or "").strip()).replace(tzinfo=reader_zone.get()).timestamp())
     except (ValueError, OverflowError):
         return None
+
+
+def until_changed(deck: Deck, draw: Callable[..., _T]) -> Callable[..., _T]:
+    """The page asks each second, so what was drawn is kept until the history changes."""
+    kept = functools.lru_cache(maxsize=8)(lambda _revision, _zone, *arguments: draw(*arguments))
+    return lambda *arguments: kept(deck.supervisor.history.database.revision, reader_zone.get(), *arguments)
 
 
 def build(deck: Deck, page: Page) -> None:
@@ -98,9 +106,12 @@ def _paged(
         newer, older = (gr.Button(f"{label} {what}", size="sm", visible=False) for label in ("Newer", "Older"))
     trail = gr.Textbox(visible=False)  # the id before which each later page begins
 
-    @functools.lru_cache(maxsize=8)
-    def fetch(search: _Search, *_changes: object) -> tuple[str, int | None]:
+    @functools.partial(until_changed, deck)
+    def current(ids: str | None, *typed: str | None) -> tuple[str, int | None]:
         """The page, and where the next begins."""
+        search = _read(*typed)
+        if ids:
+            search = search._replace(before=int(ids.split()[-1]))
         found = find(search, size + 1)
         query = {"find": search.find, "component": search.component, "kind": search.kind, "since": search.since}
         if search.linked_id and found:
@@ -110,12 +121,6 @@ def _paged(
             f"history_{what}.html", found=found[:size], searching=any(search), linked=search.linked_id, query=link
         )
         return html, found[size - 1].id if len(found) > size else None
-
-    def current(ids: str | None, *typed: str | None) -> tuple[str, int | None]:
-        search = _read(*typed)
-        if ids:
-            search = search._replace(before=int(ids.split()[-1]))
-        return fetch(search, deck.supervisor.history.database.revision, reader_zone.get())
 
     def view(ids: str | None, *typed: str | None) -> tuple[Any, ...]:
         html, following = current(ids, *typed)

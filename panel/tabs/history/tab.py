@@ -1,6 +1,5 @@
-"""The History tab: incidents and the supervisor log, uptime and plots, and what to send to somebody who helps."""
+"""The History tab: the check, incidents, the supervisor log, uptime, plots, and what to send to somebody who helps."""
 
-import functools
 import time
 from datetime import UTC, datetime
 from typing import Any
@@ -8,15 +7,15 @@ from typing import Any
 import gradio as gr
 
 from common.units import DAY, HOUR
-from panel.actions import alerts
+from panel.actions import alerts, check
 from panel.callers import Role
 from panel.deck import Deck
 from panel.doctor import examine
-from panel.tabs.check import board as check_board
 from panel.tabs.history import search as history_search
 from panel.tabs.history.plots import plot
+from panel.tabs.history.search import until_changed
 from panel.tabs.page import Page
-from panel.tabs.render import reader_zone, render
+from panel.tabs.render import render
 from supervisor.history.database import DAYS_KEPT
 from supervisor.history.queries import Queries
 
@@ -44,33 +43,26 @@ _PLOTS = {
 
 def build(deck: Deck, page: Page) -> None:
     history = deck.supervisor.history
-    check_board.build(deck, page)
+
+    def last_check() -> str:
+        return render("check.html", report=check.show(deck, page.caller), may_run=page.caller.role >= Role.OPERATOR)
+
+    check_board = page.board(lambda _: check.run(deck, page.caller), role=Role.OPERATOR, elem_id="check")
+    page.live(last_check, [check_board], role=Role.VIEWER)
     history_search.build(deck, page)
-
-    @functools.lru_cache(maxsize=1)
-    def uptime(_revision: int, names: tuple[str, ...]) -> str:
-        return uptime_figure(history, names)
-
-    def recent_uptime() -> str:
-        return uptime(history.database.revision, tuple(deck.supervisor.statuses()))
-
-    page.live(recent_uptime, [page.board()], role=Role.VIEWER)
+    uptime = until_changed(deck, lambda *names: uptime_figure(history, names))
+    page.live(lambda: uptime(*deck.supervisor.statuses()), [page.board()], role=Role.VIEWER)
 
     with gr.Row(equal_height=True):
         component = page.chooser("Plots of", lambda: list(deck.supervisor.statuses()), role=Role.VIEWER)
         window = gr.Radio(list(WINDOWS), value="1 hour", label="Zoom", scale=3, min_width=320)
         ending = gr.DateTime(label="Ending at", type="string", info="Empty for now", min_width=260)
 
-    @functools.lru_cache(maxsize=8)
-    def figures(name: str, seconds: float, end: float | None, *_changes: object) -> str:
-        end = end or time.time()
-        return plots_of(history, name, end - seconds, end)
-
     def plots(name: str | None, span: str | None, typed: str | None) -> str:
-        end = history_search.moment_of(typed)
-        return figures(name or "", WINDOWS.get(span or "", HOUR), end, history.database.revision, reader_zone.get())
+        end = history_search.moment_of(typed) or time.time()
+        return plots_of(history, name or "", end - WINDOWS.get(span or "", HOUR), end)
 
-    page.live(plots, [page.board()], [component, window, ending], role=Role.VIEWER)
+    page.live(until_changed(deck, plots), [page.board()], [component, window, ending], role=Role.VIEWER)
     page.refresh_on(window.input, ending.change)
 
     def doctor() -> str:
@@ -80,9 +72,9 @@ def build(deck: Deck, page: Page) -> None:
     test = gr.Button("Send a test alert")
     page.on(test.click, lambda: alerts.send_test(deck, page.caller), role=Role.OPERATOR)
     with gr.Column(elem_classes="for-owner"):
-        check = gr.Button("Run doctor")
+        run_doctor = gr.Button("Run doctor")
         report = page.board(min_height=40, value=render("doctor.html", findings=[]))
-    page.on(check.click, doctor, outputs=[report], progress=True)
+    page.on(run_doctor.click, doctor, outputs=[report], progress=True)
 
 
 def plots_of(history: Queries, name: str, start: float, end: float) -> str:

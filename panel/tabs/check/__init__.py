@@ -1,1 +1,0 @@
-"""The check of the deployment, which the History tab shows."""
