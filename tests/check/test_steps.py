@@ -45,6 +45,8 @@ def test_the_player_is_admitted_and_forgotten_and_a_ban_is_named(tmp_path, only)
         assert only(deck, "player") == ["passed: A bot joined through the players' gate, walked and chatted."]
         assert player.CHECK_PLAYER not in players.listed(minecraft.folder.path)["allowed"]
         assert not list(minecraft.folder.path.rglob(f"{uuid}*"))
+        assert f"{player.CHECK_PLAYER} joined" in deck.supervisor.log("minecraft")
+        assert deck.reporter.report(0).players == []
 
         deck.supervisor.console("minecraft", f"ban {player.CHECK_PLAYER} No robots")
         wait_for(lambda: players.listed(minecraft.folder.path)["banned"])

@@ -8,6 +8,8 @@ import sys
 
 import pytest
 
+from stacks.install.cache import entry_path, seal
+from stacks.java import find_java, java_version
 from supervisor import landlock
 from supervisor.boundary import Boundary
 from supervisor.core import Supervisor
@@ -120,6 +122,22 @@ def test_java_runs_and_its_log_does_not_begin_with_our_options(machine):
     assert ("version" in log, "Picked up" in log) == (True, False)
 
 
+def test_the_java_that_is_chosen_runs_confined_though_a_version_managers_shim_is_first(machine, tmp_path, monkeypatch):
+    m = machine()
+    real, shim = entry_path(tmp_path / "cache", "temurin-99") / "bin/java", tmp_path / "manager/shims/java"
+    for program, text in {real: "echo 'openjdk version \"99\"' >&2", shim: '. "$HOME/.java-version"'}.items():
+        program.parent.mkdir(parents=True)
+        program.write_text(f"#!/bin/sh\n{text}\n")
+        program.chmod(0o755)
+    seal(real.parents[1])
+    (m.home / ".java-version").write_text(f"exec {real}")
+    monkeypatch.setenv("HOME", str(m.home))
+    monkeypatch.setenv("PATH", str(shim.parent), prepend=os.pathsep)
+    assert java_version(shim) == 99
+    m.start(script({"chosen": find_java(99, tmp_path / "cache", None), "shim": shim}), reads=(real.parents[1],))
+    assert m.worked() == {"chosen"}
+
+
 def test_settings_that_are_a_link_are_private_at_both_ends(machine):
     m = machine()
     (m.home / ".env").symlink_to("notes.txt")
@@ -190,6 +208,7 @@ def test_a_service_keeps_its_files_and_cannot_read_another_childs_variables(supe
     assert worked(lambda: supervisor.log("child")) == {"files"}
 
 
+@pytest.mark.slow
 def test_the_panel_starts_processes_in_one_place():
     """The others are children themselves, whose own children inherit their confinement."""
     children = ("stacks/bots/player/__main__.py", "brain/local/llama_server.py")

@@ -40,6 +40,7 @@ def always_failing(*_):
     raise checks.CheckFailed("no answer")
 
 
+@pytest.mark.slow
 def test_a_server_that_keeps_its_port_but_answers_nothing_is_replaced(supervisor):
     port = free_port()
     request = checks.http(f"http://127.0.0.1:{port}/")
@@ -121,6 +122,7 @@ def test_something_elsewhere_is_watched_without_a_process(supervisor):
     reach(supervisor, "a", "running")
 
 
+@pytest.mark.slow
 def test_the_probe_tells_busy_idle_frozen_and_dead_apart(supervisor):
     calm = "import time; print('ready'); time.sleep(600)"
     supervisor.apply(
@@ -161,6 +163,7 @@ def inbox():
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_alerts_tell_of_a_crash_loop_once_and_a_stalled_service_stalls_nothing(supervisor, inbox, tmp_path):
     inbox.open.clear()
     supervisor.alerts.configure([inbox.url], 300)
@@ -177,6 +180,7 @@ def test_alerts_tell_of_a_crash_loop_once_and_a_stalled_service_stalls_nothing(s
     ]
 
 
+@pytest.mark.slow
 def test_a_starved_process_is_replaced_only_once_it_has_had_its_share_of_the_cpu(supervisor):
     spin = f"import os; os.sched_setaffinity(0, [{max(os.sched_getaffinity(0))}]); print('ready', flush=True)"
     spin += "\nwhile True: pass"

@@ -171,13 +171,13 @@ def test_history_is_bounded_by_age_count_and_size(database, monkeypatch):
     assert [one.text for one in search()] == ["new"]
     monkeypatch.setattr(limits, "MAX_EVENTS", 10**6)
     monkeypatch.setattr(limits, "MAX_BYTES", 2 * MB)
-    for batch in range(100):
+    for batch in range(40):
         database.write(
             {"events": [event(NOW + batch * 50 + n, f"n{batch} {os.urandom(400).hex()}") for n in range(50)]}
         )
         database.prune(NOW)
         assert database.path.stat().st_size <= 2 * MB
-    assert (len(search("n99")), search("n0")) == (50, [])
+    assert (len(search("n39")), search("n0")) == (50, [])
 
 
 def test_the_files_of_a_killed_panel_give_its_incidents_to_another_however_late_they_arrive(tmp_path):

@@ -38,6 +38,7 @@ def test_only_dependents_follow_a_crash_and_they_are_not_charged(supervisor):
     assert supervisor.status("server").pid == server.pid
 
 
+@pytest.mark.slow
 def test_a_server_that_needs_15_seconds_to_save_gets_them(supervisor, tmp_path):
     code = "import sys, time; print('ready'); input(); time.sleep(15); open(sys.argv[1], 'w').write('saved')"
     supervisor.apply([child("a", code, tmp_path / "world", ready=READY, stop=Stop("stop", timeout=60))])

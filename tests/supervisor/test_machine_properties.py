@@ -1,5 +1,6 @@
 """Random commands, exits, reconfigurations and clock steps never break the machine's promises."""
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
@@ -8,6 +9,8 @@ from supervisor.machine import Machine
 from supervisor.spec import Component, Launch, Stop
 from supervisor.status import State
 from supervisor.unit import Begin, Ending, Halt, Outcome, Step
+
+pytestmark = pytest.mark.slow
 
 NAMES = ["server", "proxy", "bot", "lone"]
 GRAPHS = [
