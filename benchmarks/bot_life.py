@@ -1,7 +1,7 @@
 """Bots with no goal and no model on a server that you run. Run `python -m benchmarks.bot_life --help`.
 
-The server must be in offline mode, at normal difficulty. What is printed is the bots' own account: check it against
-the server's record of deaths, inventories and dimensions.
+The server is Cuberite, in offline mode and at normal difficulty, with the plugin in benchmarks/bot_recorder. The bots
+are judged by what that records. Times are minutes since a bot joined, and memory is that of its mind and body together.
 """
 
 import argparse
@@ -13,46 +13,57 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from benchmarks import bot_record
+from benchmarks.bot_record import HOUR
 from benchmarks.bots import megabytes, say, seconds_until
 from common.errors import Refused
-from stacks.bots.player.memory import Memory
 from stacks.bots.player.ways import is_in_the_nether
 from tests.stacks.bots.game import Game
 from tests.stacks.bots.game_data import knowledge
 
-HOUR = 3600
-SAMPLE_SECONDS, ITEM_SECONDS = 2, 1200
+SAMPLE_SECONDS, REPORT_SECONDS, ITEM_SECONDS = 2, 600, 1200
 SETTLED_SHARE, TRAVELLED_SHARE, DEAD_SHARE, WAITING_SHARE, MOST_MEGABYTES = 7 / 9, 3 / 9, 2 / 9, 0.15, 170
 _WAITING = re.compile(r"(build: )?(wait|sheltering|sleep)")
 
 
-def life(game: Game, names: list[str], seconds: float) -> bool:
-    waits, samples, memory, start = Counter(), 0, 0.0, time.monotonic()
-    while time.monotonic() - start < seconds:
-        time.sleep(SAMPLE_SECONDS)
-        samples += 1
-        waits.update(name for name in names if _WAITING.match(game.player(name)["task"] or "wait"))
-        memory = max(memory, *(megabytes(game.supervisor.status(name).pid) for name in names))
-    settled = travelled = dead = 0
-    for name in names:
-        progress = Memory(game.context.bot_memory / name).progress
-        times = {project: progress.projects.get(project, {}).get("done") for project in ("bed", "farm", "nether")}
-        times["diamond pickaxe"] = progress.items.get("diamond_pickaxe")
-        came_back = "overworld" in progress.projects.get("crossings", {})
-        settled += all((times[key] or HOUR) < HOUR for key in ("bed", "farm", "diamond pickaxe"))
-        travelled, dead = travelled + came_back, dead + bool(progress.deaths)
-        minutes = ", ".join(f"{key} {f'{at / 60:.0f} min' if at else 'never'}" for key, at in times.items())
-        say(f"{name}: {minutes}; back: {came_back}; {progress.deaths} deaths; waited {waits[name] / samples:.0%}")
+def life(game: Game, names: list[str], seconds: float, path: Path) -> bool:
+    waits, samples, memory, start = Counter(), 0, dict.fromkeys(names, 0.0), time.monotonic()
+    for end in (*range(REPORT_SECONDS, int(seconds), REPORT_SECONDS), seconds):
+        while time.monotonic() - start < end:
+            time.sleep(SAMPLE_SECONDS)
+            samples += 1
+            for name in names:
+                status = game.supervisor.status(name)
+                waits[name] += bool(_WAITING.match(status.published.get("player", {}).get("task") or "wait"))
+                memory[name] = max(memory[name], megabytes(status.pid))
+        say(f"After {end / 60:.0f} min:")
+        records = bot_record.read(path)
+        met = judge({name: records[name] for name in names}, {name: waits[name] / samples for name in names}, memory)
+    return met
+
+
+def judge(records: dict[str, bot_record.Record], waits: dict[str, float], memory: dict[str, float]) -> bool:
+    settled = travelled = dead = waited = 0.0
+    for name, record in records.items():
+        times, waiting = record.times(), record.waiting()
+        settled += (times["settled"] or HOUR) < HOUR
+        travelled += times["back"] is not None
+        dead, waited = dead + bool(record.deaths), waited + waiting
+        minutes = ", ".join(f"{key} {'-' if at is None else f'{at / 60:.0f}'}" for key, at in times.items())
+        say(f"  {name}: {minutes}; waited {waiting:.1%} ({waits[name]:.1%} by its own account); {memory[name]:.0f} MB")
+        for death in record.deaths:
+            say(f"    died after {record.seconds(death) / 60:.0f} min: {death['death']}")
+    count = len(records)
     say(
-        f"{settled} settled within an hour, {travelled} came back from the Nether, {dead} died; {memory:.0f} MB at most"
+        f"  Of {count}, {settled:.0f} settled within an hour, {travelled:.0f} came back from the Nether and "
+        f"{dead:.0f} died. They waited {waited / count:.1%}."
     )
-    count = len(names)
     return (
         settled >= SETTLED_SHARE * count
         and travelled >= TRAVELLED_SHARE * count
         and dead <= DEAD_SHARE * count
-        and waits.total() < WAITING_SHARE * samples * count
-        and memory < MOST_MEGABYTES
+        and waited < WAITING_SHARE * count
+        and max(memory.values()) < MOST_MEGABYTES
     )
 
 
@@ -88,6 +99,7 @@ def items(game: Game, name: str, version: str, count: int) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.bot_life", description=__doc__)
     parser.add_argument("address", help="the server's host:port")
+    parser.add_argument("record", type=Path, help="record.jsonl in the server's folder")
     parser.add_argument("--bots", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=2 * HOUR)
     parser.add_argument("--items", type=int, metavar="N", help="instead, order one bot to get N random items")
@@ -109,7 +121,7 @@ def main() -> int:
         met = (
             items(game, names[0], options.version, options.items)
             if options.items
-            else life(game, names, options.seconds)
+            else life(game, names, options.seconds, options.record)
         )
     return 0 if met else 1
 
