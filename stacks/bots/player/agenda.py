@@ -110,7 +110,7 @@ class Agenda:
             if aim.source == "curriculum" and aim.label:  # in case it is still wished for, which would make a loop
                 self._given_up.pause(aim.key)
             aim.notes["done"], aim.progress = self._progress.seconds_played, ""
-        elif aim.source == "curriculum" and (aim.label or aim.searches):
+        elif aim.source == "curriculum" and (aim.label or aim.searches) and not aim.item.endswith("_pickaxe"):
             self._given_up.pause(aim.key, first=PROJECT_PAUSE)
         else:
             self._given_up.pause(aim.key, longest=LONGEST_PAUSE if aim.item else 10)
@@ -212,6 +212,8 @@ class Agenda:
                 return aim
         if (can_mine or not underground) and (new := self.new_items(outlook.planner)):
             return Aim("obtain", "curriculum", "the nearest new item", new[0])
+        if underground and (more := life.more_diamonds()) and more.key not in paused:
+            return more
         if underground:
             return Aim("shelter", "curriculum", "it has no work that is safe at night", notes={"until_dawn": True})
         return Aim("explore", "curriculum", "nothing new is in reach")

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from stacks.bots.player import inventory
 from stacks.bots.player.aims import Aim, Pauses
@@ -14,7 +15,7 @@ from stacks.bots.player.knowledge import Knowledge
 from stacks.bots.player.memory import NETHER, OVERWORLD
 from stacks.bots.player.planner import Plan, Planner, Situation, Step
 from stacks.bots.player.senses import Creature, Senses
-from stacks.bots.player.steps import Steps
+from stacks.bots.player.steps import SIGHT, Steps
 from stacks.bots.player.stuck import StuckWatch
 from stacks.bots.player.team import Team
 from stacks.bots.player.ways import MONSTERS, Way, is_in_the_nether, is_underground
@@ -22,6 +23,8 @@ from stacks.bots.player.ways import MONSTERS, Way, is_in_the_nether, is_undergro
 FAILURES_OF_A_WAY = 3
 FAILURES_OF_AN_AIM = 8
 MOST_SEARCHES = 12
+STAY_SECONDS = 8  # from a source this near, it comes back to its table
+REGROWTH_SECONDS, REGROWTH_WAITS = 60, 2
 NIGHTFALL = 13_200  # the tick of the day at which monsters come out
 DUSK_WATCH_SECONDS = 20
 SECONDS_FOR = {"brain": 180, "survival": 300, "curriculum": 900}
@@ -180,6 +183,12 @@ class Executor:
             if dug := self.steps.body.do("tidy", 90):
                 self.journal.step(aim.source, "it has no more need of it", "take its scaffolding down", f"{dug} blocks")
 
+    def pack_up(self, aim: Aim) -> None:
+        """Before it moves on, it takes back the table and furnace that it put up in a mine."""
+        for station in self.steps.portable_stations()[: self.senses.free_slots]:
+            work = partial(self.steps.take_back, station)
+            self.attempt(aim.source, "it is moving on", f"take its {station['name']} back", work)
+
     def has_station(self, aim: Aim, outlook: Outlook, station: str) -> bool:
         """If it has none near enough, it takes one step towards making one."""
         if not (plan := outlook.planner.plan_station(station)):
@@ -201,6 +210,8 @@ class Executor:
         if way.source and way.source not in outlook.seconds_to:
             self.search(aim, way.source)
             return
+        if way.source and outlook.seconds_to[way.source] > STAY_SECONDS:
+            self.pack_up(aim)
         worked = self.try_step(aim, str(step), lambda: self.steps.perform(step))
         if way.kind == "craft":
             self.watch.crafted(way.item, worked=worked)
@@ -225,10 +236,19 @@ class Executor:
         if source in MONSTERS and senses.mobs_spawn and not senses.peaceful and 0 < (senses.time or 0) < NIGHTFALL:
             raise Later(DUSK_WATCH_SECONDS)
         aim.searches += 1
+        if source.endswith("_sheep") and aim.searches <= REGROWTH_WAITS and self._is_among_shorn_sheep():
+            self.idle("waiting for wool to grow", lambda: not self._is_among_shorn_sheep(), seconds=REGROWTH_SECONDS)
+            return
         if aim.searches > MOST_SEARCHES or aim.notes.get("if_in_sight"):
             raise GaveUp(f"it found no {source}")
         lowest_level = -64 if "deepslate" in self.knowledge.items else 0
+        self.pack_up(aim)
         self.try_step(aim, f"search for {source}", lambda: self.steps.search(source, lowest_level))
+
+    def _is_among_shorn_sheep(self) -> bool:
+        """Their wool is back sooner than another flock is found."""
+        flock = [sheep for sheep in self.senses.giving("sheep") if sheep.distance < SIGHT]
+        return bool(flock) and not any(sheep.wool for sheep in flock)
 
     def _make_room(self, aim: Aim, plan: Plan, outlook: Outlook) -> bool:
         """Puts things in a chest, or drops them if that cannot be done. Returns whether there was anything."""

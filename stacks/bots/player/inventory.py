@@ -14,7 +14,7 @@ NEAR_SECONDS = 6
 _STAPLES = frozenset({"cobblestone", "dirt", "coal", "stick", "raw_iron", "iron_ingot", "diamond", "torch"})
 _GEAR = re.compile(
     r"shears|shield|flint(_and_steel)?|(water_|lava_)?bucket|obsidian|lapis_lazuli|wheat_seeds|\w+_(wool|bed)|"
-    r"paper|leather|book"
+    r"paper|leather|book|sugar_cane|crafting_table|furnace"
 )
 # In the order in which the pieces are worth making.
 ARMOUR_SLOTS = {"chestplate": "torso", "leggings": "legs", "helmet": "head", "boots": "feet"}

@@ -40,7 +40,7 @@ class Journal:
         progress, now = self._progress, time.monotonic()
         progress.seconds_played += now - (self._last_tick or now)
         self._last_tick = now
-        self._observation, progress.carried = senses.describe(), senses.inventory
+        self._observation, progress.carried, progress.gear = senses.describe(), senses.inventory, senses.gear
         new_items = [item for item in senses.inventory if item not in progress.items]
         progress.items |= dict.fromkeys(new_items, round(progress.seconds_played, 1))
         for item in filter(_NOTABLE.fullmatch, new_items):

@@ -1,4 +1,4 @@
-"""What a bot with no goal works towards: iron, a home and a farm, diamonds, enchanting and the Nether."""
+"""What a bot with no goal works towards: iron, a home and a farm, diamonds, the Nether and enchanting."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from stacks.bots.player.executor import Outlook
 from stacks.bots.player.knowledge import Knowledge, tool_tier
 from stacks.bots.player.memory import NETHER, OVERWORLD, Progress
 from stacks.bots.player.needs import expects_monsters
+from stacks.bots.player.skills.portal import OBSIDIAN
 from stacks.bots.player.ways import TIERS
 
 PLOTS = 6
@@ -27,7 +28,7 @@ _FURNITURE: dict[str, tuple[tuple[int, int, int], dict[str, str]]] = {
     "enchanting_table": ((1, 0, 1), {}),
 }
 _FIELD = (2, 0, -7)
-_STOCK = {"iron_ingot": 24, "coal": 48, "diamond": 9, "gold_ingot": 16, "redstone": 64}  # mined in idle nights
+_STOCK = {"iron_ingot": 8, "coal": 48, "diamond": 9, "lapis_lazuli": 8, "redstone": 32}  # mined in idle nights
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,11 @@ class Life:
             yield _get(f"{TIERS[TIERS.index(tier) + 1 if tier else 0]}_pickaxe", "the next tool tier")
         if tier is None or self.progress.dimension != OVERWORLD:
             return
-        if not self._project("bed").get("done") and not self._holds("bed") and self._is_handy("bed"):
-            yield Aim("obtain", "curriculum", "sheep are near", "bed", notes={"if_in_sight": True})
+        if self.progress.met_animals and not self._project("bed").get("done") and not self._holds("bed"):
+            if not self._holds("shears"):  # with which one sheep is enough, for every bot
+                yield _get("shears", "a bed takes wool")
+            if self._is_handy("bed"):
+                yield Aim("obtain", "curriculum", "sheep are near", "bed", notes={"if_in_sight": True})
         yield from self._home()
         if tier in TIERS[:2]:
             return
@@ -65,6 +69,11 @@ class Life:
         for item, count in _STOCK.items():
             if (held := self._holds(item)) < count:
                 yield _get(item, "the night is for mining", min(count, held + max(3, count // 3)))
+
+    def more_diamonds(self) -> Aim | None:
+        """Work that does not run out."""
+        can_mine = tool_tier(self.outlook.senses.inventory) in TIERS[2:]
+        return _get("diamond", "the night is for mining", self._holds("diamond") + 3) if can_mine else None
 
     def _project(self, name: str, /, **notes: Any) -> dict[str, Any]:
         """An aim's notes that outlast it. The agenda marks them `done`, with the seconds played."""
@@ -123,6 +132,7 @@ class Life:
     def _late_game(self) -> Iterator[Aim]:
         if not self._holds("diamond_sword"):
             yield _get("diamond_sword", "the best weapon")
+        yield from self._journey()  # first, since the book for a table may take days to find
         if self.progress.projects["home"].get("done") and self.progress.met_animals:  # a book takes leather
             yield from self._furnish("enchanting_table")
         has_table = any(station["name"] == "enchanting_table" for station in self.progress.stations)
@@ -130,8 +140,16 @@ class Life:
             yield Aim(
                 "enchant", "curriculum", "it has a table", "diamond_sword", label="enchant its sword", notes=notes
             )
-        if not (notes := self._project("nether", to=NETHER)).get("done"):
-            yield Aim("portal", "curriculum", "it has never been there", label="go to the Nether", notes=notes)
+
+    def _journey(self) -> Iterator[Aim]:
+        """What the portal takes is wished for apart, since that much can be done at night."""
+        if (notes := self._project("nether", to=NETHER)).get("done"):
+            return
+        if "portal" not in self.progress.places and "site" not in self.progress.projects.get("portal", {}):
+            for item, count in (("flint_and_steel", 1), ("obsidian", OBSIDIAN)):
+                if self._holds(item) < count:
+                    yield _get(item, "a portal takes it", count)
+        yield Aim("portal", "curriculum", "it has never been there", label="go to the Nether", notes=notes)
 
     def _in_the_nether(self) -> Iterator[Aim]:
         for item in ("netherrack", "quartz"):

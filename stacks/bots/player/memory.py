@@ -23,7 +23,7 @@ PLAYERS_BLOCKS_KEPT = 4000
 SCHEMATICS_FOLDER = "_schematics"
 OVERWORLD, NETHER = "overworld", "the_nether"
 # What it knows of one dimension only.
-_LOCAL = ("stations", "loaded_furnace", "places", "buildings", "players_blocks")
+_LOCAL = ("stations", "loaded_furnace", "places", "buildings", "players_blocks", "sightings")
 
 
 @dataclass
@@ -60,10 +60,12 @@ class Progress:
     places: dict[str, list[float]] = field(default_factory=dict)
     buildings: list[list[list[int]]] = field(default_factory=list)  # two corners of each of its own
     players_blocks: list[str] = field(default_factory=list)  # natural blocks that it saw a player place
+    sightings: dict[str, list[float]] = field(default_factory=dict)  # where it last saw each block and animal
     dimension: str = OVERWORLD  # that the stations, places and blocks are in
     elsewhere: dict[str, dict[str, Any]] = field(default_factory=dict)  # the same of each other dimension
     projects: dict[str, dict[str, Any]] = field(default_factory=dict)  # such as its home, and how far each has got
     carried: dict[str, int] = field(default_factory=dict)
+    gear: dict[str, str] = field(default_factory=dict)  # its tools and armour, by slot
     met_monsters: bool = False
     met_animals: bool = False
     milestones: list[dict[str, Any]] = field(default_factory=list)  # each with `time` and `text`

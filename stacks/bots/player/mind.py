@@ -40,6 +40,7 @@ class Mind:
         joining.wait(math.inf, until=lambda: any("senses" in message for message in early))
         self.senses = Senses.parse(next(message["senses"] for message in early if "senses" in message))
         self._knowledge = knowledge = Knowledge(joining.do("knowledge", 60))
+        joining.do("recall_gear", 10, gear=memory.progress.gear)
         self._body = body = Body(pipes, self._handle, self._interruption)
         self._memory = memory
         self.journal = Journal(memory)
@@ -108,6 +109,10 @@ class Mind:
         try:
             if skills.advance(self._executor, aim, outlook):
                 self._end(aim, None)
+        except Interrupted:
+            if underground and self._agenda.must_shelter(self.senses):  # its way has led into the open
+                self._executor.steps.abandon_workshop()
+            raise
         except Later as later:
             aim.not_before = time.monotonic() + later.seconds
         except GaveUp as why:

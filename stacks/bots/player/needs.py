@@ -10,8 +10,8 @@ from stacks.bots.player.survival import BOWSHOT, HEALING_FOOD, WEAK, WOUNDED
 
 # Ticks of the day. Monsters appear at about 13,200, and those that burn in the sun take a while to die.
 MORNING, AFTERNOON, EVENING, DUSK = 2500, 7000, 10_500, 12_300
-WEAPON_SECONDS, TORCH_SECONDS, WOOD_SECONDS = 90, 8, 40
-PLANKS_FOR_A_NIGHT = 16
+WEAPON_SECONDS, TORCH_SECONDS, WOOD_SECONDS = 90, 8, 50
+PLANKS_FOR_A_NIGHT = 24
 
 
 def is_night(senses: Senses) -> bool:
@@ -66,6 +66,8 @@ def weapon(senses: Senses, planner: Planner) -> str | None:
 def _meal(knowledge: Knowledge, progress: Progress, senses: Senses, planner: Planner, paused: set[str]) -> Aim | None:
     foods = knowledge.foods
     known = [food for food in foods if food in planner.costs and food not in paused]
+    if senses.food > STARVING and not progress.projects.get("bed", {}).get("done"):
+        known = [food for food in known if not food.endswith("mutton")]  # it needs the sheep for their wool
     food = min(known, key=lambda food: planner.costs[food] / foods[food], default=None)
     if food is None or not foods.keys().isdisjoint(senses.inventory):
         return None

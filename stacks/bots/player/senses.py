@@ -38,6 +38,7 @@ class Senses:
     submerged: bool
     creatures: list[Creature]  # nearest first
     worn: list[str] = field(default_factory=list)
+    gear: dict[str, str] = field(default_factory=dict)  # its tools and armour, by slot
     slain: dict[str, str] = field(default_factory=dict)  # the names of its last kills, by their ids
     in_hand: str | None = None
     level: int = 0  # of experience

@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from stacks.bots.player.blocks import Block
-from stacks.bots.player.body_link import ActionFailed, Body
+from stacks.bots.player.body_link import ActionFailed, Body, Interrupted
 from stacks.bots.player.knowledge import tool_tier
 from stacks.bots.player.memory import BUILDINGS_KEPT, Memory
 from stacks.bots.player.planner import Step
 from stacks.bots.player.senses import Position, Senses
-from stacks.bots.player.ways import SMELT_SECONDS, TIERS, is_underground
+from stacks.bots.player.ways import MONSTERS, SMELT_SECONDS, TIERS, is_underground
 
 SIGHT = 36
 CLOSE = 6
@@ -23,6 +23,8 @@ CLOSE = 6
 MOST_DIGS = 12
 MOST_CRAFTS = 8
 WALK_SECONDS = 90
+LEG = 40  # it sees no further than its loaded chunks
+FARTHEST_SIGHTING = 400
 STATIONS = re.compile(r"crafting_table|furnace|chest|enchanting_table|(\w+_)?bed")
 
 _DEEP = re.compile(r"deepslate|diamond|redstone|gold|lapis|lava")
@@ -39,10 +41,23 @@ class Steps:
 
     def look_around(self) -> dict[str, float]:
         """Seconds to the nearest of each block, creature and station."""
-        seconds = {name: block["seconds"] for name, block in self._survey(SIGHT).items()}
-        for creature in reversed(self.senses().creatures):
-            seconds |= dict.fromkeys(() if self.stays_underground else creature.sources, creature.distance / 3)
+        seen = self._survey(SIGHT)
+        if not self.stays_underground:
+            for creature in reversed(self.senses().creatures):
+                found = {"position": creature.position, "seconds": creature.distance / 3}
+                seen |= dict.fromkeys(creature.sources, found)
+            self._note_sightings({name: source["position"] for name, source in seen.items()})
+        seconds = {name: source["seconds"] for name, source in seen.items()}
         return seconds | {station["name"]: self._seconds_to(station) for station in reversed(self.stations())}
+
+    def _note_sightings(self, seen: Mapping[str, Position]) -> None:
+        """What it would see from here, and does not, is gone."""
+        progress = self.memory.progress
+        unseen = {name: place for name, place in progress.sightings.items() if self._across(place) > SIGHT / 2}
+        progress.sightings = unseen | {name: place for name, place in seen.items() if name not in MONSTERS}
+
+    def _across(self, place: Position) -> float:
+        return math.dist(place[::2], self.senses().position[::2])
 
     def stations(self) -> list[dict[str, Any]]:
         """Those of its own that it can use now, the nearest first."""
@@ -68,12 +83,30 @@ class Steps:
         except ActionFailed:
             self._shunned.append(block["position"])
             raise
+        except Interrupted:
+            if self.stays_underground:  # the way to it leads into the open, or to a monster
+                self._shunned.append(block["position"])
+            raise
 
-    def place(self, item: str, *, home: bool = False, **where: object) -> Position:
+    def place(self, item: str, *, home: bool = False, makeshift: bool = False, **where: object) -> Position:
         position: Position = self.body.do("place", WALK_SECONDS, item=item, **where)
         if STATIONS.fullmatch(item):
-            self.memory.add_station(item, position, home=home, covered=self.senses().covered and not home)
+            covered = self.senses().covered and not home
+            portable = makeshift and covered and item != "chest"
+            self.memory.add_station(item, position, home=home, covered=covered, portable=portable)
         return position
+
+    def portable_stations(self) -> list[dict[str, Any]]:
+        """The tables and idle furnaces at hand that it has put up in a mine."""
+        near = (station for station in self.stations() if self._seconds_to(station) < CLOSE)
+        loaded = self.memory.progress.loaded_furnace
+        return [station for station in near if station.get("portable") and station["position"] != loaded]
+
+    def take_back(self, station: dict[str, Any]) -> str:
+        self.memory.progress.stations.remove(station)
+        self.body.do("take_back", 30, at=station["position"], name=station["name"])
+        self.collect(station["name"], radius=4)
+        return f"carries {self.senses().count(station['name'])}"
 
     def _seconds_to(self, station: Mapping[str, Any]) -> float:
         x, y, z = (there - here for there, here in zip(station["position"], self.senses().position, strict=True))
@@ -83,7 +116,7 @@ class Steps:
         """Returns what it gained. Raises ActionFailed."""
         way = step.way
         if way.kind == "place":
-            return "placed at {} {} {}".format(*self.place(way.item))
+            return "placed at {} {} {}".format(*self.place(way.item, makeshift=True))
         before = self.senses().count(way.item)
         works = {"mine": self._mine, "craft": self._craft, "smelt": self._smelt, "fill": self._fill}
         works |= {"hunt": self._hunt, "shear": self._hunt, "milk": self._hunt}
@@ -123,10 +156,11 @@ class Steps:
         way = step.way
         if not (creatures := self.senses().giving(way.source)):
             raise ActionFailed(f"the {way.source} is gone")
+        seconds = 45 + creatures[0].distance / 2
         if way.kind == "hunt":
-            self.body.do("attack", 45, id=creatures[0].id)
+            self.body.do("attack", seconds, id=creatures[0].id)
         else:
-            self.body.do("touch", 45, id=creatures[0].id, item=[*way.tools, *way.inputs][0])
+            self.body.do("touch", seconds, id=creatures[0].id, item=[*way.tools, *way.inputs][0])
         self.collect(way.item if way.kind != "hunt" else None)
 
     def _fill(self, step: Step) -> None:
@@ -175,10 +209,10 @@ class Steps:
         with contextlib.suppress(ActionFailed):
             for _ in range(MOST_DIGS):
                 ores = [
-                    block for name, block in self._survey(2 * CLOSE).items() if name.endswith(("iron_ore", "coal_ore"))
+                    block for name, block in self._survey(3 * CLOSE).items() if name.endswith(("iron_ore", "coal_ore"))
                 ]
                 ore = min(ores, key=lambda block: block["seconds"], default=None)
-                if not ore or time.monotonic() + 4 * ore["seconds"] > until:
+                if not ore or time.monotonic() + 3 * ore["seconds"] > until:
                     return
                 self.work_at(ore, "dig")
                 self.collect(None, radius=3)
@@ -195,7 +229,7 @@ class Steps:
         return f"carries {self.senses().describe_inventory()}"
 
     def abandon_workshop(self) -> None:
-        """Going back to a table or furnace nearby would lead into the arms of what it fled from."""
+        """Going back to a table or furnace nearby would lead to what it fled or hid from."""
         progress = self.memory.progress
         progress.loaded_furnace = None
         progress.stations[:] = [
@@ -232,7 +266,7 @@ class Steps:
                 self.memory.progress.stations.remove(station)
             raise
 
-    def explore(self, distance: float = 40) -> str:
+    def explore(self, distance: float = LEG) -> str:
         if self.stays_underground:
             self._heading += random.uniform(1.5, 3)
             return self._tunnel(distance, self.senses().position[1] - 2)
@@ -246,7 +280,7 @@ class Steps:
     def search(self, source: str, lowest_level: int) -> str:
         """Goes where a block or animal that is out of sight is more likely to be."""
         if not is_underground(source):
-            return self.explore()
+            return self._return_to_sighting(source) or self.explore()
         y = self.senses().position[1]
         level = max(y - 16, (lowest_level + 12) if _DEEP.search(source) else 32)
         self._heading += random.uniform(-0.5, 0.5)
@@ -255,6 +289,18 @@ class Steps:
         except ActionFailed:  # water or lava may be in the way
             self._heading += random.uniform(1.5, 3)
             return self._tunnel(12, y - 2)
+
+    def _return_to_sighting(self, source: str) -> str | None:
+        """Walks one leg. A place that it gets no nearer to is forgotten."""
+        sightings, (x, _, z) = self.memory.progress.sightings, self.senses().position
+        if not (place := sightings.pop(source, None)) or (before := self._across(place)) > FARTHEST_SIGHTING:
+            return None
+        self._heading = math.atan2(place[2] - z, place[0] - x)
+        try:
+            return self.explore(min(LEG, before))
+        finally:
+            if self._across(place) < before:
+                sightings[source] = place
 
     def _tunnel(self, across: float, level: float) -> str:
         x, _, z = self.senses().position

@@ -113,6 +113,14 @@ def _danger(senses: Senses) -> list[Reflex]:
     why = f"a {mob.name} is near"
     flee = Reflex(f"flee the {mob.name}", why, "roam", {"heading": _away(senses, mob), "distance": FLIGHT, "run": True})
     fight = Reflex(f"fight the {mob.name}", why, "attack", {"id": mob.id})
+    if (
+        mob.name == "creeper"
+        and senses.armed
+        and len(threats) == 1
+        and senses.health > WOUNDED
+        and senses.food > FAMISHED
+    ):
+        return [Reflex("strike the creeper and fall back", why, "skirmish", {"id": mob.id}), flee, fight]
     outmatched = mob.name in NEVER_FOUGHT or (not senses.armed and (mob.name in _SHOOTERS or len(threats) > 1))
     return [flee, fight] if senses.health <= WEAK or outmatched else [fight, flee]
 

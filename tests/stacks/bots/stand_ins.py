@@ -83,7 +83,9 @@ class StandInBody:
 
     def _survey(self, underground, **_):
         seen = {name: {"position": [index, 0, 0], "seconds": 1 + 3 * index} for index, name in enumerate(self.blocks)}
-        return {name: block for name, block in seen.items() if not underground or name.endswith(("stone", "_ore"))}
+        return {
+            name: block for name, block in seen.items() if not underground or name.endswith(("stone", "_ore", "lava"))
+        }
 
     def _dig(self, at, tool=None):
         ways = (way for ways in knowledge().ways.values() for way in ways if way.source == self.blocks[at[0]])
@@ -107,6 +109,9 @@ class StandInBody:
         if at:
             self.world[tuple(at)] = [item, state or {}]
         return at or self.state["position"]
+
+    def _take_back(self, at, name):
+        self.state["inventory"][name] += 1
 
     def _site(self, **_):
         return {"corner": [2 + 8 * len(self.did("site")), 64, 0], "hollows": []}

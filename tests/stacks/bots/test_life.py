@@ -1,5 +1,9 @@
 """What a bot does with no goal, by day and by night, with a stand-in body."""
 
+import math
+
+import pytest
+
 from stacks.bots.player import executor, life
 from stacks.bots.player.memory import Memory
 from stacks.bots.player.skills import farm, keep
@@ -17,18 +21,19 @@ def milestones(bot):
     return [event["text"] for event in bot.reported("event") if event["kind"] == "milestone"]
 
 
-def test_it_makes_iron_a_home_a_farm_diamonds_and_enchantments_and_goes_to_the_nether_and_back(start, tmp_path):
+def test_it_makes_iron_a_home_a_farm_and_diamonds_goes_to_the_nether_and_back_and_enchants(start, tmp_path):
     body = body_with(creatures=HERD, level=5)
     body.blocks = [*RICH, "water", "lava"]
     bot = start(body)
-    wait_for(lambda: "Came back from the Nether." in milestones(bot), 60, lambda: bot.reported("step")[-5:])
+    wait_for(lambda: "Enchanted its diamond sword." in milestones(bot), 60, lambda: bot.reported("step")[-5:])
     way = [
         "Got its first iron pickaxe.",
         "Built a home.",
         "Got its first diamond pickaxe.",
-        "Enchanted its diamond sword.",
         "Built a portal.",
         "Reached the Nether.",
+        "Came back from the Nether.",
+        "Enchanted its diamond sword.",
     ]
     assert [text for text in milestones(bot) if text in way] == way
     assert {"white_bed", "chest", "furnace", "wheat"} <= {block for block, _ in body.world.values()}
@@ -170,3 +175,53 @@ def test_it_goes_through_a_portal_for_what_is_beyond_it_and_to_get_home(start):
     bot = start(body, goal="remember this place as camp, get a quartz, go to camp, then wait")
     wait_for(lambda: bot.status("aim") == "wait", 60, lambda: bot.status("goal_detail"))
     assert (body.holds("quartz"), len(body.did("cross")), bot.status("dimension")) == (1, 2, "overworld")
+
+
+def test_the_night_is_used_to_get_what_a_portal_takes(start):
+    gear = {"diamond_pickaxe": 1, "diamond_sword": 1, "water_bucket": 1, "bucket": 1}
+    body = body_with(inventory=MINER | gear, time=13000, mobs_spawn=True, covered=True)
+    body.blocks = ["stone", "iron_ore", "coal_ore", "lava"]
+    start(body)
+    wait_for(lambda: body.holds("obsidian") == 10, 60)
+    assert not body.did("roam")
+
+
+def test_it_walks_back_to_where_it_saw_what_it_needs_and_forgets_a_place_where_that_is_gone(start):
+    body = body_with(inventory=MINER, creatures=[creature("animal", "cow", 30) | {"position": [0, 64, -30]}])
+    body.endless = {"roam", "dig"}
+    bot = start(body)
+    wait_for(lambda: "cow" in bot.memory.progress.sightings)
+    body.state.update(creatures=[], position=[0, 64, 100])
+    answer_to(bot, "get beef")
+    assert wait_for(lambda: body.did("roam"))[0]["heading"] == pytest.approx(-math.pi / 2)
+    body.state["position"] = [0, 64, -25]
+    body.hanging = False
+    body.send({"senses": body.state})
+    body.send({"done": 0})
+    wait_for(lambda: len(body.did("roam")) == 2)
+    assert "cow" not in bot.memory.progress.sightings
+
+
+def test_it_waits_by_a_shorn_sheep_instead_of_searching_for_another(start):
+    body = body_with(inventory=MINER | {"shears": 1}, creatures=[creature("animal", "sheep")])
+    bot = start(body, goal="2 white wool")
+    wait_for(lambda: bot.status("task") == "waiting for wool to grow")
+    body.state["creatures"] = HERD
+    goal_becomes(bot, "reached")
+    assert next(name for name, _ in body.actions if name in ("roam", "touch")) == "touch"
+
+
+def test_it_takes_its_table_and_furnace_along_when_it_moves_on_in_a_mine(start):
+    body = body_with(inventory={"stone_pickaxe": 1, "oak_planks": 32}, covered=True)
+    body.blocks = ["stone", "iron_ore", "coal_ore"]
+    start(body, goal="a diamond")
+    wait_for(lambda: body.did("go"))
+    assert sorted(arguments["name"] for arguments in body.did("take_back")) == ["crafting_table", "furnace"]
+
+
+def test_its_body_is_told_which_tools_it_carried_when_it_last_played(start):
+    first = start(body_with(inventory=MINER, gear={"36": "iron_pickaxe"}))
+    wait_for(lambda: first.status("task"))
+    first.stop()
+    second = start()
+    assert wait_for(lambda: second.body.did("recall_gear")) == [{"gear": {"36": "iron_pickaxe"}}]

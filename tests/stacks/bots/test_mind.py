@@ -129,6 +129,17 @@ def test_it_flees_a_creeper_and_leaves_players_alone(start):
     assert not body.did("attack")
 
 
+def test_with_a_sword_it_strikes_a_lone_creeper_and_falls_back_and_flees_if_it_cannot(start):
+    body = body_with(inventory={"stone_sword": 1}, creatures=[creature("hostile", "creeper", 8)])
+    body.failing = lambda action, _: action == "skirmish" and len(body.did("skirmish")) > 2
+    start(body)
+    wait_for(lambda: body.did("roam"))
+    assert [name for name, _ in body.actions if name in ("skirmish", "roam", "attack")][:4] == [
+        *["skirmish"] * 3,
+        "roam",
+    ]
+
+
 def test_it_does_not_go_back_to_the_table_that_it_fled_from(start):
     bot = start()
     bot.has_had("wooden_pickaxe")

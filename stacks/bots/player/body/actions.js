@@ -4,28 +4,28 @@
 const { Vec3 } = require('vec3')
 const buckets = require('./buckets')
 const building = require('./building')
-const { protect } = require('./buildings')
+const { nameAt, protect } = require('./buildings')
 const { clear, tidy, trunk } = require('./clearing')
+const { recallGear } = require('./cuberite')
 const farming = require('./farming')
+const fighting = require('./fighting')
 const { breakBlock, carried, inReach, until } = require('./hands')
 const { knowledge } = require('./knowledge')
 const { isLog, isNatural, mayDig } = require('./nature')
 const portals = require('./portals')
 const safety = require('./safety')
-const { creatureKind, dead, slain, surface, survey } = require('./senses')
+const { columnsByDistance, creatureKind, surface } = require('./senses')
 const sharing = require('./sharing')
-const { carve, contents, craft, enchant, load, place, store, unload, withdraw } = require('./stations')
+const { carve, contents, craft, enchant, load, place, store, takeBack, unload, withdraw } = require('./stations')
+const { survey } = require('./survey')
 const { chase, feet, inWater, walk, within } = require('./walking')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 /** @typedef {[number, number, number]} Position */
 
-const SWING_MS = 650
-const KILLS_KEPT = 16
-const OFF_HAND = 45
-const STRIKING_RANGE = 3
-const TIERS = ['netherite', 'diamond', 'iron', 'stone', 'wooden']
-const WEAPONS = [...TIERS.flatMap(tier => [`${tier}_sword`, `${tier}_axe`]), ...TIERS.map(tier => `${tier}_pickaxe`)]
+const [SHORE_SIGHT, SHORE_GRID] = [80, 4]
+const FALLS = /^(gravel|(red_)?sand)$/
+const TOUCHING_RANGE = 2.5
 
 /** Digs from beside or below the block, so that its drop lands within reach and the bot does not fall.
  * @param {Bot} bot @param {{at: Position, tool?: string}} request @param {AbortSignal} signal */
@@ -34,10 +34,11 @@ async function dig (bot, { at, tool }, signal) {
   const name = bot.blockAt(target)?.name ?? ''
   const highest = isLog(name) ? 5 : 2
   const lowest = bot.blockAt(target.offset(0, 1, 0))?.boundingBox === 'empty' ? -1 : 0
+  const wouldBuryIt = [0, 1].some(y => FALLS.test(nameAt(bot, target.offset(0, y, 0))))
   /** @param {import('./routes').Point} spot */
   const arrived = ({ x, y, z }) => {
     const [across, up] = [Math.abs(target.x - x) + Math.abs(target.z - z), target.y - y]
-    return across <= 1 && up >= (across === 0 ? 0 : lowest) && up <= highest
+    return across <= 1 && across >= Number(wouldBuryIt) && up >= (across === 0 ? 0 : lowest) && up <= highest
   }
   const near = target.offset(0, -Math.min(highest, Math.max(0, target.y - feet(bot).y)), 0)
   await walk(bot, { near, arrived }, signal)
@@ -78,34 +79,15 @@ async function roam (bot, { heading, distance, run = false }, signal) {
       return heading + turn
     }
   }
-  // On open water it swims on, and looks again from there. Anywhere else that could be a step over a cliff.
-  if (!inWater(bot)) throw new Error('it sees no land')
+  // On open water it swims towards any shore, and looks again from there. On land that could be a step over a cliff.
+  if (!inWater(bot) && nameAt(bot, here.offset(0, -1, 0)) !== 'water') throw new Error('it sees no land')
+  const shore = columnsByDistance(SHORE_SIGHT / SHORE_GRID)
+    .find(([x, z, far]) => far > 1 && surface(bot, here.x + x * SHORE_GRID, here.z + z * SHORE_GRID)?.dry)
+  if (shore && !run) heading = Math.atan2(shore[1], shore[0])
   await bot.look(Math.atan2(-Math.cos(heading), -Math.sin(heading)), 0, true)
   bot.setControlState('forward', true)
   if (!await until(() => bot.entity.position.distanceTo(here) > 8, 8000, signal)) throw new Error('it sees no land')
   return heading
-}
-
-/** Attacks one hostile mob or animal until it is gone.
- * @param {Bot} bot @param {{id: number}} request @param {AbortSignal} signal */
-async function attack (bot, { id }, signal) {
-  const target = bot.entities[id]
-  if (!target) return
-  if (creatureKind(target) === 'player') throw new Error('it attacks no player')
-  const weapon = WEAPONS.map(name => bot.inventory.items().find(item => item.name === name)).find(Boolean)
-  if (weapon) await bot.equip(weapon, 'hand')
-  while (creatureKind(target)) {
-    await chase(bot, target, STRIKING_RANGE - 0.2, signal)
-    if (creatureKind(target) && target.position.distanceTo(bot.entity.position) <= STRIKING_RANGE) {
-      await bot.lookAt(target.position.offset(0, target.height / 2, 0), true)
-      bot.attack(target)
-      const parries = creatureKind(target) === 'hostile' && bot.inventory.slots[OFF_HAND]?.name === 'shield'
-      if (parries) bot.activateItem(true)
-      await until(() => !creatureKind(target), SWING_MS, signal).finally(() => parries && bot.deactivateItem())
-    } else await until(() => false, 100, signal)
-  }
-  if (dead.has(target)) slain.push([id, target.name.toLowerCase()])
-  if (slain.length > KILLS_KEPT) slain.shift()
 }
 
 /** Uses an item on an animal: shears, a bucket or its fodder.
@@ -113,8 +95,8 @@ async function attack (bot, { id }, signal) {
 async function touch (bot, { id, item }, signal) {
   const target = bot.entities[id]
   if (!target || creatureKind(target) !== 'animal') throw new Error('the animal is gone')
-  await bot.equip(carried(bot, item), 'hand')
-  await chase(bot, target, STRIKING_RANGE - 0.5, signal)
+  await chase(bot, target, TOUCHING_RANGE, signal)
+  await bot.equip(carried(bot, item), 'hand') // only now, since it may dig on the way
   await bot.lookAt(target.position.offset(0, 1, 0), true)
   await bot.activateEntity(target)
   await bot.waitForTicks(6)
@@ -123,14 +105,17 @@ async function touch (bot, { id, item }, signal) {
 /** @type {Record<string, (bot: Bot, request: any, signal: AbortSignal) => unknown>} */
 const actions = {
   knowledge: bot => knowledge(bot.registry),
+  recall_gear: recallGear,
+  take_back: takeBack,
   settle: bot => bot.waitForChunksToLoad(),
-  ...{ survey, protect, go, approach, roam, dig, attack, touch },
+  ...{ survey, protect, go, approach, roam, dig, touch },
   ...{ place, carve, craft, load, unload, store, withdraw, contents, enchant },
   ...{ clear, trunk, tidy },
   ...buckets,
   ...portals,
   ...building,
   ...farming,
+  ...fighting,
   ...safety,
   ...sharing
 }

@@ -9,6 +9,10 @@ const AIR = 0
 const NOTHING = { present: false, blockId: -1 } // in the forms of all versions
 const ECHO_MS = 3000
 
+/** The last tool or armour that each slot held.
+ * @type {number[]} */
+const last = []
+
 /** mineflayer waits for each click in a window to be confirmed, which Cuberite never does. It only echoes the slots.
  * A click that does not wait for the echo of the last is made on stale slots. Cuberite answers packets in order, so the
  * answer to a request for statistics shows that the echo has come.
@@ -57,8 +61,7 @@ function ignoreLateCloses (bot) {
 /** A tool or armour that has lost durability comes as one item of air. It is taken to be the slot's last one.
  * @param {Bot} bot */
 function recogniseWornItems (bot) {
-  /** @type {number[]} */
-  const last = []
+  bot.on('death', () => last.splice(0)) // what it picks up again goes to other slots
   bot.inventory.on('updateSlot', (slot, _, item) => item?.maxDurability && (last[slot] = item.type))
   /** @param {number} slot @param {{itemId?: number}} item */
   const mend = (slot, item) => item.itemId === AIR && (item.itemId = last[slot] ?? AIR)
@@ -67,6 +70,16 @@ function recogniseWornItems (bot) {
     const shift = windowId === 0 ? 0 : bot.inventory.inventoryEnd - items.length // any window ends in the inventory
     for (const [slot, item] of items.entries()) mend(slot + shift, item)
   })
+}
+
+/** Names the worn items that it joined with, after what their slots held when it last played.
+ * @param {Bot} bot @param {{gear: Record<string, string>}} request */
+function recallGear ({ inventory, registry }, { gear }) {
+  for (const [slot, name] of Object.entries(gear)) {
+    const worn = /** @type {any} */ (inventory.slots[Number(slot)])
+    const known = registry.itemsByName[name]
+    if (known && worn?.type === AIR) inventory.updateSlot(Number(slot), new worn.constructor(known.id, 1))
+  }
 }
 
 /** It names itself on a channel that mineflayer does not read.
@@ -81,4 +94,4 @@ function adaptToCuberite (bot) {
   })
 }
 
-module.exports = { adaptToCuberite }
+module.exports = { adaptToCuberite, recallGear }

@@ -5,7 +5,7 @@ const { Vec3 } = require('vec3')
 const { isRemembered, nameAt } = require('./buildings')
 const { breakBlock, useOn } = require('./hands')
 const { UP, isNatural } = require('./nature')
-const { columnsByDistance } = require('./senses')
+const { columnsByDistance, isSolid } = require('./senses')
 const { feet, walk, within } = require('./walking')
 
 /** @typedef {import('mineflayer').Bot} Bot */
@@ -14,6 +14,11 @@ const { feet, walk, within } = require('./walking')
 const RIPE_AGE = { wheat: 7, carrots: 7, potatoes: 7, beetroots: 3 }
 const WATER_RANGE = 4
 const MOST_LISTED = 64
+
+/** Snow or a weed, which must go before the soil is tilled.
+ * @param {Bot} bot @param {Vec3} at */
+const isCover = (bot, at) => /^(snow(_layer)?|fern|(short_|tall)?grass)$/.test(nameAt(bot, at)) &&
+  (!isSolid(bot, at) || bot.blockAt(at).shapes.length === 0)
 
 /** The soil around a place, nearest first: with its crop, bare, or fit to be tilled. Watered soil is tilled first.
  * @param {Bot} bot @param {{around: Position, radius: number}} request */
@@ -29,7 +34,8 @@ function fields (bot, { around, radius }) {
         crops.push({ at: at.toArray(), crop: above, ripe: bot.blockAt(at.plus(UP)).metadata >= RIPE_AGE[above] })
       }
       if (name === 'farmland' && above === 'air') bare.push(at.toArray())
-      if (/^(grass_block|grass|dirt)$/.test(name) && above === 'air' && !isRemembered(at)) soil.push(at)
+      const isSoil = /^(grass_block|grass|dirt)$/.test(name) && isSolid(bot, at) // from 1.13 `grass` is the plant
+      if (isSoil && (above === 'air' || isCover(bot, at.plus(UP))) && !isRemembered(at)) soil.push(at)
     }
   }
   /** @param {Vec3} at */
@@ -44,6 +50,7 @@ function fields (bot, { around, radius }) {
 async function tend (bot, { at, item }, signal) {
   const soil = new Vec3(...at)
   await walk(bot, within(soil.plus(UP), 2.5), signal)
+  if (isCover(bot, soil.plus(UP))) await breakBlock(bot, soil.plus(UP), signal)
   await useOn(bot, item, soil, UP, signal)
 }
 

@@ -15,6 +15,7 @@ const { awaitDigResults } = require('./hands')
 const { adapt, boundWaits } = require('./joining')
 const { isNatural } = require('./nature')
 const { dead, senses } = require('./senses')
+const { trackSections } = require('./survey')
 const { prepareToWalk } = require('./walking')
 
 const SENSE_EVERY_MS = 400
@@ -140,6 +141,7 @@ function join () {
   bot.once('spawn', () => {
     bot.loadPlugin(pathfinder)
     prepareToWalk(bot)
+    trackSections(bot)
     awaitDigResults(bot)
     watchBuilders(bot, isNatural, built => send({ built }))
     reportOnTicks(bot)

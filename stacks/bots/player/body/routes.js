@@ -3,6 +3,9 @@
 
 const { setImmediate: breathe } = require('node:timers/promises')
 const { Movements } = require('mineflayer-pathfinder')
+const { Vec3 } = require('vec3')
+const { nameAt } = require('./buildings')
+const { bestTool } = require('./hands')
 const { isBuilt, isLog, isNatural } = require('./nature')
 const { otherPlayers, overlaps, positionsOf } = require('./senses')
 
@@ -28,6 +31,8 @@ const COST_ACROSS = 3
 const COST_UP = 8
 const COST_DOWN = 5
 const COST_OF_A_BLOCK = 2
+// It goes round water. Once it swims, a stroke that cost more than COST_ACROSS would spread the search over the sea.
+const [COST_OF_WATER, COST_OF_SWIMMING_ON] = [6, 1]
 // The search drops a move that costs more than 100.
 const IMPOSSIBLE = 101
 // A route bends round a monster, unless it leads to that one.
@@ -47,17 +52,33 @@ class Rules extends Movements {
     this.allowParkour = false
     this.allowEntityDetection = false
     this.infiniteLiquidDropdownDistance = false
-    this.liquidCost = 6
     this.doors = new Set(blocks.filter(({ name }) => DOOR.test(name)).map(({ id }) => id))
     this.exclusionAreasBreak = [({ position, name }) => position && isBuilt(bot, position, name) ? IMPOSSIBLE : 0]
+    /** @type {Map<number, any>} what the search needs to know of each block state, until the next search */
+    this.states = new Map()
   }
 
-  /** A door is no obstacle, since the bot opens it on the way.
+  /** A door is no obstacle, since the bot opens it on the way. Water bears it, so it can climb a bank from the deep.
+   * @param {Vec3} position */
+  describe (position) {
+    const block = super.getBlock(position, 0, 0, 0)
+    const isDoor = this.doors.has(block.type)
+    const top = block.name === 'water' ? 1 : isDoor ? 0 : block.height - position.y
+    const digTime = block.digTime(bestTool(this.bot, block)?.type ?? null, false, false, false, [], [])
+    return { ...block, safe: block.safe || isDoor, physical: block.physical && !isDoor, top, digTime: () => digTime }
+  }
+
+  /** The search reads some 150 blocks for each step that it tries, and mineflayer is slow to make a Block.
    * @param {any} node @param {number} x @param {number} y @param {number} z */
   getBlock (node, x, y, z) {
-    const block = super.getBlock(node, x, y, z)
-    if (this.doors.has(block.type)) Object.assign(block, { safe: true, physical: false, height: block.position.y })
-    return block
+    const position = node && new Vec3(node.x + x, node.y + y, node.z + z)
+    const chunk = position && this.bot.world.getColumnAt(position)
+    if (!chunk) return super.getBlock(null, x, y, z)
+    const id = chunk.getBlockStateId(new Vec3(position.x & 15, position.y, position.z & 15))
+    if (!this.states.has(id)) this.states.set(id, this.describe(position))
+    const { type, name, safe, physical, replaceable, liquid, climbable, canFall, top, digTime } = this.states.get(id)
+    const height = position.y + top
+    return { type, name, safe, physical, replaceable, liquid, climbable, canFall, digTime, position, height }
   }
 
   /** Each kind of block that can be spared, with the number to spare. */
@@ -100,20 +121,24 @@ function costLeft (from, to) {
  * @param {Bot} bot @param {Destination} destination @param {AbortSignal} signal
  * @returns {Promise<import('mineflayer-pathfinder').Move[]>} */
 async function findRoute (bot, { near, arrived, flee = false, intoPortal = false }, signal) {
-  Object.assign(bot.pathfinder.movements, { canDig: !flee, placeCost: flee ? IMPOSSIBLE : COST_OF_A_BLOCK })
+  const rules = /** @type {Rules} */ (bot.pathfinder.movements)
+  Object.assign(rules, { canDig: !flee, placeCost: flee ? IMPOSSIBLE : COST_OF_A_BLOCK })
+  rules.states.clear() // its tools may have changed
+  const swims = [0, -1].some(y => nameAt(bot, bot.entity.position.offset(0, y, 0).floored()) === 'water')
+  rules.liquidCost = swims ? COST_OF_SWIMMING_ON : COST_OF_WATER
   const mostNodes = flee ? MOST_NODES_IN_FLIGHT : MOST_NODES
   const goal = /** @type {any} */ ({ heuristic: (/** @type {Point} */ node) => costLeft(node, near), isEnd: arrived })
   const options = { optimizePath: false, tickTimeout: 15, timeout: 20_000 }
   const others = otherPlayers(bot)
-  bot.pathfinder.movements.exclusionAreasPlace = [
+  rules.exclusionAreasPlace = [
     ({ position }) => position && others.some(other => overlaps(other, position)) ? IMPOSSIBLE : 0
   ]
   const monsters = positionsOf(bot, 'hostile').filter(monster => monster.distanceTo(near) > 3)
-  bot.pathfinder.movements.exclusionAreasStep = [
+  rules.exclusionAreasStep = [
     ({ position }) => position && monsters.some(at => at.distanceTo(position) < MONSTER_ROOM) ? COST_NEAR_MONSTER : 0,
     ({ name }) => !intoPortal && name?.endsWith('portal') ? COST_OF_A_PORTAL : 0
   ]
-  const search = bot.pathfinder.getPathFromTo(bot.pathfinder.movements, bot.entity.position, goal, options)
+  const search = bot.pathfinder.getPathFromTo(rules, bot.entity.position, goal, options)
   for (const { result } of search) {
     if (result.status !== 'partial' || result.visitedNodes > mostNodes) return result.path
     await breathe()

@@ -1,22 +1,18 @@
-// What the body can tell: its own state, and the creatures and blocks nearby.
+// What the body can tell: its own state, and the creatures and the lie of the land nearby.
 'use strict'
 
 const { Vec3 } = require('vec3')
 const { isRemembered, nameAt } = require('./buildings')
-const { LIQUID, SIDES, inNether, isLeaves, isLog, isNatural, mayDig } = require('./nature')
+const { LIQUID, SIDES, inNether, isLeaves, isLog } = require('./nature')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 /** @typedef {import('prismarine-entity').Entity} Entity */
 
 const ANIMALS = ['cow', 'pig', 'sheep', 'chicken', 'rabbit']
 const SIGHT = 32
+// Beyond SIGHT, only the nearest animal of each sort is told.
+const SIGHT_OF = { player: Infinity, hostile: SIGHT, animal: 80 }
 const MOST_CREATURES = 24
-// A block that is this near another player, and nearer to them than to the bot, is left to them if there is a choice.
-const ELBOW_ROOM = 10
-const COURTESY_SECONDS = 10
-// A block this near a monster, such as an ore in the wall of its cave, is a last choice too.
-const MONSTER_ROOM = 14
-const WARY_SECONDS = 40
 const [HIGHEST_HILL, NETHER_ROOF] = [130, 122]
 const TORCH_RANGE = 6
 const WORN_SLOTS = [5, 6, 7, 8, 45] // armour, and the off hand
@@ -30,8 +26,6 @@ const PEN_RADIUS = 16
 const SHORN = 0x10
 // Where an animal's metadata has its youth, from each version on, until the data names the keys itself.
 const YOUTH_INDEX = [['1.17', 16], ['1.15', 15], ['1.14', 14], ['1.10', 12]]
-// At night it takes only blocks that lie this far under the surface.
-const SAFE_DEPTH = 4
 
 /** A killed mob stays in the world while it falls over.
  * @type {WeakSet<Entity>} */
@@ -125,9 +119,13 @@ function looksOf (bot, { name = '', metadata, position }) {
 
 /** @param {Bot} bot */
 function creatures (bot) {
+  const sorts = new Set()
+  /** @param {{name: string, young?: boolean, penned?: boolean, wool?: string}} animal */
+  const isFirstOfItsSort = ({ name, young, penned, wool }) =>
+    sorts.size < sorts.add(String([name, young || penned, wool])).size
   return Object.values(bot.entities)
     .filter(entity => entity !== bot.entity && creatureKind(entity))
-    .filter(entity => creatureKind(entity) === 'player' || entity.position.distanceTo(bot.entity.position) < SIGHT)
+    .filter(entity => entity.position.distanceTo(bot.entity.position) < SIGHT_OF[creatureKind(entity)])
     .map(entity => ({
       id: entity.id,
       kind: creatureKind(entity),
@@ -138,13 +136,15 @@ function creatures (bot) {
       ...creatureKind(entity) === 'animal' && looksOf(bot, entity)
     }))
     .sort((a, b) => a.distance - b.distance)
-    .filter(({ kind }, index) => kind === 'player' || index < MOST_CREATURES)
+    .filter((creature, index) => (creature.kind === 'animal' && isFirstOfItsSort(creature)) ||
+      creature.kind === 'player' || (index < MOST_CREATURES && creature.distance < SIGHT))
 }
 
 /** @param {Bot} bot */
 function senses (bot) {
   /** @type {Record<string, number>} */
   const inventory = {}
+  const { slots } = bot.inventory
   for (const { name, count } of bot.inventory.items()) {
     if (name !== 'air' && name in bot.registry.itemsByName) inventory[name] = (inventory[name] ?? 0) + count
   }
@@ -163,7 +163,8 @@ function senses (bot) {
     level: bot.experience.level ?? 0,
     slain: Object.fromEntries(slain),
     in_hand: bot.heldItem?.name ?? null,
-    worn: WORN_SLOTS.flatMap(slot => bot.inventory.slots[slot]?.name ?? []),
+    worn: WORN_SLOTS.flatMap(slot => slots[slot]?.name ?? []),
+    gear: Object.fromEntries(slots.filter(item => item?.maxDurability).map(item => [item.slot, item.name])),
     ...surroundings(bot)
   }
 }
@@ -183,61 +184,19 @@ function column (bot, x, z) {
   }
 }
 
-/** About how many seconds it takes to get at a block: digging down is slow, and climbing is slower.
- * @param {number} across @param {number} up */
-function secondsAway (across, up) {
-  return across / 4 + (up < 0 ? -up * 1.2 : up * 0.1 + Math.max(0, up - 4) * 2.5)
-}
-
-/** Whether a bucket can be filled there.
- * @param {Bot} bot @param {Vec3} position @param {import('minecraft-data').Block} liquid */
-function isSpring (bot, position, liquid) {
-  const isSource = bot.world.getBlockStateId(position) === liquid.minStateId
-  return isSource && nameAt(bot, position.offset(0, 1, 0)).endsWith('air')
-}
-
-/** The handiest block of each natural kind and each liquid, leaving out those within 2 blocks of a `shunned` place.
- * @param {Bot} bot @param {{radius: number, shunned: number[][], underground: boolean}} request */
-function survey (bot, { radius, shunned, underground }) {
-  const origin = bot.entity.position.floored()
-  const [others, monsters] = [otherPlayers(bot), positionsOf(bot, 'hostile')]
-  const natural = bot.registry.blocksArray.filter(({ name }) => isNatural(name) || LIQUID.test(name))
-    .map(({ id }) => id)
-  /** @type {Record<string, {position: number[], seconds: number}>} */
-  const found = {}
-  const best = new Float32Array(Math.max(...natural) + 1).fill(-1)
-  for (const id of natural) best[id] = Infinity
-  for (const [dx, dz, across] of columnsByDistance(radius)) {
-    const [x, z] = [origin.x + dx, origin.z + dz]
-    const blockAt = column(bot, x, z)
-    const highest = underground ? Math.min(1, (surface(bot, x, z)?.y ?? 0) - SAFE_DEPTH - origin.y) : radius
-    for (let up = -radius; blockAt && up <= highest; up++) {
-      const y = origin.y + up
-      const block = blockAt(y)
-      let seconds = secondsAway(across, up)
-      if (!block || !(seconds < best[block.id])) continue
-      if (shunned.some(place => Math.hypot(place[0] - x, place[1] - y, place[2] - z) <= 2)) continue
-      const position = new Vec3(x, y, z)
-      const room = Math.min(ELBOW_ROOM, bot.entity.position.distanceTo(position))
-      if (others.some(other => other.distanceTo(position) < room)) seconds += COURTESY_SECONDS
-      if (monsters.some(monster => monster.distanceTo(position) < MONSTER_ROOM)) seconds += WARY_SECONDS
-      if (seconds >= best[block.id]) continue
-      if (!(LIQUID.test(block.name) ? isSpring(bot, position, block) : mayDig(bot, position))) continue
-      best[block.id] = seconds
-      found[block.name] = { position: [x, y, z], seconds }
-    }
-  }
-  return found
-}
+/** @type {Map<number, number[][]>} */
+const discs = new Map()
 
 /** Nearest first, so that a scan soon has a good candidate and can pass over the rest cheaply.
  * @param {number} radius */
 function columnsByDistance (radius) {
+  if (discs.has(radius)) return discs.get(radius)
   const columns = []
   for (let x = -radius; x <= radius; x++) {
     for (let z = -radius; z <= radius; z++) columns.push([x, z, Math.hypot(x, z)])
   }
-  return columns.filter(([, , across]) => across <= radius).sort((a, b) => a[2] - b[2])
+  discs.set(radius, columns.filter(([, , across]) => across <= radius).sort((a, b) => a[2] - b[2]))
+  return discs.get(radius)
 }
 
 /** The highest ground or liquid of a column, looking through trees. In the Nether, the floor near the bot's level.
@@ -260,5 +219,5 @@ function surface (bot, x, z) {
 }
 
 module.exports = {
-  columnsByDistance, creatureKind, dead, isSolid, otherPlayers, overlaps, positionsOf, senses, slain, surface, survey
+  column, columnsByDistance, creatureKind, dead, isSolid, otherPlayers, overlaps, positionsOf, senses, slain, surface
 }

@@ -101,6 +101,13 @@ async function visit (bot, position, name, signal, range = 3) {
   return block
 }
 
+/** Digs up a table or furnace of its own.
+ * @param {Bot} bot @param {{at: Position, name: string}} request @param {AbortSignal} signal */
+async function takeBack (bot, { at, name }, signal) {
+  const { position } = await visit(bot, at, name, signal, 1.5)
+  await breakBlock(bot, position, signal, found => found.endsWith(name))
+}
+
 /** @param {Bot} bot @param {{item: string, inputs: string[], times: number, at?: Position}} request
  * @param {AbortSignal} signal */
 async function craft (bot, { item, inputs, times, at }, signal) {
@@ -206,4 +213,4 @@ async function enchant (bot, { item, at }, signal) {
   }
 }
 
-module.exports = { carve, contents, craft, enchant, load, place, store, unload, visit, withdraw }
+module.exports = { carve, contents, craft, enchant, load, place, store, takeBack, unload, visit, withdraw }

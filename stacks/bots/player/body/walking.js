@@ -3,7 +3,7 @@
 
 const { Vec3 } = require('vec3')
 const { keyOf, nameAt, scaffolding } = require('./buildings')
-const { bestTool, breakBlock, carried, placeHeld, until } = require('./hands')
+const { breakBlock, carried, placeHeld, until } = require('./hands')
 const { SIDES } = require('./nature')
 const { DOOR, Rules, findRoute } = require('./routes')
 const { isSolid, otherPlayers, overlaps, surface } = require('./senses')
@@ -26,7 +26,7 @@ const inWater = bot => Boolean(/** @type {any} */ (bot.entity).isInWater)
 /** @param {Bot} bot */
 function prepareToWalk (bot) {
   bot.pathfinder.setMovements(new Rules(bot))
-  bot.pathfinder.bestHarvestTool = block => bestTool(bot, block)
+  bot.pathfinder.bestHarvestTool = () => null // the rules have counted the best tool in
   // Whatever else it is doing, it treads water.
   let treading = false
   bot.on('physicsTick', () => {
@@ -108,7 +108,7 @@ async function build (bot, place, signal) {
   if (scaffolding.size > MOST_SCAFFOLDING) scaffolding.delete(scaffolding.keys().next().value)
 }
 
-/** @param {Bot} bot @param {Move[]} route @param {import('./routes').Destination} destination
+/** @param {Bot} bot @param {Move[]} route @param {Partial<import('./routes').Destination>} destination
  * @param {AbortSignal} signal */
 async function follow (bot, route, { run = false, stop }, signal) {
   /** @param {Move} move */
@@ -174,4 +174,4 @@ async function chase (bot, target, range, signal) {
   }
 }
 
-module.exports = { chase, feet, inWater, prepareToWalk, steer, stepTo, walk, within }
+module.exports = { chase, feet, follow, inWater, prepareToWalk, steer, stepTo, walk, within }

@@ -7,10 +7,10 @@ from stacks.bots.player.aims import Aim
 from stacks.bots.player.executor import Elsewhere, Executor, GaveUp, Outlook
 from stacks.bots.player.senses import Position
 from stacks.bots.player.skills.skill import Request, Skill
+from stacks.bots.player.steps import LEG
 from stacks.bots.player.words import Impossible, NotUnderstood, closest, read_count
 
 NEAR, AT, EXACTLY = 3.5, 1.8, 0.95  # a remembered place may be a room, so it goes right there
-LEG = 40  # it sees no further than its loaded chunks
 FARTHEST = 10_000
 _NUMBER = r"(?:[xyz] ?[=:]? ?)?(-?\d{1,9}(?:\.\d+)?)"
 _COORDINATES = re.compile(rf"(?:coordinates )?\(?{_NUMBER}[, /]+{_NUMBER}(?:[, /]+{_NUMBER})?\)?", re.IGNORECASE)
@@ -106,6 +106,7 @@ def travel(bot: Executor, aim: Aim, place: Position, *, any_height: bool = False
     near = EXACTLY if "way" in aim.notes else AT if "place" in aim.notes else NEAR
     if before <= near:
         return True
+    bot.pack_up(aim)
     if across > LEG:
         bot.try_step(aim, action, lambda: bot.steps.roam(heading, LEG))
     else:
