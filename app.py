@@ -9,19 +9,12 @@ import sys
 import threading
 from pathlib import Path
 
+from common.errors import Refused
 from common.files import NewerFormat
+from panel import startup
 from panel.deck import Deck
 from panel.settings.configuration import Configuration
 from panel.settings.environment import read_environment
-from panel.settings.model import SettingsError
-from panel.startup import (
-    StartupError,
-    log_to_console,
-    protect_secrets,
-    require_free_port,
-    return_freed_memory,
-    settle_temporary_folder,
-)
 from supervisor.folder import FolderInUse
 
 
@@ -32,16 +25,16 @@ def serve() -> int:
             signal.signal(number, lambda *_: exit_codes.put(0))
     # Starting makes many objects that stay. Collecting among them costs a second now, and stalls clicks later.
     gc.disable()
-    log_to_console()
-    protect_secrets()
-    return_freed_memory()
-    settle_temporary_folder()
+    startup.log_to_console()
+    startup.protect_secrets()
+    startup.return_freed_memory()
+    startup.settle_temporary_folder()
     listening = threading.Event()
     try:
         environment = read_environment(os.environ, Path(".env"))
         os.environ.update(environment)  # libraries read the proxy and hub settings from there
-        deck = Deck(Configuration.load(environment), require_free_port, listening)
-    except (SettingsError, StartupError, FolderInUse, NewerFormat, OSError) as error:
+        deck = Deck(Configuration.load(environment), startup.require_free_port, listening)
+    except (Refused, FolderInUse, NewerFormat, OSError) as error:
         print(f"Craftdeck cannot start.\n{error}", file=sys.stderr)
         return 2
 

@@ -13,14 +13,13 @@ from panel.check.checker import Checker
 from panel.history_series import Series
 from panel.reporter import Reporter
 from panel.settings.configuration import Configuration
-from panel.settings.in_force import InForce, Proposal
-from panel.settings.model import Document, Settings
+from panel.settings.configurable import Configurable
+from panel.settings.model import Settings
 from panel.settings.secrets import secrets_of
 from panel.startup import after_listening, private_paths
 from stacks import lasting
 from stacks.assembly import STACKS, Draft, Stacks
 from stacks.context import Context, Notice
-from stacks.plan import Plan
 from storage.service import Storage
 from supervisor.boundary import exposure
 from supervisor.core import SELF, Supervisor, UnknownComponent
@@ -29,9 +28,7 @@ ACTIONS = ("start", "stop", "restart", "kill")
 STACK_ACTIONS = ("start", "stop", "restart")
 
 
-class Deck:
-    """A method that changes the settings raises SettingsError to refuse, and has then changed nothing."""
-
+class Deck(Configurable):
     def __init__(
         self,
         configuration: Configuration,
@@ -43,12 +40,12 @@ class Deck:
         self._listening = listening
         self.bots_door = BotsDoor(settings.panel)
         private, closed_port = private_paths(configuration), self.bots_door.closed_port
-        self.supervisor = Supervisor(
+        supervisor = Supervisor(
             data, environment, self._incident_link, private=private, closed_port=closed_port, cache=configuration.cache
         )
         if before_starting:
             before_starting(settings)
-        self.in_force = InForce(configuration, self.supervisor, self._draft, self._apply)
+        super().__init__(configuration, supervisor)
         self._built = threading.Event()
         say = partial(self.supervisor.record, SELF)
         self.storage = Storage(settings.backups.folder, data, lasting.TABLE, say, self._restored)
@@ -64,8 +61,8 @@ class Deck:
             brain_token=self._bot_token,
             storage=self.storage,
             change_setting=self.change,
-            load_settings=self.in_force.load_stored,
-            retention_doubt=self.in_force.retention_doubt,
+            load_settings=self._load_stored,
+            retention_doubt=self._retention_doubt,
         )
         self.stacks = Stacks(self.context, configuration.sources.home)
         self._brain_link = BrainLink(self.context, self.stacks.phone_key)
@@ -88,60 +85,18 @@ class Deck:
         for warning in self.configuration.warnings:
             self.supervisor.record(SELF, f"Warning: {warning}")
 
-    @property
-    def configuration(self) -> Configuration:
-        return self.in_force.configuration
-
-    @property
-    def settings(self) -> Settings:
-        return self.configuration.settings
-
     def act(self, action: str, *names: str) -> None:
         """`action` is one of ACTIONS."""
-        supervisor = self.supervisor
-        methods = (supervisor.start, supervisor.stop, supervisor.restart, supervisor.kill)
-        dict(zip(ACTIONS, methods, strict=True))[action](*names)
+        {name: getattr(self.supervisor, name) for name in ACTIONS}[action](*names)
 
     def members_of(self, stack: str) -> list[str]:
         if stack not in STACKS:
             raise UnknownComponent(f"There is no stack named {stack}. The stacks are: {', '.join(STACKS)}.")
         return [name for name, status in self.supervisor.statuses().items() if status.stack == stack]
 
-    def plan(self, proposed: Configuration) -> Plan:
-        """What adopting it would add, remove and restart."""
-        return self.in_force.draft(proposed).plan
-
-    def change(self, key: str, value: object, *, actor: str | None = None) -> None:
-        """Set a dotted key, or remove it with None, and restart what that changes."""
-        self.adopt(lambda current: current.with_change(key, value), actor=actor)
-
-    def adopt(self, propose: Proposal, *, actor: str | None = None) -> None:
-        """Put in force what `propose` makes of the configuration."""
-        self.in_force.adopt(propose, actor)
-
-    def reapply(self) -> None:
-        """Plan and apply the same configuration, after something else that the stacks read has changed."""
-        self.in_force.reapply()
-
-    def undo(self, change_id: str, *, actor: str | None = None) -> None:
-        """Take back the last change, which must be the one of this id."""
-        self.in_force.undo(change_id, actor)
-
-    def reread(self) -> Configuration:
-        """What `reload` would put in force. It is refused if the panel's changes no longer fit."""
-        return self.in_force.reread()[0]
-
-    def replace_overlay(self, changes: Document, *, actor: str | None = None) -> None:
-        """Make these the changes made in the panel, as when they are restored."""
-        self.in_force.replace_overlay(changes, actor)
-
-    def reload(self, *, actor: str | None = None) -> None:
-        """Read the YAML file again."""
-        self.in_force.reload(actor)
-
     def notices(self) -> list[Notice]:
         troubles = [
-            *self.in_force.warnings(),
+            *self._warnings(),
             exposure(),
             self.supervisor.history.trouble,
             *self.storage.problems(),
@@ -186,13 +141,13 @@ class Deck:
         self.stacks.programs.load()
         self.brain.reload()
         self.reporter.load()
-        self.in_force.load_stored()
+        self._load_stored()
 
-    def _draft(self, settings: Settings) -> Draft:
+    def _describe(self, settings: Settings) -> Draft:
         return self.stacks.draft(settings, self._brain_link.local(settings), settings.brain.reserved_memory())
 
     def _apply(self, configuration: Configuration, draft: Draft) -> None:
-        settings = configuration.settings
+        self.configuration, settings = configuration, configuration.settings
         for secret in secrets_of(configuration):
             self.supervisor.mask(secret)
         components = self.stacks.apply(draft)

@@ -11,6 +11,7 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
+from common.errors import Refused
 from common.units import MB
 from panel.settings.configuration import DEFAULT_FILE, Configuration
 from panel.settings.model import Settings
@@ -20,10 +21,6 @@ from supervisor.spec import Component, Launch, Preparation
 
 _MAX_UNPRINTED_LINES = 10_000
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
-
-
-class StartupError(Exception):
-    pass
 
 
 class _Console(logging.Handler):
@@ -92,8 +89,8 @@ def require_free_port(settings: Settings) -> None:
     if is_free(port, host):
         return
     if holder := holder_of(port):
-        raise StartupError(f"Port {port} is already in use by {holder}. Stop that program, or set PORT to another.")
-    raise StartupError(f"Cannot listen on {host}, port {port}. Check CRAFTDECK_HOST and PORT.")
+        raise Refused(f"Port {port} is already in use by {holder}. Stop that program, or set PORT to another.")
+    raise Refused(f"Cannot listen on {host}, port {port}. Check CRAFTDECK_HOST and PORT.")
 
 
 def after_listening(listening: threading.Event, spec: Component) -> Component:

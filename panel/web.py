@@ -18,7 +18,7 @@ from panel.refusals import REFUSALS, answer_refusal
 from panel.tabs import layout
 from panel.tabs.page import Page
 from panel.tabs.render import render
-from panel.upload_folder import keep_tidy, upload_folder, upload_limit
+from panel.api.uploads import keep_tidy, upload_folder, upload_limit
 
 MAX_SESSIONS = 20  # Gradio keeps a copy of the page for each; the oldest are rebuilt if they return
 _STYLES = sorted((Path(__file__).parent / "tabs").rglob("*.css"))

@@ -26,6 +26,8 @@ _POLL_SECONDS = 0.01
 Name = Annotated[str, Field(description="A component, such as minecraft, as `status` lists it.")]
 Lines = Annotated[int, Field(ge=0, le=MAX_LINES, description="How many of the latest lines.")]
 Find = Annotated[str, Field(max_length=1000, description="Only lines that hold this text.")]
+Limit = Annotated[int, Field(ge=1, le=EVENTS_IN_MEMORY)]
+Seconds = Annotated[float, Field(ge=MIN_SECONDS, le=MAX_SECONDS)]
 Cursor = Annotated[int | None, Field(ge=0, description="Only what is newer than this, from an earlier answer.")]
 
 
@@ -52,20 +54,14 @@ def logs(
 
 
 @action(Role.VIEWER, reads=True, tool="events")
-def events(
-    deck: Deck, caller: Caller, after: Cursor = None, limit: Annotated[int, Field(ge=1, le=EVENTS_IN_MEMORY)] = 100
-) -> dict[str, Any]:
+def events(deck: Deck, caller: Caller, after: Cursor = None, limit: Limit = 100) -> dict[str, Any]:
     """The end of the supervisor log, oldest first: starts, crashes, backups, and who asked for what."""
     return {"events": [asdict(event) for event in deck.supervisor.events.after(after or 0, limit)]}
 
 
 @action(Role.VIEWER, reads=True, tool="probe")
 def probe(
-    deck: Deck,
-    caller: Caller,
-    name: Name,
-    seconds: Annotated[float, Field(ge=MIN_SECONDS, le=MAX_SECONDS)] = PROBE_SECONDS,
-    stacks: bool = True,
+    deck: Deck, caller: Caller, name: Name, seconds: Seconds = PROBE_SECONDS, stacks: bool = True
 ) -> dict[str, Any]:
     """Watch a component for some seconds, and tell whether it is busy, idle, frozen or dead."""
     return asdict(deck.supervisor.probe(name, seconds, stacks))

@@ -4,14 +4,12 @@ from fastapi import APIRouter
 
 from panel.api import actions, backups, brain, components, files, history, login, mcp, overview, watch
 from panel.api.jobs import Jobs
-from panel.api.uploads import Uploads
 from panel.deck import Deck
 
 
 def routers(deck: Deck) -> list[APIRouter]:
-    jobs, uploads = Jobs(deck.supervisor.masked), Uploads(deck)
+    jobs = Jobs(deck.supervisor.masked)
     return [
-        actions.router(deck, jobs, uploads),
-        backups.router(deck, jobs, uploads),
+        *(module.router(deck, jobs) for module in (actions, backups)),
         *(module.router(deck) for module in (login, mcp, brain, overview, files, history, watch, components)),
     ]

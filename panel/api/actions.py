@@ -14,7 +14,7 @@ from panel.access.guard import BODY_LIMIT, TooLarge
 from panel.actions import Action, all_actions
 from panel.api.arguments import Arguments, as_json
 from panel.api.jobs import Jobs
-from panel.api.uploads import Uploads
+from panel.api.uploads import with_upload
 from panel.callers import Role, open_to
 from panel.deck import Deck
 from panel.version import version
@@ -26,27 +26,18 @@ def served() -> dict[str, Arguments]:
     return {_path(action): Arguments(action) for action in all_actions() if action.served}
 
 
-def router(deck: Deck, jobs: Jobs, uploads: Uploads) -> APIRouter:
+def router(deck: Deck, jobs: Jobs) -> APIRouter:
     routes = APIRouter()
 
     async def run(request: Request, arguments: Arguments) -> Any:
-        query = dict(request.query_params)
-        if arguments.file and (arguments.needs_file or "filename" in query):
-            name = query.pop("filename", "")
-            values = arguments.check(query)
-            path, result = await uploads.receive(request, name), None
-            try:
-                result = await arguments.call(deck, request.user, values | {arguments.file: path})
-            finally:
-                if isinstance(result, Future):
-                    result.add_done_callback(lambda _: uploads.discard(path))
-                else:
-                    uploads.discard(path)
-            return result
+        query, call = dict(request.query_params), functools.partial(arguments.call, deck, request.user)
+        if (file := arguments.file) and (arguments.needs_file or "filename" in query):
+            name, values = query.pop("filename", ""), arguments.check(query)
+            return await with_upload(deck, request, name, lambda path: call(values | {file: path}))
         body = await _json_body(request)
         if body and query:
             raise Invalid("Send the arguments as JSON or in the query, not as both.")
-        return await arguments.call(deck, request.user, arguments.check(body or query))
+        return await call(arguments.check(body or query))
 
     def endpoint(action: Action[..., Any]) -> Callable[[Request], Awaitable[JSONResponse]]:
         @open_to(action.role)

@@ -1,8 +1,10 @@
 """Turns JSON into a call of an action, and what the action returns into JSON."""
 
 import inspect
+from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
@@ -24,10 +26,10 @@ class Arguments:
     def __init__(self, action: Action[..., Any]) -> None:
         self.action = action
         self.file: str | None = None  # the parameter that takes an upload
-        self._parameters = list(inspect.signature(action.function).parameters.values())[2:]
+        self._signature = inspect.signature(partial(action.function, None, None))  # after the deck and the caller
         hints = get_type_hints(action.function, include_extras=True)
         described: dict[str, Any] = {}
-        for parameter in self._parameters:
+        for parameter in self._signature.parameters.values():
             kind, default = hints[parameter.name], ... if parameter.default is parameter.empty else parameter.default
             if kind is Path:
                 self.file = parameter.name
@@ -57,15 +59,8 @@ class Arguments:
         return dict(checked)
 
     async def call(self, deck: Deck, caller: Caller, values: Mapping[str, Any]) -> Any:
-        positional: list[Any] = []
-        named = {}
-        for parameter in self._parameters:
-            value = values[parameter.name]
-            if parameter.kind is parameter.KEYWORD_ONLY:
-                named[parameter.name] = value
-            else:
-                positional += value if parameter.kind is parameter.VAR_POSITIONAL else [value]
-        result = await run_in_threadpool(self.action, deck, caller, *positional, **named)
+        bound = inspect.BoundArguments(self._signature, OrderedDict(values))
+        result = await run_in_threadpool(self.action, deck, caller, *bound.args, **bound.kwargs)
         return await result if inspect.isawaitable(result) else result
 
 

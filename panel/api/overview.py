@@ -1,19 +1,18 @@
 """The routes that speak of the whole panel."""
 
-from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, ProcessCollector, generate_latest
 
 from brain.predecessor import health_fields, status_fields
+from panel.actions import components
 from panel.api.predecessor import game_goal
 from panel.callers import Role, open_to
 from panel.deck import Deck
 from panel.metrics import ComponentCollector
 from panel.summary import overview
-from supervisor.events import EVENTS_IN_MEMORY
 
 
 def router(deck: Deck) -> APIRouter:
@@ -47,21 +46,12 @@ def router(deck: Deck) -> APIRouter:
     @routes.get("/status")
     @open_to(Role.VIEWER)
     def status() -> JSONResponse:
-        return JSONResponse(
-            {
-                **status_fields(deck.brain),
-                **vitals(),
-                **overview(deck),
-                "brain": deck.brain.status(),
-            }
-        )
+        return JSONResponse(status_fields(deck.brain) | vitals() | overview(deck) | {"brain": deck.brain.status()})
 
     @routes.get("/events")
     @open_to(Role.VIEWER)
-    def events(
-        after: Annotated[int, Query(ge=0)] = 0, limit: Annotated[int, Query(ge=1, le=EVENTS_IN_MEMORY)] = 1000
-    ) -> JSONResponse:
-        return JSONResponse({"events": [asdict(event) for event in supervisor.events.after(after, limit)]})
+    def events(request: Request, after: components.Cursor = None, limit: components.Limit = 1000) -> JSONResponse:
+        return JSONResponse(components.events(deck, request.user, after, limit))
 
     @routes.get("/metrics")
     @open_to(Role.VIEWER)

@@ -1,16 +1,13 @@
-"""What differs between two configurations, and how to go back."""
+"""What differs between two configurations."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
 from typing import NamedTuple
 
 from panel.settings.configuration import Configuration
 from panel.settings.documents import difference, leaves, value_at
-from panel.settings.keys import TypedKey
-from panel.settings.model import Document, KeyPath
+from panel.settings.model import KeyPath
 from panel.settings.words import as_words, label
 
-MAX_UNDO = 50
 _MOST_NAMED = 5
 
 
@@ -18,19 +15,6 @@ class Difference(NamedTuple):
     path: KeyPath
     before: str
     after: str
-
-
-@dataclass(frozen=True)
-class Undoable:
-    """A change, with the panel's changes and keys as they were before it."""
-
-    id: str
-    what: str
-    overlay: Document
-    keys: Mapping[KeyPath, TypedKey]
-
-    def applied_to(self, configuration: Configuration) -> Configuration:
-        return replace(configuration, keys=self.keys).with_overlay(self.overlay)
 
 
 def differences(before: Configuration, after: Configuration, mask: Callable[[str], str] = str) -> list[Difference]:

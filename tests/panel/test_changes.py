@@ -5,6 +5,7 @@ import os
 import pytest
 from pydantic import SecretStr
 
+from common.errors import Question
 from panel.actions import settings
 from panel.callers import ADMIN
 from panel.deck import Deck
@@ -82,7 +83,7 @@ def test_a_typed_key_is_sent_to_no_other_address(open_deck, changes):
     settings.change_many(deck, ADMIN, KEYED)
     settings.change_many(deck, ADMIN, changes)
     assert (key_of(deck), "typed for another address" in notices(deck)) == (None, True)
-    settings.undo(deck, ADMIN, deck.in_force.undoable[-1].id)
+    settings.undo(deck, ADMIN, deck.last_change.id)
     assert key_of(deck) == "sk-typed-key"
     assert key_of(open_deck(PANEL_PASSWORD="word", BRAIN_BASE_URL="http://127.0.0.1:8")) is None
 
@@ -105,8 +106,9 @@ def test_only_the_keys_of_endpoints_and_alerts_can_be_typed(open_deck, key):
 def test_changes_are_undone_last_first_and_once_each(open_deck):
     deck = open_deck()
     deck.change("services.map", None)
+    removal = deck.last_change
     deck.change("restart.factor", 3)
-    removal, factor = deck.in_force.undoable
+    factor = deck.last_change
     with pytest.raises(SettingsError, match="another has followed"):
         deck.undo(removal.id)
     deck.undo(factor.id)
@@ -138,7 +140,7 @@ def test_a_component_that_returns_is_started_or_stopped_as_it_was(open_deck, tmp
     deck = open_deck()
     deck.supervisor.stop("map")
     for bring_back in (
-        lambda: deck.undo(deck.in_force.undoable[-1].id),
+        lambda: deck.undo(deck.last_change.id),
         lambda: settings.revert(deck, ADMIN, "services"),
     ):
         deck.change("services", None)
@@ -154,3 +156,22 @@ def test_a_changed_folder_of_backups_is_refused_until_a_restart(open_deck, tmp_p
     (tmp_path / "craftdeck.yaml").write_text(FILE + "backups: {folder: bucket}\n")
     with pytest.raises(SettingsError, match="takes a restart"):
         deck.reload()
+
+
+def test_every_way_to_a_real_server_in_a_space_with_no_store_asks_first(open_deck, tmp_path):
+    def asks(action, *arguments):
+        with pytest.raises(Question, match="loses the world of Paper") as asked:
+            action(deck, ADMIN, *arguments)
+        assert deck.settings.minecraft.flavour == "sandbox"
+        asked.value.go_ahead()
+        assert deck.settings.minecraft.flavour == "paper"
+        settings.change(deck, ADMIN, "minecraft.flavour", "sandbox")
+
+    (tmp_path / "craftdeck.yaml").write_text("{minecraft: {flavour: paper, autostart: off}, relays: {}, bots: {}}")
+    deck = open_deck(SPACE_ID="me/deck", CRAFTDECK_HOST="127.0.0.1")
+    settings.change(deck, ADMIN, "minecraft.seed", "1")  # one who runs Paper is not asked again
+    settings.change(deck, ADMIN, "minecraft.flavour", "sandbox")
+    asks(settings.undo, deck.last_change.id)
+    asks(settings.change, "minecraft.flavour", "paper")
+    asks(settings.revert, "minecraft.flavour")
+    asks(settings.edit, "minecraft: {flavour: sandbox}", "minecraft: {flavour: paper}")

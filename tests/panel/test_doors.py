@@ -89,7 +89,7 @@ def test_every_action_answers_its_role_and_refuses_lesser_ones(tmp_path):
         ("components/reboot", {}, 404, "restart"),
         ("bots/add_schematic", {"json": {"upload": "/etc/passwd"}}, 400, "?filename="),
         ("bots/add_schematic", {"data": b"x", "params": {"filename": "../x.schem"}}, 400, "no folder"),
-        ("bots/add_schematic", {"files": {"file": b"x"}, "params": {"filename": "x.schem"}}, 400, "whole body"),
+        ("bots/add_schematic", {"files": {"file": b"x"}, "params": {"filename": "x.schem"}}, 415, "whole body"),
     ],
 )
 def test_a_mistake_is_refused_with_its_cause(guarded, path, request_options, status, cause):
@@ -155,3 +155,9 @@ def test_mcp_needs_a_token(guarded):
 def test_a_long_result_is_cut_and_says_so(data):
     text = bounded(data)
     assert (len(text) <= MAX_RESULT_CHARACTERS, "last" in text, "cut" in json.loads(text)["note"]) == (True,) * 3
+
+
+def test_the_route_of_backups_jobs_takes_the_id_of_another_kind_of_job(guarded):
+    job = guarded.post("/api/check/run").json()["job"]
+    wait_for(lambda: guarded.get(f"/api/jobs/{job}").json()["state"] != "running", 120)
+    assert guarded.get(f"/backups/jobs/{job}").json()["state"] == "done"

@@ -97,7 +97,9 @@ def test_in_a_space_with_no_store_the_review_of_a_real_server_says_that_its_worl
     open_tab(page, start_panel({"minecraft": {"autostart": False}, "bots": {}}, env=env), "Settings")
     open_form(page, "Server").get_by_label("Flavour").select_option("paper")
     press(page, "Review the change")
-    expect(page.locator(".deck-outcome")).to_contain_text("the world will be lost")
+    expect(page.locator(".deck-outcome")).to_contain_text("will be lost when this Space restarts")
+    press(page, "Apply")
+    expect(page.locator(".deck-outcome")).to_contain_text("Applied")
 
 
 def test_a_token_is_in_view_on_a_phone_and_copied_with_an_assistants_settings(browser, panel):

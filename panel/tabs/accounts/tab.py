@@ -2,7 +2,7 @@
 
 import json
 import secrets
-import time
+from functools import partial
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,7 +16,7 @@ from panel.deck import Deck
 from panel.tabs.page import Page
 from panel.tabs.render import render
 
-_SECOND_CLICK_SECONDS = 3
+_sheet = partial(render, "accounts_sheet.html")
 
 
 def build(deck: Deck, page: Page) -> None:
@@ -41,8 +41,6 @@ def build(deck: Deck, page: Page) -> None:
             case "add-user":
                 accounts.add_user(deck, caller, name, role, click.get("password", ""))
                 return blank_forms(), _sheet(done=f"{name} can log in now.")
-            case "add-token" if _is_just_made(deck, name):
-                return gr.skip(), gr.skip()
             case "add-token":
                 token = accounts.add_token(deck, caller, name, role)
                 return blank_forms(), _sheet(name=name, token=token, client=_client_settings(mcp_url, token))
@@ -59,15 +57,6 @@ def build(deck: Deck, page: Page) -> None:
     page.on(page.opened, lambda: "", outputs=[sheet])  # so a token is not left on show
 
 
-def _is_just_made(deck: Deck, name: str) -> bool:
-    tokens = (one for one in deck.access.accounts.listing() if (one["name"], one["kind"]) == (name, "token"))
-    return any(time.time() - one["created"] < _SECOND_CLICK_SECONDS for one in tokens)
-
-
 def _client_settings(url: str, token: str) -> str:
     server = {"type": "http", "url": url, "headers": {"Authorization": f"Bearer {token}"}}
     return json.dumps({"mcpServers": {"craftdeck": server}}, indent=1)
-
-
-def _sheet(**values: str) -> str:
-    return render("accounts_sheet.html", **values)

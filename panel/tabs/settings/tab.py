@@ -1,8 +1,9 @@
 """The Settings tab: forms, the panel's own changes, the YAML editor, and each value in force with its origin."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import gradio as gr
@@ -10,13 +11,13 @@ import gradio as gr
 from panel.actions import settings
 from panel.deck import Deck
 from panel.settings.changes import differences
-from panel.settings.configuration import Configuration
+from panel.settings.configurable import Proposal
 from panel.settings.model import OVERLAY, VARIABLES, SettingsError
 from panel.settings.words import as_words, for_the_page, label
 from panel.tabs.page import Page
 from panel.tabs.render import render
 from panel.tabs.settings import forms
-from panel.tabs.settings.review import Proposal, Reviews, outcome
+from panel.tabs.settings.review import Change, Reviews, outcome
 
 MAX_ROWS = 1000
 _VARIABLE_OF = {key: variable for variable, key in VARIABLES.items()}
@@ -49,37 +50,28 @@ def build(deck: Deck, page: Page) -> None:
     def fresh_unless_edited(before: str | None, after: str | None) -> tuple[Any, Any]:
         return (gr.skip(), gr.skip()) if _is_edited(before, after) else fresh()
 
-    def refusal(error: SettingsError) -> str:
-        return outcome(problems=for_the_page(deck.supervisor.masked(str(error))).splitlines())
-
-    def review_edit(before: str | None, after: str | None) -> str:
-        try:
-            return reviews.change(lambda current: current.with_edit(before or "", after or ""), replaces_editor=True)
-        except SettingsError as error:
-            return refusal(error)
-
-    def review_file(before: str | None, after: str | None) -> str:
-        warning = "What you have typed in the editor will be discarded." if _is_edited(before, after) else None
-        try:
-            return reviews.show(Proposal(deck.reread, lambda: settings.reload(deck, page.caller), True, warning))
-        except SettingsError as error:
-            return refusal(error)
+    def review(click: Mapping[str, str], before: str, after: str) -> tuple[str, Change | None]:
+        match click["action"]:
+            case "edit":
+                return reviews.change(lambda current: current.with_edit(before, after), replaces_editor=True), None
+            case "reload":
+                warning = "What you have typed in the editor will be discarded." if _is_edited(before, after) else None
+                apply = partial(settings.reload, deck, page.caller)
+                return reviews.show(Change(deck.reread, apply, replaces_editor=True, warning=warning)), None
+            case "form" | "remove" | "revert":
+                return reviews.change(_change_asked_for(deck, click)), None
+        return reviews.press(click)
 
     def press(click: Mapping[str, str], before: str | None, after: str | None) -> tuple[Any, Any, str]:
-        applied = None
         try:
-            if click.get("action") in ("form", "remove", "revert"):
-                shown = reviews.change(_change_asked_for(deck, click))
-            else:
-                shown, applied = reviews.press(click)
+            shown, applied = review(click, before or "", after or "")
         except SettingsError as error:
-            shown = refusal(error)
-        before, after = fresh() if applied and applied.replaces_editor else fresh_unless_edited(before, after)
-        return before, after, shown
+            shown, applied = outcome(problems=for_the_page(deck.supervisor.masked(str(error))).splitlines()), None
+        return *(fresh() if applied and applied.replaces_editor else fresh_unless_edited(before, after)), shown
 
     page.on([form.click, changes.click, sheet.click], press, texts, [*texts, sheet], with_click=True)
-    page.on(check.click, review_edit, texts, [sheet])
-    page.on(reload.click, review_file, texts, [sheet])
+    page.on(check.click, partial(press, {"action": "edit"}), texts, [*texts, sheet])
+    page.on(reload.click, partial(press, {"action": "reload"}), texts, [*texts, sheet])
     page.on(discard.click, lambda: (*fresh(), outcome()), outputs=[*texts, sheet])
     page.on(page.opened, fresh_unless_edited, texts, texts)
 
@@ -88,7 +80,7 @@ def _is_edited(before: str | None, after: str | None) -> bool:
     return (before or "").strip() != (after or "").strip()  # gr.Code strips what it is given
 
 
-def _change_asked_for(deck: Deck, click: Mapping[str, str]) -> Callable[[Configuration], Configuration]:
+def _change_asked_for(deck: Deck, click: Mapping[str, str]) -> Proposal:
     if click["action"] == "revert":
         return lambda current: current.without_change(tuple(json.loads(click["path"])))
     if (part := forms.parts(deck.settings).get(click["part"])) is None:
@@ -116,8 +108,7 @@ def _form(deck: Deck, title: str | None) -> str:
 def _changes(deck: Deck) -> str:
     configuration = deck.configuration
     rows = differences(replace(configuration, overlay={}, keys={}), configuration, deck.supervisor.masked)
-    last = next(iter(list(deck.in_force.undoable)[-1:]), None)
-    return render("settings_changes.html", rows=rows[:MAX_ROWS], last=last, label=label)
+    return render("settings_changes.html", rows=rows[:MAX_ROWS], last=deck.last_change, label=label)
 
 
 def _build_table(deck: Deck, page: Page) -> None:
