@@ -12,8 +12,8 @@ from panel.brain_link import BrainLink
 from panel.check.checker import Checker
 from panel.history_series import Series
 from panel.reporter import Reporter
-from panel.settings.configuration import Configuration
 from panel.settings.configurable import Configurable
+from panel.settings.configuration import Configuration
 from panel.settings.model import Settings
 from panel.settings.secrets import secrets_of
 from panel.startup import after_listening, private_paths

@@ -12,13 +12,13 @@ from common.units import GB
 from panel import api as routes
 from panel.access.guard import Guard
 from panel.access.identity import Mode, local_url
+from panel.api.uploads import keep_tidy, upload_folder, upload_limit
 from panel.deck import Deck
 from panel.gradio_internals import GuardedBlocks, PageFrame, hush_leaked_loops, layout_of, slow_the_queue
 from panel.refusals import REFUSALS, answer_refusal
 from panel.tabs import layout
 from panel.tabs.page import Page
 from panel.tabs.render import render
-from panel.api.uploads import keep_tidy, upload_folder, upload_limit
 
 MAX_SESSIONS = 20  # Gradio keeps a copy of the page for each; the oldest are rebuilt if they return
 _STYLES = sorted((Path(__file__).parent / "tabs").rglob("*.css"))

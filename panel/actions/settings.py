@@ -9,8 +9,8 @@ from panel.actions import action
 from panel.callers import Caller, Role
 from panel.deck import Deck
 from panel.settings import schema
-from panel.settings.configuration import Changes, Configuration
 from panel.settings.configurable import Proposal
+from panel.settings.configuration import Changes, Configuration
 from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.version_menu import VersionMenu
 
@@ -20,7 +20,7 @@ Key = Annotated[str, Field(description="A dotted key of the YAML file, such as m
 @action(Role.OWNER, reads=True, tool="settings")
 def show(deck: Deck, caller: Caller) -> dict[str, Any]:
     """The settings as YAML, with their secrets hidden, and the change that `undo` takes back."""
-    last = {"id": change.id, "what": change.what} if (change := deck.last_change) else None
+    last = {"id": one.id, "what": one.what} if (one := deck.last_change) else None
     return {"yaml": deck.configuration.editable_text(deck.supervisor.masked), "last_change": last}
 
 

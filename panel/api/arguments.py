@@ -4,7 +4,6 @@ import inspect
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
@@ -26,10 +25,10 @@ class Arguments:
     def __init__(self, action: Action[..., Any]) -> None:
         self.action = action
         self.file: str | None = None  # the parameter that takes an upload
-        self._signature = inspect.signature(partial(action.function, None, None))  # after the deck and the caller
+        self._signature = inspect.Signature(parameters := [*inspect.signature(action.function).parameters.values()][2:])
         hints = get_type_hints(action.function, include_extras=True)
         described: dict[str, Any] = {}
-        for parameter in self._signature.parameters.values():
+        for parameter in parameters:
             kind, default = hints[parameter.name], ... if parameter.default is parameter.empty else parameter.default
             if kind is Path:
                 self.file = parameter.name

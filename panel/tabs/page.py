@@ -4,14 +4,11 @@ Nothing here uses Gradio's queue or gr.State. Each of those holds a connection o
 and a browser has only six for all its tabs.
 """
 
-import contextlib
 import copy
 import hashlib
-import logging
 import math
-import secrets
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -19,16 +16,16 @@ from typing import Any
 import gradio as gr
 from gradio.components import Component
 
-from common.errors import Question, Refused
 from common.units import MB
 from panel.callers import Caller, NotAllowed, Role, open_to
+from panel.deck import Deck
 from panel.gradio_internals import current_caller, event_data, source_of
-from panel.refusals import REFUSALS
-from panel.settings.words import for_the_page
-from panel.tabs.navigation import Navigation, run_while_shown
-from panel.tabs.render import render, set_reader_zone
+from panel.tabs.navigation import Route, opener, run_while_shown
+from panel.tabs.render import set_reader_zone
+from panel.tabs.toasts import Toasts
 
 Listeners = Callable[..., Any] | Sequence["Listeners"]
+Tabs = Mapping[str, "Callable[[Deck, Page], None] | Tabs"]  # by title: what builds a tab, or a group of tabs
 
 REFRESH_SECONDS = 1
 # At each step of every event, Gradio's script searches the page for all that has ever been a target of progress.
@@ -63,8 +60,6 @@ new MutationObserver(() => element.getAnimations({subtree: true}).forEach((fadin
 """
 _REPORT_LINKS = "addEventListener('hashchange', () => trigger('submit'));"  # such a link loads nothing
 
-_logger = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True)
 class _View:
@@ -81,8 +76,8 @@ class _Region:
     timer: gr.Timer
     zone: Component
     shown: Component  # holds a digest of each output, as this browser has it
-    tab: gr.Tab | None = None
-    openings: list[Any] = field(default_factory=list)
+    tab: gr.Tab | None
+    openings: list[Any]  # the events that may bring it into view
     views: list[_View] = field(default_factory=list)
     refresh_after: list[Any] = field(default_factory=list)  # events and listeners that refresh it at once
     refresh_with: list[Any] = field(default_factory=list)  # and those whose own answer does, to save a round trip
@@ -112,46 +107,41 @@ class _Region:
         if self.views:
             # A timer tick that finds a refresh under way is dropped, but one that an action asked for must follow it.
             self.timer.tick(refresh, inputs, outputs, preprocess=False, **QUIET)
-            for listener in (*self.openings, *self.refresh_after):
+            for listener in self.refresh_after:
                 listener(refresh, inputs, outputs, preprocess=False, trigger_mode="always_last", **QUIET)
 
 
 class Page:
     def __init__(self, blocks: gr.Blocks) -> None:
         self._blocks = blocks
-        self.navigation = Navigation()
+        self._bars: list[gr.Tabs] = []
+        self._routes: dict[str, Route] = {}  # by title
         self._links: list[Callable[..., Any]] = []  # events that give the title of a tab to open
         self._roles: dict[Any, Role] = {}  # the least role that has a use for each component
-        # Gradio's own toasts, gr.Error and gr.Info, reach the browser only through its queue.
-        self._toast = gr.HTML(
-            js_on_load=_REPORT_CLICKS + _DISMISS + _REPORT_LINKS,
-            apply_default_css=False,
-            elem_classes=["deck-board", "deck-toast"],
-        )
+        self._toasts, self._toast = Toasts(), self.board(script=_DISMISS + _REPORT_LINKS, elem_classes="deck-toast")
         self._hidden = gr.Column(visible=False)
         self._zone = self._hidden_text()
-        self._region = _Region(gr.Timer(REFRESH_SECONDS), self._zone, self._hidden_text(), openings=[blocks.load])
-        self._regions = [self._region]
+        self._regions: list[_Region] = []
+        self._add_region([])
         self.in_browser_on_load("() => Intl.DateTimeFormat().resolvedOptions().timeZone", self._zone)
-        self._questions: dict[str, tuple[str, Question]] = {}  # each person's last, with its id
-        self.on(self._toast.click, self._go_ahead, role=Role.OPERATOR, with_click=True)
+        self.on(self._toast.click, self._toasts.go_ahead, role=Role.OPERATOR, with_click=True)
 
     @property
     def caller(self) -> Caller:
         """Who caused the event that is being handled. Pass this to actions."""
         return current_caller()
 
-    @contextlib.contextmanager
-    def tab(self, title: str) -> Iterator[None]:
-        is_first = len(self._regions) == 1
-        with self.navigation.tab(title) as tab:
-            timer = gr.Timer(REFRESH_SECONDS, active=is_first)
-            self._region = _Region(timer, self._zone, self._hidden_text(), tab, self.navigation.openings())
-            if is_first:
-                self.refresh_on(self._blocks.load)
-            self._regions.append(self._region)
-            yield
-        self._region = self._regions[0]
+    def add_tabs(self, deck: Deck, tabs: Tabs, group: Route = ()) -> None:
+        with gr.Tabs(elem_classes="deck-inner-tabs" if group else "deck-tabs") as bar:
+            self._bars.append(bar)
+            for title, content in tabs.items():
+                with gr.Tab(title, id=title, elem_id=f"tab-{len(self._routes)}") as tab:
+                    self._routes[title] = route = (*group, tab)
+                    if callable(content):
+                        self._add_region([step.select for step in route], tab)
+                        content(deck, self)
+                    else:
+                        self.add_tabs(deck, content, route)
 
     def live(
         self,
@@ -220,13 +210,11 @@ class Page:
             try:
                 self.caller.require(role)
                 result = act(*([event_data(event)] if with_click else []), *values[: len(inputs)])
-            except Question as question:
-                toast = self._ask(question)
             except Exception as error:
                 is_silent = isinstance(error, NotAllowed) and not is_asked_for  # as when a tab is merely opened
-                toast = gr.skip() if is_silent else _refusal(error)
+                toast = gr.skip() if is_silent else self._toasts.of(error)
             else:
-                toast = _toast(result, done=True) if isinstance(result, str) and not outputs else ""
+                toast = self._toasts.of(result) if isinstance(result, str) and not outputs else ""
                 results = _one_for_each(outputs, result)
             if refreshes and self.caller.role < role:
                 results = [gr.skip() for _ in range(1 + sum(len(view.outputs) for view in region.views))]
@@ -247,6 +235,7 @@ class Page:
         act: Callable[[Mapping[str, str]], object] | None = None,
         *,
         role: Role = Role.OWNER,
+        script: str = "",
         **options: Any,
     ) -> gr.HTML:
         """HTML for `live` to fill. `act` gets what a clicked `button[data-action]` reports.
@@ -254,14 +243,9 @@ class Page:
         For a click that has inputs or outputs, give no `act`, and use `on(board.click, ..., with_click=True)`.
         """
         classes = ["deck-board", *options.pop("elem_classes", "").split()]
-        board = gr.HTML(js_on_load=_REPORT_CLICKS, apply_default_css=False, elem_classes=classes, **options)
-
-        def without_text(click: Mapping[str, str]) -> None:
-            assert act
-            act(click)
-
+        board = gr.HTML(js_on_load=_REPORT_CLICKS + script, apply_default_css=False, elem_classes=classes, **options)
         if act:
-            self.on(board.click, without_text, role=role, with_click=True)
+            self.on(board.click, act, role=role, with_click=True)
         return board
 
     def chooser(
@@ -274,10 +258,8 @@ class Page:
         )
 
         def read(chosen: str | None) -> Any:
-            names = list(choices())
-            return (
-                gr.update(choices=names) if chosen in names else gr.update(choices=names, value=next(iter(names), None))
-            )
+            update = gr.update(choices=(names := list(choices())))
+            return update if chosen in names else update | {"value": next(iter(names), None)}
 
         self.live(read, [dropdown], [dropdown], role=role)
         self.refresh_on(dropdown.input)
@@ -292,15 +274,13 @@ class Page:
         """The events of this tab, or its group, being selected."""
         return self._region.openings
 
-    def _ask(self, question: Question) -> str:
-        self._questions[self.caller.name] = (number := secrets.token_hex(8)), question
-        return render("question.html", text=for_the_page(str(question)), id=number)
-
-    def _go_ahead(self, click: Mapping[str, str]) -> str:
-        number, question = self._questions.pop(self.caller.name, (None, None))
-        if not question or not question.go_ahead or number != click.get("id"):
-            raise Refused("That question has been answered, or another has followed it.")
-        return result if isinstance(result := question.go_ahead(), str) else "Done."
+    def _add_region(self, openings: list[Any], tab: gr.Tab | None = None) -> None:
+        """What is built from now on belongs to it."""
+        is_shown = len(self._regions) < 2  # at first: the header, and one tab
+        timer = gr.Timer(REFRESH_SECONDS, active=is_shown)
+        self._region = _Region(timer, self._zone, self._hidden_text(), tab, openings)
+        self._regions.append(self._region)
+        self.refresh_on(openings, [self._blocks.load] * is_shown)
 
     def _hidden_text(self) -> gr.Textbox:
         """A text that the browser keeps. Gradio's script searches the page from the top for it, so it stands there."""
@@ -323,21 +303,21 @@ class Page:
 
     def finish(self) -> None:
         self._hide_unusable(self._blocks)
+        tabs = [route[-1] for route in self._routes.values()]
         closed = [
             f"body:has(.role-{role}) #{tab.elem_id}-button"
-            for tab in self.navigation.tabs
+            for tab in tabs
             for role in (Role.VIEWER, Role.OPERATOR)
             if role < self._roles[tab]
         ]
         gr.HTML(f"<style>{', '.join(closed)} {{ display: none; }}</style>", padding=False)
         for region in self._regions:
             region.connect(self._toast)
-        if timers := {region.tab: region.timer for region in self._regions if region.tab}:
-            selections = [tab.select for tab in self.navigation.tabs]
-            gr.on(selections, None, outputs=list(timers.values()), js=run_while_shown(list(timers)), **QUIET)
+        timers = {region.tab: region.timer for region in self._regions if region.tab}
+        gr.on([tab.select for tab in tabs], None, None, list(timers.values()), js=run_while_shown([*timers]), **QUIET)
         title = self._hidden_text()
         for link in self._links:
-            link(outputs=title, **QUIET).then(None, title, self.navigation.bars, js=self.navigation.opener(), **QUIET)
+            link(outputs=title, **QUIET).then(None, title, self._bars, js=opener(self._routes, self._bars), **QUIET)
 
 
 def _flat(listeners: Listeners) -> list[Callable[..., Any]]:
@@ -346,14 +326,3 @@ def _flat(listeners: Listeners) -> list[Callable[..., Any]]:
 
 def _one_for_each(outputs: Sequence[Component], result: Any) -> list[Any]:
     return list(result) if len(outputs) > 1 and result != gr.skip() else [copy.copy(result) for _ in outputs]
-
-
-def _refusal(error: Exception) -> str:
-    if isinstance(error, REFUSALS):
-        return _toast(for_the_page(str(error)), done=False)
-    _logger.error("An action on the page failed.", exc_info=error)
-    return _toast(f"Craftdeck itself is at fault ({type(error).__name__}). The host's log has the details.", done=False)
-
-
-def _toast(text: str, *, done: bool) -> str:
-    return render("toast.html", text=text, done=done, moment=time.time())

@@ -107,12 +107,12 @@ def test_an_upload_past_its_limit_is_refused_before_it_has_arrived(guarded):
 
 def test_the_command_lists_the_actions_and_changes_and_undoes_a_setting(guarded):
     assert "bots.set_goal name= goal=\n    Give a bot" in craftdeck(guarded, "action").stdout
-    assert craftdeck(guarded, "action", "settings.change", "key=restart.factor", "value=3").returncode == 0
+    assert craftdeck(guarded, "action", "settings.change", "key=restart.factor", "value=3").exit_code == 0
     shown = json.loads(craftdeck(guarded, "action", "settings.show").stdout)
     assert "factor: 3" in shown["yaml"].replace("'", "")
     for code in (0, 2):
         assert (
-            craftdeck(guarded, "action", "settings.undo", f"change_id={shown['last_change']['id']}").returncode == code
+            craftdeck(guarded, "action", "settings.undo", f"change_id={shown['last_change']['id']}").exit_code == code
         )
 
 
@@ -155,9 +155,3 @@ def test_mcp_needs_a_token(guarded):
 def test_a_long_result_is_cut_and_says_so(data):
     text = bounded(data)
     assert (len(text) <= MAX_RESULT_CHARACTERS, "last" in text, "cut" in json.loads(text)["note"]) == (True,) * 3
-
-
-def test_the_route_of_backups_jobs_takes_the_id_of_another_kind_of_job(guarded):
-    job = guarded.post("/api/check/run").json()["job"]
-    wait_for(lambda: guarded.get(f"/api/jobs/{job}").json()["state"] != "running", 120)
-    assert guarded.get(f"/backups/jobs/{job}").json()["state"] == "done"

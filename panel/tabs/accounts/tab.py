@@ -2,8 +2,8 @@
 
 import json
 import secrets
-from functools import partial
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import gradio as gr

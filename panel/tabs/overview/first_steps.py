@@ -9,7 +9,6 @@ from panel.tabs.render import render
 
 
 def build(deck: Deck, page: Page) -> None:
-
     def read() -> str:
         done = overview.first_steps(deck, page.caller)
         if all(done.values()):
@@ -23,7 +22,6 @@ def build(deck: Deck, page: Page) -> None:
             check.run(deck, page.caller)
         return alerts.send_to(deck, page.caller, click["address"]) if click.get("action") == "alerts" else None
 
-    board = page.board()
-    page.on(board.click, press, with_click=True)
+    board = page.board(press)
     page.live(read, [board])
     page.follow_links_of(board)

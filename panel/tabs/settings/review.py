@@ -36,7 +36,7 @@ class _Review:
 
 
 class Reviews:
-    """Changes wait here and not in the browser, since they may hold a key."""
+    """Changes wait here and not in the browser, since they may hold a key. Apply answers an action's question too."""
 
     def __init__(self, deck: Deck, page: Page) -> None:
         self._deck, self._page = deck, page
@@ -44,7 +44,7 @@ class Reviews:
 
     def change(self, propose: Proposal, **options: Any) -> str:
         deck = self._deck
-        adopt = partial(settings.adopt, deck, self._page.caller, propose, confirmed=True)  # the plan says what is at stake
+        adopt = partial(settings.adopt, deck, self._page.caller, propose, confirmed=True)
         return self.show(Change(lambda: propose(deck.configuration), adopt, **options))
 
     def show(self, change: Change) -> str:

@@ -62,7 +62,7 @@ def build(deck: Deck, page: Page) -> None:
                 return reviews.change(_change_asked_for(deck, click)), None
         return reviews.press(click)
 
-    def press(click: Mapping[str, str], before: str | None, after: str | None) -> tuple[Any, Any, str]:
+    def press(click: Mapping[str, str], before: str | None, after: str | None) -> tuple[Any, ...]:
         try:
             shown, applied = review(click, before or "", after or "")
         except SettingsError as error:
