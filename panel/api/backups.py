@@ -2,23 +2,25 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from common.errors import Invalid
+from panel.actions import Action
 from panel.actions import backups as actions
 from panel.api.arguments import as_json
 from panel.api.jobs import Jobs
-from panel.api.uploads import Uploads
+from panel.api.uploads import with_upload
 from panel.callers import Role, open_to
 from panel.deck import Deck
 
 
-def router(deck: Deck, jobs: Jobs, uploads: Uploads) -> APIRouter:
+def router(deck: Deck, jobs: Jobs) -> APIRouter:
     routes, backups = APIRouter(), deck.stacks.minecraft.backups
 
     def accept(action: str, future: Future[Any]) -> dict[str, str]:
@@ -34,39 +36,22 @@ def router(deck: Deck, jobs: Jobs, uploads: Uploads) -> APIRouter:
     def checkpoints(request: Request) -> list[dict[str, Any]]:
         return [each.as_json() for each in actions.show(deck, request.user, automatic=True) if each.has_plugins]
 
-    @routes.post("/backups", status_code=202)
-    @open_to(Role.OPERATOR)
-    def back_up(request: Request) -> dict[str, str]:
-        return accept("backup", actions.back_up(deck, request.user))
+    def add_job(path: str, name: str, action: Action[..., Future[Any]]) -> None:
+        @routes.post(path, status_code=202)
+        @open_to(action.role)
+        def begin(request: Request) -> dict[str, str]:
+            return accept(name, action(deck, request.user, **request.path_params))
 
-    @routes.post("/backups/checkpoints", status_code=202)
-    @open_to(Role.OPERATOR)
-    def checkpoint(request: Request) -> dict[str, str]:
-        return accept("checkpoint", actions.checkpoint(deck, request.user))
-
-    @routes.post("/backups/verify", status_code=202)
-    @open_to(Role.OPERATOR)
-    def verify(request: Request) -> dict[str, str]:
-        return accept("verify", actions.verify(deck, request.user))
-
-    @routes.post("/backups/mend", status_code=202)
-    def mend(request: Request) -> dict[str, str]:
-        return accept("mend", actions.mend(deck, request.user))
+    add_job("/backups", "backup", actions.back_up)
+    add_job("/backups/checkpoints", "checkpoint", actions.checkpoint)
+    add_job("/backups/verify", "verify", actions.verify)
+    add_job("/backups/mend", "mend", actions.mend)
+    add_job("/backups/{backup_id}/settings", "settings", actions.restore_settings)
 
     @routes.post("/backups/import", status_code=202)
     async def import_world(request: Request, name: str | None = None) -> dict[str, str]:
-        if request.headers.get("content-type", "").startswith("multipart/"):
-            raise HTTPException(415, "Send the zip file as the whole body, as `curl --data-binary @world.zip` does.")
-        upload = await uploads.receive(request, "the upload")
-        try:
-            job = await run_in_threadpool(
-                lambda: actions.import_world(deck, request.user, upload, name, confirmed=True)
-            )
-        except BaseException:
-            uploads.discard(upload)
-            raise
-        job.add_done_callback(lambda _: uploads.discard(upload))
-        return accept("import", job)
+        begin = partial(run_in_threadpool, actions.import_world, deck, request.user, name=name, confirmed=True)
+        return accept("import", await with_upload(deck, request, "the upload", begin))
 
     @routes.get("/backups/jobs/{job}")
     @open_to(Role.OPERATOR)
@@ -91,10 +76,6 @@ def router(deck: Deck, jobs: Jobs, uploads: Uploads) -> APIRouter:
     @routes.get("/backups/{backup_id}/settings")
     def compare_settings(request: Request, backup_id: str) -> dict[str, str]:
         return {"difference": actions.compare_settings(deck, request.user, backup_id)}
-
-    @routes.post("/backups/{backup_id}/settings", status_code=202)
-    def restore_settings(request: Request, backup_id: str) -> dict[str, str]:
-        return accept("settings", actions.restore_settings(deck, request.user, backup_id))
 
     @routes.get("/backups/{backup_id}/download")
     def download(backup_id: str) -> StreamingResponse:
