@@ -4,8 +4,6 @@ import asyncio
 import hmac
 import re
 import secrets
-import threading
-import time
 from collections import deque
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +14,7 @@ from unicodedata import normalize
 from starlette.requests import HTTPConnection
 
 from common.network import is_loopback
+from common.threads import Chore
 from panel.access.accounts import Accounts, Logins, as_stored
 from panel.access.exposure import WEAK_ADVICE, is_direct, is_weak, name_in, space_is_public
 from panel.access.guesses import Client, Guesses
@@ -93,14 +92,9 @@ class Access:
             if (is_public := space_is_public(self._environment)) is not None:
                 self._in_public_space = is_public
 
-        def keep_asking() -> None:
-            while True:
-                time.sleep(SPACE_CHECK_SECONDS)
-                ask()
-
         if self._settings.open and ADMIN not in self._chosen and "SPACE_ID" in self._environment:
             ask()
-            threading.Thread(target=keep_asking, name="space-visibility", daemon=True).start()
+            Chore("space-visibility", ask, SPACE_CHECK_SECONDS).start()
 
     def keep_only_bots(self, names: Iterable[str]) -> None:
         """Only the tokens of these bots are valid."""

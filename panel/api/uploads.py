@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import shutil
 import tempfile
-import threading
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -15,6 +14,7 @@ from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 
 from common.errors import Invalid, Refused
+from common.threads import Chore
 from common.units import GB, MB
 from panel.access.guard import BODY_LIMIT, Limit
 from panel.deck import Deck
@@ -65,14 +65,8 @@ async def with_upload(deck: Deck, request: Request, name: str, act: Callable[[Pa
 
 def keep_tidy(folder: Path) -> None:
     """Removes what a killed panel left, and from then on sweeps."""
-
-    def keep_sweeping() -> None:
-        while True:
-            time.sleep(KEEP_SECONDS / 6)
-            sweep(folder)
-
     shutil.rmtree(folder, ignore_errors=True)
-    threading.Thread(target=keep_sweeping, name="uploads", daemon=True).start()
+    Chore("uploads", lambda: sweep(folder), KEEP_SECONDS / 6).start()
 
 
 def sweep(folder: Path) -> None:
