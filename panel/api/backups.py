@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Future
-from functools import partial
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -50,7 +50,9 @@ def router(deck: Deck, jobs: Jobs) -> APIRouter:
 
     @routes.post("/backups/import", status_code=202)
     async def import_world(request: Request, name: str | None = None) -> dict[str, str]:
-        begin = partial(run_in_threadpool, actions.import_world, deck, request.user, name=name, confirmed=True)
+        async def begin(upload: Path) -> Future[Any]:
+            return await run_in_threadpool(actions.import_world, deck, request.user, upload, name, confirmed=True)
+
         return accept("import", await with_upload(deck, request, "the upload", begin))
 
     @routes.get("/backups/jobs/{job}")
