@@ -10,8 +10,9 @@ from collections import Counter
 from pathlib import Path
 
 from stacks.minecraft import crash_reports
-from stacks.minecraft.console import Kind, kind_of
+from stacks.minecraft.console import kind_of
 from stacks.minecraft.log_problems import LogProblems
+from stacks.minecraft.log_rules import Kind
 
 
 def named(text: str) -> list[str]:

@@ -1,11 +1,12 @@
 """Read a server's console lines by the table of `log_rules`."""
 
+import functools
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from stacks.minecraft.log_rules import RULES, Origin, Rule
-from stacks.minecraft.log_rules import Kind as Kind
+from stacks.minecraft.log_rules import RULES, Kind, Origin, Rule
 
 _MAX_LINE = 1000
 _LINE = re.compile(
@@ -39,10 +40,6 @@ class Event:
     player: str = ""
     text: str = ""
 
-    @classmethod
-    def of(cls, kind: Kind, names: dict[str, str]) -> Self:
-        return cls(kind, names.get("player", ""), names.get("text", ""))
-
 
 @dataclass(frozen=True)
 class Damage:
@@ -72,7 +69,8 @@ class Damage:
         return cls(text[:300], chunk, region, dimension)
 
 
-def match(line: str) -> tuple[Rule, dict[str, str]] | None:
+@functools.lru_cache(256)  # several readers ask about each line
+def match(line: str) -> tuple[Rule, Mapping[str, str]] | None:
     """The first rule that fits, with what its groups found."""
     parts = _LINE.match(_COLOURS.sub("", line[:_MAX_LINE]).rstrip("\r\n"))
     if not parts or parts["message"].startswith("at "):  # most of a troubled log is stack traces
@@ -91,7 +89,7 @@ def match(line: str) -> tuple[Rule, dict[str, str]] | None:
 
 def parse(line: str) -> Event | None:
     rule, names = match(line) or (None, {})
-    return Event.of(rule.kind, names) if rule and rule.kind else None
+    return Event(rule.kind, names.get("player", ""), names.get("text", "")) if rule and rule.kind else None
 
 
 def kind_of(line: str) -> Kind | None:

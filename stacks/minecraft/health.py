@@ -1,20 +1,21 @@
-"""Tell a frozen server from an idle or a saving one.
+"""The periodic checks of a server, which tell a frozen one from an idle, a slow or a saving one.
 
 A status ping is answered by Java's network threads, and a console command by the thread that runs the game, so each
 finds hangs that the other misses.
 """
 
 import re
+from functools import partial
 from typing import TYPE_CHECKING
 
 from stacks.bots.kind import STACK as BOTS
 from stacks.bots.kind import game_name
-from stacks.minecraft.console import Kind, kind_of
+from stacks.minecraft.console import kind_of
 from stacks.minecraft.flavours import Flavour, flavour_of
 from stacks.minecraft.folder import LOOPBACK
 from stacks.minecraft.live import SERVER, LiveServer
-from stacks.minecraft.log_rules import PLAYER_NAME
-from stacks.minecraft.watcher import ServerWatcher
+from stacks.minecraft.log_rules import PLAYER_NAME, Kind
+from stacks.minecraft.watcher import TICK_LINES, ServerWatcher
 from supervisor.core import Supervisor
 from supervisor.spec import Component, ConsoleError, Health, Run
 from supervisor.status import State
@@ -22,6 +23,7 @@ from supervisor.status import State
 if TYPE_CHECKING:
     from mcstatus.responses import JavaStatusResponse
 
+TICK_RATE_SECONDS = 15.0
 # A server that takes several versions answers as the one that the ping names, and to this one with its newest.
 _ANY_PROTOCOL = -1
 
@@ -35,35 +37,58 @@ def ping(host: str, port: int, timeout: float) -> "JavaStatusResponse":
         raise ConnectionError(f"no answer to a status ping at {host}:{port} ({error})") from error
 
 
-class ServerHealth:
-    def __init__(self, live: LiveServer, port: int) -> None:
-        self._live, self._port = live, port
-        self._pinged: ServerWatcher | None = None  # the last process that answered a ping
+def checks(live: LiveServer, port: int, flavour: Flavour) -> list[Health]:
+    return [
+        Health(partial(_ask_status, live, port), *flavour.health),
+        Health(partial(_ask_console, live), *flavour.health),
+        Health(partial(_ask_tick_rate, live), TICK_RATE_SECONDS),
+    ]
 
-    def checks(self, flavour: Flavour) -> tuple[Health, ...]:
-        return Health(self._status, *flavour.health), Health(self._round_trip, *flavour.health)
 
-    def _status(self, run: Run, timeout: float) -> None:
-        watcher = self._live.watcher
-        try:
-            ping(LOOPBACK, self._port, timeout)
-        except ConnectionError:
-            # A Java server that has never answered has enable-status off, or expects a proxy. Its console must do.
-            if watcher is None or watcher is self._pinged or flavour_of(watcher.folder.flavour).built_in:
-                raise
-        else:
-            self._pinged = watcher
+def _ask_status(live: LiveServer, port: int, run: Run, timeout: float) -> None:
+    if not (watcher := live.watcher):
+        return
+    try:
+        ping(LOOPBACK, port, timeout)
+        watcher.has_answered_a_ping = True
+    except ConnectionError:
+        # A Java server that has never answered has enable-status off, or expects a proxy. Its console must do.
+        if watcher.has_answered_a_ping or flavour_of(watcher.folder.flavour).built_in:
+            raise
 
-    def _round_trip(self, run: Run, timeout: float) -> None:
-        """A save holds up the console. Pings still show whether the whole process has frozen."""
-        if not (watcher := self._live.watcher) or watcher.is_saving:
-            return
-        try:
-            round_trip(watcher, timeout)
-        except ConsoleError as error:
-            if not watcher.is_saving:
-                watcher.list_commands.reverse()
-                raise ConsoleError(f"its console did not answer within {timeout:g} s") from error
+
+def _ask_console(live: LiveServer, run: Run, timeout: float) -> None:
+    """A save holds up the console. Pings still show whether the whole process has frozen."""
+    if not (watcher := live.watcher) or watcher.is_saving:
+        return
+    try:
+        round_trip(watcher, timeout)
+    except ConsoleError as error:
+        if not watcher.is_saving:
+            watcher.list_commands.reverse()
+            raise ConsoleError(f"its console did not answer within {timeout:g} s") from error
+
+
+def _ask_tick_rate(live: LiveServer, run: Run, timeout: float) -> None:
+    """The watcher publishes the answer. This never fails, since a slow server is no hung one."""
+    watcher = live.running()
+    # A backup would take "Unknown command" for the answer to its own command.
+    if not watcher or watcher.is_saving or watcher.is_hiding(Kind.SAVING):
+        return
+    if not (watcher.tick_command or watcher.tick_tries):
+        return
+    refusals = () if watcher.tick_command else (Kind.UNKNOWN_COMMAND,)
+    command, answers = watcher.tick_command or watcher.tick_tries.pop(0), (Kind.TPS, Kind.TICK_TIME, *refusals)
+    try:
+        with watcher.hiding(*TICK_LINES, *refusals):
+            line = run.ask(command, lambda line: kind_of(line) in answers, min(timeout, 5) if refusals else timeout)
+    except ConsoleError:
+        run.publish("tick_rate", None)
+        return
+    if kind_of(line) is Kind.UNKNOWN_COMMAND:
+        watcher.tick_tries = [other for other in watcher.tick_tries if other != command]
+    else:
+        watcher.tick_command = command
 
 
 def round_trip(watcher: ServerWatcher, timeout: float) -> None:

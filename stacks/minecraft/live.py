@@ -8,8 +8,9 @@ from functools import partial
 
 from stacks.context import Context
 from stacks.install.plugins.ledger import Ledger
-from stacks.minecraft.console import Event, Kind
+from stacks.minecraft.console import Event
 from stacks.minecraft.folder import ServerFolder
+from stacks.minecraft.log_rules import Kind
 from stacks.minecraft.watcher import ServerWatcher
 from supervisor.spec import Run
 from supervisor.status import State

@@ -36,10 +36,9 @@ class LogProblems:
         return list(self._found.values())
 
     def read(self, line: str) -> None:
-        if found := console.match(line):
-            self.add(*found)
-
-    def add(self, rule: Rule, groups: dict[str, str]) -> None:
+        if not (found := console.match(line)):
+            return
+        rule, groups = found
         names = self._named | {name: text.strip()[:_MAX_NAME] for name, text in groups.items()}
         self._named = {name: names[name] for name in self._named}
         if not rule.text:

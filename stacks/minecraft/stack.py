@@ -9,10 +9,9 @@ from pathlib import Path
 from stacks.backups.service import Backups
 from stacks.context import Context, Notice, ServerAccess
 from stacks.install.plugins.stack import Plugins
-from stacks.minecraft import admission, players, scheduled_jobs
+from stacks.minecraft import admission, health, players, scheduled_jobs
 from stacks.minecraft.flavours import Flavour, flavour_of
 from stacks.minecraft.folder import LOOPBACK, ServerFolder
-from stacks.minecraft.health import ExternalServer, ServerHealth
 from stacks.minecraft.live import SERVER, LiveServer
 from stacks.minecraft.planned import AskDemands, PlannedServer
 from stacks.minecraft.properties import PropertiesError
@@ -20,7 +19,6 @@ from stacks.minecraft.remedies import Remedies
 from stacks.minecraft.schedules import Scheduler
 from stacks.minecraft.settings import split_address
 from stacks.minecraft.starting import NeedsOperator, Start
-from stacks.minecraft.tick_rate import TickRate
 from stacks.options import ComponentSettings
 from stacks.settings import StackSettings
 from supervisor.ports import stable_port
@@ -46,7 +44,7 @@ class MinecraftStack:
         self._context = context
         self._port = stable_port(context.workdir(SERVER) / "port")
         # The same object for the same address, since it holds what the last ping has told.
-        self._external_at = lru_cache(8)(partial(ExternalServer, context.supervisor))
+        self._external_at = lru_cache(8)(partial(health.ExternalServer, context.supervisor))
 
     def plan(self, settings: StackSettings, reserved_memory: int, demands: AskDemands) -> PlannedServer:
         """Changes nothing. `reserved_memory` is the bytes that the brain needs."""
@@ -142,18 +140,14 @@ class MinecraftStack:
         self.backups.close()
 
     def _own(self, plan: PlannedServer) -> Component:
-        settings = plan.settings
+        settings, proof = plan.settings, [self.plugins.proof()] if plan.flavour.java else []
         return Component(
             SERVER,
             SERVER,
             self._launch,
             ready="watcher",
             start_timeout=plan.flavour.start_timeout,
-            health=(
-                *ServerHealth(self.live, self._port).checks(plan.flavour),
-                TickRate(self.live, plan.flavour.tick_commands).check(),
-                *([self.plugins.proof()] if plan.flavour.java else []),
-            ),
+            health=(*health.checks(self.live, self._port, plan.flavour), *proof),
             stop=STOP,
             confinement=self._context.confinement(SERVER, plan.folder.path),
             watcher=lambda run: self.live.watch(run, self._launched),

@@ -6,9 +6,11 @@ import time
 from collections.abc import Callable, Container, Iterator, Mapping
 
 from stacks.minecraft import players, properties
-from stacks.minecraft.console import Damage, Event, Kind, kind_of, match
+from stacks.minecraft.console import Damage, Event, kind_of, parse
+from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.log_problems import LogProblems
+from stacks.minecraft.log_rules import Kind
 from supervisor.spec import Cause, ConsoleError, Run, Watcher
 
 MAX_PLAYERS = 10_000
@@ -16,6 +18,7 @@ MAX_TURNED_AWAY = 10
 MAX_DAMAGE_REPORTS = 1000
 LONGEST_SAVE_SECONDS = 600
 TICK_LINES = (Kind.TPS, Kind.TICK_TARGET, Kind.TICK_TIME, Kind.TICK_DETAIL)
+_TICK_SILENCES = 3  # after which a command is given up, as Folia's `tps` is, whose answer has another form
 _SAVE_LINES = (Kind.SAVING, Kind.SAVE_DETAIL)
 _ANSWERS_TO_THE_PANEL = (
     *TICK_LINES,
@@ -45,6 +48,9 @@ class ServerWatcher(Watcher):
         self.save_failure: str | None = None  # the last line that reported a failed write, until a save succeeds
         self.problems = LogProblems(folder.path, self.started_with.get("server-port", ""))
         self.list_commands = ["list", "minecraft:list"]  # a plugin may take one over, and answer in its own words
+        self.tick_tries = [each for each in flavour_of(folder.flavour).tick_commands for _ in range(_TICK_SILENCES)]
+        self.tick_command: str | None = None  # the one of those that it has answered
+        self.has_answered_a_ping = False
         self._operators = operators
         self._tell = tell
         self._allowlist = self.started_with.get("white-list")
@@ -91,13 +97,11 @@ class ServerWatcher(Watcher):
                 self.run.send(line)
 
     def line(self, text: str) -> None:
-        rule, names = match(text) or (None, {})
-        if not rule or rule.kind not in _ANSWERS_TO_THE_PANEL:
+        if kind_of(text) not in _ANSWERS_TO_THE_PANEL:
             self.active_at = time.monotonic()
-        if rule:
-            self.problems.add(rule, names)
-        if rule and rule.kind:
-            self._follow(Event.of(rule.kind, names))
+        self.problems.read(text)
+        if event := parse(text):
+            self._follow(event)
 
     def cause(self) -> Cause | None:
         return self.problems.cause()

@@ -3,9 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stacks.minecraft import players
-from stacks.minecraft.console import Damage, Event, Kind, kind_of, parse
+from stacks.minecraft.console import Damage, Event, kind_of, parse
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.log_problems import LogProblems
+from stacks.minecraft.log_rules import Kind
 from stacks.minecraft.watcher import ServerWatcher
 from tests.stacks.minecraft.rig import write
 from tests.support.waiting import wait_for

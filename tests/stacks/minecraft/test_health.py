@@ -28,8 +28,8 @@ def checks(monkeypatch):
     for name in ("jar", "external"):
         monkeypatch.setitem(FLAVOURS, name, replace(FLAVOURS[name], health=(0.4, FAILURES)))
     made = []
-    round_trip = health.ServerHealth._round_trip
-    monkeypatch.setattr(health.ServerHealth, "_round_trip", lambda *given: (made.append(1), round_trip(*given)))
+    ask = health._ask_console
+    monkeypatch.setattr(health, "_ask_console", lambda *given: (made.append(1), ask(*given)))
     return made
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from stacks.minecraft import tick_rate
+from stacks.minecraft import health
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.watcher import ServerWatcher
 from tests.stacks.minecraft.mirror import NEWEST, stand_in_jar
@@ -30,7 +30,7 @@ def test_answers_are_read(tmp_path, lines, rate):
 @pytest.mark.slow
 @pytest.mark.parametrize(("flavour", "version", "rate"), [("vanilla", NEWEST, 12.5), ("paper", "1.20.1", 17.5)])
 def test_the_server_is_asked_with_the_command_that_it_knows(rig, tmp_path, monkeypatch, flavour, version, rate):
-    monkeypatch.setattr(tick_rate, "EVERY_SECONDS", 0.3)
+    monkeypatch.setattr(health, "TICK_RATE_SECONDS", 0.3)
     write(tmp_path, {"own.jar": stand_in_jar(flavour, version)})
     rig.start()
     assert wait_for(lambda: rig.status.published["tick_rate"], 60, rig.log) == rate
