@@ -4,11 +4,12 @@ import os
 import platform
 import re
 import shutil
+from functools import partial
 from pathlib import Path
 
 from common.downloads import Asset, NotPublished, fetch_json
 from common.errors import InstallFailed
-from stacks.install.cache import built, entry_path, keep, sealed_facts, unpack_runtime
+from stacks.install.cache import entry_path, keep, runtime, sealed_facts
 from supervisor import direct
 from supervisor.spec import Blocked, Launch, Preparation
 
@@ -36,7 +37,8 @@ def find_java(
     if java and (version == major or not exact):
         return java
     try:
-        return _install_temurin(major, cache, preparation, api)
+        look_up = partial(_temurin_package, major, api, preparation)
+        return runtime(entry_path(cache, f"temurin-{major}"), "bin/java", look_up, preparation.progress)
     except (InstallFailed, Blocked) as error:
         if not java:
             raise
@@ -72,15 +74,8 @@ def _candidates(cache: Path) -> list[Path]:
     return on_path + [home / "bin" / "java" for home in homes]
 
 
-def _install_temurin(major: int, cache: Path, preparation: Preparation, api: str) -> Path:
-    def build(home: Path) -> None:
-        preparation.progress(f"Looking for Java {major}")
-        unpack_runtime(_temurin_package(major, api), home, "bin/java", preparation.progress)
-
-    return built(entry_path(cache, f"temurin-{major}"), preparation.progress, build) / "bin" / "java"
-
-
-def _temurin_package(major: int, api: str) -> Asset:
+def _temurin_package(major: int, api: str, preparation: Preparation) -> Asset:
+    preparation.progress(f"Looking for Java {major}")
     machine = platform.machine().lower()
     system = "alpine-linux" if Path("/etc/alpine-release").exists() else "linux"
     query = f"architecture={_ARCHITECTURES.get(machine, machine)}&os={system}&image_type=jre"

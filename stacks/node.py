@@ -1,18 +1,17 @@
 """Node.js, and the one locked set of packages that the sandbox server and the bots' bodies run on."""
 
-import functools
 import os
 import platform
 import re
 import shutil
 import tempfile
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from common.downloads import Asset, fetch_text
 from common.errors import InstallFailed
-from stacks.install.cache import built, entry_path, unpack_runtime
+from stacks.install.cache import built, entry_path, runtime
 from stacks.versions import GameVersions, rank
 from supervisor import direct
 from supervisor.spec import Blocked, Confinement, Launch, Preparation
@@ -72,19 +71,17 @@ def find_node(cache: Path, preparation: Preparation, *, releases: str = RELEASES
     found = shutil.which("node")
     if found and shutil.which("npm") and node_version(Path(found)) >= OLDEST_MAJOR:
         return _behind_shim(found)
-    build = _build_name()
-
-    def install(home: Path) -> None:
-        preparation.progress("Downloading Node.js")
-        unpack_runtime(_newest_node(releases, build), home, "bin/node", preparation.progress)
-
-    home = built(entry_path(cache, f"node-{build}", releases), preparation.progress, install)
-    if node_version(home / "bin" / "node") < OLDEST_MAJOR:
+    if (processor := platform.machine()) not in _PROCESSORS:
+        raise Blocked(f"Craftdeck cannot download Node.js for the processor {processor}. {_INSTALL_IT}")
+    build = f"linux-{_PROCESSORS[processor]}"
+    home, look_up = entry_path(cache, f"node-{build}", releases), partial(_newest_node, releases, build, preparation)
+    node = runtime(home, "bin/node", look_up, preparation.progress)
+    if node_version(node) < OLDEST_MAJOR:
         raise Blocked(f"The official Node.js build in {home} does not run on this system. {_INSTALL_IT}")
-    return home / "bin" / "node"
+    return node
 
 
-@functools.cache
+@lru_cache
 def _behind_shim(node: str) -> Path:
     """A version manager's shim looks in the user's home, which a confined child does not have."""
     real = direct.run(Launch((node, "--print", "process.execPath")), timeout=60).stdout.strip()
@@ -106,13 +103,8 @@ def node_version(node: Path) -> int:
     return int(version[1]) if version else 0
 
 
-def _build_name() -> str:
-    if (processor := platform.machine()) not in _PROCESSORS:
-        raise Blocked(f"Craftdeck cannot download Node.js for the processor {processor}. {_INSTALL_IT}")
-    return f"linux-{_PROCESSORS[processor]}"
-
-
-def _newest_node(releases: str, build: str) -> Asset:
+def _newest_node(releases: str, build: str, preparation: Preparation) -> Asset:
+    preparation.progress("Downloading Node.js")
     listing = fetch_text(f"{releases}/SHASUMS256.txt")
     entry = re.search(rf"^([0-9a-f]{{64}}) +(node-v[\d.]+-{build})\.tar\.gz$", listing, re.MULTILINE)
     if entry is None:

@@ -18,6 +18,7 @@ class Snapshot:
     values: StackSettings
     components: Mapping[str, Component]
     problems: Sequence[str] = ()  # why a bot or relay cannot run
+    with_setup: Collection[str] = ()  # the components that have a setup command
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def install(deck: Deck, caller: Caller, project: str) -> Future[str]:
     require_installs(deck)
     Request.parse(project)  # so that a typo is refused at once
     modrinth = deck.stacks.plugins.modrinth()
-    return deck.stacks.plugins.change_soon(lambda plugins: modrinth.add(plugins, project, "page"), caller.name)
+    return deck.stacks.plugins.change(lambda plugins: modrinth.add(plugins, project, "page"), caller.name)
 
 
 @action(Role.OWNER)
@@ -58,7 +58,7 @@ def update(deck: Deck, caller: Caller, key: str | None = None) -> Future[str]:
                     raise
         return plugins
 
-    return deck.stacks.plugins.change_soon(change, caller.name)
+    return deck.stacks.plugins.change(change, caller.name)
 
 
 @action(Role.OWNER)
@@ -66,7 +66,7 @@ def upload(deck: Deck, caller: Caller, file: Path, name: str) -> Future[str]:
     """Install an uploaded jar under this file name."""
     require_installs(deck)
     plugin = _from_jar(deck, file, name)
-    return deck.stacks.plugins.change_soon(lambda plugins: lock.with_plugin(plugins, plugin), caller.name)
+    return deck.stacks.plugins.change(lambda plugins: lock.with_plugin(plugins, plugin), caller.name)
 
 
 @action(Role.OWNER)
@@ -79,22 +79,22 @@ def adopt(deck: Deck, caller: Caller, name: str) -> Future[str]:
 
     def change(plugins: Lock) -> Lock:
         changed = lock.with_plugin(plugins, plugin)
-        lock.write(installation.record, {**(installation.installed() or {}), name: plugin.changed(id=name)})
+        lock.Record(plugins={**installation.installed(), name: plugin.changed(id=name)}).write(installation.record)
         return changed
 
-    return deck.stacks.plugins.change_soon(change, caller.name)
+    return deck.stacks.plugins.change(change, caller.name)
 
 
 @action(Role.OWNER)
 def switch(deck: Deck, caller: Caller, key: str, *, on: bool) -> None:
     """Enable or disable a plugin."""
-    deck.stacks.plugins.change(lambda plugins: lock.switched(plugins, _find(plugins, key), on=on), caller.name)
+    deck.stacks.plugins.change(lambda plugins: lock.switched(plugins, _find(plugins, key), on=on), caller.name).result()
 
 
 @action(Role.OWNER, destroys=True)
 def remove(deck: Deck, caller: Caller, key: str) -> None:
     """Remove a plugin. Its data stays."""
-    deck.stacks.plugins.change(lambda plugins: lock.without(plugins, _find(plugins, key)), caller.name)
+    deck.stacks.plugins.change(lambda plugins: lock.without(plugins, _find(plugins, key)), caller.name).result()
 
 
 @action(Role.OWNER)
@@ -102,7 +102,7 @@ def undo(deck: Deck, caller: Caller) -> None:
     """Bring back the list as it was before its last change. The world is left as it is."""
     if (previous := deck.stacks.plugins.ledger.previous()) is None:
         raise PluginError("There is no change to undo.")
-    deck.stacks.plugins.change(lambda plugins: lock.gone_back(plugins, previous), caller.name)
+    deck.stacks.plugins.change(lambda plugins: lock.gone_back(plugins, previous), caller.name).result()
 
 
 def _find(plugins: Lock, key: str) -> Plugin:

@@ -82,19 +82,23 @@ def built(entry: Path, progress: Progress, build: Callable[[Path], None], watche
     return entry
 
 
-def unpack_runtime(asset: Asset, entry: Path, program: str, progress: Progress) -> None:
-    """Fill the entry with the folder of a downloaded archive that holds `program`, such as bin/java."""
-    archive = download(asset.url, entry / asset.name, digest=asset.digest, progress=progress)
-    progress(f"Unpacking {asset.name}")
-    staging = entry / ".unpacking"
-    extract(archive, staging)
-    found = min(staging.glob(f"**/{program}"), key=lambda path: len(path.parts), default=None)
-    if found is None:
-        raise InstallFailed(f"Cannot unpack {asset.name}: it holds no {program}.")
-    for path in found.parents[program.count("/")].iterdir():
-        path.rename(entry / path.name)
-    shutil.rmtree(staging)
-    archive.unlink()
+def runtime(entry: Path, program: str, look_up: Callable[[], Asset], progress: Progress) -> Path:
+    """`program`, such as bin/java, in an entry that is filled with its folder from a downloaded archive."""
+
+    def unpack(entry: Path) -> None:
+        asset, staging = look_up(), entry / ".unpacking"
+        archive = download(asset.url, entry / asset.name, digest=asset.digest, progress=progress)
+        progress(f"Unpacking {asset.name}")
+        extract(archive, staging)
+        found = min(staging.glob(f"**/{program}"), key=lambda path: len(path.parts), default=None)
+        if found is None:
+            raise InstallFailed(f"Cannot unpack {asset.name}: it holds no {program}.")
+        for path in found.parents[program.count("/")].iterdir():
+            path.rename(entry / path.name)
+        shutil.rmtree(staging)
+        archive.unlink()
+
+    return built(entry, progress, unpack) / program
 
 
 def _tidy(folder: Path) -> None:

@@ -11,8 +11,10 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
@@ -56,6 +58,12 @@ class Program(BaseModel):
     has_worked: bool = False
     previous: "Program | None" = None  # what worked before, until this has
     refused_update: str | None = None  # why it went back to this
+
+
+class Installer(NamedTuple):
+    revision: str  # part of a component's fingerprint, so that a new one restarts it
+    confinement: Confinement
+    run: Callable[[Preparation], dict[str, str]]
 
 
 _PROGRAMS = TypeAdapter(dict[str, Program])
@@ -104,7 +112,12 @@ class Programs:
 
     def load(self) -> None:
         with self._saving:
-            self._load()
+            try:
+                listed = _PROGRAMS.validate_python(load_json(self._file, FORMAT).get("programs", {}))
+                self.listed = {name: each for name, each in listed.items() if re.fullmatch(r"\w[\w-]*", name)}
+                self._trouble = None
+            except (ValidationError, NewerFormat, OSError):
+                self._trouble = f"{self._file} is damaged, or from a later release, so no program of the page is run."
 
     def folder(self, name: str) -> Path:
         return self._context.data / "programs" / name
@@ -125,15 +138,16 @@ class Programs:
         bots = {name: bot.kind for name, bot in settings.bots.items() if not getattr(bot, "path", True)}
         return services | {name: kind for name, kind in bots.items() if kind in self.listed}
 
-    def completed(self, settings: StackSettings) -> tuple[StackSettings, dict[str, "Installer"]]:
+    def completed(self, settings: StackSettings) -> tuple[StackSettings, dict[str, Installer]]:
         """The settings with the programs' folders and services in them, and what each component installs first."""
         bots, services, installers = dict(settings.bots), dict(settings.services), {}
         for user, name in self.users(settings).items():
-            installers[user] = Installer(self, name, self.listed[name].revision)
+            program = self.listed[name]
+            installers[user] = Installer(program.revision, self.confinement(name), partial(self.install, name))
             if user in bots:
                 bots[user] = bots[user].model_copy(update={"path": self.folder(name)})
             else:
-                services[user] = ServiceSettings(command=list(self.listed[name].command), cwd=self.folder(name))
+                services[user] = ServiceSettings(command=list(program.command), cwd=self.folder(name))
         return settings.model_copy(update={"bots": bots, "services": services}), installers
 
     def put(self, name: str, program: Program | None, apply: Callable[[], object]) -> None:
@@ -239,14 +253,13 @@ class Programs:
         if program.uploaded:
             raise InstallFailed(f"{program.source} is neither on the disk nor in the store. Upload it again.")
         url, ref = split_address(program.source)
-        commit = None
-        if ref:
-            commit = _fetch_with_git(url, program.commit or ref, scratch, preparation)
+        commit = ref and _fetch_with_git(url, program.commit or ref, scratch, preparation)
+        if commit:
             sha512 = self.blobs.add(scratch / "source.tar.gz")
         else:
             sha512 = self.blobs.download(url, name, program.sha512, preparation.progress)
         self._note(name, program, sha512=sha512, commit=commit)
-        return self._archive(name, program.model_copy(update={"sha512": sha512}), scratch, preparation)
+        return self.blobs.path(sha512)
 
     def _note(self, name: str, program: Program, **found: object) -> None:
         """Unless the owner has changed it meanwhile."""
@@ -259,32 +272,8 @@ class Programs:
             save_json(self._file, FORMAT, {"programs": _PROGRAMS.dump_python(listed, mode="json")})
             self.listed = listed
 
-    def _load(self) -> None:
-        try:
-            listed = _PROGRAMS.validate_python(load_json(self._file, FORMAT).get("programs", {}))
-            self.listed = {name: each for name, each in listed.items() if re.fullmatch(r"\w[\w-]*", name)}
-            self._trouble = None
-        except (ValidationError, NewerFormat, OSError):
-            self._trouble = f"{self._file} is damaged, or from a later release, so no program of the page is run."
-
     def _marker(self, name: str) -> Path:
         return self.folder(f".{name}.installed")
-
-
-@dataclass(frozen=True)
-class Installer:
-    """Part of a component's fingerprint, so that a new revision restarts it."""
-
-    programs: Programs
-    name: str
-    revision: str
-
-    @property
-    def confinement(self) -> Confinement:
-        return self.programs.confinement(self.name)
-
-    def run(self, preparation: Preparation) -> dict[str, str]:
-        return self.programs.install(self.name, preparation)
 
 
 def _fetch_with_git(url: str, ref: str, scratch: Path, preparation: Preparation) -> str:

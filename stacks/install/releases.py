@@ -1,7 +1,8 @@
 """A released file of another program, remembered in the cache so that a later start needs no network."""
 
+import contextlib
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -10,6 +11,7 @@ from pydantic import Field
 from common.downloads import Asset, NotPublished, download, github_asset, matches
 from common.errors import InstallFailed
 from common.files import hash_of
+from common.settings import FILE_ONLY
 from stacks.install.cache import entry_path, opened, seal, sealed_facts
 from supervisor.spec import Blocked, Preparation
 
@@ -17,7 +19,7 @@ GITHUB_API = "https://api.github.com"
 
 # For the settings that choose a release.
 ReleaseTag = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
-Url = Annotated[str, Field(pattern=r"^https?://\S+$", max_length=2000)]
+Url = Annotated[str, Field(pattern=r"^https?://\S+$", max_length=2000, json_schema_extra=FILE_ONLY)]
 
 
 class Installed(NamedTuple):
@@ -25,10 +27,21 @@ class Installed(NamedTuple):
     facts: dict[str, Any]  # those of its Asset
 
 
-def github_release(cache: Path, preparation: Preparation, *, api: str, repo: str, tag: str, pattern: str) -> Path:
-    """The tag `latest` is looked up once, and then stays at that release."""
+@contextlib.contextmanager
+def understood(complaint: str) -> Iterator[None]:
+    """Around the reading of another site's JSON, which may have any shape."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, StopIteration) as error:
+        raise InstallFailed(complaint) from error
+
+
+def github_release(
+    cache: Path, preparation: Preparation, *, api: str, repo: str, tag: str, pattern: str, refresh: bool = False
+) -> Path:
+    """Without `refresh`, the tag `latest` is looked up once, and then stays at that release."""
     entry = entry_path(cache, f"{repo.rpartition('/')[2]}-{tag}", api, pattern)
-    return install_release(entry, lambda: github_asset(api, repo, tag, pattern), preparation).file
+    return install_release(entry, lambda: github_asset(api, repo, tag, pattern), preparation, refresh=refresh).file
 
 
 def install_release(
@@ -58,10 +71,8 @@ def _installed(entry: Path) -> Installed | None:
 
 def _fetch(entry: Path, look_up: Callable[[], Asset], preparation: Preparation) -> Installed:
     preparation.progress("Looking up the release")
-    try:
+    with understood("The download host's answer describes no release. A proxy may be in the way."):
         asset = look_up()
-    except (KeyError, TypeError, AttributeError) as error:
-        raise InstallFailed("The download host's answer describes no release. A proxy may be in the way.") from error
     if asset.digest is None:
         preparation.log(f"{asset.name} has no published hash, so only its origin vouches for it.")
     file = download(asset.url, entry / Path(asset.name).name, digest=asset.digest, progress=preparation.progress)

@@ -1,18 +1,17 @@
 """The sites that list and serve the vanilla, Paper and Fabric servers."""
 
 from abc import ABC, abstractmethod
-from typing import Annotated, Any
+from typing import Any
 from urllib.parse import quote
 
 from pydantic import Field
 
 from common.downloads import Asset, fetch_json
-from common.settings import FILE_ONLY, Section
+from common.settings import Section
+from stacks.install.releases import Url
 from stacks.java import TEMURIN_API
 
 _STABLE = ("STABLE", "RECOMMENDED")
-
-Url = Annotated[str, Field(pattern=r"^https?://\S+$", max_length=2000, json_schema_extra=FILE_ONLY)]
 
 
 class Sources(Section):

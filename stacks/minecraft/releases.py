@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from common.downloads import Asset, NotPublished
-from common.errors import InstallFailed
 from stacks.install.cache import entry_path
-from stacks.install.releases import Installed, install_release
+from stacks.install.releases import Installed, install_release, understood
 from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.makers import Maker, Sources, mojang_list
 from stacks.versions import identifier, rank
@@ -69,9 +68,6 @@ def first_stable(flavour: str, versions: Sequence[str], sources: Sources) -> str
 def _asking(flavour: str) -> Iterator[Maker]:
     maker = flavour_of(flavour).maker
     assert maker
-    try:
+    complaint = f"The list of {flavour} releases is not in the expected form. A proxy or a mirror may be in the way."
+    with understood(complaint):
         yield maker
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError, StopIteration) as error:
-        raise InstallFailed(
-            f"The list of {flavour} releases is not in the expected form. A proxy or a mirror may be in the way."
-        ) from error

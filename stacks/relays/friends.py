@@ -13,7 +13,6 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from common.files import write_atomically
-from common.settings import FILE_ONLY
 from stacks.context import Notice
 from stacks.install.releases import GITHUB_API, ReleaseTag, Url, github_release
 from stacks.kinds import KindSettings
@@ -42,7 +41,7 @@ class FriendsSettings(KindSettings):
     restart: RestartSettings = Field(
         RestartSettings(initial=5, maximum=600), description="Slower than most, since each start signs in to Microsoft."
     )
-    download_api: Url = Field(GITHUB_API, description="Where releases are looked up.", json_schema_extra=FILE_ONLY)
+    download_api: Url = Field(GITHUB_API, description="Where releases are looked up.")
 
 
 class Friends(ChainedRelay[FriendsSettings]):

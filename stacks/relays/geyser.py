@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from common.downloads import Asset, fetch_json
-from common.settings import FILE_ONLY, Port
+from common.settings import Port
 from stacks.install.cache import entry_path
 from stacks.install.config_files import set_keys
 from stacks.install.releases import ReleaseTag, Url, install_release
@@ -49,9 +49,7 @@ class GeyserSettings(KindSettings):
     via: RelayName | None = Field(None, description="The relay that it leads to; else the first ViaProxy or gate.")
     release: ReleaseTag = Field("latest", description="The Geyser version; each start looks up its newest build.")
     heap_mb: int = Field(512, ge=256, le=65_536, description="Its Java heap, in MB.")
-    download_api: Url = Field(
-        "https://download.geysermc.org", description="Where builds are looked up.", json_schema_extra=FILE_ONLY
-    )
+    download_api: Url = Field("https://download.geysermc.org", description="Where builds are looked up.")
 
 
 class Geyser(ChainedRelay[GeyserSettings]):

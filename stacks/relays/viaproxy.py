@@ -6,10 +6,8 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from common.downloads import github_asset
-from common.settings import FILE_ONLY, Port
-from stacks.install.cache import entry_path
-from stacks.install.releases import GITHUB_API, ReleaseTag, Url, install_release
+from common.settings import Port
+from stacks.install.releases import GITHUB_API, ReleaseTag, Url, github_release
 from stacks.java import find_java
 from stacks.kinds import KindSettings
 from stacks.relays import jvm
@@ -45,7 +43,7 @@ class ViaProxySettings(KindSettings):
         None, description="The tag of a ViaProxy release; if unset, one that suits the server."
     )
     heap_mb: int = Field(512, ge=300, le=65_536, description="Its Java heap, in MB.")
-    download_api: Url = Field(GITHUB_API, description="Where releases are looked up.", json_schema_extra=FILE_ONLY)
+    download_api: Url = Field(GITHUB_API, description="Where releases are looked up.")
 
 
 class ViaProxy(ChainedRelay[ViaProxySettings]):
@@ -69,11 +67,8 @@ class ViaProxy(ChainedRelay[ViaProxySettings]):
     def prepare(self, preparation: Preparation) -> Launch:
         settings, cache = self.settings, self.context.cache
         api, tag = settings.download_api, self._release()
-        folder = entry_path(cache, f"viaproxy-{tag}", api, _JAR)
-        follows_server = tag == "latest" and not settings.release
-        jar = install_release(
-            folder, lambda: github_asset(api, REPOSITORY, tag, _JAR), preparation, refresh=follows_server
-        ).file
+        refresh = tag == "latest" and not settings.release  # it follows the server
+        jar = github_release(cache, preparation, api=api, repo=REPOSITORY, tag=tag, pattern=_JAR, refresh=refresh)
         java = find_java(JAVA, cache, preparation)
         gate = self.upstream()
         assert isinstance(gate, Listener)

@@ -1,5 +1,6 @@
 """A change of settings is planned before it is applied, on a real deck with a stand-in server."""
 
+import contextlib
 import os
 import socket
 import sys
@@ -17,6 +18,13 @@ from tests.support.waiting import free_port, wait_for
 IDLE = [sys.executable, "-S", "-c", "import signal; signal.pause()"]
 
 
+def start_deck(tmp_path, config):
+    (tmp_path / "craftdeck.yaml").write_text(yaml.safe_dump(config))
+    variables = {"CRAFTDECK_CONFIG": tmp_path / "craftdeck.yaml", "CRAFTDECK_DATA": tmp_path / "data"}
+    variables |= {"MINECRAFT_SERVER_ONLY": 1, "PATH": os.environ["PATH"]}
+    return Deck(Configuration.load({name: str(value) for name, value in variables.items()}))
+
+
 @pytest.fixture
 def deck(tmp_path):
     config = {
@@ -28,10 +36,7 @@ def deck(tmp_path):
             "tiles": {"command": IDLE, "needs": ["map"]},
         },
     }
-    (tmp_path / "craftdeck.yaml").write_text(yaml.safe_dump(config))
-    variables = {"CRAFTDECK_CONFIG": tmp_path / "craftdeck.yaml", "CRAFTDECK_DATA": tmp_path / "data"}
-    variables |= {"MINECRAFT_SERVER_ONLY": 1, "PATH": os.environ["PATH"]}
-    deck = Deck(Configuration.load({name: str(value) for name, value in variables.items()}))
+    deck = start_deck(tmp_path, config)
     wait_for(lambda: deck.supervisor.status("tiles").state == "running", what=deck.supervisor.statuses)
     yield deck
     deck.close()
@@ -89,3 +94,19 @@ def test_a_ban_reaches_the_gate_after_a_refused_change(deck):
         return Player(socket.create_connection(address, 30, ("127.0.0.9", 0)), "Alex", b"").answer
 
     wait_for(lambda: "banned" in (answer() or ""))
+
+
+def test_a_setup_command_runs_once_and_again_by_its_button(tmp_path):
+    service = {"command": ["./made"], "setup": ["sh", "-c", "echo ran >> runs"], "restart": {"initial": 100}}
+    config = {"minecraft": {"enabled": False}, "bots": {}, "relays": {}, "services": {"map": service}}
+    with contextlib.closing(start_deck(tmp_path, config)) as deck:
+
+        def button():
+            return wait_for(lambda: [each for each in deck.notices() if each.button == "Run setup again"])[0]
+
+        again = button()
+        deck.supervisor.retry("map")
+        button()
+        assert (tmp_path / "runs").read_text() == "ran\n"
+        again.action()
+        wait_for(lambda: (tmp_path / "runs").read_text() == "ran\nran\n")

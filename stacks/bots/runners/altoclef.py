@@ -10,7 +10,6 @@ import javaproperties
 from pydantic import Field
 
 from common.files import write_atomically
-from common.settings import FILE_ONLY
 from stacks.bots.kind import Bot, PlayerName
 from stacks.bots.runners import requirements
 from stacks.bots.runners.altoclef_console import DIAGNOSES, AltoClefConsole, GameSession
@@ -39,7 +38,7 @@ class AltoClefSettings(KindSettings):
     release: ReleaseTag = Field("0.19", description="The tag of the AltoClef release.")
     launcher_release: ReleaseTag = Field("2.8.0", description="The tag of the HeadlessMC release.")
     heap_mb: int = Field(2048, ge=512, le=65_536, description="The game's Java heap, in MB.")
-    download_api: Url = Field(GITHUB_API, description="Where releases are looked up.", json_schema_extra=FILE_ONLY)
+    download_api: Url = Field(GITHUB_API, description="Where releases are looked up.")
 
 
 class AltoClef(Bot[AltoClefSettings]):

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from common.downloads import matches
+from common.errors import InstallFailed
 from stacks.install.blobs import Blobs
 from stacks.install.plugins import jars, lock
-from stacks.install.plugins.lock import Lock, Plugin, PluginError
+from stacks.install.plugins.lock import Lock, Plugin, PluginError, Record
 from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.folder import ServerFolder
 from supervisor.spec import Preparation
@@ -32,8 +33,8 @@ class Installation:
         """The lock as it was last installed. It is in the server's folder, so it travels with the jars."""
         return self.server.path / ".craftdeck-plugins.json"
 
-    def installed(self) -> Lock | None:
-        return lock.read(self.record)
+    def installed(self) -> Lock:
+        return Record.read(self.record).plugins or {}
 
     def path_of(self, plugin: Plugin) -> Path:
         folder = self.server.world / "datapacks" if plugin.data_pack else self.server.path / (self.jar_folder or "")
@@ -41,7 +42,7 @@ class Installation:
 
     def unlisted(self) -> list[Path]:
         """Jars that were put there by hand."""
-        ours = {plugin.file for plugin in (self.installed() or {}).values() if plugin.enabled}
+        ours = {plugin.file for plugin in self.installed().values() if plugin.enabled}
         found = (self.server.path / self.jar_folder).glob("*.jar") if self.jar_folder else ()
         return sorted(jar for jar in found if jar.name not in ours and jar.is_file() and not jar.is_symlink())
 
@@ -53,15 +54,18 @@ class Installation:
             if target.is_file() and matches(target, ("sha512", plugin.sha512)):
                 blobs.add(target)
                 continue
-            if not blobs.find(plugin.sha512, preparation.progress) and plugin.url:
+            if not blobs.find(plugin.sha512, preparation.progress):
+                if not plugin.url:  # the store may only be slow, so the start is tried again
+                    raise InstallFailed(
+                        f"The uploaded file of {plugin.title} is neither on the disk nor in the store. "
+                        "Upload it again, or remove it, in the Plugins tab."
+                    )
                 blobs.download(plugin.url, plugin.file, plugin.sha512, preparation.progress)
-            if not (source := blobs.find(plugin.sha512, preparation.progress)):
-                raise FileNotFoundError(f"The uploaded file of {plugin.title} is neither on the disk nor in the store.")
-            sources[plugin] = source
+            sources[plugin] = blobs.path(plugin.sha512)
         return sources
 
     def install(self, plugins: Lock, sources: dict[Plugin, Path], preparation: Preparation) -> None:
-        before, after = self.installed() or {}, lock.files_of(plugins)
+        before, after = self.installed(), lock.files_of(plugins)
         self._set_aside_twins(list(sources), preparation)
         for old in before.values():
             if old.enabled and old.file not in {file for file, _ in after}:
@@ -69,7 +73,7 @@ class Installation:
                 preparation.log(f"Removed {old.title} {old.version}.")
         # First, so that a later start knows of every jar that this one copied, even if it was cut short.
         if plugins != before or not self.record.exists():
-            lock.write(self.record, plugins)
+            Record(plugins=plugins).write(self.record)
         for plugin, source in sources.items():
             target = self.path_of(plugin)
             target.parent.mkdir(parents=True, exist_ok=True)

@@ -6,12 +6,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from common.files import save_json
 from stacks.install.plugins import lock
 from stacks.install.plugins.installation import Installation
-from stacks.install.plugins.lock import Lock, Plugin
+from stacks.install.plugins.lock import Lock, Record, StoredLock
 from stacks.minecraft.folder import ServerFolder
 
 MAX_TRIALS = 10
@@ -22,16 +21,15 @@ _editing = threading.RLock()
 class Trial(BaseModel):
     """What one start changed in the server's folder."""
 
-    before: list[Plugin]
+    before: StoredLock
     change: str  # in words
     began: float
     checkpoint: str | None  # of the server just before it, if there was a world
 
 
-class _Content(BaseModel):
-    plugins: list[Plugin] | None = None
-    previous: list[Plugin] | None = None
-    trials: list[Trial] = []  # oldest first
+class _Content(Record):
+    previous: StoredLock | None = None
+    trials: list[Trial] = Field([])  # oldest first
 
 
 class Ledger:
@@ -41,38 +39,37 @@ class Ledger:
 
     def wanted(self) -> Lock:
         """If the lock is lost, the plugins that are installed stay."""
-        locked = self._read().plugins
-        return self.installed() if locked is None else lock.by_id(locked)
+        locked = _Content.read(self._file).plugins
+        return self.installed() if locked is None else locked
 
     def installed(self) -> Lock:
-        return self.installation.installed() or {}
+        return self.installation.installed()
 
     def previous(self) -> Lock | None:
-        previous = self._read().previous
-        return None if previous is None else lock.by_id(previous)
+        return _Content.read(self._file).previous
 
     def is_pending(self) -> bool:
         """Whether the next start will change the server's files."""
         return lock.files_of(self.wanted()) != lock.files_of(self.installed())
 
     def last_trial(self) -> Trial | None:
-        return next(reversed(self._read().trials), None)
+        return next(reversed(_Content.read(self._file).trials), None)
 
     def hashes(self) -> set[str]:
         """Of every file that may be asked for again."""
-        content = self._read()
-        lists = content.plugins, content.previous, self.installed().values(), *(each.before for each in content.trials)
-        return {plugin.sha512 for plugins in lists for plugin in plugins or ()}
+        content = _Content.read(self._file)
+        locks = content.plugins, content.previous, self.installed(), *(each.before for each in content.trials)
+        return {plugin.sha512 for plugins in locks if plugins for plugin in plugins.values()}
 
     def want(self, plugins: Lock) -> None:
         with self._edited() as content:
             if plugins != (before := self.wanted()):
-                content.plugins, content.previous = list(plugins.values()), list(before.values())
+                content.plugins, content.previous = plugins, before
 
     def begin_trial(self, checkpoint: str | None) -> None:
         before = self.installed()
         change = lock.describe_change(before, self.wanted())
-        trial = Trial(before=list(before.values()), change=change, began=time.time(), checkpoint=checkpoint)
+        trial = Trial(before=before, change=change, began=time.time(), checkpoint=checkpoint)
         with self._edited() as content:
             content.trials = [*content.trials, trial][-MAX_TRIALS:]
 
@@ -80,7 +77,7 @@ class Ledger:
         """All of them, or those that began at or after these plugins. False if there were none."""
         with self._edited() as content:
             for index, trial in enumerate(content.trials):
-                if since is None or lock.files_of(lock.by_id(trial.before)) == lock.files_of(since):
+                if since is None or lock.files_of(trial.before) == lock.files_of(since):
                     content.trials = content.trials[:index]
                     return True
         return False
@@ -91,13 +88,10 @@ class Ledger:
         if not self.end_trials(since=self.installed()):
             self.end_trials()
 
-    def _read(self) -> _Content:
-        return lock.load(self._file, _Content)
-
     @contextlib.contextmanager
     def _edited(self) -> Iterator[_Content]:
         with _editing:
-            before = self._read()
+            before = _Content.read(self._file)
             yield (content := before.model_copy())
             if content != before:
-                save_json(self._file, lock.FORMAT, content.model_dump(mode="json"))
+                content.write(self._file)

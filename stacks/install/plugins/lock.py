@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationError
 
 from common.errors import Refused
 from common.files import NewerFormat, load_json, save_json
@@ -47,33 +47,31 @@ class Plugin(BaseModel):
 
 
 Lock = Mapping[str, Plugin]  # by id
-_Model = TypeVar("_Model", bound=BaseModel)
 
 
-class _Record(BaseModel):
-    plugins: list[Plugin] | None = None
+def _by_id(stored: Any) -> Any:
+    return {plugin["id"]: plugin for plugin in stored} if isinstance(stored, list) else stored
 
 
-def by_id(plugins: Iterable[Plugin]) -> Lock:
-    return {plugin.id: plugin for plugin in plugins}
+StoredLock = Annotated[Lock, BeforeValidator(_by_id), PlainSerializer(lambda lock: list(lock.values()))]
 
 
-def load(file: Path, model: type[_Model]) -> _Model:
-    try:
-        return model.model_validate(load_json(file, FORMAT))
-    except NewerFormat as error:
-        raise PluginError(str(error)) from None
-    except (ValidationError, OSError):
-        raise PluginError(f"The list of plugins in {file} cannot be read. Mend or delete it.") from None
+class Record(BaseModel):
+    """A file that holds a lock."""
 
+    plugins: StoredLock | None = None
 
-def read(file: Path) -> Lock | None:
-    listed = load(file, _Record).plugins
-    return None if listed is None else by_id(listed)
+    @classmethod
+    def read(cls, file: Path) -> Self:
+        try:
+            return cls.model_validate(load_json(file, FORMAT))
+        except NewerFormat as error:
+            raise PluginError(str(error)) from None
+        except (ValidationError, KeyError, TypeError, OSError):
+            raise PluginError(f"The list of plugins in {file} cannot be read. Mend or delete it.") from None
 
-
-def write(file: Path, plugins: Lock) -> None:
-    save_json(file, FORMAT, _Record(plugins=list(plugins.values())).model_dump(mode="json"))
+    def write(self, file: Path) -> None:
+        save_json(file, FORMAT, self.model_dump(mode="json"))
 
 
 def files_of(lock: Lock) -> set[tuple[str, str]]:

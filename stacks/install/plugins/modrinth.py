@@ -2,25 +2,24 @@
 
 import contextlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from pydantic import ValidationError
-
 from common.downloads import NotPublished, Progress, fetch_json
-from common.errors import InstallFailed
 from stacks.install.blobs import Blobs
 from stacks.install.plugins import jars, lock
 from stacks.install.plugins.lock import Lock, Origin, Plugin, PluginError
 from stacks.install.plugins.settings import DATA_PACK, MAX_PLUGINS, PAGE, PluginSettings, Request
+from stacks.install.releases import understood
 
 RESULTS = 20
 _CHANNELS = ("release", "beta", "alpha")
 _FOLLOWED = {"none": (), "required": ("required",), "optional": ("required", "optional")}  # `embedded` is in the jar
 _MAX_DEPTH = 20
+_UNSAFE = "Modrinth's answer describes no file that is safe to install."
 
 
 class NotOffered(PluginError):
@@ -53,7 +52,7 @@ class Modrinth:
         if page := PAGE.fullmatch(words):
             words = page[2]
         order = "relevance" if words else "downloads"
-        with _understood():
+        with understood(_UNSAFE):
             hits = self._get("search", query=words, facets=json.dumps(facets), limit=RESULTS, index=order)["hits"]
             return [
                 Hit(hit["project_id"], hit["slug"], hit["title"], hit["description"], hit["author"], hit["downloads"])
@@ -65,7 +64,7 @@ class Modrinth:
         """Install or update what `entry` names, as in MODRINTH_PROJECTS. Its files are downloaded and checked."""
         request = _parsed(entry, origin)
         try:
-            with _understood():
+            with understood(_UNSAFE):
                 added = lock.pruned(self._add(plugins, request, entry, origin, ()))
         except NotOffered as error:
             if not request.optional:
@@ -186,9 +185,7 @@ class Modrinth:
             game_versions=version["game_versions"],
             data_pack=data_pack,
         )
-        self.blobs.download(file["url"], plugin.file, plugin.sha512, self.progress)
-        jar = self.blobs.find(plugin.sha512, self.progress)
-        assert jar
+        jar = self.blobs.path(self.blobs.download(file["url"], plugin.file, plugin.sha512, self.progress))
         return plugin if data_pack else plugin.changed(name=jars.describe(jar, plugin.title, self.loaders).name)
 
     def _project_of(self, dependency: dict[str, Any]) -> str | None:
@@ -214,11 +211,3 @@ def _not_for_a_server(project: dict[str, Any]) -> str | None:
     if project["project_type"] in ("resourcepack", "shader") or project.get("server_side") == "unsupported":
         return "is for the players' own game, and does nothing on a server"
     return None
-
-
-@contextlib.contextmanager
-def _understood() -> Iterator[None]:
-    try:
-        yield
-    except (KeyError, IndexError, TypeError, AttributeError, ValidationError) as error:
-        raise InstallFailed("Modrinth's answer describes no file that is safe to install.") from error

@@ -72,9 +72,7 @@ class PluginSettings(Section):
     dependencies: Annotated[Literal["required", "optional", "none"], BeforeValidator(lower_case)] = Field(
         "required", description="Which of their dependencies are installed too.", json_schema_extra=FILE_ONLY
     )
-    modrinth_api: Url = Field(
-        "https://api.modrinth.com", description="Where projects are looked up.", json_schema_extra=FILE_ONLY
-    )
+    modrinth_api: Url = Field("https://api.modrinth.com", description="Where projects are looked up.")
 
 
 def expand(projects: Iterable[str], home: Path) -> Iterator[str]:

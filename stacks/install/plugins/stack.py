@@ -60,7 +60,7 @@ class Plugins:
         """Of the installed files, within the server's folder."""
         installation = self.installation
         with contextlib.suppress(PluginError, PropertiesError, ValueError):  # the Files tab is where these are mended
-            enabled = (plugin for plugin in (installation.installed() or {}).values() if plugin.enabled)
+            enabled = (plugin for plugin in installation.installed().values() if plugin.enabled)
             return [str(installation.path_of(plugin).relative_to(installation.server.path)) for plugin in enabled]
         return []
 
@@ -76,21 +76,24 @@ class Plugins:
             self.settings, self.installation.loaders, version, self.blobs, partial(setattr, self, "activity")
         )
 
-    def change(self, change: Change, actor: str | None) -> str:
-        """Change the lock at once. Raises PluginError."""
-        self._take_turn()
-        return self._finish(change, actor)
-
-    def change_soon(self, change: Change, actor: str) -> Future[str]:
-        """For a change that downloads files."""
-        self._take_turn()
+    def change(self, change: Change, actor: str | None) -> Future[str]:
+        """Change the lock on a thread of its own, since that may download files. Raises PluginError."""
+        if not self._changing.acquire(blocking=False):
+            raise PluginError("Another change of plugins is under way. Try again when it has ended.")
+        self.activity = "Working"
         job: Future[str] = Future()
 
         def run() -> None:
             try:
-                job.set_result(self._finish(change, actor))
+                self.outcome, self.failed = self._save(change), False
+                report = partial(job.set_result, self.outcome)
             except Exception as error:
-                job.set_exception(error)
+                self.outcome, self.failed = str(error), True
+                report = partial(job.set_exception, error)
+            self._context.supervisor.record(SERVER, self.outcome, actor=actor)
+            self.activity = ""
+            self._changing.release()
+            report()
 
         threading.Thread(target=run, name="plugin change", daemon=True).start()  # a download must not delay the exit
         return job
@@ -111,7 +114,7 @@ class Plugins:
         if trial.checkpoint:
             self._backups.restore(trial.checkpoint, whole=True)
         else:
-            self.change(lambda plugins: lock.gone_back(plugins, lock.by_id(trial.before)), None)
+            self.change(lambda plugins: lock.gone_back(plugins, trial.before), None).result()
             self._context.supervisor.restart(SERVER)
 
     def proof(self) -> Health:
@@ -127,7 +130,7 @@ class Plugins:
         """Disable the plugin that has this jar, and all that need it. False if the jar was put there by hand."""
         if not any(each.enabled and each.file == file for each in self.ledger.installed().values()):
             return False
-        self.change(lambda plugins: lock.without_jar(plugins, file), None)
+        self.change(lambda plugins: lock.without_jar(plugins, file), None).result()
         return True
 
     def install(self, preparation: Preparation, version: str) -> None:
@@ -140,8 +143,6 @@ class Plugins:
             self._install(preparation)
         except (Refused, NewerFormat) as error:
             raise Blocked(str(error)) from error
-        except FileNotFoundError as error:  # the store may only be slow
-            raise InstallFailed(f"{error} Upload it again, or remove it, in the Plugins tab.") from error
         finally:
             self._changing.release()
 
@@ -206,23 +207,6 @@ class Plugins:
         self.ledger.want(after)
         self.blobs.delete(held - self.ledger.hashes())
         return lock.describe_change(before, after)
-
-    def _take_turn(self) -> None:
-        if not self._changing.acquire(blocking=False):
-            raise PluginError("Another change of plugins is under way. Try again when it has ended.")
-        self.activity = "Working"
-
-    def _finish(self, change: Change, actor: str | None) -> str:
-        try:
-            self.outcome, self.failed = self._save(change), False
-            return self.outcome
-        except Exception as error:
-            self.outcome, self.failed = str(error), True
-            raise
-        finally:
-            self._context.supervisor.record(SERVER, self.outcome, actor=actor)
-            self.activity = ""
-            self._changing.release()
 
 
 def _question(trial: Trial) -> str:
