@@ -1,27 +1,33 @@
 """The sections of the configuration that describe components."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from pydantic import Field, field_validator
 
 from common.settings import Section
-from stacks.bots.settings import VARIABLES as BOT_VARIABLES
-from stacks.bots.settings import BotSettings, check_names
 from stacks.bots.stack import KINDS as BOT_KINDS
+from stacks.bots.stack import check_names
 from stacks.install.plugins.settings import VARIABLES as PLUGIN_VARIABLES
 from stacks.install.plugins.settings import PluginSettings
-from stacks.kinds import Kind
+from stacks.kinds import Kind, entry_type, variable_keys
 from stacks.minecraft.settings import VARIABLES as MINECRAFT_VARIABLES
 from stacks.minecraft.settings import BackupSettings, MinecraftSettings, Schedules
 from stacks.options import RestartSettings
 from stacks.phone.settings import PhoneSettings
-from stacks.relays.settings import VARIABLES as RELAY_VARIABLES
-from stacks.relays.settings import RelaySettings
 from stacks.relays.stack import KINDS as RELAY_KINDS
 from stacks.services import ServiceSettings
 
 KINDS: Mapping[str, Mapping[str, type[Kind]]] = {"bots": BOT_KINDS, "relays": RELAY_KINDS}
-VARIABLES = {**MINECRAFT_VARIABLES, **RELAY_VARIABLES, **BOT_VARIABLES, **PLUGIN_VARIABLES}
+VARIABLES = (
+    MINECRAFT_VARIABLES | variable_keys("relays", RELAY_KINDS) | variable_keys("bots", BOT_KINDS) | PLUGIN_VARIABLES
+)
+
+if TYPE_CHECKING:
+    from stacks.kinds import KindSettings as BotSettings
+    from stacks.kinds import KindSettings as RelaySettings
+else:
+    BotSettings, RelaySettings = entry_type(BOT_KINDS), entry_type(RELAY_KINDS)
 
 
 class StackSettings(Section):

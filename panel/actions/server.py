@@ -9,7 +9,7 @@ from panel.deck import Deck
 from stacks.minecraft.live import SERVER
 from stacks.minecraft.players import command, listed
 from stacks.minecraft.properties import is_secret
-from stacks.relays.settings import address_bans
+from stacks.relays.listeners import GateSettings
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def players(deck: Deck, caller: Caller) -> Players:
         lists,
         stack.allowlist_is_on(),
         [name for name in watcher.turned_away if name not in lists["allowed"]] if watcher else [],
-        sorted({address for banned in address_bans(deck.settings.relays).values() for address in banned}),
+        sorted({address for banned in _address_bans(deck).values() for address in banned}),
     )
 
 
@@ -57,7 +57,7 @@ def use_allowlist(deck: Deck, caller: Caller, on: bool) -> None:
 @action(Role.OWNER)
 def ban_address(deck: Deck, caller: Caller, address: str, *, banned: bool) -> None:
     """Ban an address or a range at the gates, or pardon it."""
-    gates = address_bans(deck.settings.relays)
+    gates = _address_bans(deck)
     if not gates:
         raise Invalid("Only a gate can ban an address, and this panel has none.")
     if not address:
@@ -82,3 +82,8 @@ def set_property(deck: Deck, caller: Caller, key: str, value: str | None) -> Non
     deck.stacks.minecraft.edit_properties({key: value})
     text = f"{'Deleted' if value is None else 'Changed'} {key} in server.properties."
     deck.supervisor.record(SERVER, text, actor=caller.name, kind="settings")
+
+
+def _address_bans(deck: Deck) -> dict[str, list[str]]:
+    """By the name of each gate."""
+    return {name: one.banned_addresses for name, one in deck.settings.relays.items() if isinstance(one, GateSettings)}

@@ -1,9 +1,11 @@
 """Turns the `bots` section into components."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
-from stacks.bots.kind import OPERATOR_MARK, Bot, game_name
+from common.errors import Invalid
+from stacks.bots.kind import GAME_NAME, OPERATOR_MARK, Bot, game_name
 from stacks.bots.player.component import Player
 from stacks.bots.runners.altoclef import AltoClef
 from stacks.bots.runners.mindcraft import Mindcraft
@@ -52,5 +54,18 @@ class BotStack:
     def notices(self) -> list[Notice]:
         return [notice for bot in self.bots.values() for notice in bot.notices()]
 
-    def close(self) -> None:
-        """Bots hold nothing but their processes, which the supervisor ends."""
+
+def game_names(bots: Mapping[str, KindSettings]) -> list[str]:
+    """Every name under which these bots may play."""
+    return [*map(game_name, bots), *(name for bot in bots.values() for name in KINDS[bot.kind].accounts(bot))]
+
+
+def check_names(bots: Mapping[str, object]) -> None:
+    """Raises Invalid for a name that the game refuses, or that two bots would share there."""
+    taken: dict[str, str] = {}
+    for name in bots:
+        if not re.fullmatch(GAME_NAME, game_name(name)):
+            raise Invalid(f"Minecraft refuses the bot name {name!r}. Use up to 16 letters, digits, - or _.")
+        other = taken.setdefault(game_name(name).lower(), name)
+        if other != name:
+            raise Invalid(f"The bots {other!r} and {name!r} would have one name in the game. Rename one.")

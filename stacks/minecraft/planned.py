@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from common.files import NewerFormat
 from common.units import MB
-from stacks.bots.settings import game_names
+from stacks.bots.stack import game_names
 from stacks.context import ServerAccess
 from stacks.kinds import Demands, Server
 from stacks.minecraft import players

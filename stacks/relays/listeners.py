@@ -6,7 +6,6 @@ import json
 import re
 import secrets
 import socket
-from abc import abstractmethod
 from ipaddress import ip_network
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
@@ -95,8 +94,9 @@ class Listener(Relay[ListenerSettingsT]):
     _sent: Rules | None = None
     _key = ""
 
-    @abstractmethod
-    def rules(self) -> Rules: ...
+    def rules(self) -> Rules:
+        settings, access = self.settings, self.around.server.access
+        return Rules(access.host, access.port, settings.max_connections, allow_addresses=settings.allow_addresses)
 
     def describe(self) -> Component:
         if len(json.dumps(dataclasses.asdict(self.rules()))) > MAX_RULES_BYTES:
@@ -173,15 +173,12 @@ class PublicGate(Listener[GateSettings]):
     }
 
     def rules(self) -> Rules:
-        settings, access = self.settings, self.around.server.access
-        return Rules(
-            server_host=access.host,
-            server_port=access.port,
-            max_connections=settings.max_connections,
+        settings = self.settings
+        return dataclasses.replace(
+            super().rules(),
             connections_per_minute=settings.connections_per_minute,
             bot_names=[name.lower() for name in (*self.around.bot_names, *settings.reserved_names)],
             allow_names=[name.lower() for name in settings.allow_names],
-            allow_addresses=settings.allow_addresses,
             banned_addresses=settings.banned_addresses,
         )
 
@@ -196,14 +193,7 @@ class PrivateGate(Listener[PrivateSettings]):
     settings_model = PrivateSettings
 
     def rules(self) -> Rules:
-        access = self.around.server.access
-        return Rules(
-            server_host=access.host,
-            server_port=access.port,
-            max_connections=self.settings.max_connections,
-            private=True,
-            allow_addresses=self.settings.allow_addresses,
-        )
+        return dataclasses.replace(super().rules(), private=True)
 
     def is_open(self) -> bool:
         return False

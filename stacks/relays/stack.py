@@ -7,6 +7,7 @@ from typing import Any
 
 from stacks.context import Context, Notice
 from stacks.kinds import Demands, KindSettings, Server, kind_table
+from stacks.minecraft.live import SERVER
 from stacks.relays.friends import Friends
 from stacks.relays.gate.rules import ServerState
 from stacks.relays.geyser import Geyser
@@ -23,7 +24,6 @@ class RelayStack:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._relays: dict[str, Relay[Any]] = {}
-        self._server = ""
         self._server_state = ServerState("stopped")
         self._configuring = threading.Lock()
         self._stale = threading.Event()
@@ -55,7 +55,6 @@ class RelayStack:
             for name, relay in configured.items():
                 relay.settings, relay.around = relays[name], around
             self._relays = configured
-            self._follow(server.access.component)
         self._stale.set()
         return [relay.describe() for relay in configured.values()]
 
@@ -76,14 +75,8 @@ class RelayStack:
         drafts |= {name: KINDS[entry.kind](name, self._context, entry, around) for name, entry in relays.items()}
         return drafts.values()
 
-    def _follow(self, server: str) -> None:
-        if server != self._server:
-            self._server = server
-            if status := self._context.supervisor.statuses().get(server):
-                self._status_changed(status)
-
     def _status_changed(self, status: Status) -> None:
-        if status.name == self._server:
+        if status.name == SERVER:
             wait = status.retry_in_seconds
             retry_at = None if wait is None else time.monotonic() + wait
             self._server_state = ServerState(status.state.value, status.wanted, retry_at)

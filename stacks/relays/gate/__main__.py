@@ -16,8 +16,7 @@ import sys
 from typing import Any
 
 from stacks.relays.gate.rules import KEY_VARIABLE, MAX_RULES_BYTES, Rules, ServerState
-from stacks.relays.gate.server import Gate
-from stacks.relays.gate.traffic import Traffic, log
+from stacks.relays.gate.server import Gate, Traffic, log
 from supervisor.reporting import report
 
 REPORT_SECONDS = 1

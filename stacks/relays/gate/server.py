@@ -5,22 +5,39 @@ import contextlib
 import time
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import ip_address
 
 from stacks.relays.gate import protocol
 from stacks.relays.gate.protocol import Address, BadPacket, Handshake, Login, framed, json_packet, read_packet
 from stacks.relays.gate.rules import RateLimit, Refusal, Rules, ServerState, household, unmapped
-from stacks.relays.gate.traffic import Refusals, Traffic, log
 
 HANDSHAKE_SECONDS = 10
 SERVER_SECONDS = 5
 STALL_SECONDS = 120  # for a peer that has stopped reading
 MAX_UNFINISHED = 2000
 MAX_UNFINISHED_PER_ADDRESS = 64
+REFUSALS_LOGGED_PER_MINUTE = 20
 _CHUNK = 1 << 16
 
 _PEER_FAULTS = (OSError, EOFError)  # time-outs and short reads are among these
+
+
+def log(text: str) -> None:
+    print(time.strftime("[%H:%M:%S]"), text, flush=True)
+
+
+@dataclass
+class Traffic:
+    """`players` is the present number; the rest are totals since the gate started."""
+
+    players: int = 0
+    connections: int = 0
+    pings: int = 0
+    logins: int = 0
+    bytes_in: int = 0
+    bytes_out: int = 0
+    refused: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
@@ -35,7 +52,7 @@ class Gate:
         self.server = server
         self.traffic = Traffic()
         self._rules = rules
-        self._refusals = Refusals(self.traffic)
+        self._refusals_logged = RateLimit()
         self._rate = RateLimit()
         self._unfinished: Counter[Hashable] = Counter()
         self._players: dict[Client, str] = {}
@@ -72,7 +89,7 @@ class Gate:
         try:
             yield client
         except BadPacket as error:
-            self._refusals.add(Refusal.BAD_PACKET, client.address, str(error))
+            self._note_refusal(Refusal.BAD_PACKET, client.address, str(error))
         except (*_PEER_FAULTS, asyncio.CancelledError):  # asyncio would log a cancellation at shutdown as an error
             pass
         finally:
@@ -83,7 +100,7 @@ class Gate:
         refusal = self._refuse_connection(client.address)
         # Telling someone why takes a handshake. Those who flood us, and strangers at a private door, are not told.
         if self._is_flooded(client.address) or (refusal and self._rules.private):
-            self._refusals.add(refusal or Refusal.RATE, client.address)
+            self._note_refusal(refusal or Refusal.RATE, client.address)
             return
         with self._counted_as_unfinished(client.address):
             async with asyncio.timeout(HANDSHAKE_SECONDS):
@@ -121,7 +138,7 @@ class Gate:
 
     async def _admit_ping(self, client: Client, handshake: Handshake, refusal: Refusal | None) -> None:
         if refusal:
-            self._refusals.add(refusal, client.address)
+            self._note_refusal(refusal, client.address)
             return
         self.traffic.pings += 1
         await self._ping(client, handshake)
@@ -160,8 +177,15 @@ class Gate:
             finally:
                 del self._players[client]
 
+    def _note_refusal(self, refusal: Refusal, address: Address, detail: str = "") -> None:
+        """Counts every one, but logs only the first of a flood."""
+        label = refusal.name.lower()
+        self.traffic.refused[label] = self.traffic.refused.get(label, 0) + 1
+        if self._refusals_logged.admits(refusal, REFUSALS_LOGGED_PER_MINUTE, time.monotonic()):
+            log(f"Refused {address} ({label}) {detail}".rstrip())
+
     def _turn_away(self, client: Client, login: Login, refusal: Refusal, text: str) -> None:
-        self._refusals.add(refusal, client.address, f"as {login.name[:32]!a}")
+        self._note_refusal(refusal, client.address, f"as {login.name[:32]!a}")
         client.writer.write(json_packet({"text": text}))
 
     async def _carry(self, client: Client, handshake: Handshake, login: Login) -> None:

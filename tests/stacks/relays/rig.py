@@ -13,8 +13,8 @@ from pydantic import TypeAdapter
 
 from common.backoff import Backoff
 from stacks.context import ServerAccess
-from stacks.relays.settings import RelaySettings
 from stacks.relays.stack import RelayStack
+from stacks.settings import RelaySettings
 from supervisor.spec import Component, Launch
 from tests.support.waiting import free_port, wait_for
 

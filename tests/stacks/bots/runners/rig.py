@@ -11,10 +11,10 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from common.backoff import Backoff
-from stacks.bots.settings import BotSettings
 from stacks.bots.stack import BotStack
 from stacks.context import ServerAccess
 from stacks.install.setup import with_setup
+from stacks.settings import BotSettings
 from supervisor.spec import Component, Launch
 from tests.support.waiting import free_port, wait_for
 
