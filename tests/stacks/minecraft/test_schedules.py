@@ -114,6 +114,7 @@ def clocked(monkeypatch):
     clocked.scheduler.close()
 
 
+@pytest.mark.slow
 def test_a_clock_change_brings_no_repeat_no_burst_and_no_stall(clocked):
     clocked.set(FRIDAY - HOUR / 2)
     clocked.scheduler.configure(
