@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from common.threads import Chore
 from stacks.context import Context, Notice
 from stacks.kinds import Demands, KindSettings, Server, kind_table
 from stacks.minecraft.live import SERVER
@@ -26,12 +27,10 @@ class RelayStack:
         self._relays: dict[str, Relay[Any]] = {}
         self._server_state = ServerState("stopped")
         self._configuring = threading.Lock()
-        self._stale = threading.Event()
-        self._closed = False
-        self._unsubscribe = context.supervisor.subscribe(self._status_changed)
         # Feeding takes a lock and encodes long lists, which the supervisor's own thread must never wait for.
-        self._feeder = threading.Thread(target=self._feed_when_stale, name="relay-feeder", daemon=True)
+        self._feeder = Chore("relay-feeder", self._feed, every=60)
         self._feeder.start()
+        self._unsubscribe = context.supervisor.subscribe(self._status_changed)
 
     def plan(
         self, relays: Mapping[str, KindSettings], *, server: Server, port: int, bot_names: Sequence[str]
@@ -47,7 +46,7 @@ class RelayStack:
         self, relays: Mapping[str, KindSettings], *, server: Server, port: int, bot_names: Sequence[str]
     ) -> list[Component]:
         configured: dict[str, Relay[Any]] = {}
-        around = Surroundings(server, port, bot_names, configured, self._stale.set)
+        around = Surroundings(server, port, bot_names, configured, self._feeder.wake)
         for name, settings in relays.items():
             kind, known = KINDS[settings.kind], self._relays.get(name)
             configured[name] = known if type(known) is kind else kind(name, self._context, settings, around)
@@ -55,7 +54,7 @@ class RelayStack:
             for name, relay in configured.items():
                 relay.settings, relay.around = relays[name], around
             self._relays = configured
-        self._stale.set()
+        self._feeder.wake()
         return [relay.describe() for relay in configured.values()]
 
     def notices(self) -> list[Notice]:
@@ -63,9 +62,7 @@ class RelayStack:
 
     def close(self) -> None:
         self._unsubscribe()
-        self._closed = True
-        self._stale.set()
-        self._feeder.join()
+        self._feeder.close()
 
     def _drafts(
         self, relays: Mapping[str, KindSettings], server: Server, port: int, bot_names: Sequence[str]
@@ -80,14 +77,10 @@ class RelayStack:
             wait = status.retry_in_seconds
             retry_at = None if wait is None else time.monotonic() + wait
             self._server_state = ServerState(status.state.value, status.wanted, retry_at)
-            self._stale.set()
+            self._feeder.wake()
 
-    def _feed_when_stale(self) -> None:
-        while self._stale.wait():
-            self._stale.clear()
-            if self._closed:
-                return
-            with self._configuring:
-                for relay in self._relays.values():
-                    if isinstance(relay, Listener):
-                        relay.feed(self._server_state)
+    def _feed(self) -> None:
+        with self._configuring:
+            for relay in self._relays.values():
+                if isinstance(relay, Listener):
+                    relay.feed(self._server_state)
