@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from panel.check.report import Failed, Skipped
 from panel.check.trial import Trial
-from stacks.minecraft.console import Kind, kind_of
+from stacks.minecraft.console import kind_of
 from stacks.minecraft.health import ping
+from stacks.minecraft.log_rules import Kind
 from stacks.minecraft.watcher import ServerWatcher
 from storage.errors import BackupError
 from supervisor.spec import ConsoleError

@@ -6,7 +6,8 @@ import time
 from collections.abc import Iterator
 
 from stacks.backups.server import Session
-from stacks.minecraft.console import Event, Kind, kind_of, parse
+from stacks.minecraft.console import Event, kind_of, parse
+from stacks.minecraft.log_rules import Kind
 from stacks.minecraft.watcher import LONGEST_SAVE_SECONDS
 from storage.errors import BackupError
 from supervisor.spec import ConsoleError

@@ -9,12 +9,11 @@ import pytest
 from playwright.sync_api import expect
 
 from stacks.minecraft.live import CHECK_PLAYER
-from stacks.node import installed_package
 from tests.check.command import craftdeck
 from tests.stacks.minecraft import mirror as sites
 from tests.support.browser import open_tab
-from tests.support.panel import ROOT, TEST_CACHE, Panel
-from tests.support.sandbox import node_launch
+from tests.support.node_packages import lend_packages
+from tests.support.panel import ROOT, Panel
 from tests.support.waiting import is_alive, wait_for
 
 pytestmark = pytest.mark.slow
@@ -48,7 +47,8 @@ def test_a_killed_check_leaves_nothing_and_the_first_step_runs_one_to_its_end(st
 
 def test_the_one_command_checks_each_downloaded_server(tmp_path, monkeypatch):
     game = ROOT / "tests/e2e/paper_game.js"
-    node_launch(game)
+    # These jars name a file of this checkout, so they must stay out of the cache that outlasts the tests.
+    packages = lend_packages(tmp_path / "cache")
     monkeypatch.setattr(sites, "VERSIONS", {PLAYABLE: 17})
     monkeypatch.setattr(sites, "NEWEST", PLAYABLE)
     monkeypatch.setattr(sites, "stand_in_jar", functools.partial(sites.stand_in_jar, game=game))
@@ -57,12 +57,8 @@ def test_the_one_command_checks_each_downloaded_server(tmp_path, monkeypatch):
         mirror.serve_releases()
         mirror.serve_paper({PLAYABLE: 17}, game=game)
         # The stand-in's game is a script, which a confined server may read because its command names it.
-        env = {"NODE_PATH": str(installed_package(TEST_CACHE, "")), "ALLOWLIST": "off"}
+        env = {"NODE_PATH": str(packages), "ALLOWLIST": "off"}
         needs = {"java_arguments": [f"-Dgame={game}"], "env": env}
-        # These jars name a file of this checkout, so they must stay out of the cache that outlasts the tests.
-        packages = installed_package(TEST_CACHE, "").parent
-        (linked := tmp_path / "cache" / packages.relative_to(TEST_CACHE)).parent.mkdir(parents=True)
-        linked.symlink_to(packages)
         config = {"minecraft": {"sources": mirror.sources, **needs}}
         panel = Panel(tmp_path, config, env={"CRAFTDECK_CACHE": tmp_path / "cache"})
         assert "--accept-eula" in craftdeck(panel, "check", "--fresh", "paper").stderr

@@ -9,15 +9,14 @@ import pytest
 import requests
 from playwright.sync_api import Error, expect
 
-from stacks.node import installed_package
 from storage import versions
 from tests.brain.provider import Provider, replying
 from tests.brain.served import HELLO
 from tests.stacks.minecraft.mirror import Mirror
 from tests.support.browser import card, open_tab, select_tab
 from tests.support.modrinth import Modrinth
-from tests.support.panel import TEST_CACHE, Panel
-from tests.support.sandbox import node_launch
+from tests.support.node_packages import lend_packages
+from tests.support.panel import Panel
 from tests.support.waiting import wait_for
 from tests.support.wiping import kill_and_wipe
 
@@ -54,10 +53,7 @@ def panel(tmp_path, modrinth):
     mirror = Mirror()
     mirror.serve_paper({"26.3": 25, PLAYABLE: 21}, game=GAME)
     mirror.serve_runtime(21)
-    node_launch(GAME)
-    packages = installed_package(TEST_CACHE, "")
-    (linked := tmp_path / "cache" / packages.parent.relative_to(TEST_CACHE)).parent.mkdir(parents=True)
-    linked.symlink_to(packages.parent)  # saves installing the bots' packages twice
+    packages = lend_packages(tmp_path / "cache")
     # A confined server may read what its command and its variables name.
     server = {"sources": mirror.sources, "java_arguments": [f"-Dgame={GAME}"], "env": {"NODE_PATH": str(packages)}}
     space = {"SPACE_ID": "someone/deck", "SPACE_HOST": "someone-deck.hf.space", "SYSTEM": "spaces"}

@@ -19,8 +19,7 @@ from panel.tabs.render import render
 from panel.watch.colours import colour_of
 from stacks.bots.player.component import Player
 from stacks.bots.player.schematic_upload import MOST_BYTES
-from stacks.bots.settings import check_names
-from stacks.bots.stack import KINDS
+from stacks.bots.stack import KINDS, check_names
 from supervisor.core import UnknownComponent
 
 STEPS_SHOWN = 50

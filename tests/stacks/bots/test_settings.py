@@ -1,7 +1,8 @@
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from stacks.bots.settings import BotSettings, check_names, game_names
+from stacks.bots.stack import check_names, game_names
+from stacks.settings import BotSettings
 
 parse = TypeAdapter(dict[str, BotSettings]).validate_python
 

@@ -6,7 +6,8 @@ import random
 import pytest
 from mcstatus import JavaServer
 
-from stacks.minecraft.console import Event, Kind, kind_of, parse
+from stacks.minecraft.console import Event, kind_of, parse
+from stacks.minecraft.log_rules import Kind
 from tests.support.sandbox import PREFIX, Client
 
 pytestmark = pytest.mark.slow
