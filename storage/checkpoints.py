@@ -141,12 +141,21 @@ class Checkpoints:
         tables = [checkpoint.index, checkpoint.spare_index, *(item.table for item in self.files(checkpoint).values())]
         yield from map(len, self._reader(checkpoint).fetch(pieces_in(Item(b"".join(tables)).in_stored_order())))
 
+    def base(self, parent: Checkpoint | None) -> dict[str, Item]:
+        """The files to build on. Those that this panel has read have their status."""
+        if parent and self._base and self._base[0] == parent.id:
+            return self._base[1]
+        try:
+            return self.files(parent) if parent else {}
+        except Damaged:
+            return {}
+
     @contextlib.contextmanager
     def draft(self, source: Source, parent: Checkpoint | None, room: float = math.inf) -> Iterator[Draft]:
         """Reads the files, and stores what `parent` lacks. The body calls `capture.finish`, and perhaps `commit`."""
         if (tenure := self._guard.tenure) is None:
             raise BackupError(f"This panel does not hold the lease on {self.store.location}, so it cannot write there.")
-        base, retired = self._files_to_build_on(parent), set()
+        base, retired = self.base(parent), set()
         if parent and base:
             usage = usage_of([*base.values(), Item(parent.index), Item(parent.spare_index)])
             retired = {int(name, 16) for name in self.lost_packs(parent)} | _worth_repacking(usage, parent.packs)
@@ -256,14 +265,6 @@ class Checkpoints:
         with contextlib.suppress(Damaged):
             for item in self.files(checkpoint).values():
                 yield from pieces_in(item.table)
-
-    def _files_to_build_on(self, parent: Checkpoint | None) -> dict[str, Item]:
-        if parent and self._base and self._base[0] == parent.id:
-            return self._base[1]
-        try:
-            return self.files(parent) if parent else {}
-        except Damaged:
-            return {}
 
     def _read_record(self, name: str, _: Entry) -> Checkpoint:
         inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)

@@ -15,6 +15,7 @@ from common.units import DAY, MB
 from stacks.backups import layout, zips
 from stacks.backups.backup import Backup, Manifest
 from stacks.backups.catalog import Catalog, CheckpointBackup, Shelf
+from stacks.backups.layout import nearest_existing
 from stacks.backups.position import Position
 from stacks.backups.saving import Saver
 from stacks.backups.server import Busy, Server
@@ -30,6 +31,7 @@ from storage.retention import Reason, Room
 
 LEASE_WAIT_SECONDS = 30.0
 PLAIN_ZIP_AGE = timedelta(days=1)
+CLOCK_TICK_SECONDS = 0.05  # the times of files come from a coarser clock
 _THINNED_A_NOTE = 50  # automatic backups whose deletion is logged in one line
 _MAY_USE_THE_RESERVE = ("safety", "upgrade", "restored")
 
@@ -176,6 +178,19 @@ class Keeper:
         ours = [each for each in shelf.checkpoints() if each in followed]
         return next((each for each in ours if each.id == self.position.state.parent), next(iter(ours), None))
 
+    def has_changed_since(self, moment: float) -> bool:
+        """Whether a file has been written or removed since then, and the last backup does not have that."""
+        try:
+            there, newest = self.layout(self.position.world), self.newest(self.catalog.main)
+            stored, now = self.catalog.main.engine.base(newest.checkpoint if newest else None), there.listing()
+            written = (found for name, found in now.items() if name not in stored or stored[name].status != found.status)
+            paths = [Path(found.source) for found in written if isinstance(found.source, str)]
+            paths += filter(None, map(there.place, stored.keys() - now.keys()))
+            # A removal shows in the time of the nearest folder that is left.
+            return any(nearest_existing(path).stat().st_ctime > moment - CLOCK_TICK_SECONDS for path in paths)
+        except (BackupError, OSError, ValueError):  # the backup will say what is wrong
+            return True
+
     def _forebears(self, manifest: Manifest) -> list[Backup]:
         """What a world with no stamp is taken to follow: all, unless the game's clock shows it to be an old copy."""
         backups = self.lineage()
@@ -257,7 +272,7 @@ class Keeper:
         store, newest = self.catalog.main.store, self.newest(self.catalog.main)
         if store.protocol or store.lag():
             return Room.of(store.free_bytes(), None, 0)
-        disk = next(path for path in (self.folder.path, self.context.data) if path.exists())
+        disk = nearest_existing(self.folder.path)
         shared = Path(store.location).stat().st_dev == disk.stat().st_dev
         return Room.of(store.free_bytes(), shutil.disk_usage(disk).total * shared, newest.size if newest else 0)
 

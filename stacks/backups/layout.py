@@ -57,6 +57,10 @@ def is_memory(name: str) -> bool:
     return name.startswith(f"{BOTS}/") and lasting.of(name.rstrip("/")) is lasting.WORLD
 
 
+def nearest_existing(path: Path) -> Path:
+    return next(each for each in (path, *path.parents) if each.exists())
+
+
 def unit_of(name: str) -> str:
     """What is replaced as one with it: a world, a bot's memory, or else the file alone."""
     parts = name.rstrip("/").split("/")

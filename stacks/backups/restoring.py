@@ -139,7 +139,7 @@ def write_out(backup: Backup, folder: Path, olders: Iterable[Backup] = ()) -> li
 
 
 def require_space(folder: Path, needed: int) -> None:
-    usage = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists()))
+    usage = shutil.disk_usage(layout.nearest_existing(folder))
     if usage.total and usage.free < needed + SPARE_BYTES:  # some bucket mounts state no size
         raise BackupError(
             f"{folder} has {usage.free / MB:,.0f} MB free, and {(needed + SPARE_BYTES) / MB:,.0f} MB are needed. "

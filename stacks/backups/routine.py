@@ -4,6 +4,8 @@ import logging
 import math
 import time
 from collections.abc import Callable, Generator
+from concurrent.futures import Future
+from typing import Any, NamedTuple
 
 from common.units import HOUR, MB
 from stacks.backups.backup import Backup
@@ -22,13 +24,19 @@ CHORE_BYTES = 8 * MB  # what is read or zipped at each turn of the thread, so ab
 _logger = logging.getLogger(__name__)
 
 
+class Acted(NamedTuple):
+    began: float  # on the wall clock, as the times of files are
+    job: Future[Any] | None
+
+
 class Routine:
     """`go_back` restores a backup of the played world, when that turns up after a blank one was made."""
 
     def __init__(self, go_back: Callable[[Backup], object]) -> None:
         self.safe_at: float | None = None  # when the store last matched the disk, on the monotonic clock
         self.due_since: float | None = None  # when there first was a world to store
-        self.changed_at = -math.inf  # when a change was last made on the page
+        self.actions: list[Acted] = []  # of which nobody has looked yet whether they changed a file
+        self.changed_at = -math.inf  # when one last had
         self.failures: dict[str, str] = {}  # of the last `backup`, `listing` and `chore`
         self.left_out: list[str] = []
         self.server_waits = False  # whether the server's start failed for want of the store
@@ -42,6 +50,16 @@ class Routine:
     def is_behind(self, keeper: Keeper) -> bool:
         """Whether the store is known to lack something, beyond the play since the last backup."""
         return keeper.position.state.unrecorded or self.changed_at > (self.safe_at or -math.inf)
+
+    def ended_actions(self) -> list[Acted]:
+        return [each for each in self.actions.copy() if not each.job or each.job.done()]
+
+    def follow_actions(self, keeper: Keeper) -> None:
+        ended = self.ended_actions()
+        if ended and keeper.has_changed_since(min(each.began for each in ended)):
+            self.changed_at = time.monotonic()
+        for each in ended:  # only now, so that "Safe" is not shown in between
+            self.actions.remove(each)
 
     def took(self, backup: Backup, began: float) -> None:
         self.safe_at, self.left_out = began, backup.manifest.left_out
@@ -68,6 +86,7 @@ class Routine:
             self._chore.close()
 
     def _back_up(self, keeper: Keeper) -> bool:
+        self.follow_actions(keeper)
         every, now, session = keeper.settings.checkpoint_seconds, time.monotonic(), keeper.position.running
         if not keeper.has_world():
             self.due_since = None

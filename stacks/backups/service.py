@@ -120,10 +120,11 @@ class Backups:
             notices.append(Notice(SERVER, text, None, "Mend the chunks", self.mend, question))
         return notices
 
-    def soon(self) -> None:
-        """A file of the server has been changed on the page."""
-        self._routine.changed_at = time.monotonic()
-        self._worker.wake()
+    def after_action(self, began: float, job: Future[Any] | None) -> None:
+        """If it, or the job that it left running, has changed a file that backups hold, one is taken at once."""
+        if self._keeper:
+            self._routine.actions.append(routine.Acted(began, job))
+            self._worker.wake()
 
     def back_up(self, reason: Reason = "manual", *, click: bool = False) -> Future[Backup]:
         """A second `click` shares the backup of the first."""
@@ -268,7 +269,7 @@ class Backups:
         self._catalog.delete(backup := self.find(backup_id))
         self._context.supervisor.record(SERVER, f"Deleted {backup.title} ({backup.id}).", actor=actor)
         if backup.id == self.keeper.position.state.parent:
-            self.soon()
+            self.keeper.position.update(unrecorded=True)
 
     def close(self) -> None:
         """Every process has stopped by now."""
@@ -282,6 +283,7 @@ class Backups:
                 keeper.record(f"The world was not saved, so its last play is lost. {session.save_failure}", alert=True)
             if not keeper.has_world():
                 return
+            self._routine.follow_actions(keeper)
             if keeper.settings.at_shutdown and self.played:
                 self._report("backup", partial(keeper.take, "shutdown", held=True), _backed_up)
             elif keeper.settings.checkpoint_seconds or self._routine.is_behind(keeper):

@@ -1,5 +1,6 @@
 import os
 import random
+import time
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -75,7 +76,7 @@ class Container(Rig):
 
     def until_safe(self):
         """Waits for a backup that began after now."""
-        self.backups.soon()
+        self.backups._routine.changed_at = time.monotonic()
         wait_for(lambda: self.backups.safety().is_safe, 60, lambda: (self.texts(), self.events()))
         return self
 
