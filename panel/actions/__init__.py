@@ -10,7 +10,9 @@ import functools
 import importlib
 import inspect
 import pkgutil
+import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar
 
@@ -41,14 +43,20 @@ class Action(Generic[_P, _R]):
 
     def __call__(self, deck: "Deck", caller: Caller, /, *arguments: _P.args, **options: _P.kwargs) -> _R:
         caller.require(self.role)
+        began, job = time.time(), None
         try:
-            return self.function(deck, caller, *arguments, **options)
+            result = self.function(deck, caller, *arguments, **options)
+            job = result if isinstance(result, Future) else None
+            return result
         except Question as question:
             confirmed: Any = options | {"confirmed": True}
             question.go_ahead = functools.partial(self, deck, caller, *arguments, **confirmed)
             raise
         except OSError as error:
             raise Refused(explain(error)) from error
+        finally:
+            if not self.reads:  # one that fails may have changed a file too
+                deck.stacks.minecraft.backups.after_action(began, job)
 
 
 def action(

@@ -65,23 +65,18 @@ def write(deck: Deck, caller: Caller, path: str, chunks: Iterable[bytes], size: 
         for chunk in chunks:
             files.require_room(file.tell() + len(chunk), file.tell())
             file.write(chunk)
-    _changed(deck, caller, f"The file {path} was uploaded.")
+    deck.supervisor.record(SERVER, f"The file {path} was uploaded.", actor=caller.name)
 
 
 @action(Role.OWNER, destroys=True)
 def save_text(deck: Deck, caller: Caller, path: str, text: str, digest: str | None) -> None:
     """Save a text file in the server's folder. `digest` is that of the text that was read, or null for a new file."""
     browse(deck, caller).write_text(path, text, digest)
-    _changed(deck, caller, f"The file {path} was saved.")
+    deck.supervisor.record(SERVER, f"The file {path} was saved.", actor=caller.name)
 
 
 @action(Role.OWNER, destroys=True)
 def delete(deck: Deck, caller: Caller, path: str) -> None:
     """Delete a file or a folder in the server's folder."""
     browse(deck, caller).delete(path)
-    _changed(deck, caller, f"{path} was deleted.")
-
-
-def _changed(deck: Deck, caller: Caller, text: str) -> None:
-    deck.stacks.minecraft.backups.soon()
-    deck.supervisor.record(SERVER, text, actor=caller.name)
+    deck.supervisor.record(SERVER, f"{path} was deleted.", actor=caller.name)

@@ -68,7 +68,6 @@ def import_checkpoint(deck: Deck, caller: Caller, bot: str, archive: Path) -> st
     if bot not in deck.settings.bots or deck.settings.bots[bot].kind != "voyager":
         raise Refused("Choose a bot of the kind voyager. Install Voyager first if there is none.")
     skills = voyager_checkpoint.import_checkpoint(deck.context, bot, archive)
-    deck.stacks.minecraft.backups.soon()
     text = f"{bot} now has the checkpoint from {archive.name}, with {skills} skill{'s' * (skills != 1)}."
     deck.supervisor.record(bot, text, actor=caller.name)
     return text

@@ -88,7 +88,6 @@ class Remedies:
 
     def _then_restart(self, remedy: Callable[[], object]) -> None:
         remedy()
-        self._backups.soon()
         if self._live.watcher:
             self._live.watcher.problems = LogProblems()  # so that a second click finds no button
         self._live.context.supervisor.restart(SERVER)
