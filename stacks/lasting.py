@@ -46,16 +46,16 @@ def _valid_overlay(path: Path) -> bytes:
     return data
 
 
-def _without_passwords(path: Path) -> bytes:
+def without_passwords(data: bytes, *also: str) -> bytes:
     """Comments go too, since old passwords linger in them, and so do the switches that would open a port with none."""
-    values = properties.parse(path.read_bytes())
-    dropped = {*filter(properties.is_secret, values), "enable-rcon", "management-server-enabled"}
+    values = properties.parse(data)
+    dropped = {*filter(properties.is_secret, values), "enable-rcon", "management-server-enabled", *also}
     return properties.edit(b"", {key: value for key, value in values.items() if key not in dropped})
 
 
 TABLE = Table(
     # The server
-    Row("servers/*/server.properties", STATE, _without_passwords),
+    Row("servers/*/server.properties", STATE, lambda path: without_passwords(path.read_bytes())),
     *(Row(f"servers/*/{name}", STATE, _valid_json) for name in (*LISTS.values(), "craftdeck.json")),
     Row("servers/*/eula.txt", STATE),
     Row("servers/*/.craftdeck-new-world", STATE),
@@ -63,7 +63,6 @@ TABLE = Table(
     Row("servers", WORLD),
     Row("plugins/*.json", STATE, _valid_json, names_files=True),
     Row("state/abandoned-*.json", STATE, _valid_json),
-    Row("state/backups.json", STATE, _valid_json),
     Row("state/world-*.json", SCRATCH),
     Row("backups", SCRATCH),
     # Programs. Large files come back in the order of their rows, and a start waits for these.

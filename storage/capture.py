@@ -21,7 +21,7 @@ from xxhash import xxh3_128_digest as digest_of
 from common.units import MB
 from storage import databases
 from storage.errors import BackupError
-from storage.packs import ROW, Packer
+from storage.packs import Packer, rows_in
 
 BLOCK_BYTES = 64 << 10
 _PASSES = 6
@@ -91,7 +91,7 @@ class Item:
         return rows[np.lexsort((rows["at"], rows["pack"]))].tobytes()
 
     def rows(self, without: Collection[int] = ()) -> list[bytes]:
-        rows = [self.table[at : at + ROW.size] for at in range(0, len(self.table), ROW.size)]
+        rows = rows_in(self.table)
         return [row for row in rows if int.from_bytes(row[16:24]) not in without] if without else rows
 
 

@@ -20,10 +20,11 @@ from common.units import MB
 from storage import index, packs
 from storage.capture import Capture, Item, Source, usage_of
 from storage.errors import BackupError, Damaged, StoreError
+from storage.folder import Entry
 from storage.lineage import Health, Stamp, newest_first
 from storage.listing import Listing
 from storage.packs import Hole, Packer, Piece, Reader, pack_name, pieces_in
-from storage.store import Entry, Store
+from storage.store import Store
 
 FOLDER = "craftdeck/checkpoints"
 FORMAT = 2
@@ -210,8 +211,7 @@ class Checkpoints:
 
     def delete(self, checkpoint: Checkpoint) -> None:
         """The room that it alone took is freed by the next `sweep`."""
-        self.store.delete(checkpoint.path)
-        self.records.forget(f"{checkpoint.id}{SUFFIX}")
+        self.records.delete(f"{checkpoint.id}{SUFFIX}")
         self._unneeded_since |= dict.fromkeys(checkpoint.packs, -math.inf)
 
     def survey(self) -> Collection[str]:
@@ -231,8 +231,7 @@ class Checkpoints:
         self._delete_packs(name for name, since in self._unneeded_since.items() if now - since > ORPHAN_SECONDS)
 
     def _delete_packs(self, names: Iterable[str]) -> None:
-        if paths := [f"{packs.FOLDER}/{name}" for name in names]:
-            self.store.delete(*paths)
+        self.store.delete(*(f"{packs.FOLDER}/{name}" for name in names))
 
     def _stored_packs(self) -> dict[str, int]:
         return {name: entry.size for name, entry in self.store.list(packs.FOLDER).items()}

@@ -6,7 +6,13 @@ import io
 import os
 import stat
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    size: int
+    version: object = None  # differs once somebody has replaced the object
+    problem: str | None = None  # why it cannot be read
 
 
 class Folder:
@@ -15,25 +21,24 @@ class Folder:
     def __init__(self, root: Path, *, create_parents: bool) -> None:
         self._root, self._create_parents = root, create_parents
 
-    def ls(self, path: str) -> list[dict[str, Any]]:
+    def ls(self, path: str) -> dict[str, Entry]:
         try:
-            entries = list(Path(path).iterdir())
+            files = list(Path(path).iterdir())
         except FileNotFoundError:
             self._require_root()
-            return []
-        rows: list[dict[str, Any]] = []
-        for entry in entries:
-            row = {"name": str(entry), "size": 0}
+            return {}
+        found = {}
+        for file in files:
             try:
-                status = entry.stat()
+                status = file.stat()
             except OSError as error:
-                if error.errno != errno.ENOENT or entry.is_symlink():
-                    rows.append(row | {"problem": f"It cannot be read: {error.strerror}."})
+                if error.errno != errno.ENOENT or file.is_symlink():
+                    found[file.name] = Entry(0, problem=f"It cannot be read: {error.strerror}.")
                 continue
             if not stat.S_ISDIR(status.st_mode):
                 problem = None if stat.S_ISREG(status.st_mode) else "It is not an ordinary file."
-                rows.append(row | {"size": status.st_size, "version": status.st_mtime_ns, "problem": problem})
-        return rows
+                found[file.name] = Entry(status.st_size, status.st_mtime_ns, problem)
+        return found
 
     def cat_file(self, path: str, start: int | None = None, end: int | None = None) -> bytes:
         with Path(path).open("rb") as file:
@@ -48,19 +53,17 @@ class Folder:
     def open(self, path: str, mode: str = "wb") -> "_File":
         self._require_root()
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        return _File(path, mode)
+        return _File(io.FileIO(path, mode))
 
-    def rm_file(self, path: str) -> None:
-        Path(path).unlink()
+    def rm_files(self, paths: list[str]) -> None:
+        for path in paths:
+            Path(path).unlink(missing_ok=True)
 
     def _require_root(self) -> None:
         self._root.mkdir(parents=self._create_parents, exist_ok=True)
 
 
 class _File(io.BufferedWriter):
-    def __init__(self, path: str, mode: str) -> None:
-        super().__init__(io.FileIO(path, mode))
-
     def finish(self) -> None:
         self.flush()
         with contextlib.suppress(OSError):  # not every mount can

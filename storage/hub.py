@@ -19,6 +19,7 @@ from huggingface_hub import constants, get_session, get_token
 from huggingface_hub.utils._http import parse_ratelimit_headers
 
 from storage.errors import Missing, NoAnswer, StoreError, StoreFull
+from storage.folder import Entry
 
 # hf_xet reads this when it is imported, and would otherwise log 24 kB for each upload, without limit.
 os.environ.setdefault("HF_XET_LOG_DEST", os.devnull)
@@ -45,18 +46,18 @@ class HubBucket:
         self._limited_until = 0.0
         self._token: dict[str, Any] = {}
 
-    def ls(self, path: str) -> list[dict[str, Any]]:
+    def ls(self, path: str) -> dict[str, Entry]:
         bucket, folder = _split(path)
         rows, url = [], f"{constants.ENDPOINT}/api/{bucket}/tree{folder and '/'}{quote(folder, '')}?recursive=false"
         while url:
             response = self._request("GET", url)
             rows += response.json()
             url = response.links.get("next", {}).get("url", "")
-        return [
-            {"name": row["path"], "size": row["size"], "version": row.get("xetHash")}
+        return {
+            row["path"].rpartition("/")[2]: Entry(row["size"], row.get("xetHash"))
             for row in rows
             if row["type"] == "file" and row["path"].rpartition("/")[0] == folder  # the Hub matches any prefix
-        ]
+        }
 
     def cat_file(self, path: str, start: int | None = None, end: int | None = None) -> bytes:
         bucket, name = _split(path)

@@ -2,19 +2,18 @@
 
 import contextlib
 import hashlib
-import io
 import shutil
 import time
 import uuid
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import BinaryIO
 
-from common.units import MB
 from storage.errors import Damaged, Missing, NoAnswer, StoreError
-from storage.store import Store
+from storage.store import BLOCK_BYTES, Store
 from storage.versions import Large
 
 DOUBT_SECONDS = 10.0  # a store can deny an object for a moment
+FORMAT_1_FOLDERS = ("blobs", "history")  # format 1 kept their files beside its versions, under their own names
 
 
 class LargeFiles:
@@ -32,34 +31,19 @@ class LargeFiles:
         return path if (path := self._incoming / large.sha256).exists() else None
 
     def receive(self, large: Large) -> None:
-        if not self.fetch(large.path, large.size, self._incoming / large.sha256, large.sha256):
+        if not self._fetch(large.path, large.size, self._incoming / large.sha256, large.sha256):
             since = self._failing_since.setdefault(large, time.monotonic())
             if time.monotonic() - since >= DOUBT_SECONDS:
                 self.lost.add(large)
 
-    def fetch(self, name: str, size: int, target: Path, sha256: str | None) -> bool:
-        """False if it is missing, or is not what `sha256` says."""
-        self._incoming.mkdir(parents=True, exist_ok=True)
-        part = self._incoming / uuid.uuid4().hex
-        try:
-            with part.open("wb") as file:
-                found = self._read(name, size, file)
-            if not found or sha256 not in (None, found):
-                return False
-            target.parent.mkdir(parents=True, exist_ok=True)
-            part.replace(target)
-            return True
-        finally:
-            part.unlink(missing_ok=True)
-
     def is_whole(self, large: Large) -> bool:
-        return self._read(large.path, large.size, None) == large.sha256
+        return self._read(large.path, large.size, lambda _: None) == large.sha256
 
     def send(self, source: Path, large: Large) -> bool:
         """False if `source` is not that file."""
         try:
-            with source.open("rb") as file, self._store.writer(large.path) as target:
-                if self._copy(file, target) != large.sha256:
+            with source.open("rb") as file, self._store.writer(large.path) as write:
+                if self._copy(iter(lambda: file.read(BLOCK_BYTES), b""), write) != large.sha256:
                     raise Damaged(str(source))
         except (FileNotFoundError, Damaged):
             return False
@@ -68,17 +52,41 @@ class LargeFiles:
         self.lost.discard(large)
         return True
 
-    def _read(self, name: str, size: int, target: BinaryIO | None) -> str | None:
-        with contextlib.suppress(Missing), self._store.reader(name, size) as source:
-            return self._copy(source, target)
+    def fetch_format_1(self, data: Path) -> list[str]:
+        """Those that `data` lacks. Returns the names of all. Their readers check these files against their names."""
+        names = []
+        for folder in FORMAT_1_FOLDERS:
+            for name, entry in sorted(self._store.list(f"craftdeck/{folder}").items(), reverse=True):
+                names.append(stored := f"craftdeck/{folder}/{name}")
+                if not (path := data / folder / name).exists() and not self._fetch(stored, entry.size, path, None):
+                    raise Missing(f"{self._store.location} lists {stored}, and does not give it.")
+        return names
+
+    def _fetch(self, name: str, size: int, target: Path, sha256: str | None) -> bool:
+        """False if it is missing, or is not what `sha256` says."""
+        self._incoming.mkdir(parents=True, exist_ok=True)
+        part = self._incoming / uuid.uuid4().hex
+        try:
+            with part.open("wb") as file:
+                found = self._read(name, size, file.write)
+            if not found or sha256 not in (None, found):
+                return False
+            target.parent.mkdir(parents=True, exist_ok=True)
+            part.replace(target)
+            return True
+        finally:
+            part.unlink(missing_ok=True)
+
+    def _read(self, name: str, size: int, write: Callable[[bytes], object]) -> str | None:
+        with contextlib.suppress(Missing):
+            return self._copy(self._store.blocks(name, size), write)
         return None
 
-    def _copy(self, source: BinaryIO | io.RawIOBase, target: BinaryIO | None) -> str:
+    def _copy(self, blocks: Iterable[bytes], write: Callable[[bytes], object]) -> str:
         sha256 = hashlib.sha256()
-        while block := source.read(8 * MB):
+        for block in blocks:
             if self.deadline and time.monotonic() > self.deadline:
                 raise NoAnswer("The panel is stopping.")
             sha256.update(block)
-            if target:
-                target.write(block)
+            write(block)
         return sha256.hexdigest()

@@ -7,7 +7,8 @@ from typing import Generic, TypeVar
 
 from storage import packs
 from storage.errors import BackupError, Damaged, NoAnswer, StoreError
-from storage.store import Entry, Store
+from storage.folder import Entry
+from storage.store import Store
 
 _T = TypeVar("_T")
 
@@ -45,7 +46,8 @@ class Listing(Generic[_T]):
         with self._lock:
             self._publish(self._results | {name: (Entry(-1), value)})
 
-    def forget(self, name: str) -> None:
+    def delete(self, name: str) -> None:
+        self._store.delete(f"{self._folder}/{name}".lstrip("/"))
         with self._lock:
             self._publish({other: result for other, result in self._results.items() if other != name})
 

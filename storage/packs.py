@@ -1,7 +1,6 @@
 """Files are cut into pieces, and new pieces are stored many to an object, called a pack."""
 
 import contextlib
-import math
 import os
 import struct
 import time
@@ -63,6 +62,10 @@ def pieces_in(table: bytes) -> Iterator[Piece]:
     return map(Piece._make, ROW.iter_unpack(table))
 
 
+def rows_in(table: bytes) -> list[bytes]:
+    return [table[at : at + ROW.size] for at in range(0, len(table), ROW.size)]
+
+
 def patiently(read: Callable[[], _T]) -> _T:
     """Believes a failure only once it has lasted. A store that does not answer has had its time already."""
     for pause in PAUSES:
@@ -87,7 +90,7 @@ def write_and_read_back(store: Store, name: str, data: bytes) -> None:
 class Packer:
     """It may store `room` bytes. `journal` gets the rows of each full pack, so that a later try can go on from them."""
 
-    def __init__(self, store: Store, room: float = math.inf, journal: Path | None = None) -> None:
+    def __init__(self, store: Store, room: float, journal: Path) -> None:
         self.sizes: dict[int, int] = {}  # of the packs that it has begun to store, or has taken over
         self.journaled: set[int] = set()
         self.holding = False  # while set, packs wait in memory, as far as they fit
@@ -98,13 +101,13 @@ class Packer:
 
     def resume(self, stored: Mapping[str, int]) -> None:
         """Take over the journal's packs that are among those `stored` with their full size."""
-        for file in self._journal.glob("[!.]*") if self._journal else ():
+        for file in self._journal.glob("[!.]*"):
             table = file.read_bytes()
             size = sum(piece.stored for piece in pieces_in(table))
             if stored.get(file.name) == size:
                 self.sizes[pack := int(file.name, 16)] = size
                 self.journaled.add(pack)
-                self._taken_over |= {table[at : at + 16]: table[at : at + ROW.size] for at in _row_starts(table)}
+                self._taken_over |= {row[:16]: row for row in rows_in(table)}
 
     def add(self, data: bytes, digest: bytes, *, compress: bool) -> bytes:
         """Returns the piece's row."""
@@ -133,7 +136,7 @@ class Packer:
                 continue
             self.sizes[pack] = len(data)
             write_and_read_back(self._store, f"{FOLDER}/{pack_name(pack)}", data)
-            if self._journal and len(data) >= PACK_BYTES:
+            if len(data) >= PACK_BYTES:
                 with contextlib.suppress(OSError):  # a checkpoint needs no room on this disk
                     write_atomically(self._journal / pack_name(pack), table)
                     self.journaled.add(pack)
@@ -142,10 +145,6 @@ class Packer:
         self._pack, self._length = int.from_bytes(os.urandom(8)), 0
         self._parts: list[bytes] = []
         self._rows: list[bytes] = []
-
-
-def _row_starts(table: bytes) -> range:
-    return range(0, len(table), ROW.size)
 
 
 class Reader:

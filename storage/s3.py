@@ -11,6 +11,7 @@ from botocore.config import Config
 
 from common.units import MB
 from storage.errors import Missing, NoAnswer, StoreError, StoreFull, Taken
+from storage.folder import Entry
 
 PART_BYTES = 8 * MB  # R2 needs all parts but the last to have one size
 _CONFIG = Config(
@@ -54,11 +55,10 @@ class S3Bucket:
         self._uploading: set[str] = set()
         self._deleted: set[str] = set()  # since the last sweep
 
-    def ls(self, path: str) -> list[dict[str, Any]]:
+    def ls(self, path: str) -> dict[str, Entry]:
         bucket, _, key = path.partition("/")
         found = self._pages("list_objects_v2", ["Contents"], Bucket=bucket, Prefix=key and f"{key}/", Delimiter="/")
-        rows = ({"name": each["Key"], "size": each["Size"], "version": each.get("ETag")} for each in found)
-        return [row for row in rows if not row["name"].endswith("/")]
+        return {name: Entry(each["Size"], each.get("ETag")) for each in found if (name := each["Key"].split("/")[-1])}
 
     def cat_file(self, path: str, start: int | None = None, end: int | None = None) -> bytes:
         part = {"Range": f"bytes={start or 0}-{end - 1 if end else ''}"} if start or end else {}

@@ -26,7 +26,7 @@ _logger = logging.getLogger(__name__)
 
 
 class Storage:
-    """With no `location` nothing outlives the disk, and every method does nothing.
+    """With no `location` nothing outlives the disk, no lease is needed, and every method does nothing.
 
     `say` takes a text and whether it is an alert. `on_restored` is called, on another thread, when small files have
     come back from the store after `start` has returned.

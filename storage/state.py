@@ -11,25 +11,20 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from common.files import hash_of, load_json, save_json, write_atomically
-from common.units import MB
+from common.files import load_json, save_json, write_atomically
 from storage import packs, versions
+from storage.disk import Disk, Mark
 from storage.errors import BackupError, Damaged, Missing
-from storage.large import LargeFiles
+from storage.large import FORMAT_1_FOLDERS, LargeFiles
 from storage.store import Store
-from storage.table import Row, Table
+from storage.table import Table
 from storage.versions import Content, Large, Version, digest, large_in
 
-LARGE_BYTES = 64 << 10
-MAX_CHECKED_BYTES = 16 * MB  # of a file that its row reads
 VERSIONS_KEPT = 10
 BURST_SECONDS = 120.0  # the most credit that files with a pace can save up
 WRITERS_SECONDS = 3.0  # how long a part of the panel may take to put a change on the disk
 CLOSING_SECONDS = 10.0
 _RECORD_FORMAT = 1
-_FORMAT_1_FOLDERS = ("blobs", "history")  # format 1 kept their files beside its versions, under their own names
-
-_Mark = tuple[int, int, int] | None
 
 
 class State:
@@ -40,15 +35,14 @@ class State:
         self.restored = False  # whether a small file has come back since the owner last cleared this
         self._store, self._data, self._table, self._writer, self._say = store, data, table, writer, say
         self._record = data / "state" / "choices.json"
+        self._disk = Disk(data, table)
         self._large = LargeFiles(store, data / "state" / "incoming")
         self._lock = threading.RLock()  # never held during a call to the store
         self._pushing, self._moving = threading.RLock(), threading.RLock()
-        self._place: tuple[str, Path] | None = None
         self._stored: dict[str, Content] | None = None  # None until the store has been read
         self._listed: list[Version] = []
         self._named: dict[Version, set[Large]] = {}  # by the versions that we have read or written
-        self._read: dict[str, tuple[object, Content | None]] = {}
-        self._stored_marks: dict[str, _Mark] | None = None
+        self._stored_marks: dict[str, Mark] | None = None
         self._awaited: dict[str, Large] | None = None  # None until the first merge
         self._unsent: dict[str, Large] = {}
         self._sent: set[Large] = set()  # that no version names yet
@@ -72,11 +66,11 @@ class State:
 
     def is_stored(self) -> bool:
         """Looks at the disk, and waits for nothing. Files with a pace do not count."""
-        return not self.refused and self._marks() == self._stored_marks
+        return not self.refused and self._disk.marks() == self._stored_marks
 
     def locate(self, key: str, folder: Path) -> None:
         with self._lock:
-            self._place = None if folder == self._data.absolute() / key else (key, folder)
+            self._disk.locate(key, folder)
             self._merge()
 
     def fetch(self) -> None:
@@ -97,7 +91,7 @@ class State:
     def sync(self, *, may_write: bool, at_once: bool = False) -> None:
         """Bring back what the store has changed, and store what the disk has. Raises BackupError."""
         with self._pushing:
-            began, marks = time.time(), self._marks()
+            began, marks = time.time(), self._disk.marks()
             with self._lock:
                 if self._stored is None:
                     return
@@ -106,11 +100,13 @@ class State:
                 self._unsent = {key: large for key, large in large_in(waiting).items() if large not in there}
                 ready = {key: content for key, content in waiting.items() if not self._must_wait(key, content)}
                 files = {key: content for key, content in (self._stored | ready).items() if content is not None}
-            paces = [self._row(key).pace for key in ready] + [0] * bool(files and self._version not in self._listed)
+            paces = [self._disk.row(key).pace for key in ready]
+            if files and self._version not in self._listed:  # the store has lost it
+                paces.append(0)
             if may_write and paces and (at_once or self._afford(min(paces))):
                 self._push(files, ready)
                 waiting = {key: content for key, content in waiting.items() if key not in ready}
-            if all(self._row(key).pace for key in waiting):
+            if all(self._disk.row(key).pace for key in waiting):
                 self._stored_marks = marks
             if may_write and not waiting and not self.refused:
                 self.stored_as_of = began - WRITERS_SECONDS
@@ -121,7 +117,7 @@ class State:
             if not self._large.deadline:
                 self._receive(alone)
             for key, large in self._unsent.items() if may_write else ():
-                if large not in self._sent and self._large.send(self._path(key), large):
+                if large not in self._sent and self._large.send(self._disk.path(key), large):
                     self._sent.add(large)
 
     def hurry(self) -> None:
@@ -135,7 +131,7 @@ class State:
             for key, large in large_in(self._stored or {}).items():
                 if self._large.is_whole(large):
                     self._large.lost.discard(large)
-                elif self._large.send(self._path(key), large):
+                elif self._large.send(self._disk.path(key), large):
                     mended.append(f"The stored {key} was missing or damaged, and has been stored again.")
                 elif large in self._large.lost:
                     with self._pushing:
@@ -179,7 +175,7 @@ class State:
             ours = self._version
             if self._moved or (ours and (not version or version.rank < ours.rank)):
                 # The store is behind this disk, or is a new BACKUP_DIR, so every file here counts as a change.
-                known = {self._agreed_name(key): digest(content) for key, content in files.items()}
+                known = {self._disk.agreed_name(key): digest(content) for key, content in files.items()}
                 self._agreed = {name: known[name] for name in known if name in self._agreed}
                 self._version = version if self._moved else ours
             else:
@@ -199,7 +195,7 @@ class State:
 
     def _must_wait(self, key: str, content: Content | None) -> bool:
         """A deletion waits too, since a large file may be what takes its place."""
-        return key in self._unsent or (bool(self._unsent) and (content is None or self._row(key).names_files))
+        return key in self._unsent or (bool(self._unsent) and (content is None or self._disk.row(key).names_files))
 
     def _push(self, files: dict[str, Content], changes: dict[str, Content | None]) -> None:
         last = self._version or Version(round(time.time() * 1000), 0, "")
@@ -211,7 +207,7 @@ class State:
             self._version, self._stored, self._named[version] = version, files, set(large_in(files).values())
             self._listed = [version, *self._listed]
             self._sent -= self._named[version]
-            self._agreed |= {self._agreed_name(key): digest(content) for key, content in changes.items()}
+            self._agreed |= {self._disk.agreed_name(key): digest(content) for key, content in changes.items()}
             self._remember()
 
     def _reads_back(self) -> bool:
@@ -225,30 +221,9 @@ class State:
 
     def _has_stored_all(self) -> bool:
         with self._lock:
-            return not any(key.startswith(_FORMAT_1_FOLDERS) for key in self._merge())
+            return not any(key.startswith(FORMAT_1_FOLDERS) for key in self._merge())
 
-    # The disk
-
-    def _row(self, key: str) -> Row:
-        row = self._table.state_row(key)
-        assert row
-        return row
-
-    def _path(self, key: str) -> Path:
-        if (place := self._place) and key.startswith(f"{place[0]}/"):
-            return place[1] / key.removeprefix(f"{place[0]}/")
-        return self._data / key
-
-    def _agreed_name(self, key: str) -> str:
-        """What was agreed about a file in one place says nothing about the file in another."""
-        return str(self._path(key)) if self._place and key.startswith(f"{self._place[0]}/") else key
-
-    def _keys(self) -> set[str]:
-        place = self._place
-        return {*self._table.state_in(self._data), *(self._table.state_in(place[1], place[0]) if place else ())}
-
-    def _marks(self) -> dict[str, _Mark]:
-        return {key: _mark(self._path(key)) for key in self._keys() if not self._row(key).pace}
+    # Merging
 
     def _merge(self) -> dict[str, Content | None]:
         """Brings back what the store has changed, and returns what the disk has changed."""
@@ -258,12 +233,12 @@ class State:
             self._agreed, self._recorded = {}, {}
         changes: dict[str, Content | None] = {}
         awaited, refused = {}, {}
-        keys = self._keys().union(filter(self._table.state_row, self._stored))
+        keys = self._disk.keys().union(filter(self._table.state_row, self._stored))
         for key in keys:
             try:
-                local, stored = self._content(key), self._stored.get(key)
+                local, stored = self._disk.content(key), self._stored.get(key)
                 if local == stored:
-                    self._agreed[self._agreed_name(key)] = digest(stored)
+                    self._agreed[self._disk.agreed_name(key)] = digest(stored)
                 elif not self._store_wins(key, local, stored):
                     changes[key] = local
                 elif isinstance(stored, Large) and not self._large.arrived(stored):
@@ -272,14 +247,14 @@ class State:
                     self._bring_back(key, stored, local)
             except (OSError, ValueError) as error:
                 refused[key] = getattr(error, "strerror", None) or str(error)
-        self._read = {key: read for key, read in self._read.items() if key in keys}
+        self._disk.forget_all_but(keys)
         self._awaited, self.refused = awaited, refused
         self._remember()
         return changes
 
     def _store_wins(self, key: str, local: Content | None, stored: Content | None) -> bool:
-        path, agreed = self._path(key), self._agreed.get(self._agreed_name(key))
-        if self._row(key).back_as:
+        path, agreed = self._disk.path(key), self._agreed.get(self._disk.agreed_name(key))
+        if self._disk.row(key).back_as:
             return stored is not None and digest(stored) != agreed and not self._is_ours(agreed)
         lost = local is None and (not path.parent.is_dir() or path.with_name(f"{path.name}.damaged").exists())
         return lost or digest(local) == agreed or (agreed is None and stored is not None)
@@ -288,26 +263,8 @@ class State:
         """A write whose reply was lost comes back as a version that we have not agreed to."""
         return agreed is not None and self._version is not None and self._version.writer == self._writer
 
-    def _content(self, key: str) -> Content | None:
-        path, row = self._path(key), self._row(key)
-        mark = _mark(path)
-        size = mark[1] if mark else 0
-        is_large = size > LARGE_BYTES and not row.read
-        # A file written twice within one tick of the clock keeps its times, so a young one is read once more.
-        is_young = bool(mark and time.time_ns() - mark[2] < 2e9 and not is_large)
-        if is_young or self._read.get(key, (None,))[0] != (mark, is_young):
-            if path.is_symlink():  # a plugin could make one that leads to a secret
-                raise ValueError("It is a link")
-            if size > MAX_CHECKED_BYTES and row.read and not row.back_as:
-                raise ValueError(f"It is larger than {MAX_CHECKED_BYTES // MB} MB")
-            content = None
-            with contextlib.suppress(FileNotFoundError):
-                content = Large(hash_of(path), size) if is_large else (row.read or Path.read_bytes)(path)
-            self._read[key] = (mark, is_young), content
-        return self._read[key][1]
-
     def _bring_back(self, key: str, stored: Content | None, local: Content | None) -> None:
-        path, name, suffix = self._path(key), self._agreed_name(key), self._row(key).back_as
+        path, name, suffix = self._disk.path(key), self._disk.agreed_name(key), self._disk.row(key).back_as
         if local is not None and digest(local) != self._agreed.get(name) and not suffix:
             kept = self._data / "state" / "replaced" / key
             kept.parent.mkdir(parents=True, exist_ok=True)
@@ -322,7 +279,6 @@ class State:
             arrived.replace(path)
         self.restored |= not isinstance(stored, Large)
         self._agreed[name] = digest(stored)
-        self._read.pop(key, None)
 
     def _remember(self) -> None:
         self._agreed = {name: agreed for name, agreed in self._agreed.items() if agreed}
@@ -336,28 +292,13 @@ class State:
 
     def _receive(self, alone: bool) -> None:
         if self._of_format_1 is None or (alone and not self._has_all_of_format_1):
-            self._of_format_1 = [name for folder in _FORMAT_1_FOLDERS for name in self._fetch_format_1(folder)]
+            self._of_format_1 = self._large.fetch_format_1(self._data)
             self._has_all_of_format_1 = alone
         newest_first = sorted((self._awaited or {}).items(), reverse=True)
-        for key, large in sorted(newest_first, key=lambda item: self._table.rows.index(self._row(item[0]))):
-            if large not in self._large.lost and not self._large.arrived(large):
+        for key, large in sorted(newest_first, key=lambda item: self._table.rows.index(self._disk.row(item[0]))):
+            with self._lock:  # else a merge may have just moved it into place
+                is_wanted = (self._awaited or {}).get(key) == large and not self._large.arrived(large)
+            if is_wanted and large not in self._large.lost:
                 self._large.receive(large)
                 if large in self._large.lost:
                     self._say(f"The stored {key} is missing or damaged, so it has not come back.")
-
-    def _fetch_format_1(self, folder: str) -> list[str]:
-        """Their readers check these files against their names."""
-        listed = self._store.list(f"craftdeck/{folder}")
-        for name, entry in sorted(listed.items(), reverse=True):
-            path, stored = self._data / folder / name, f"craftdeck/{folder}/{name}"
-            if not path.exists() and not self._large.fetch(stored, entry.size, path, None):
-                raise Missing(f"{self._store.location} lists {stored}, and does not give it.")
-        return [f"craftdeck/{folder}/{name}" for name in listed]
-
-
-def _mark(path: Path) -> _Mark:
-    try:
-        status = path.lstat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_ctime_ns

@@ -5,7 +5,6 @@ Every call runs on a thread of its own and is given up at a deadline, since a ca
 
 import contextlib
 import errno
-import io
 import math
 import os
 import pkgutil
@@ -13,15 +12,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import psutil
 
 from common.units import MB
 from storage.errors import Exposed, Missing, NoAnswer, StoreError, StoreFull, Taken
-from storage.folder import Folder
+from storage.folder import Entry, Folder
 
 DEADLINE_SECONDS = 20.0
 MOUNT_LAG_SECONDS = 60.0  # a bucket mount uploads up to 30 s late, and lists up to 30 s late
@@ -29,7 +27,7 @@ _CLOSING_DEADLINE_SECONDS = 8.0
 _SLOWEST_BYTES_A_SECOND = 256 << 10
 _MAX_HUNG_CALLS = 64
 _REMEMBER_SECONDS = 120
-_BLOCK = 8 * MB
+BLOCK_BYTES = 8 * MB
 _BUCKETS = {"s3": "storage.s3:S3Bucket", "hf": "storage.hub:HubBucket"}  # each takes long to import
 _PROBE = "craftdeck/probe"
 _FOLDER_FIXES = {
@@ -40,24 +38,15 @@ _FOLDER_FIXES = {
 _T = TypeVar("_T")
 
 
-class Entry(NamedTuple):
-    size: int
-    version: object = None  # differs once somebody has replaced the object
-    problem: str | None = None  # why it cannot be read
-
-
 class Store:
-    """`location` is a path, `s3://bucket/path` or `hf://buckets/owner/name/path`. `filesystem` is like `Folder`."""
+    """`location` is a path, `s3://bucket/path` or `hf://buckets/owner/name/path`."""
 
-    def __init__(self, location: str | Path, *, create_parents: bool = False, filesystem: Any = None) -> None:
+    def __init__(self, location: str | Path, *, create_parents: bool = False) -> None:
         self.location = str(location).rstrip("/") or "/"
         self.protocol, _, self._root = self.location.rpartition("://")
         self.deadline = DEADLINE_SECONDS
         self.clock: Callable[[], float] = time.monotonic
-        self._is_bucket = bool(self.protocol) and filesystem is None
-        self._backend: Any = filesystem
-        if not self.protocol and filesystem is None:
-            self._backend = Folder(Path(self._root), create_parents=create_parents)
+        self._backend: Any = None if self.protocol else Folder(Path(self._root), create_parents=create_parents)
         self._opening = threading.Lock()
         self._hung: set[Future[Any]] = set()
         self._closing = self._given_up = False
@@ -77,7 +66,7 @@ class Store:
     def list(self, folder: str = "") -> dict[str, Entry]:
         """The objects directly in `folder`. What we have written or deleted counts, however late the store lists."""
         began = self.clock()
-        found = self._call("list", lambda: self._list(folder))
+        found: dict[str, Entry] = self._call("list", lambda: self._fs().ls(self._path(folder)))
         for path, (when, entry) in self._changes.copy().items():
             parent, _, name = path.rpartition("/")
             if began - when > _REMEMBER_SECONDS or (parent == folder and (name in found) == bool(entry)):
@@ -95,8 +84,9 @@ class Store:
         data: bytes = self._call(verb, lambda: self._fs().cat_file(self._path(name), start=start, end=end), size)
         return data
 
-    def reader(self, name: str, size: int) -> io.RawIOBase:
-        return _Reader(self, name, size)
+    def blocks(self, name: str, size: int) -> Iterator[bytes]:
+        """For an object too large for memory."""
+        return (self.read(name, at, min(at + BLOCK_BYTES, size)) for at in range(0, size, BLOCK_BYTES))
 
     def write(self, name: str, data: bytes, *, exclusive: bool = False) -> None:
         """`exclusive` raises Taken if the object exists. Only a store with conditional writes is sure to notice."""
@@ -105,37 +95,35 @@ class Store:
         self._changes[name] = (self.clock(), Entry(len(data)))
 
     @contextlib.contextmanager
-    def writer(self, name: str) -> Iterator[BinaryIO]:
-        """For an object too large for memory. If the body fails, nothing is left."""
-        file = self._call("write to", lambda: self._fs().open(self._path(name)))
-        raw = _Writer(lambda data: self._call("write to", lambda: file.write(data), len(data)))
-        stream = io.BufferedWriter(raw, _BLOCK)
+    def writer(self, name: str) -> Iterator[Callable[[bytes], int]]:
+        """Gives a function that adds a block to an object too large for memory. If the body fails, nothing is left."""
+        file, size = self._call("write to", lambda: self._fs().open(self._path(name))), 0
+
+        def write(block: bytes) -> int:
+            nonlocal size
+            self._call("write to", lambda: file.write(block), max(len(block), BLOCK_BYTES))  # it may complete a part
+            size += len(block)
+            return len(block)
+
         try:
-            yield stream
-            stream.flush()
-            self._call("write to", file.finish, min(raw.size, 128 * MB))  # the Hub sends up to that much now
+            yield write
+            self._call("write to", file.finish, min(size, 128 * MB))  # the Hub sends up to that much now
         except BaseException:
-            raw.close()
             with contextlib.suppress(StoreError):
                 self._call("write to", file.abort)
             with contextlib.suppress(StoreError):
                 self.delete(name)
             raise
-        self._changes[name] = (self.clock(), Entry(raw.size))
+        self._changes[name] = (self.clock(), Entry(size))
 
     def delete(self, *names: str) -> None:
-        """A bucket takes many names in one request."""
-        paths = list(map(self._path, names))
-        if self._is_bucket and paths:
+        if paths := list(map(self._path, names)):
             self._call("delete from", lambda: self._fs().rm_files(paths), len(paths) << 16)
-        for path in () if self._is_bucket else paths:
-            with contextlib.suppress(Missing):
-                self._call("delete from", partial(self._fs().rm_file, path))
         self._changes.update(dict.fromkeys(names, (self.clock(), None)))
 
     def require_private(self) -> None:
         """Raises Exposed for a bucket that anyone can read. Of a mounted one, nobody can tell us."""
-        if self._is_bucket:
+        if self.protocol:
             self.write(_PROBE, b"Only its owner should be able to read this.\n")
             if self._call("check", lambda: self._fs().is_public(self._path(_PROBE))):
                 raise Exposed(
@@ -145,7 +133,7 @@ class Store:
 
     def sweep(self) -> None:
         """Remove what a bucket would bill though no listing shows it. Only the holder of the lease may."""
-        if self._is_bucket:
+        if self.protocol:
             self._call("tidy", lambda: self._fs().sweep(self._root), 64 * MB)
 
     def free_bytes(self) -> float:
@@ -175,15 +163,9 @@ class Store:
     def _path(self, name: str) -> str:
         return f"{self._root}/{name}".rstrip("/")
 
-    def _list(self, folder: str) -> dict[str, Entry]:
-        rows = self._fs().ls(self._path(folder))
-        return {
-            row["name"].rpartition("/")[2]: Entry(row["size"], row.get("version"), row.get("problem")) for row in rows
-        }
-
     def _call(self, verb: str, work: Callable[[], _T], size: int = 0) -> _T:
         try:
-            return work() if self.deadline == math.inf else self._in_time(work, size / _SLOWEST_BYTES_A_SECOND)
+            return self._in_time(work, size / _SLOWEST_BYTES_A_SECOND)
         except Exception as error:  # a library beneath may raise anything
             raise self._explain(verb, error) from error
 
@@ -216,55 +198,14 @@ class Store:
         if isinstance(error, StoreError):
             return type(error)(f"{failed}. {error}")
         number, cause = getattr(error, "errno", None), getattr(error, "strerror", None) or str(error)[:300]
-        if number in (errno.ENOSPC, errno.EDQUOT) and not self._is_bucket:
+        if number in (errno.ENOSPC, errno.EDQUOT) and not self.protocol:
             return StoreFull(f"The disk is full at {self.location}. Delete old backups, or give BACKUP_DIR more room.")
         kind = StoreError
         if isinstance(error, TimeoutError):
             kind = NoAnswer
-        elif isinstance(error, FileNotFoundError) and verb.startswith(("read", "delete")):
+        elif isinstance(error, FileNotFoundError) and verb.startswith("read"):
             kind = Missing
         elif isinstance(error, FileExistsError) and verb == "write to":
             kind = Taken
-        fix = "" if self._is_bucket else _FOLDER_FIXES.get(number or 0, "Check BACKUP_DIR, and that it is mounted.")
+        fix = "" if self.protocol else _FOLDER_FIXES.get(number or 0, "Check BACKUP_DIR, and that it is mounted.")
         return kind(f"{failed}: {cause.rstrip('.') or type(error).__name__}. {fix}".rstrip())
-
-
-class _Reader(io.RawIOBase):
-    def __init__(self, store: Store, name: str, size: int) -> None:
-        self._store, self._name, self._size, self._position = store, name, size, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
-        position = offset + (0, self._position, self._size)[whence]
-        if position < 0:
-            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
-        self._position = position
-        return position
-
-    def readinto(self, buffer: Any, /) -> int:
-        end = min(self._size, self._position + len(buffer))
-        data = self._store.read(self._name, self._position, end) if end > self._position else b""
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
-
-
-class _Writer(io.RawIOBase):
-    def __init__(self, write: Callable[[bytes], object]) -> None:
-        self._write, self.size = write, 0
-
-    def writable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self.size
-
-    def write(self, data: Any, /) -> int:
-        self._write(bytes(data))
-        self.size += len(data)
-        return len(data)

@@ -3,7 +3,7 @@
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from common.errors import Invalid, Question
 from panel.actions import action
@@ -20,6 +20,8 @@ from stacks.minecraft.live import SERVER
 
 AROUND = 24  # blocks on each side of a player
 
+_T = TypeVar("_T")
+
 
 @action(Role.OPERATOR, reads=True, tool="backups")
 def show(deck: Deck, caller: Caller, *, automatic: bool = False) -> list[Backup]:
@@ -30,9 +32,7 @@ def show(deck: Deck, caller: Caller, *, automatic: bool = False) -> list[Backup]
 @action(Role.OPERATOR, tool="back_up")
 def back_up(deck: Deck, caller: Caller, *, click: bool = False) -> Future[Backup]:
     """Take a backup of the whole server now. With `click`, a second call within 2 s takes no second one."""
-    job = deck.stacks.minecraft.backups.back_up(click=click)
-    _record(deck, caller, "Asked for a backup.")
-    return job
+    return _begun(deck, caller, deck.stacks.minecraft.backups.back_up(click=click), "Asked for a backup.")
 
 
 @action(Role.OPERATOR)
@@ -44,9 +44,7 @@ def checkpoint(deck: Deck, caller: Caller) -> Future[Backup]:
 @action(Role.OPERATOR)
 def verify(deck: Deck, caller: Caller) -> Future[Backup]:
     """Read the newest backup back from the store, and store again from the disk what is missing or damaged."""
-    job = deck.stacks.minecraft.backups.verify()
-    _record(deck, caller, "Asked to read the newest backup back.")
-    return job
+    return _begun(deck, caller, deck.stacks.minecraft.backups.verify(), "Asked to read the newest backup back.")
 
 
 @action(Role.OWNER, destroys=True, tool="restore")
@@ -68,8 +66,7 @@ def restore(
             "with an empty inventory. To keep them, first change “Online mode” on the Settings tab. Restore it anyway?"
         )
     job = server.backups.restore(backup_id, whole=whole, may_run=deck.settings.panel.installs)
-    _record(deck, caller, f"Asked to restore {backup.title}{', with its plugins and mods' * whole}.")
-    return job
+    return _begun(deck, caller, job, f"Asked to restore {backup.title}{', with its plugins and mods' * whole}.")
 
 
 @action(Role.OWNER, reads=True)
@@ -117,16 +114,13 @@ def restore_part(
     `path` of a file or folder of the server. To undo it, restore the same part from its safety copy.
     """
     job = deck.stacks.minecraft.backups.restore_part(backup_id, part := _part(deck, area, dimension, player, path))
-    _record(deck, caller, f"Asked to restore {part.title}.")
-    return job
+    return _begun(deck, caller, job, f"Asked to restore {part.title}.")
 
 
 @action(Role.OWNER, destroys=True)
 def mend(deck: Deck, caller: Caller) -> Future[Backup]:
     """Bring back the chunks that the server has reported as damaged, from the newest good backup."""
-    job = deck.stacks.minecraft.backups.mend()
-    _record(deck, caller, "Asked to mend the damaged chunks.")
-    return job
+    return _begun(deck, caller, deck.stacks.minecraft.backups.mend(), "Asked to mend the damaged chunks.")
 
 
 @action(Role.OWNER, reads=True)
@@ -145,16 +139,13 @@ def restore_settings(deck: Deck, caller: Caller, backup_id: str) -> Future[Backu
         deck.plan(deck.configuration.with_overlay(changes))
         adopt = partial(deck.replace_overlay, changes, actor=caller.name)
     job = deck.stacks.minecraft.backups.restore_settings(backup, changed, adopt)
-    _record(deck, caller, f"Asked to restore the settings of {backup.title}.")
-    return job
+    return _begun(deck, caller, job, f"Asked to restore the settings of {backup.title}.")
 
 
 @action(Role.OWNER, destroys=True)
 def start_new_world(deck: Deck, caller: Caller) -> Future[None]:
     """Replace the world with a new one, and clear the bots' memory, after a safety copy."""
-    job = deck.stacks.minecraft.backups.start_new_world()
-    _record(deck, caller, "Asked for a new world.")
-    return job
+    return _begun(deck, caller, deck.stacks.minecraft.backups.start_new_world(), "Asked for a new world.")
 
 
 @action(Role.OWNER)
@@ -171,8 +162,7 @@ def import_world(
         )
     job = backups.import_world(upload, name or upload.name, may_run=deck.settings.panel.installs)
     job.add_done_callback(lambda _: upload.unlink(missing_ok=True))
-    _record(deck, caller, "Uploaded a world.")
-    return job
+    return _begun(deck, caller, job, "Uploaded a world.")
 
 
 @action(Role.OWNER, destroys=True)
@@ -199,5 +189,6 @@ def _changed_settings(deck: Deck, backup_id: str) -> tuple[Backup, dict[Path, by
     return backup, settings_files.changes(backup, server.folder, deck.context.overlay_file)
 
 
-def _record(deck: Deck, caller: Caller, text: str) -> None:
-    deck.supervisor.record(SERVER, text, actor=caller.name)
+def _begun(deck: Deck, caller: Caller, job: Future[_T], event: str) -> Future[_T]:
+    deck.supervisor.record(SERVER, event, actor=caller.name)
+    return job

@@ -4,7 +4,7 @@ import json
 import os
 import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, BinaryIO
 from urllib.parse import quote, urlencode
 
 import requests
@@ -25,16 +25,21 @@ BackupId = Annotated[str, typer.Argument(help="An id from `craftdeck backup list
 @app.callback(invoke_without_command=True)
 def _by_default(context: typer.Context, as_json: JsonOption = False, url: UrlOption = None) -> None:
     if context.invoked_subcommand is None:
-        create(as_json, url)
+        _run(url, "/backups", as_json)
     else:  # options given before the command count for it too
         context.default_map = {context.invoked_subcommand: {"as_json": as_json, "url": url}}
 
 
-@app.command()
-def create(as_json: JsonOption = False, url: UrlOption = None) -> None:
-    """Take a backup, and print its id."""
-    client = PanelClient(url)
-    _finish(client, client.post("/backups"), as_json)
+def _add_job(name: str, path: str, description: str) -> None:
+    @app.command(name, help=description)
+    def command(as_json: JsonOption = False, url: UrlOption = None) -> None:
+        _run(url, path, as_json)
+
+
+_add_job("create", "/backups", "Take a backup, and print its id.")
+_add_job("checkpoint", "/backups", "The same as `create`.")
+_add_job("verify", "/backups/verify", "Read the newest backup back, and store again what is missing or damaged.")
+_add_job("mend", "/backups/mend", "Bring back the chunks that the server has reported as damaged.")
 
 
 @app.command("list")
@@ -51,19 +56,6 @@ def listing(
     width = max((len(backup["id"]) for backup in backups), default=0)
     for backup in backups:
         typer.echo(f"{backup['id']:<{width}}  {backup['size'] / 1e6:9.1f} MB  {backup['version'] or '-'}")
-
-
-@app.command()
-def checkpoint(as_json: JsonOption = False, url: UrlOption = None) -> None:
-    """The same as `create`."""
-    create(as_json, url)
-
-
-@app.command()
-def verify(as_json: JsonOption = False, url: UrlOption = None) -> None:
-    """Read the newest backup back, and store again what is missing or damaged."""
-    client = PanelClient(url)
-    _finish(client, client.post("/backups/verify"), as_json)
 
 
 @app.command()
@@ -92,10 +84,10 @@ def settings(
     url: UrlOption = None,
 ) -> None:
     """Show how a backup's settings differ from today's."""
-    client, path = PanelClient(url), f"/backups/{quote(backup, safe='')}/settings"
-    typer.echo(client.get(path)["difference"] or "There is no difference.")
+    path = f"/backups/{quote(backup, safe='')}/settings"
+    typer.echo(PanelClient(url).get(path)["difference"] or "There is no difference.")
     if restore:
-        _finish(client, client.post(path), as_json=False)
+        _run(url, path, as_json=False)
 
 
 @app.command()
@@ -111,15 +103,8 @@ def restore(
 ) -> None:
     """Replace the worlds and the bots' memory, or one part, after a safety copy. Does not ask first."""
     given = {"whole": whole, "area": area, "dimension": dimension, "player": player, "path": path}
-    client, query = PanelClient(url), urlencode({key: value for key, value in given.items() if value is not None})
-    _finish(client, client.post(f"/backups/{quote(backup, safe='')}/restore?{query}"), as_json)
-
-
-@app.command()
-def mend(as_json: JsonOption = False, url: UrlOption = None) -> None:
-    """Bring back the chunks that the server has reported as damaged, from the newest good backup."""
-    client = PanelClient(url)
-    _finish(client, client.post("/backups/mend"), as_json)
+    query = urlencode({key: value for key, value in given.items() if value is not None})
+    _run(url, f"/backups/{quote(backup, safe='')}/restore?{query}", as_json)
 
 
 @app.command()
@@ -147,9 +132,8 @@ def import_world(
     url: UrlOption = None,
 ) -> None:
     """Add a world to the list of backups, and print the id to restore it by."""
-    client = PanelClient(url)
     with file.open("rb") as body:
-        _finish(client, client.request("POST", f"/backups/import?name={quote(file.name)}", data=body).json(), as_json)
+        _run(url, f"/backups/import?name={quote(file.name)}", as_json, body)
 
 
 def _save(response: requests.Response, file: Path) -> None:
@@ -161,7 +145,10 @@ def _save(response: requests.Response, file: Path) -> None:
             raise
 
 
-def _finish(client: PanelClient, accepted: dict[str, Any], as_json: bool) -> None:
+def _run(url: str | None, path: str, as_json: bool, body: BinaryIO | None = None) -> None:
+    """Begin a job, wait for it, and print its backup."""
+    client = PanelClient(url)
+    accepted = client.request("POST", path, data=body).json() if body else client.post(path)
     while (job := client.get(f"/backups/jobs/{accepted['job']}"))["state"] == "running":
         time.sleep(_POLL_SECONDS)
     if job["state"] == "failed":

@@ -13,7 +13,6 @@ from fastapi.responses import StreamingResponse
 from common.errors import Invalid
 from panel.actions import Action
 from panel.actions import backups as actions
-from panel.api.arguments import as_json
 from panel.api.jobs import Jobs
 from panel.api.uploads import with_upload
 from panel.callers import Role, open_to
@@ -58,12 +57,10 @@ def router(deck: Deck, jobs: Jobs) -> APIRouter:
     @routes.get("/backups/jobs/{job}")
     @open_to(Role.OPERATOR)
     async def job_status(request: Request, job: str) -> dict[str, Any]:
-        future = jobs.find(job, request.user)
-        if not future.done():
-            return {"state": "running", "detail": backups.activity if future.running() else "Waiting for its turn"}
-        if error := future.exception():
-            return {"state": "failed", "detail": deck.supervisor.masked(str(error))}
-        return {"state": "done", "detail": "", "backup": as_json(future.result())}
+        status = jobs.status(job, request.user)
+        waiting = "Waiting for its turn" if status["state"] == "running" else ""
+        detail = backups.activity if jobs.find(job, request.user).running() else waiting
+        return {"detail": detail} | {"backup" if key == "result" else key: value for key, value in status.items()}
 
     @routes.post("/backups/{backup_id}/restore", status_code=202)
     def restore(request: Request, backup_id: str, whole: bool = False) -> dict[str, str]:

@@ -75,12 +75,8 @@ def write_chunks(path: Path, chunks: Mapping[int, bytes]) -> None:
             sectors = -(-len(data) // SECTOR)
             for start, stop in claimed if data else ():  # in a file that was cut short, other chunks point past its end
                 end = stop if start < end + sectors * SECTOR and end < stop else end
-            entries = (end // SECTOR << 8 | sectors, int(time.time())) if data else (0, 0)
-            for at, part in (
-                (end, data),
-                (4 * slot, entries[0].to_bytes(4)),
-                (SECTOR + 4 * slot, entries[1].to_bytes(4)),
-            ):
+            place, saved = (end // SECTOR << 8 | sectors, int(time.time())) if data else (0, 0)
+            for at, part in ((end, data), (4 * slot, place.to_bytes(4)), (SECTOR + 4 * slot, saved.to_bytes(4))):
                 file.seek(at)
                 file.write(part)
             end += sectors * SECTOR

@@ -3,7 +3,6 @@
 import io
 import math
 import re
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -34,7 +33,6 @@ _OLD_FOLDERS = {
 }
 _KINDS = ("region", "entities", "poi")
 _EXTERNAL = 0x80  # in the byte that names the compression: the data is in a file of its own
-_ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
 _WORLD_BORDER = 30_000_000
 _MAX_CHUNK_BYTES = 64 * MB
 _BLOCK_TAGS = ("block_states", "Palette", "BlockStates", "Blocks", "Data")  # of a section, from today back to 1.2
@@ -175,33 +173,26 @@ def _stage_region(there: Layout, stage: swap.Stage, folder: str, region: str, ch
     new = {slot: chunks[at].stored for slot, at in slots.items()}
     if new := {slot: stored for slot, stored in new.items() if stored != now[slot] or isinstance(now[slot], Hole)}:
         restoring.require_space(path, len(data) + sum(map(len, new.values())))
-        stage.add([path])
-        path.parent.mkdir(parents=True, exist_ok=True)
-        stage.targets[path].write_bytes(data)
-        anvil.write_chunks(stage.targets[path], new)
+        anvil.write_chunks(stage.write(path, data), new)
     for (x, z), chunk in chunks.items():
         if (own := path.with_name(f"c.{x}.{z}.mcc")).exists() or chunk.external:
-            stage.add([own])
-            if chunk.external:
-                stage.targets[own].write_bytes(chunk.external)
+            stage.write(own, chunk.external or None)
 
 
 def _blocks_of(chunk: Chunk) -> bytes | None:
     """A digest of its blocks and of what they hold. One that is packed with LZ4 is judged by its bytes."""
-    import nbtlib  # slow to import
-
     compression, data = chunk.stored[4] & ~_EXTERNAL, chunk.external or chunk.stored[5:]
     if compression not in (1, 2, 3):
         return digest_of(data) if compression in (4, 127) else None
+    if (root := world.tags_in(data, _MAX_CHUNK_BYTES, is_compressed=compression != 3)) is None:
+        return None
     try:
-        plain = data if compression == 3 else zlib.decompressobj(_ZLIB_OR_GZIP).decompress(data, _MAX_CHUNK_BYTES)
-        root = nbtlib.File.parse(world.StrictReader(plain))
         root, written = root.get("Level", root), io.BytesIO()
         for section in root.get("sections", root.get("Sections", ())):
             if tags := [section[name] for name in _BLOCK_TAGS if name in section]:
                 for tag in (section["Y"], *tags):
                     tag.write(written)
         held = sorted(each.snbt() for each in root.get("block_entities", root.get("TileEntities", ())))
-    except (zlib.error, EOFError, KeyError, ValueError, TypeError, AttributeError, RecursionError):
+    except (KeyError, ValueError, TypeError, AttributeError, RecursionError):
         return None
     return digest_of(written.getvalue() + repr(held).encode())

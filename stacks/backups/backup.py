@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
@@ -13,10 +13,11 @@ from stacks.minecraft.world import WORLD_ID_PATTERN
 from storage.errors import BackupError, Damaged
 from storage.lineage import UNSTAMPED, Health, Stamp
 from storage.packs import Hole
-from storage.retention import Reason
 
 MAX_SPARED = 50
 _CLOCK_SLIP = timedelta(days=2)
+
+Reason = Literal["plain", "automatic", "scheduled", "shutdown", "restored", "manual", "safety", "upgrade", "import"]
 
 
 class UnknownBackup(BackupError):
@@ -87,9 +88,6 @@ class Backup(ABC):
     @abstractmethod
     def download(self) -> Iterable[bytes]:
         """As a zip file without credentials."""
-
-    @abstractmethod
-    def delete(self) -> None: ...
 
     def contents(self, files: Mapping[str, File]) -> dict[str, bytes]:
         """Of small files."""

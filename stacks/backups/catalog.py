@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import cast
 
 from pydantic import ValidationError
 
@@ -15,14 +15,8 @@ from storage.capture import Item
 from storage.checkpoints import Checkpoint, Checkpoints, Guard
 from storage.errors import BackupError, Damaged
 from storage.listing import Listing
+from storage.service import Storage
 from storage.store import Store
-
-
-class NoLease(NamedTuple):
-    """The guard of a store that no other panel can reach."""
-
-    tenure: float = 0
-    settled: bool = True
 
 
 class CheckpointBackup(Backup):
@@ -50,9 +44,6 @@ class CheckpointBackup(Backup):
 
     def download(self) -> Iterable[bytes]:
         return zips.zipped(self, self.manifest)
-
-    def delete(self) -> None:
-        self._engine.delete(self.checkpoint)
 
 
 class Shelf:
@@ -101,14 +92,16 @@ class Shelf:
         return [each.id for each in self.engine.known if self.engine.lost_packs(each)]
 
     def delete(self, backup: Backup) -> None:
-        backup.delete()
-        self.zips.forget(f"{backup.id}.zip")
+        if isinstance(backup, CheckpointBackup):
+            self.engine.delete(backup.checkpoint)
+        else:
+            self.zips.delete(f"{backup.id}.zip")
 
 
 class Catalog:
     def __init__(self, store: Store, guard: Guard, work: Path) -> None:
         self.main = Shelf(store, guard, work / "unfinished")
-        self.spare = Shelf(Store(work / "safety-copies", create_parents=True), NoLease(), work / "unfinished-copy")
+        self.spare = Shelf(Store(work / "safety-copies", create_parents=True), Storage(), work / "unfinished-copy")
         self.in_use: list[str] = []  # ids that are not pruned
 
     def shelves(self) -> list[Shelf]:

@@ -6,11 +6,12 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from stacks.backups.backup import Backup
-from stacks.backups.catalog import Catalog, NoLease
+from stacks.backups.catalog import Catalog
 from stacks.backups.restoring import write_out
 from stacks.minecraft.settings import BackupSettings
 from storage import lineage
 from storage.errors import BackupError, Damaged
+from storage.service import Storage
 from storage.store import Store
 
 
@@ -25,7 +26,7 @@ def extract(location: str, folder: Path, backup_id: str | None) -> tuple[Backup,
     if folder.exists() and any(folder.iterdir()):
         raise BackupError(f"{folder} is not empty. Name a new folder.")
     with tempfile.TemporaryDirectory() as work:
-        catalog = Catalog(Store(where), NoLease(), Path(work))
+        catalog = Catalog(Store(where), Storage(), Path(work))
         catalog.scan()
         flavour = next((each.manifest.flavour for each in catalog.known() if each.reason != "import"), "")
         passed_over = [f"{name}: {why}" for name, why in catalog.main.unreadable().items() if not backup_id]

@@ -1,15 +1,14 @@
 """Bring back the best backup when the disk has no world."""
 
-import contextlib
 import shutil
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from stacks.backups import importing, restoring, salvage, swap, zips
 from stacks.backups.backup import Backup
 from stacks.backups.keeper import Keeper
-from stacks.backups.layout import BOTS, FILES, MAIN, SERVER_FILES, WORLDS
+from stacks.backups.layout import BOTS, MAIN, SERVER_FILES
 from stacks.backups.restoring import Unpacking
 from stacks.minecraft import world
 from storage import checkpoints, lineage
@@ -24,11 +23,6 @@ class _Found:
     backup: Backup | None = None
     losses: list[str] = field(default_factory=list)
     passed_over: dict[str, str] = field(default_factory=dict)  # why, by id
-
-
-def candidates(played: list[Backup], imports: list[Backup], *, in_doubt: bool) -> list[Backup]:
-    """In the order to try. An import that nobody has restored is not the world that was played, if there was one."""
-    return lineage.best_first(played) if played or in_doubt else imports
 
 
 def may_be_later(unreadable: Mapping[str, object], flavour: str, chosen: Backup | None) -> dict[str, str]:
@@ -106,17 +100,15 @@ def _stage(keeper: Keeper, stage: swap.Stage) -> _Found:
                 _scan(keeper)
             except StoreError:  # it is down, and the operator would not wait
                 return found
-            _fill_in(keeper, stage, lineage.best_first(keeper.lineage()), found)
+            restoring.fill_in(keeper, stage, lineage.best_first(keeper.lineage()), has_main=False)
         return found
     _scan(keeper)
-    unreadable, abandoned, played = (
-        keeper.catalog.main.unreadable(),
-        keeper.position.abandoned(),
-        keeper.not_abandoned(),
-    )
+    unreadable = keeper.catalog.main.unreadable()
+    abandoned, played = keeper.position.abandoned(), keeper.not_abandoned()
     imports = [each for each in keeper.catalog.known() if each.manifest.flavour == folder.flavour]
-    in_doubt = bool(abandoned or may_be_later(unreadable, folder.flavour, None))
-    for backup in candidates(played, imports, in_doubt=in_doubt):
+    # An import that nobody has restored is not the world that was played, if there may have been one.
+    was_played = played or abandoned or may_be_later(unreadable, folder.flavour, None)
+    for backup in lineage.best_first(played) if was_played else imports:
         try:
             _stage_backup(keeper, stage, backup, found)
             break
@@ -129,7 +121,7 @@ def _stage(keeper: Keeper, stage: swap.Stage) -> _Found:
         location = keeper.catalog.main.store.location
         raise BackupError(f"No backup in {location} is whole. {name}: {why} Put a good one there.")
     if not found.backup and abandoned:
-        _fill_in(keeper, stage, lineage.best_first(keeper.lineage()), found)
+        restoring.fill_in(keeper, stage, lineage.best_first(keeper.lineage()), has_main=False)
     return found
 
 
@@ -164,28 +156,7 @@ def _stage_backup(keeper: Keeper, stage: swap.Stage, backup: Backup, found: _Fou
         unpacking.put(units | unpacking.missing(unpacking.files), olders=olders)
     found.backup, found.losses = backup, unpacking.losses
     if not backup.has_plugins:
-        _fill_in(keeper, stage, olders, found)
-
-
-def _fill_in(keeper: Keeper, stage: swap.Stage, backups: Iterable[Backup], found: _Found) -> None:
-    """Bring back the plugins and the other worlds that the disk lacks, from the first of `backups` that has them."""
-    theirs = [each for each in backups if each.has_plugins]
-    for at, backup in enumerate(theirs):
-        with contextlib.suppress(Damaged):
-            unpacking = Unpacking(keeper, backup, stage)
-            parts = [FILES, WORLDS]
-            if backup.manifest.folder != keeper.folder.world.name and not found.backup:  # level-name has moved on
-                unpacking.layout, parts = (
-                    keeper.layout(keeper.folder.path / backup.manifest.folder),
-                    [*parts, BOTS, *MAIN],
-                )
-            units = unpacking.missing(name for name in unpacking.files if name.split("/")[0] in parts)
-            staged = {*stage.targets, keeper.folder.world.resolve()}
-            unpacking.put(
-                [unit for unit in units if unpacking.layout.place(unit) not in staged], olders=theirs[at + 1 :]
-            )
-            found.losses += unpacking.losses
-            return
+        found.losses += restoring.fill_in(keeper, stage, olders, has_main=True)
 
 
 def _set_aside(keeper: Keeper, stage: swap.Stage) -> None:

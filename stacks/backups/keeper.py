@@ -12,11 +12,12 @@ from functools import partial
 from pathlib import Path
 
 from common.units import DAY, MB
-from stacks.backups import layout, zips
-from stacks.backups.backup import Backup, Manifest
+from stacks.backups import layout, retention, zips
+from stacks.backups.backup import Backup, Manifest, Reason
 from stacks.backups.catalog import Catalog, CheckpointBackup, Shelf
 from stacks.backups.layout import nearest_existing
 from stacks.backups.position import Position
+from stacks.backups.retention import Room
 from stacks.backups.saving import Saver
 from stacks.backups.server import Busy, Server
 from stacks.context import Context
@@ -24,10 +25,9 @@ from stacks.minecraft import world
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.live import SERVER
 from stacks.minecraft.settings import BackupSettings, MinecraftSettings
-from storage import checkpoints, lineage, packs, retention
+from storage import checkpoints, lineage, packs
 from storage.checkpoints import Checkpoint, Draft
 from storage.errors import BackupError, Damaged, StoreFull
-from storage.retention import Reason, Room
 
 LEASE_WAIT_SECONDS = 30.0
 PLAIN_ZIP_AGE = timedelta(days=1)
@@ -183,7 +183,7 @@ class Keeper:
         try:
             there, newest = self.layout(self.position.world), self.newest(self.catalog.main)
             stored, now = self.catalog.main.engine.base(newest.checkpoint if newest else None), there.listing()
-            written = (found for name, found in now.items() if name not in stored or stored[name].status != found.status)
+            written = (now[name] for name in now if name not in stored or stored[name].status != now[name].status)
             paths = [Path(found.source) for found in written if isinstance(found.source, str)]
             paths += filter(None, map(there.place, stored.keys() - now.keys()))
             # A removal shows in the time of the nearest folder that is left.
@@ -240,7 +240,7 @@ class Keeper:
             self._delete(making_way(max(needed, lacking)) or making_way(min(needed, lacking)), " to make room")
         for name, why in main.engine.records.unreadable.items():
             if name.removesuffix(checkpoints.SUFFIX) not in state.spared:
-                main.store.delete(f"{checkpoints.FOLDER}/{name}")
+                main.engine.records.delete(name)
                 self.record(f"Deleted {name}. {why}")
         free = main.store.free_bytes() if lacking else 0
         for shelf, listed in stored.items():
@@ -291,20 +291,18 @@ class Keeper:
         shelf, room = self.catalog.main, self.room()
         for name, why in shelf.zips.unreadable.items():  # of a panel that was killed while writing one
             if isinstance(why, Damaged) and name.endswith("-plain.zip") and name[:-4] not in self.position.state.spared:
-                shelf.store.delete(name)
+                shelf.zips.delete(name)
         if 2 * source.size + MB > min(room.free, room.share - retention.size_of(shelf.backups())):
             return
         manifest = source.manifest.model_copy(update={"reason": "plain"})
         name = zips.file_name(manifest)
-        with self.catalog.using(source), shelf.store.writer(name) as file:
-            for part in zips.zipped(source, manifest):
-                yield file.write(part)
+        with self.catalog.using(source), shelf.store.writer(name) as write:
+            yield from map(write, zips.zipped(source, manifest))
         try:
             shelf.zips.scan(again=name)
             if not (written := shelf.zips.found.get(name)):
                 raise Damaged(f"{shelf.store.location} did not give back the zip file that was written to it.")
             yield from written.read_back()
         except BaseException:
-            shelf.store.delete(name)
-            shelf.zips.forget(name)
+            shelf.zips.delete(name)
             raise

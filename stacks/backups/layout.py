@@ -33,8 +33,6 @@ _RESTLESS = re.compile(
     r"world.*/(level\.dat(_old)?|data/(\w+/)?(raids\w*|world_clocks|weather|wandering_trader|level_overrides)\.dat)"
     r"|files/usercache\.json"
 )
-# They would open a port with no password, or name a folder that the backup does not have.
-_NOT_PORTABLE = ("enable-rcon", "management-server-enabled", "level-name")
 _NAMES_A_SECRET = rb"""((?i:pass|secret|token|key)[\w.-]{0,40}["']?[ \t]*[:= ][ \t]*["']?)"""
 _LONG_SECRET = 16
 
@@ -68,12 +66,8 @@ def unit_of(name: str) -> str:
 
 
 def portable(name: str, data: bytes) -> bytes:
-    """One of SERVER_FILES, without credentials. Comments go too, since old passwords linger in them."""
-    if name != "server.properties":
-        return data
-    values = properties.parse(data)
-    dropped = {*filter(properties.is_secret, values), *_NOT_PORTABLE}
-    return properties.edit(b"", {key: value for key, value in values.items() if key not in dropped})
+    """One of SERVER_FILES, without credentials, or the name of a folder that the backup does not have."""
+    return lasting.without_passwords(data, "level-name") if name == "server.properties" else data
 
 
 def without(secrets: Collection[bytes], data: bytes) -> bytes:

@@ -66,9 +66,8 @@ class ServerPath:
             raise BackupError(f"There is no {self.title} in {backup.title}. Choose another.")
         places = {name: place for name in files if (place := there.place(name))}
         stage.add(places.values())
-        restoring.require_space(there.server, sum(file.size for file in files.values()))
         staged = {name: stage.targets[place] for name, place in places.items()}
-        if torn := restoring.write(backup, {name: files[name] for name in staged}, staged, keeper.progress):
+        if torn := restoring.write(backup, files, staged, there.server, keeper.progress):
             raise Damaged(f"In {backup.title}, {self._shown(min(torn))} is damaged. Choose another.")
         for name, place in places.items():
             if not (place.is_file() and filecmp.cmp(place, staged[name], shallow=False)):

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -75,14 +74,7 @@ class Player:
         return float(record["Pos"][0]), float(record["Pos"][2]), dimension
 
     def record(self, backup: Backup) -> Mapping[str, Any]:
-        import nbtlib  # slow to import
-
-        try:
-            data = self._read(backup, _FILES[0])
-            plain = data and zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(data, _MAX_BYTES)
-            return dict(nbtlib.File.parse(world.StrictReader(plain))) if plain else {}
-        except (zlib.error, EOFError, KeyError, ValueError, TypeError, RecursionError):
-            return {}
+        return world.tags_in(self._read(backup, _FILES[0]) or b"") or {}
 
     def fetch(self, keeper: Keeper, backup: Backup, stage: swap.Stage) -> Callable[[], None]:
         if not self.record(backup) and backup.reason != "safety":  # which undoes a restore, whatever was there
@@ -95,10 +87,7 @@ class Player:
             for places, data in wanted.items():
                 path = keeper.layout(main).place(f"world/{places[is_new_layout].format(self.uuid)}")
                 assert path
-                stage.add([path])
-                if data is not None:
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    stage.targets[path].write_bytes(data)
+                stage.write(path, data)
 
         return put
 

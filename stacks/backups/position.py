@@ -11,9 +11,10 @@ from pydantic import BaseModel, ValidationError
 
 from common.files import load_json, save_json
 from stacks.backups.backup import MAX_SPARED, Backup
-from stacks.backups.server import Server, Session
+from stacks.backups.server import Server
 from stacks.minecraft import world
 from stacks.minecraft.folder import ServerFolder
+from stacks.minecraft.watcher import ServerWatcher
 from storage.lineage import Health, Stamp
 
 _FORMAT = 1
@@ -44,19 +45,19 @@ class Position:
         # One of the operator's choices: the lineage that they left for a new world.
         self._abandoned_file = data / "state" / f"abandoned-{folder.flavour}.json"
         self._lock = threading.RLock()  # the server's start, and the buttons of notices, come on other threads
-        self._seen: Session | None = None
+        self._seen: ServerWatcher | None = None
         self._seen_seconds, self._seen_reports = 0.0, 0
         self._played = 0.0  # seconds since the last stamp
         self._marked: Path | None = None  # the world that had its marker when the server last started
         self.state = _load(self._file)
 
     @property
-    def session(self) -> Session | None:
+    def session(self) -> ServerWatcher | None:
         session = self._server.watcher
         return session if session and session.folder == self.folder else None
 
     @property
-    def running(self) -> Session | None:
+    def running(self) -> ServerWatcher | None:
         return session if (session := self.session) and session.alive else None
 
     @property
@@ -165,7 +166,7 @@ def _load(file: Path) -> _State:
         return _State()
 
 
-def _is_its_own(session: Session) -> bool:
+def _is_its_own(session: ServerWatcher) -> bool:
     """Whether nobody has touched its world since it ended."""
     try:
         paths = (Path(root, name) for root, _, files in os.walk(session.world) for name in (".", *files))

@@ -12,7 +12,7 @@ from common.units import MB
 from stacks.backups import importing, layout, salvage, swap
 from stacks.backups.backup import Backup, File
 from stacks.backups.keeper import Keeper
-from stacks.backups.layout import BOTS, FILES, WORLDS, Layout
+from stacks.backups.layout import BOTS, FILES, MAIN, WORLDS, Layout
 from stacks.minecraft import properties, releases, world
 from stacks.minecraft.flavours import flavour_of
 from storage import lineage
@@ -34,13 +34,9 @@ def require_fit(keeper: Keeper, backup: Backup) -> None:
             f"or download it and import it to move that world to {ours}."
         )
     sandbox = flavour_of(ours).fixed_version
-    fixed = sandbox or keeper.minecraft.version
+    fixed, sources = sandbox or keeper.minecraft.version, keeper.minecraft.sources
     with contextlib.suppress(InstallFailed):  # with no network to compare snapshots, the start will tell
-        if (
-            saved
-            and fixed
-            and (saved != fixed if sandbox else releases.is_older(fixed, saved, keeper.minecraft.sources))
-        ):
+        if saved and fixed and saved != fixed and (sandbox or releases.is_older(fixed, saved, sources)):
             fix = "Choose Vanilla or Paper" if sandbox else f"Choose the version {saved}"
             raise BackupError(f"That world is from {saved}, and this server runs {fixed}. {fix} on the Options tab.")
 
@@ -48,9 +44,9 @@ def require_fit(keeper: Keeper, backup: Backup) -> None:
 class Unpacking:
     """One backup on its way to the disk."""
 
-    def __init__(self, keeper: Keeper, backup: Backup, stage: swap.Stage, under: Iterable[str] = ("",)) -> None:
+    def __init__(self, keeper: Keeper, backup: Backup, stage: swap.Stage) -> None:
         self.backup, self.stage, self._keeper = backup, stage, keeper
-        self.files = {name: file for prefix in under for name, file in backup.files(prefix).items()}
+        self.files = backup.files()
         self.losses: list[str] = []
         main, then = keeper.folder.world, keeper.folder.path / backup.manifest.folder
         # If level-name has moved on to what was then a further world, each goes back to the folder that it had.
@@ -74,7 +70,7 @@ class Unpacking:
         places = {unit: self.layout.place(unit) for unit in map(layout.unit_of, names)}
         return {unit for unit, place in places.items() if place and not os.path.lexists(place)}
 
-    def put(self, units: Iterable[str], *, olders: Iterable[Backup] | None = None) -> None:
+    def put(self, units: Iterable[str], olders: Iterable[Backup] | None = None) -> None:
         """Stage these. What is damaged is refused, or with `olders` is taken from those, and noted in `losses`."""
         targets = {unit.rstrip("/"): place for unit in units if (place := self.layout.place(unit))}
         # An empty folder of the backup is made if it is missing, and a folder that is there goes only file by file.
@@ -85,8 +81,7 @@ class Unpacking:
             for name in self.files
             if (unit := layout.unit_of(name)) in targets
         }
-        require_space(self.layout.main, sum(self.files[name].size for name in paths))
-        torn = write(self.backup, {name: self.files[name] for name in paths}, paths, self._keeper.progress)
+        torn = write(self.backup, self.files, paths, self.layout.main, self._keeper.progress)
         if torn and olders is None:
             names = ", ".join(sorted(torn)[:3])
             raise Damaged(f"In {self.backup.title}, {names} cannot be read whole. Restore another, or only a part.")
@@ -97,9 +92,8 @@ class Unpacking:
     def keep_online_mode(self) -> None:
         """Of an import. On an offline server each of its players would be somebody new, with an empty inventory."""
         if self.backup.manifest.online_mode:
-            self.stage.add([file := self._keeper.folder.properties_file])
-            now = file.read_bytes() if file.exists() else b""
-            self.stage.targets[file].write_bytes(properties.edit(now, {"online-mode": "true"}))
+            now = file.read_bytes() if (file := self._keeper.folder.properties_file).exists() else b""
+            self.stage.write(file, properties.edit(now, {"online-mode": "true"}))
 
     def _finish_world(self, staged: Path) -> None:
         manifest = self.backup.manifest
@@ -113,11 +107,12 @@ class Unpacking:
 
 
 def write(
-    backup: Backup, files: Mapping[str, File], paths: Mapping[str, Path], progress: Callable[[str], None]
+    backup: Backup, files: Mapping[str, File], paths: Mapping[str, Path], folder: Path, progress: Callable[[str], None]
 ) -> salvage.Torn:
-    """Returns the holes in each file that has any."""
-    torn, total, done = {}, sum(file.size for file in files.values()), 0
-    for name, parts in backup.read(files):
+    """Write those of `files` that have a path, on the disk of `folder`. Returns the holes in each that has any."""
+    torn, total, done = {}, sum(files[name].size for name in paths), 0
+    require_space(folder, total)
+    for name, parts in backup.read({name: files[name] for name in paths}):
         progress(f"Unpacking {backup.title}: {done / MB:,.0f} of {total / MB:,.0f} MB")
         done += files[name].size
         if name.endswith("/"):
@@ -132,8 +127,7 @@ def write_out(backup: Backup, folder: Path, olders: Iterable[Backup] = ()) -> li
     there = Layout(folder, folder / backup.manifest.folder, folder)
     files = backup.files()
     paths = {name: place for name in files if (place := there.place(name))}
-    require_space(folder, sum(file.size for file in files.values()))
-    losses = salvage.mend(write(backup, {name: files[name] for name in paths}, paths, lambda _: None), paths, olders)
+    losses = salvage.mend(write(backup, files, paths, folder, lambda _: None), paths, olders)
     properties.update(folder / "server.properties", {"level-name": backup.manifest.folder})
     return losses
 
@@ -159,7 +153,7 @@ def restore(keeper: Keeper, backup: Backup, *, whole: bool = False, may_run: boo
             units |= unpacking.missing(name for name in unpacking.files if name.startswith(f"{FILES}/"))
         unpacking.put(units | (unpacking.server_files() if whole else set()))
         if not backup.has_plugins:
-            _fill_in(keeper, change.stage)
+            _heal_the_rest(keeper, change.stage)
         with change.made(before=unpacking.keep_online_mode):
             keeper.position.replaced(backup)
             keeper.position.supersede(each.stamp for each in keeper.lineage() if is_wiped)
@@ -171,19 +165,34 @@ def start_new_world(keeper: Keeper) -> None:
     with changing(keeper, None, "Before a new world") as change:
         there = keeper.layout(keeper.folder.world)
         change.stage.add(filter(None, map(there.place, there.played())))
-        _fill_in(keeper, change.stage)
+        _heal_the_rest(keeper, change.stage)
         with change.made(before=keeper.folder.allow_new_world):
             keeper.position.abandon(keeper.lineage())
 
 
-def _fill_in(keeper: Keeper, stage: swap.Stage) -> None:
-    """A wiped disk that has not been healed lacks the plugins' data and the further worlds too."""
-    newest = next((each for each in lineage.best_first(keeper.lineage()) if each.has_plugins), None)
-    if newest and not keeper.has_world() and not keeper.position.state.stamp:
+def fill_in(keeper: Keeper, stage: swap.Stage, backups: Iterable[Backup], *, has_main: bool) -> list[str]:
+    """Stage the plugins and the other worlds that the disk lacks, from the first of `backups` that has them.
+
+    `has_main` says that the main world is seen to. Returns what was damaged.
+    """
+    theirs, main = [each for each in backups if each.has_plugins], keeper.folder.world
+    for at, backup in enumerate(theirs):
         with contextlib.suppress(Damaged):
-            rest = Unpacking(keeper, newest, stage, (f"{FILES}/", f"{WORLDS}/"))
-            units = [unit for unit in rest.missing(rest.files) if rest.layout.place(unit) not in stage.targets]
-            rest.put(units, olders=keeper.catalog.before(newest))
+            unpacking, parts = Unpacking(keeper, backup, stage), [FILES, WORLDS]
+            if backup.manifest.folder != main.name and not has_main:  # level-name has moved on
+                unpacking.layout = keeper.layout(keeper.folder.path / backup.manifest.folder)
+                parts += [BOTS, *MAIN]
+            missing = unpacking.missing(name for name in unpacking.files if name.split("/")[0] in parts)
+            staged = {*stage.targets, main.resolve()}
+            unpacking.put([unit for unit in missing if unpacking.layout.place(unit) not in staged], theirs[at + 1 :])
+            return unpacking.losses
+    return []
+
+
+def _heal_the_rest(keeper: Keeper, stage: swap.Stage) -> None:
+    """A wiped disk that has not been healed lacks the plugins' data and the further worlds too."""
+    if not keeper.has_world() and not keeper.position.state.stamp:
+        fill_in(keeper, stage, lineage.best_first(keeper.lineage()), has_main=True)
 
 
 class Change:

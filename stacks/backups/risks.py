@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from common.units import MB
+from common.units import MB, duration
 from stacks.backups.keeper import Keeper
 from stacks.backups.routine import Routine
-from stacks.backups.server import Session
 from stacks.context import Notice
 from stacks.minecraft.live import SERVER
 from stacks.minecraft.properties import PropertiesError
+from stacks.minecraft.watcher import ServerWatcher
 from storage.errors import NoAnswer
 
 LOW_DISK_BYTES = 32 * MB
@@ -51,8 +51,8 @@ class Safety:
         if self.seconds_ago is None:
             return "Not stored yet"
         if self.overdue or self.troubled:
-            return f"Not safe: last stored {_spoken(self.seconds_ago)} ago"
-        return "Storing a change" if self.pending else f"Safe as of {_spoken(self.seconds_ago)} ago"
+            return f"Not safe: last stored {duration(self.seconds_ago)} ago"
+        return "Storing a change" if self.pending else f"Safe as of {duration(self.seconds_ago)} ago"
 
 
 @cache  # a mount may not answer, so it is asked once
@@ -80,12 +80,15 @@ def safety_of(keeper: Keeper, routine: Routine, drilled_at: float | None) -> Saf
     with contextlib.suppress(OSError, PropertiesError):  # then backups fail too, which must not go unsaid
         has_world = keeper.has_world()
     at_risk = now - (routine.safe_at or routine.due_since or now) if every and has_world else 0
+    is_behind = routine.ended_actions() or routine.is_behind(keeper)  # in this order, as one turns into the other
     return Safety(
         seconds,
         lasting=is_lasting(keeper),
         overdue=at_risk > 2 * every + GRACE_SECONDS,
         has_world=has_world,
-        pending=bool(routine.ended_actions() or routine.is_behind(keeper) or (storage.store and not storage.is_stored())),
+        pending=bool(
+            is_behind or (storage.store and not storage.is_stored())
+        ),
         troubled=bool(storage.problems() or routine.left_out),
         verified_at=keeper.position.state.verified_at or None,
         drilled_at=drilled_at,
@@ -97,7 +100,7 @@ class Risks:
         self._routine = routine
         self._alerted: set[str] = set()
         self._looked_at = 0.0
-        self._running: Session | None = None
+        self._running: ServerWatcher | None = None
         self._lost: str | None = None
         self._free = float("inf")
         self._damaged_files: list[Path] = []
@@ -181,7 +184,7 @@ def _of_the_store(keeper: Keeper, routine: Routine) -> _Found:
         yield None, Notice(SERVER, text + where + (fix if context.in_space else "Move it out of the data folder."))
     if safety.overdue:
         cause = failures.get("backup") or next(iter(context.storage.problems()), "The backup is taking long.")
-        lost = f"{_spoken(safety.seconds_ago)} of play" if safety.seconds_ago else "all play since the start"
+        lost = f"{duration(safety.seconds_ago)} of play" if safety.seconds_ago else "all play since the start"
         yield "overdue", Notice(SERVER, f"A wipe of the disk would now lose {lost}. {cause}")
     elif "backup" in failures:
         yield None, Notice(SERVER, f"The last backup failed. {failures['backup']}")
@@ -197,10 +200,3 @@ def _of_the_store(keeper: Keeper, routine: Routine) -> _Found:
     if keeper.saver.refusing and keeper.saver.refusing.alive:
         text = "This server cannot be told to save, so backups hold only what it has saved by itself."
         yield None, Notice(SERVER, text)
-
-
-def _spoken(seconds: float) -> str:
-    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds // length:.0f} {unit}"
-    return f"{seconds:.0f} s"

@@ -5,10 +5,9 @@ import math
 import time
 from collections.abc import Iterator
 
-from stacks.backups.server import Session
 from stacks.minecraft.console import Event, kind_of, parse
 from stacks.minecraft.log_rules import Kind
-from stacks.minecraft.watcher import LONGEST_SAVE_SECONDS
+from stacks.minecraft.watcher import LONGEST_SAVE_SECONDS, ServerWatcher
 from storage.errors import BackupError
 from supervisor.spec import ConsoleError
 
@@ -21,15 +20,15 @@ class _UnknownCommand(BackupError):
 
 class Saver:
     def __init__(self) -> None:
-        self.refusing: Session | None = None  # one that has refused to save on demand, as Folia does
+        self.refusing: ServerWatcher | None = None  # one that has refused to save on demand, as Folia does
         self._flushed_at = -math.inf
 
-    def is_idle(self, session: Session) -> bool:
+    def is_idle(self, session: ServerWatcher) -> bool:
         """Whether nobody has played or typed since the last flush. Then what it saves by itself is enough."""
         return not session.players and session.active_at < self._flushed_at
 
     @contextlib.contextmanager
-    def paused(self, session: Session) -> Iterator[None]:
+    def paused(self, session: ServerWatcher) -> Iterator[None]:
         """Inside, the world on disk is complete and stays as it is, unless the server is `refusing`."""
         began = time.monotonic()
         if session is self.refusing:
@@ -46,7 +45,7 @@ class Saver:
                 _resume(session)
         self._flushed_at = began
 
-    def _flush(self, session: Session) -> None:
+    def _flush(self, session: ServerWatcher) -> None:
         try:
             # Replies come in order, so once this one is in, no earlier save's reply can pass for ours.
             _ask(session, "save-off", REPLY_SECONDS, Kind.SAVING_OFF)
@@ -57,7 +56,7 @@ class Saver:
             self.refusing = session
 
 
-def _resume(session: Session) -> None:
+def _resume(session: ServerWatcher) -> None:
     try:
         with contextlib.suppress(_UnknownCommand):  # then it had no `save-off` either
             _ask(session, "save-on", REPLY_SECONDS, Kind.SAVING_ON)
@@ -66,7 +65,7 @@ def _resume(session: Session) -> None:
         raise
 
 
-def _ask(session: Session, line: str, timeout: float, *replies: Kind) -> Event | None:
+def _ask(session: ServerWatcher, line: str, timeout: float, *replies: Kind) -> Event | None:
     """A refusal may be meant for a line that somebody else typed, so only the third in a row counts."""
     kinds = (*replies, Kind.UNKNOWN_COMMAND)
     for _ in range(3):

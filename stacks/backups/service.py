@@ -14,12 +14,12 @@ from jinja2.filters import do_filesizeformat as spoken_size
 
 from common.files import NewerFormat, load_json, save_json, write_atomically
 from stacks.backups import healing, importing, mending, parts, restoring, risks, routine, swap
-from stacks.backups.backup import Backup
+from stacks.backups.backup import Backup, Reason
 from stacks.backups.catalog import Catalog
 from stacks.backups.keeper import Keeper
 from stacks.backups.position import Position
 from stacks.backups.saving import Saver
-from stacks.backups.server import Busy, Server, Session
+from stacks.backups.server import Busy, Server
 from stacks.backups.worker import Unwanted, Worker
 from stacks.context import Context, Notice
 from stacks.lasting import GUEST_BOTS
@@ -27,8 +27,8 @@ from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.live import SERVER
 from stacks.minecraft.settings import BackupSettings, MinecraftSettings
+from stacks.minecraft.watcher import ServerWatcher
 from storage.errors import BackupError, StoreError, explain
-from storage.retention import Reason
 from storage.store import Store
 from supervisor.spec import Preparation
 
@@ -53,7 +53,7 @@ class Backups:
         self._clicked: tuple[float, Future[Backup]] | None = None
         self._replacement: Future[Any] | None = None
         self._failures: dict[str, Notice] = {}
-        self._backed_up: Session | None = None  # the last process of the server that a backup has all the play of
+        self._backed_up: ServerWatcher | None = None  # the last process of the server that a backup has all the play of
         shutil.rmtree(work / "staging", ignore_errors=True)
         with contextlib.suppress(OSError, NewerFormat):  # then the server's start tries again, and says why
             swap.recover(restoring.journal_of(work))  # before any bot can read its memory
@@ -164,7 +164,7 @@ class Backups:
 
         return self._worker.submit(work)
 
-    def try_saving(self, session: Session) -> Future[None]:
+    def try_saving(self, session: ServerWatcher) -> Future[None]:
         """Whether the server answers the commands that a backup sends."""
 
         def work() -> None:

@@ -27,6 +27,14 @@ class Stage:
         save_json(self._journal, _JOURNAL_FORMAT, {"staged": list(map(str, self.targets))})
         _clear(new)
 
+    def write(self, target: Path, content: bytes | None) -> Path:
+        """None removes it. Returns where its replacement is built."""
+        self.add([target])
+        if content is not None:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            self.targets[target].write_bytes(content)
+        return self.targets[target]
+
     def clear(self) -> None:
         _clear(self.targets)
         self.targets = {}
@@ -64,14 +72,13 @@ def is_unfinished(journal: Path) -> bool:
     return "replaced" in load_json(journal, _JOURNAL_FORMAT)
 
 
-def recover(journal: Path) -> bool:
-    """Finish a swap that was committed, and say so, or else remove what was built for one."""
+def recover(journal: Path) -> None:
+    """Finish a swap that was committed, or else remove what was built for one."""
     content = load_json(journal, _JOURNAL_FORMAT)
     if plan := content.get("replaced"):
         _carry_out(plan, [])
     if content:
         _close(journal, plan or content.get("staged", ()))
-    return bool(plan)
 
 
 def _staged(target: Path) -> Path:

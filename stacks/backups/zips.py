@@ -1,14 +1,16 @@
 """Zip files: the downloads, the plain copies in the store, and the archives of earlier releases."""
 
 import contextlib
+import errno
 import io
 import json
+import os
 import re
 import stat
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stream_zip import ZIP_AUTO, stream_zip
 
@@ -17,8 +19,9 @@ from stacks.backups.backup import Backup, File, Manifest, whole
 from stacks.backups.layout import FILES
 from storage import index
 from storage.errors import BackupError, Damaged
+from storage.folder import Entry
 from storage.packs import Hole
-from storage.store import Entry, Store
+from storage.store import Store
 
 FORMAT = 1
 MANIFEST = "craftdeck-backup.json"
@@ -112,12 +115,7 @@ class ZipBackup(Backup):
             yield from map(len, whole(name, parts))
 
     def download(self) -> Iterable[bytes]:
-        with self._store.reader(self._name, self.size) as file:
-            while part := file.read(8 * MB):
-                yield part
-
-    def delete(self) -> None:
-        self._store.delete(self._name)
+        return self._store.blocks(self._name, self.size)
 
     def _open(self) -> contextlib.AbstractContextManager[zipfile.ZipFile]:
         return _opened(self._store, self._name, self.size, 4 * MB)
@@ -126,7 +124,7 @@ class ZipBackup(Backup):
 @contextlib.contextmanager
 def _opened(store: Store, name: str, size: int, buffer_size: int) -> Iterator[zipfile.ZipFile]:
     try:
-        with io.BufferedReader(store.reader(name, size), buffer_size) as file, zipfile.ZipFile(file) as archive:
+        with io.BufferedReader(_Reader(store, name, size), buffer_size) as file, zipfile.ZipFile(file) as archive:
             yield archive
     except _DAMAGE as error:
         raise Damaged(f"The file is no zip archive, or is damaged ({error}).") from error
@@ -139,3 +137,30 @@ def _content(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
                 yield part
     except _DAMAGE:
         yield Hole()  # of no length, since nothing says which part is wrong
+
+
+class _Reader(io.RawIOBase):
+    """An object in the store, as the file that `zipfile` needs."""
+
+    def __init__(self, store: Store, name: str, size: int) -> None:
+        self._store, self._name, self._size, self._position = store, name, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        position = offset + (0, self._position, self._size)[whence]
+        if position < 0:
+            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any, /) -> int:
+        end = min(self._size, self._position + len(buffer))
+        data = self._store.read(self._name, self._position, end) if end > self._position else b""
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)

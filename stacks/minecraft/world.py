@@ -1,12 +1,12 @@
 """What a world folder says about itself."""
 
-import gzip
 import io
 import re
 import uuid
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from common.files import load_json, save_json
 from stacks.minecraft.settings import VERSION_PATTERN
@@ -50,14 +50,23 @@ def name_of(world: Path) -> str | None:
 
 def level_of(world: Path) -> Mapping[str, object]:
     """The tags of its level.dat. Empty if that is missing or damaged."""
+    try:
+        with (world / LEVEL_FILE).open("rb") as file:
+            data = (tags_in(file.read(_MAX_LEVEL_BYTES)) or {}).get("Data")
+    except OSError:
+        return {}
+    return data if isinstance(data, Mapping) else {}
+
+
+def tags_in(data: bytes, most: int = _MAX_LEVEL_BYTES, *, is_compressed: bool = True) -> dict[str, Any] | None:
+    """Of NBT that is compressed with gzip or zlib. None if it is damaged, or unpacks to more than `most` bytes."""
     import nbtlib  # slow to import
 
     try:
-        with gzip.open(world / LEVEL_FILE) as file:
-            data = nbtlib.File.parse(StrictReader(file.read(_MAX_LEVEL_BYTES)))["Data"]
-    except (OSError, EOFError, zlib.error, KeyError, ValueError, TypeError, RecursionError):
-        return {}
-    return data if isinstance(data, Mapping) else {}
+        plain = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, most) if is_compressed else data
+        return dict(nbtlib.File.parse(StrictReader(plain)))
+    except (zlib.error, EOFError, KeyError, ValueError, TypeError, RecursionError):
+        return None
 
 
 class StrictReader(io.BytesIO):

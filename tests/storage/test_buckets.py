@@ -168,8 +168,8 @@ def test_cut_uploads_and_hidden_versions_are_swept_and_what_is_not_ours_stays(s3
     for name in ("craftdeck/gone", "craftdeck/stays", "craftdeck/stays", "gone.zip", "notes", "notes"):
         store.write(name, b"data")
     store.delete("craftdeck/gone", "gone.zip")
-    with store.writer("craftdeck/under-way") as file:
-        file.write(bytes(20 << 20))
+    with store.writer("craftdeck/under-way") as write:
+        write(bytes(20 << 20))
         store.sweep()
     left = client.list_object_versions(**bucket)
     names = [each["Key"].rpartition("/")[2] for each in left["Versions"]]

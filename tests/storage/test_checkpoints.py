@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import nbtlib
 import pytest
 
-from stacks.backups import anvil
-from storage import checkpoints, index, packs, retention
+from stacks.backups import anvil, retention
+from storage import checkpoints, index, packs
 from storage.capture import Found, Item, Source
 from storage.checkpoints import Checkpoint, Checkpoints
 from storage.errors import BackupError, Damaged, NoAnswer, StoreError

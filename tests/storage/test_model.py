@@ -11,11 +11,13 @@ from pathlib import Path
 
 import pytest
 
+from stacks.backups import retention
 from stacks.backups.backup import whole
-from storage import checkpoints, lease, lineage, packs, retention
+from storage import checkpoints, lease, lineage, packs
 from storage.capture import Found, Source
 from storage.checkpoints import Checkpoint, Checkpoints
 from storage.errors import BackupError, Damaged
+from storage.folder import Entry
 from storage.lease import Lease
 from storage.lineage import Stamp
 from storage.store import MOUNT_LAG_SECONDS, Store
@@ -66,7 +68,7 @@ class Bucket:
 
 
 class View:
-    """The bucket as an fsspec file system with no rename. With no panel, it shows all and never fails."""
+    """The bucket as a store sees it. With no panel, it shows all and never fails."""
 
     def __init__(self, bucket, panel=None):
         self.bucket, self.panel = bucket, panel
@@ -75,7 +77,7 @@ class View:
         self.disturb()
         paths = [path for path in self.bucket.changes if path.startswith(folder)]
         found = ((path, self.bucket.seen_by(self.panel, path)) for path in paths)
-        return [{"name": path, "size": len(data), "type": "file"} for path, data in found if data is not None]
+        return {path.rpartition("/")[2]: Entry(len(data)) for path, data in found if data is not None}
 
     def cat_file(self, path, start=None, end=None):
         self.disturb()
@@ -100,9 +102,10 @@ class View:
         at = self.bucket.model.chance.randrange(len(data) or 1)
         return data and data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
 
-    def rm_file(self, path):
-        self.disturb(lambda part: self.bucket.change(self.panel, path, None))
-        self.bucket.change(self.panel, path, None)
+    def rm_files(self, paths):
+        for path in paths:
+            self.disturb(lambda part, path=path: self.bucket.change(self.panel, path, None))
+            self.bucket.change(self.panel, path, None)
 
     def disturb(self, do_partly=lambda part: None):
         if self.panel:
@@ -201,8 +204,9 @@ class Model:
         self.acknowledged = self.calm = self.checked = 0
 
     def store(self, view):
-        store = Store("mount://bucket" if self.bucket.lag else "s3://bucket", filesystem=view)
-        store.deadline, store.clock, store.lag = float("inf"), lambda: self.now, lambda: self.bucket.lag
+        store = Store("mount://bucket" if self.bucket.lag else "s3://bucket")
+        store._backend, store._in_time = view, lambda work, _: work()  # with no threads
+        store.clock, store.lag = lambda: self.now, lambda: self.bucket.lag
         return store
 
     def next_number(self):

@@ -18,11 +18,11 @@ def test_objects(location):
     if store.has_conditional_writes:
         with pytest.raises(Taken):
             other.write("a/one", b"", exclusive=True)
-    with store.writer("a/large") as file:
-        file.write(bytes(9 << 20))
-    with pytest.raises(ZeroDivisionError), store.writer("a/halfway") as file:
-        file.write(bytes(9 << 20))
-        file.write(1 / 0)
+    with store.writer("a/large") as write:
+        write(bytes(9 << 20))
+    with pytest.raises(ZeroDivisionError), store.writer("a/halfway") as write:
+        write(bytes(9 << 20))
+        write(1 / 0)
     assert {name: entry.size for name, entry in other.list("a").items()} == {"one": 10, "large": 9 << 20}
     assert (other.read("a/one", 2, 5), other.read("a/one", 20, 30), other.list()) == (b"234", b"", {})
     assert other.read("a/large") == bytes(9 << 20)
@@ -84,7 +84,8 @@ def test_a_released_lease_is_taken_only_once_the_last_write_is_listed(tmp_path):
 
 def test_a_call_that_hangs_ends_at_its_deadline(tmp_path):
     answer = threading.Event()
-    store = Store(tmp_path, filesystem=type("Hung", (), {"cat_file": lambda *_, **__: answer.wait()})())
+    store = Store(tmp_path)
+    store._backend.cat_file = lambda *_, **__: answer.wait()
     store.deadline = 0.05
     with pytest.raises(NoAnswer, match=f"{tmp_path}: it does not answer"):
         store.read("a")

@@ -11,9 +11,8 @@ from panel.deck import Deck
 from panel.tabs.backups import parts
 from panel.tabs.page import Page
 from panel.tabs.render import render
-from stacks.backups import importing
+from stacks.backups import importing, retention
 from stacks.backups.backup import Backup
-from storage import retention
 
 ROWS_SHOWN = 500
 

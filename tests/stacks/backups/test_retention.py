@@ -8,7 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from common.units import MB
-from storage import packs, retention
+from stacks.backups import retention
+from storage import packs
 from storage.errors import BackupError
 from storage.lease import Lease
 from storage.lineage import Stamp

@@ -1,12 +1,13 @@
 """Decides which backups may be deleted. Pure policy."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Literal, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple
 
 from common.units import DAY, HOUR, MB
-from storage.lineage import Stamp, Stamped, newest_first
+from stacks.backups.backup import Backup
+from storage.lineage import Stamp, newest_first
 
 KEEP_NEWEST = 10
 KEEP_PLAIN = 2
@@ -15,29 +16,12 @@ OWN_DISK_SHARE = 0.25
 _LEAST_RESERVE, _MOST_RESERVE = 64 * MB, 1024 * MB  # of the world's own disk, so that it can grow
 _STORE_RESERVE = MB // 4  # so that state and the lease still fit
 
-Reason = Literal["plain", "automatic", "scheduled", "shutdown", "restored", "manual", "safety", "upgrade", "import"]
 _ROUTINE = ("scheduled", "shutdown", "restored")
 _BEFORE_A_CHANGE = ("safety", "upgrade")
 _FIRST_TO_MAKE_WAY = (("plain",), ("automatic", *_ROUTINE), ("manual", *_BEFORE_A_CHANGE))
 
 
-class Kept(Stamped, Protocol):
-    @property
-    def reason(self) -> Reason: ...
-
-    @property
-    def created(self) -> datetime: ...
-
-    @property
-    def objects(self) -> Mapping[str, int]:
-        """The size of each object that it needs in the store. Other backups may need the same."""
-
-
-_S = TypeVar("_S", bound=Stamped)
-_K = TypeVar("_K", bound=Kept)
-
-
-def expired(backups: Iterable[_S], position: Stamp, select: Callable[[Sequence[_S]], Iterable[_S]]) -> list[_S]:
+def expired(backups: list[Backup], position: Stamp, select: Callable[[list[Backup]], list[Backup]]) -> list[Backup]:
     """`backups` are of one world. `select` is given some of them, newest first, and picks those to keep.
 
     It picks among the known good too, so only a known good backup can push out another. What the world at `position`
@@ -49,10 +33,10 @@ def expired(backups: Iterable[_S], position: Stamp, select: Callable[[Sequence[_
     return [backup for backup in ours if id(backup) not in kept]
 
 
-def wanted(backups: Sequence[_K], keep: int, keep_daily: int, now: datetime) -> list[_K]:
+def wanted(backups: Sequence[Backup], keep: int, keep_daily: int, now: datetime) -> list[Backup]:
     """Each reason has a quota of its own, so that no number of backups of one pushes out those of another."""
 
-    def taken_for(*reasons: str) -> list[_K]:
+    def taken_for(*reasons: str) -> list[Backup]:
         return [backup for backup in backups if backup.reason in reasons]
 
     named = taken_for(*_ROUTINE, "manual", *_BEFORE_A_CHANGE)
@@ -69,11 +53,11 @@ def wanted(backups: Sequence[_K], keep: int, keep_daily: int, now: datetime) -> 
     ]
 
 
-def too_young(backups: Sequence[_K], now: datetime) -> list[_K]:
+def too_young(backups: Sequence[Backup], now: datetime) -> list[Backup]:
     return [each for each in backups if each.reason in _BEFORE_A_CHANGE and now - each.created < LEAST_AGE]
 
 
-def thinned(backups: Sequence[_S], days: int) -> list[_S]:
+def thinned(backups: Sequence[Backup], days: int) -> list[Backup]:
     """The newest few, and one for each 10 minutes of 2 hours, each hour of a day, and each of `days` days.
 
     Age is counted in time played, so that a wrong clock or a month's pause prunes nothing.
@@ -85,14 +69,14 @@ def thinned(backups: Sequence[_S], days: int) -> list[_S]:
     return kept
 
 
-def size_of(backups: Iterable[Kept]) -> int:
+def size_of(backups: Iterable[Backup]) -> int:
     return sum({name: size for backup in backups for name, size in backup.objects.items()}.values())
 
 
-def making_way(backups: Iterable[Kept], expendable: Iterable[_K], lacking: float) -> list[_K]:
+def making_way(backups: Iterable[Backup], expendable: Iterable[Backup], lacking: float) -> list[Backup]:
     """The least valuable of the `expendable` that free `lacking` bytes. None, if even all of them would not."""
     users = Counter(name for backup in backups for name in backup.objects)
-    oldest_first, chosen = newest_first(expendable)[::-1], list[_K]()
+    oldest_first, chosen = newest_first(expendable)[::-1], list[Backup]()
     for backup in (each for reasons in _FIRST_TO_MAKE_WAY for each in oldest_first if each.reason in reasons):
         if lacking <= 0:
             break
