@@ -35,6 +35,7 @@ class Action(Generic[_P, _R]):
     destroys: bool
     tool: str | None
     served: bool
+    heartbeat: bool
 
     def __post_init__(self) -> None:
         functools.update_wrapper(self, self.function)
@@ -55,19 +56,27 @@ class Action(Generic[_P, _R]):
         except OSError as error:
             raise Refused(explain(error)) from error
         finally:
-            if not self.reads:  # one that fails may have changed a file too
+            if not self.reads and not self.heartbeat:  # one that fails may have changed a file too
                 deck.stacks.minecraft.backups.after_action(began, job)
 
 
 def action(
-    role: Role, *, reads: bool = False, destroys: bool = False, tool: str | None = None, served: bool = True
+    role: Role,
+    *,
+    reads: bool = False,
+    destroys: bool = False,
+    tool: str | None = None,
+    served: bool = True,
+    heartbeat: bool = False,
 ) -> Callable[[Callable[Concatenate["Deck", Caller, _P], _R]], Action[_P, _R]]:
     """Refuses callers below `role`.
 
     One that `reads` changes nothing, and one that `destroys` can lose something. `tool` is its name in MCP, which
     offers only those that have one. One that is not `served` takes or gives Python objects, and has no route.
+    After any that does not read, the backups look for files that it changed, unless it is a `heartbeat`, which a
+    program calls every few seconds.
     """
-    return lambda function: Action(function, role, reads, destroys, tool, served)
+    return lambda function: Action(function, role, reads, destroys, tool, served, heartbeat)
 
 
 def all_actions() -> list[Action[..., Any]]:

@@ -57,7 +57,7 @@ def act_on_model(deck: Deck, caller: Caller, name: str, what: Literal["load", "u
     deck.supervisor.record(NAME, f"The model {name} was told to {what}.", actor=caller.name)
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, heartbeat=True)
 def lend(deck: Deck, caller: Caller, name: str, loan: Loan | None) -> bool:
     """Take a machine's loan of memory, or end it with null. True if it is new, and false for a heartbeat."""
     if (is_new := deck.brain.lend(checked_name(name), loan)) or not loan:
@@ -67,7 +67,7 @@ def lend(deck: Deck, caller: Caller, name: str, loan: Loan | None) -> bool:
     return is_new
 
 
-@action(Role.OWNER)
+@action(Role.OWNER, heartbeat=True)
 async def join(deck: Deck, caller: Caller, name: str, registration: Registration) -> bool:
     """Take a machine as a route. True if it is new, and false for a heartbeat."""
     if is_new := await deck.brain.join(checked_name(name), registration):

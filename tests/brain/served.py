@@ -30,7 +30,7 @@ class Served:
         self.gateway = Gateway(folder, worker or STOPPED, lambda *report: self.reports.append(report))
         self.configure(**settings)
         app = FastAPI()
-        app.include_router(router(SimpleNamespace(brain=self.gateway, supervisor=Mock())))
+        app.include_router(router(SimpleNamespace(brain=self.gateway, supervisor=Mock(), stacks=Mock())))
 
         async def naming_callers(scope, receive, send):
             token = dict(scope["headers"]).get(b"authorization", b"Bearer anonymous").decode().removeprefix("Bearer ")
