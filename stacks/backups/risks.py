@@ -86,9 +86,7 @@ def safety_of(keeper: Keeper, routine: Routine, drilled_at: float | None) -> Saf
         lasting=is_lasting(keeper),
         overdue=at_risk > 2 * every + GRACE_SECONDS,
         has_world=has_world,
-        pending=bool(
-            is_behind or (storage.store and not storage.is_stored())
-        ),
+        pending=bool(is_behind or (storage.store and not storage.is_stored())),
         troubled=bool(storage.problems() or routine.left_out),
         verified_at=keeper.position.state.verified_at or None,
         drilled_at=drilled_at,
