@@ -172,7 +172,7 @@ def verify(keeper: Keeper, found: list[str]) -> Generator[int, None, None]:
     The state is mended at once, and the world by the next backup.
     """
     main, said = keeper.catalog.main, list[str]()
-    main.zips.scan()
+    main.survey()  # a pack may be cut short in a part that no piece uses
     newest, is_whole = keeper.newest(main), True
     for backup in filter(None, [newest, next((each for each in keeper.followed() if each.reason == "plain"), None)]):
         try:
