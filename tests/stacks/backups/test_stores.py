@@ -42,7 +42,8 @@ def test_everything_works_on_a_bucket(container, monkeypatch, open_bucket):
 def test_a_backup_costs_a_bucket_three_writes_and_no_listing_and_an_idle_world_nothing(container, monkeypatch):
     def counted(method):
         def call(self, *given, **options):
-            calls.update([method.__name__] * (threading.current_thread().name == "backups"))
+            if given and threading.current_thread().name == "backups":  # deleting nothing sends no request
+                calls.update([method.__name__])
             return method(self, *given, **options)
 
         return call
