@@ -172,7 +172,7 @@ class Mind:
             case {"settings": settings}:
                 self._take_settings(LiveSettings(**settings))
             case {"team": notes}:
-                self._executor.team.notes = notes
+                self._executor.team.hear(notes)
             case {"built": key}:
                 self._memory.add_players_block(key)
             case {"plan": _} | {"no_plan": _}:

@@ -1,5 +1,6 @@
 """Bots that work on one goal. Each publishes a note on its step, and the panel passes the notes round."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,23 @@ class Team:
     name: str  # its own, in the game
     note: dict[str, Any] | None = None
     notes: dict[str, dict[str, Any]] = field(default_factory=dict)  # by teammate
+    _sites: dict[str, tuple[float, dict[str, Any]]] = field(default_factory=dict)  # each one's last, and when it came
+
+    def hear(self, notes: dict[str, dict[str, Any]]) -> None:
+        self.notes = notes
+        self._sites |= {name: (time.monotonic(), note) for name, note in notes.items() if "site" in note}
+
+    def sites_left(self, aim: Aim) -> dict[str, dict[str, Any]]:
+        """The last notes of those who built with it and have gone on, since they may have finished the building."""
+        return {
+            name: note
+            for name, (heard, note) in self._sites.items()
+            if aim.source == "operator" and note["step"] == aim.call and heard >= aim.started
+            if name not in self.mates(aim)
+        }
+
+    def forget_sites(self) -> None:
+        self._sites.clear()
 
     def mates(self, aim: Aim) -> dict[str, dict[str, Any]]:
         """The notes of those who are on the same step of the same goal."""

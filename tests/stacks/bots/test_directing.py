@@ -295,3 +295,18 @@ def test_work_that_brings_nothing_is_noticed_until_it_does(start, monkeypatch):
     seen, body.blocks = len(bot.reported("player")), ["oak_log"]
     answer_to(bot, "get 9 oak logs")
     wait_for(lambda: not all(status["fruitless"] for status in bot.reported("player")[seen:]))
+
+
+def test_a_wall_that_a_quicker_teammate_has_finished_is_not_built_again(start):
+    body = body_with(inventory={"oak_planks": 8})
+    body.world = {(x, y, 9): ["oak_planks", {}] for x in range(4) for y in (64, 65)}
+    body.endless = {"survey"}
+    bot = start(body, goal="build a wooden wall 4 long and 2 high")
+    wait_for(lambda: body.hanging)
+    site = {"corner": [0, 64, 9], "hollows": [], "box": [[0, 64, 9], [3, 65, 9]]}
+    note = {"step": "build a wall of planks, 4 long and 2 high", "site": site, "placed": 0, "stock": {}}
+    body.endless, body.hanging = set(), False
+    for message in ({"team": {"zed": note}}, {"team": {}}, {"done": {}}):
+        body.send(message)
+    goal_becomes(bot, "reached")
+    assert not body.did("build")

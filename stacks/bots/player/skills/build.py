@@ -208,9 +208,11 @@ def _site(bot: Executor, aim: Aim, blueprint: Cells) -> dict[str, Any] | None:
         and not notes.get("gathering")
     ):
         bot.steps.protect(instead_of=notes.pop("site")["box"])
+        team.forget_sites()
         bot.attempt(aim.source, "it cannot build here", "try from elsewhere", bot.steps.explore)
         aim.failures += 1
     claims = [(-mate["placed"], name, mate["site"]) for name, mate in team.mates(aim).items()]
+    claims += [(-mate["placed"] - 1, name, mate["site"]) for name, mate in team.sites_left(aim).items()]
     claims += [(-notes.get("placed", 0), team.name, notes["site"])] if "site" in notes else []
     if claims:
         site: dict[str, Any] = min(claims, key=lambda claim: claim[:2])[2]
