@@ -13,7 +13,7 @@ from stacks.bots.player.body_link import ActionFailed, Interrupted
 from stacks.bots.player.journal import Journal
 from stacks.bots.player.knowledge import Knowledge
 from stacks.bots.player.memory import NETHER, OVERWORLD
-from stacks.bots.player.planner import Plan, Planner, Situation, Step
+from stacks.bots.player.planner import Planner, Procedure, Situation, Step
 from stacks.bots.player.senses import Creature, Senses
 from stacks.bots.player.steps import SIGHT, Steps
 from stacks.bots.player.stuck import StuckWatch
@@ -197,7 +197,7 @@ class Executor:
             self._take(aim, plan.first_step(), outlook)
         return not plan.steps
 
-    def _follow(self, aim: Aim, plan: Plan, outlook: Outlook) -> None:
+    def _follow(self, aim: Aim, plan: Procedure, outlook: Outlook) -> None:
         aim.notes["nocturnal"] = any(step.way.source in MONSTERS for step in plan.steps)
         if outlook.senses.free_slots < inventory.FEWEST_FREE_SLOTS and self._make_room(aim, plan, outlook):
             return
@@ -250,7 +250,7 @@ class Executor:
         flock = [sheep for sheep in self.senses.giving("sheep") if sheep.distance < SIGHT]
         return bool(flock) and not any(sheep.wool for sheep in flock)
 
-    def _make_room(self, aim: Aim, plan: Plan, outlook: Outlook) -> bool:
+    def _make_room(self, aim: Aim, plan: Procedure, outlook: Outlook) -> bool:
         """Puts things in a chest, or drops them if that cannot be done. Returns whether there was anything."""
         progress = self.steps.memory.progress
         asked_for = [kind for item in (aim.item, *progress.reserved) for kind in self.knowledge.kinds_of(item)]

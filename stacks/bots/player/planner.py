@@ -55,19 +55,19 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Procedure:
     spare: Mapping[str, int]  # what the steps leave unused
     steps: tuple[Step, ...] = ()
     seconds: float = 0
     visited: frozenset[str] = field(default_factory=frozenset)  # sources and stations already paid for
 
-    def plus(self, item: str, count: int) -> "Plan":
+    def plus(self, item: str, count: int) -> "Procedure":
         return replace(self, spare={**self.spare, item: self.spare.get(item, 0) + count})
 
-    def then(self, step: Step, seconds: float) -> "Plan":
+    def then(self, step: Step, seconds: float) -> "Procedure":
         return replace(self, steps=(*self.steps, step), seconds=self.seconds + seconds)
 
-    def visiting(self, place: str, seconds: float) -> "Plan":
+    def visiting(self, place: str, seconds: float) -> "Procedure":
         if place in self.visited:
             return self
         return replace(self, visited=self.visited | {place}, seconds=self.seconds + seconds)
@@ -97,21 +97,21 @@ class Planner:
         self.costs = self._settle(dict.fromkeys(situation.inventory, 0.1))
         self._costs_from_nothing = self._settle({})
 
-    def plan(self, item: str, count: int) -> Plan | None:
+    def plan(self, item: str, count: int) -> Procedure | None:
         """The steps after which the bot holds `count` of `item`, or None if it knows no way."""
         self._attempts = 0
-        return self._take(Plan(self._situation.inventory), item, count, frozenset())
+        return self._take(Procedure(self._situation.inventory), item, count, frozenset())
 
-    def plan_more(self, item: str, count: int) -> Plan | None:
+    def plan_more(self, item: str, count: int) -> Procedure | None:
         """The quickest steps to `count` more of an item, or of any item of a kind."""
         kinds = sorted(self.costs.keys() & self._knowledge.kinds_of(item), key=lambda kind: (self.costs[kind], kind))
         plans = (self.plan(kind, self._situation.inventory.get(kind, 0) + count) for kind in kinds[:KINDS_COMPARED])
         return min(filter(None, plans), key=lambda plan: plan.seconds, default=None)
 
-    def plan_station(self, station: str) -> Plan | None:
+    def plan_station(self, station: str) -> Procedure | None:
         """The steps after which the bot has that station to use."""
         self._attempts = 0
-        return self._with_station(Plan(self._situation.inventory), station, frozenset())
+        return self._with_station(Procedure(self._situation.inventory), station, frozenset())
 
     def _reach(self, way: Way) -> float:
         if not way.source:
@@ -145,11 +145,11 @@ class Planner:
         self,
         options: Iterable[Option],
         estimate: Callable[[Option, Costs], float],
-        attempt: Callable[[Option], Plan | None],
-    ) -> Plan | None:
+        attempt: Callable[[Option], Procedure | None],
+    ) -> Procedure | None:
         """The cheaper of the first options that work under each view of the costs."""
         listed = list(options)
-        tried: dict[int, Plan | None] = {}
+        tried: dict[int, Procedure | None] = {}
         for costs in (self.costs, self._costs_from_nothing):
             for cost, index in sorted((estimate(option, costs), index) for index, option in enumerate(listed)):
                 if cost == math.inf or self._attempts > MOST_ATTEMPTS:
@@ -161,7 +161,7 @@ class Planner:
                     break
         return min(filter(None, tried.values()), key=lambda plan: plan.seconds, default=None)
 
-    def _take(self, plan: Plan, item: str, count: int, making: frozenset[str]) -> Plan | None:
+    def _take(self, plan: Procedure, item: str, count: int, making: frozenset[str]) -> Procedure | None:
         """Set `count` of `item` aside, adding steps for what is missing. `making` holds the items that wait on it."""
         held = min(plan.spare.get(item, 0), count)
         rest = plan.plus(item, -held)
@@ -173,7 +173,7 @@ class Planner:
             self._ways.get(item, ()), self._estimate, lambda way: self._make(rest, way, count - held, making | {item})
         )
 
-    def _make(self, start: Plan, way: Way, count: int, making: frozenset[str]) -> Plan | None:
+    def _make(self, start: Procedure, way: Way, count: int, making: frozenset[str]) -> Procedure | None:
         step = Step(way, count)
         has_tool = not way.tools or not self._situation.inventory.keys().isdisjoint(way.tools)
         plan = start if has_tool else self._with_tool(start, way.tools, making)
@@ -191,8 +191,8 @@ class Planner:
             plan = plan.visiting(way.source, self._reach(way))
         return plan and plan.then(step, step.times * way.seconds).plus(way.item, step.count - count)
 
-    def _smelt(self, start: Plan, step: Step, making: frozenset[str]) -> Plan | None:
-        def burning(fuel: tuple[str, int]) -> Plan | None:
+    def _smelt(self, start: Procedure, step: Step, making: frozenset[str]) -> Procedure | None:
+        def burning(fuel: tuple[str, int]) -> Procedure | None:
             plan = self._take(start, *fuel, making)
             plan = plan and self._with_station(plan, "furnace", making)
             return plan and plan.then(replace(step, fuel=fuel), step.times * step.way.seconds)
@@ -201,17 +201,17 @@ class Planner:
         fuels = [fuel for fuel in fuels if fuel[0] == "coal" or not self._situation.saves_wood]
         return self._best(fuels, lambda fuel, costs: costs.get(fuel[0], math.inf) * fuel[1], burning)
 
-    def _with_tool(self, plan: Plan, tools: tuple[str, ...], making: frozenset[str]) -> Plan | None:
+    def _with_tool(self, plan: Procedure, tools: tuple[str, ...], making: frozenset[str]) -> Procedure | None:
         if any(map(plan.spare.get, tools)):
             return plan
 
-        def owning(tool: str) -> Plan | None:
+        def owning(tool: str) -> Procedure | None:
             made = self._take(plan, tool, 1, making)
             return made and made.plus(tool, 1)
 
         return self._best(tools, lambda tool, costs: costs.get(tool, math.inf), owning)
 
-    def _with_station(self, plan: Plan, station: str, making: frozenset[str]) -> Plan | None:
+    def _with_station(self, plan: Procedure, station: str, making: frozenset[str]) -> Procedure | None:
         walk = self._situation.seconds_to.get(station, math.inf)
         if station in plan.visited or walk <= STATION_SECONDS[station]:
             return plan.visiting(station, walk)
