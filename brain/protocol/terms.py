@@ -1,17 +1,14 @@
 """What a request demands of its answer. Many providers take these demands as mere hints, so each is checked."""
 
-import time
 from collections.abc import Collection, Iterator
-from typing import Any
 
 import pydantic_core
-import regex  # type: ignore[import-untyped]
 
 from brain.protocol.bodies import Json
 from brain.protocol.request import ChatRequest
+from brain.protocol.schemas import misfit
 from brain.protocol.turn import Turn
 
-_CHECK_SECONDS = 2  # patterns and references can make a schema take exponential time
 _CUT_SHORT = ("length", "content_filter")
 
 
@@ -41,11 +38,11 @@ class Terms:
         if turn.finish_reason in _CUT_SHORT or turn.message.get("refusal"):
             return  # the answer itself says that it is not what was asked for
         for name, arguments in turn.functions:
-            yield _misfit(f"its call of {name}", arguments or "{}", {"type": "object", **self.tools[name]})
+            yield misfit(f"its call of {name}", arguments or "{}", {"type": "object", **self.tools[name]})
         if self.must_call and not turn.calls:
             yield "it calls no tool"
         if self.schema is not None and not turn.calls:
-            yield _misfit("it", turn.content, self.schema)
+            yield misfit("it", turn.content, self.schema)
 
 
 def bare_json(text: str) -> str:
@@ -60,38 +57,3 @@ def bare_json(text: str) -> str:
             continue
         return candidate
     return text
-
-
-def _misfit(subject: str, text: str, schema: Json) -> str | None:
-    # Slow to import, and most panels never need it.
-    import jsonschema  # type: ignore[import-untyped]
-    from referencing import Registry
-
-    try:
-        value = pydantic_core.from_json(text, allow_inf_nan=False)
-    except ValueError:
-        return f"{subject} is not JSON"
-    draft, deadline = jsonschema.Draft202012Validator, time.monotonic() + _CHECK_SECONDS
-    draft = jsonschema.validators.validator_for({"$schema": str(schema.get("$schema"))}, draft)
-
-    def pattern(_: Any, expression: str, instance: Any, __: Any) -> Iterator[jsonschema.ValidationError]:
-        left = max(0, deadline - time.monotonic())
-        if isinstance(instance, str) and not regex.search(expression, instance, timeout=left, concurrent=True):
-            yield jsonschema.ValidationError(f"{instance!r} does not match {expression!r}")
-
-    def reference(*arguments: Any) -> Any:
-        if time.monotonic() > deadline:
-            raise TimeoutError
-        return draft.VALIDATORS["$ref"](*arguments)
-
-    checker = jsonschema.validators.extend(draft, {"pattern": pattern, "$ref": reference})
-    own = {key: each for key, each in schema.items() if key != "$schema"}  # with it, `#` would escape the deadline
-    try:
-        for error in checker(own, registry=Registry()).iter_errors(value):  # the default registry fetches addresses
-            if not (error.instance is None and isinstance(error.schema, dict) and error.schema.get("nullable")):
-                return f"{subject} does not fit its schema at {error.json_path}: {error.message}"
-    except TimeoutError:
-        return f"{subject} could not be checked against its schema in {_CHECK_SECONDS} s"
-    except Exception:  # the provider took a schema that is not standard, so only the provider knows what it means
-        return None
-    return None

@@ -138,7 +138,16 @@ def test_odd_schemas_neither_hang_nor_fetch_nor_refuse_a_good_answer(remote, mon
     assert breach({"type": "OBJECT"}, {}) is None
     assert breach({"properties": {"a": {"type": "string", "nullable": True}}}, {"a": None}) is None
     assert breach({"pattern": r"^\p{L}+$"}, "é") is None and breach({"pattern": r"^\p{L}+$"}, "1")
-    monkeypatch.setattr("brain.protocol.terms._CHECK_SECONDS", 0.05)
+    monkeypatch.setattr("brain.protocol.schemas._CHECK_SECONDS", 0.05)
     doubling = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(40)} | {"40": {}}
     assert "could not be checked" in breach({"$ref": "#/$defs/0", "$defs": doubling}, 1)
     assert "could not be checked" in breach({"pattern": "^(a|aa)+$"}, "a" * 200 + "b")
+    slow, key = {"patternProperties": {"^(a|aa)+$": {}}}, {"a" * 200 + "b": 1}
+    draft = {"$schema": "https://json-schema.org/draft/2019-09/schema"}
+    for first in ({}, {"additionalProperties": False}, {"unevaluatedProperties": False}):
+        for schema in (first | slow, draft | first | slow, {"allOf": [draft | first | slow]}):
+            assert "could not be checked" in breach(schema, key)
+    assert "could not be checked" in breach({"allOf": [draft | {"$ref": "#/$defs/0"}], "$defs": doubling}, 1)
+    monkeypatch.undo()
+    named = {"patternProperties": {"^n_": {"type": "integer"}}, "additionalProperties": False}
+    assert breach(named, {"n_a": 1}) is None and breach(named, {"n_a": "1"}) and breach(named, {"m": 1})
