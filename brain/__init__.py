@@ -1,1 +1,1 @@
-"""The OpenAI protocol, routing between models, and the local llama.cpp worker. Knows nothing of Minecraft."""
+"""The OpenAI protocol, routing between models, and the local llama.cpp worker."""

@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -33,15 +32,11 @@ _WORDS: dict[Account, tuple[str, str]] = {
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Payer:
-    caller: str
-    is_chat: bool = False  # a player whom the bot does not obey has caused the request
-
-    def accounts(self, route: Route) -> list[Account]:
-        if not route.is_billed:
-            return ["tokens"]
-        return ["tokens", "keyed", "chat"] if self.is_chat else ["tokens", "keyed"]
+def accounts(route: Route, *, is_chat: bool) -> list[Account]:
+    """Those that a request to this route is counted in."""
+    if not route.is_billed:
+        return ["tokens"]
+    return ["tokens", "keyed", "chat"] if is_chat else ["tokens", "keyed"]
 
 
 def budgets_of(caller: str, settings: BrainSettings) -> dict[Account, int]:
@@ -86,9 +81,9 @@ class DailyTokens:
             if self.spent(caller, account) >= budget
         }
 
-    def check(self, payer: Payer, route: Route, settings: BrainSettings) -> None:
-        for account, message in self.exhausted(payer.caller, settings).items():
-            if account in payer.accounts(route):
+    def check(self, caller: str, charged: list[Account], settings: BrainSettings) -> None:
+        for account, message in self.exhausted(caller, settings).items():
+            if account in charged:
                 raise RouteFailure(429, message, code="insufficient_quota", retry_after=DAY - self._wall_clock() % DAY)
 
     def load(self) -> None:

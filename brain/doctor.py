@@ -4,13 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from brain.errors import BrainError
-from brain.local.backend import Refused
 from brain.local.hub import size_on_disk
 from brain.local.settings import HubFile, LocalModel
 from brain.providers import list_models
 from brain.routing.negotiation import chat_models, must_be_chosen
 from brain.routing.route import Route
 from brain.settings import LOCAL_PREFIX, MAIN, BrainSettings
+from common.errors import Refused
 from common.units import MB
 
 _NAMES_SHOWN = 20

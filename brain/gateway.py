@@ -5,6 +5,7 @@ import contextlib
 import secrets
 import threading
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -25,8 +26,9 @@ from brain.routing.joined import JoinedRoutes, Registration
 from brain.routing.route import Device, Route
 from brain.routing.table import Table, configured_routes
 from brain.routing.upstream import new_session
-from brain.routing.worker import Worker, WorkerLink
-from brain.service import VIA_HEADER, Call, Service
+from brain.routing.worker import Worker
+from brain.sender import Sender
+from brain.service import Service
 from brain.settings import BrainSettings
 from brain.status import describe
 from brain.usage import Usage
@@ -47,9 +49,9 @@ class Gateway:
         self.collector = BrainCollector(self.status, self.usage)
         self.table = Table(self.settings, [])
         self._memory_limit = resources.memory_limit()
-        self._worker = WorkerLink(worker)
+        self._worker = worker
         self._configured: list[Route] = []
-        self._joined = JoinedRoutes(self._rebuild_table, self.usage.forget_route)
+        self.joined = JoinedRoutes(self._rebuild_table, self.usage.forget_route)
         self._balancer = Balancer()
         self._checks = RouteChecks()
         self._watch = TroubleWatch(report)
@@ -62,7 +64,7 @@ class Gateway:
         self._upkeep.start()
 
     @property
-    def _link(self) -> WorkerLink | None:
+    def _link(self) -> Worker | None:
         return None if self.settings.server_only else self._worker
 
     def configure(self, settings: BrainSettings, devices: Mapping[str, Device]) -> None:
@@ -94,7 +96,8 @@ class Gateway:
         budget = budgets["keyed"] if is_billed or "tokens" in budgets else None
         used, cost = int(max(spent(caller, account) for account in budgets)), spent(caller, "cost")
         return {
-            **self.usage.of(caller),
+            **self.usage.summary("caller", caller),
+            "tokens_today": int(spent(caller)),
             "cost_today": round(cost, 8) or None,
             "daily_budget": budget,
             "budget_used": used,
@@ -107,11 +110,12 @@ class Gateway:
         """Read today's counts again, after the store has brought them back."""
         self.usage.daily.load()
 
-    def serve(self, call: Call) -> Service:
+    def serve(self, sender: Sender) -> Service:
         """What answers one request. Call it on the event loop."""
         self._web = self._web or (asyncio.get_running_loop(), new_session())
-        dispatcher = Dispatcher(self.settings, self._web[1], self._balancer, self.usage)
-        return Service(self.node, call, self.table, dispatcher, self._descriptions, self.exchanges)
+        sender = replace(sender, via=(*sender.via, self.node))
+        dispatcher = Dispatcher(sender, self.settings, self._web[1], self._balancer, self.usage)
+        return Service(self.table, dispatcher, self._descriptions, self.exchanges)
 
     def act_on_model(self, name: str, action: Literal["load", "unload"]) -> None:
         """Blocks until the worker has accepted, which takes a moment; the work itself shows in `status`."""
@@ -133,13 +137,10 @@ class Gateway:
         """Add a machine's route, which must be within reach from here, or take its heartbeat. True if it is new."""
         if self.settings.is_reserved(name) or any(route.name == name for route in self._configured):
             raise BrainError(400, f"The name {name} is reserved or belongs to a configured route. Choose another.")
-        if is_new := not self._joined.holds(name, registration):
-            await self.serve(Call("operator")).models_of(Route(name, "joined", registration))
-        self._joined.admit(name, registration)
+        if is_new := not self.joined.holds(name, registration):
+            await self.serve(Sender("operator")).models_of(Route(name, "joined", registration))
+        self.joined.admit(name, registration)
         return is_new
-
-    async def leave(self, name: str) -> None:
-        self._joined.leave(name)
 
     def close(self) -> None:
         self._closed.set()
@@ -157,7 +158,7 @@ class Gateway:
     def _rebuild_table(self) -> None:
         with self._lock:
             taken = {route.name for route in self._configured}
-            joined = [route for name, route in self._joined.routes.items() if name not in taken]
+            joined = [route for name, route in self.joined.routes.items() if name not in taken]
             self.table = Table(self.settings, [*self._configured, *joined])
 
     def _spent_budgets(self) -> list[str]:
@@ -177,4 +178,6 @@ class Gateway:
             if self._web:  # no route can have failed before
                 loop, session = self._web
                 with contextlib.suppress(RuntimeError):  # the loop has closed
-                    loop.call_soon_threadsafe(self._checks.start_due, self.table, session, {VIA_HEADER: self.node})
+                    loop.call_soon_threadsafe(
+                        self._checks.start_due, self.table, session, Sender("", (self.node,)).headers
+                    )

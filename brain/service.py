@@ -2,16 +2,14 @@
 
 import asyncio
 import contextlib
-import math
 from collections.abc import AsyncGenerator, Callable, Iterator
 from dataclasses import dataclass
 
-from brain.budget import NOT_BOTS, Payer
 from brain.errors import BrainError
 from brain.exchanges import Exchanges
 from brain.protocol import chat
 from brain.protocol.bodies import Json, without_nulls
-from brain.protocol.embeddings import embedding_answer, embedding_request
+from brain.protocol.embeddings import EmbeddingRequest, embedding_answer
 from brain.protocol.functions import functions_to_tools, tools_to_function
 from brain.routing import negotiation
 from brain.routing.dispatch import Dispatcher, RoutedRequest, UnknownModel
@@ -22,37 +20,16 @@ from brain.routing.upstream import RouteClient
 from brain.usage import Meter
 from brain.vision import Descriptions
 
-VIA_HEADER = "X-Craftdeck-Via"
-BOT_HEADER = "X-Craftdeck-Bot"
-PURPOSE_HEADER = "X-Craftdeck-Purpose"
 MAX_HOPS = 8
 
 _LISTING_SECONDS = 5
-
-
-@dataclass(frozen=True)
-class Call:
-    caller: str
-    via: tuple[str, ...] = ()  # the panels that the request has come through
-    on_behalf_of: str | None = None  # the bot behind another panel; it only steers the choice among equal routes
-    deadline: float = math.inf  # by the monotonic clock, shortly before the caller will give up
-    is_chat: bool = False
-
-    @property
-    def payer(self) -> Payer:
-        return Payer(self.caller, self.is_chat)
-
-    @property
-    def bot(self) -> str | None:
-        return self.on_behalf_of if self.caller in NOT_BOTS else self.caller
+_LOOP = "This request is going round in a loop. BRAIN_BASE_URL, or another route, leads back to its own panel."
 
 
 @dataclass(frozen=True)
 class Service:
     """Made for each request, which so sees one configuration from start to end."""
 
-    node: str
-    call: Call
     table: Table
     dispatcher: Dispatcher
     descriptions: Descriptions
@@ -68,7 +45,7 @@ class Service:
             if settings.player_mode:
                 request = chat.as_player(request, settings.player_prompt)
             meter.prompt_length = sum(len(part.get("text") or "") for part in chat.parts(request))
-            with self.exchanges.recording(self.call.caller, request, meter) as turn:
+            with self.exchanges.recording(self.dispatcher.sender.caller, request, meter) as turn:
                 async with contextlib.aclosing(self._ask(request, meter, settings.vision)) as chunks:
                     async for last in chunks:
                         usage = last.pop("usage", None) or usage
@@ -90,8 +67,8 @@ class Service:
 
     async def embeddings(self, body: Json) -> bytes:
         """The answer as JSON, which for a large batch is too slow to write on the event loop."""
-        with self._admitted(body, embedding_request) as meter:
-            request = embedding_request(body)
+        with self._admitted(body, EmbeddingRequest.parse) as meter:
+            request = EmbeddingRequest.parse(body)
             targets = self.table.embedding(request.model)
             texts = await asyncio.to_thread(request.texts)
             meter.prompt_length = sum(map(len, texts))
@@ -99,9 +76,7 @@ class Service:
             async def payload(_: Target) -> list[str]:
                 return texts
 
-            routed = RoutedRequest(
-                self.call.payer, None, self._headers(), meter, targets, payload, RouteClient.embed, self.call.deadline
-            )
+            routed = RoutedRequest(meter, targets, RouteClient.embed, payload)
             [vectors] = [item async for item in self.dispatcher.answer(routed)]
             return await asyncio.to_thread(embedding_answer, request, vectors, meter.tokens["prompt"])
 
@@ -116,7 +91,9 @@ class Service:
         return [{"object": "model", "created": 0, "owned_by": "craftdeck", **entry} for entry in listed.values()]
 
     async def models_of(self, route: Route) -> list[Json]:
-        return await RouteClient(self.dispatcher.session, route, self._headers(), _LISTING_SECONDS).models()
+        return await RouteClient(
+            self.dispatcher.session, route, self.dispatcher.sender.headers, _LISTING_SECONDS
+        ).models()
 
     def _ask(self, request: Json, meter: Meter, vision: str | None) -> AsyncGenerator[Json, None]:
         name = request["model"]
@@ -133,11 +110,10 @@ class Service:
                 return await self._described(request, vision, meter)
             return request
 
-        habit = (self.call.bot, name) if self.call.bot else None
-        routed = RoutedRequest(
-            self.call.payer, habit, self._headers(), meter, targets, payload, negotiation.chat, self.call.deadline
+        bot = self.dispatcher.sender.bot
+        return self.dispatcher.answer(
+            RoutedRequest(meter, targets, negotiation.chat, payload, (bot, name) if bot else None)
         )
-        return self.dispatcher.answer(routed)
 
     async def _described(self, request: Json, vision: str, meter: Meter) -> Json:
         async def complete(question: Json) -> Json:
@@ -155,7 +131,7 @@ class Service:
         if not self.table.routes:  # a panel needs no brain, so this is no error to count
             check(body)
             raise self.table.no_brain(body.get("model"))
-        with self.dispatcher.usage.request(self.call.caller) as meter:
+        with self.dispatcher.usage.request(self.dispatcher.sender.caller) as meter:
             self._refuse_loop()
             try:
                 yield meter
@@ -163,13 +139,6 @@ class Service:
                 raise self.table.unknown(str(body.get("model")), error.message) from None
 
     def _refuse_loop(self) -> None:
-        if self.node in self.call.via or len(self.call.via) >= MAX_HOPS:
-            message = (
-                "This request is going round in a loop. BRAIN_BASE_URL, or another route, leads back to its own panel."
-            )
-            raise BrainError(LOOP_DETECTED, message, code="loop_detected")
-
-    def _headers(self) -> dict[str, str]:
-        headers = {VIA_HEADER: ",".join((*self.call.via, self.node))}
-        headers |= {PURPOSE_HEADER: "chat"} if self.call.is_chat else {}
-        return {**headers, BOT_HEADER: self.call.bot} if self.call.bot else headers
+        *earlier, here = self.dispatcher.sender.via
+        if here in earlier or len(earlier) >= MAX_HOPS:
+            raise BrainError(LOOP_DETECTED, _LOOP, code="loop_detected")

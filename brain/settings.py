@@ -69,7 +69,7 @@ ApiKey = Annotated[SecretStr, AfterValidator(_fits_a_header)]
 ModelId = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,500}$")]
 RouteName = Annotated[str, Field(pattern=ROUTE_NAME)]
 Price = Annotated[float, Field(ge=0, le=100_000)]
-Tokens = Annotated[int, Field(ge=0, le=10**15)]
+Budget = Annotated[int, Field(ge=0, le=10**15)]
 
 
 class RouteSettings(Section):
@@ -128,13 +128,13 @@ class BrainSettings(LocalSettings):
     retry_wait: float = Field(20, ge=0, le=600, description="The most seconds that a request spends between rounds.")
     queue_size: int = Field(128, ge=0, le=10_000, description="Requests that may wait for each route.")
     queue_wait: float = Field(600, gt=0, le=86_400, description="Seconds that a request may wait in a queue.")
-    daily_tokens: Tokens | None = Field(
+    daily_tokens: Budget | None = Field(
         None, description=f"Tokens that each bot may use in a day (UTC); {KEYED_DAILY_TOKENS:,} on routes with a key."
     )
-    chat_tokens: Tokens = Field(
+    chat_tokens: Budget = Field(
         100_000, description="Of those, on routes with a key, for chat with players whom the bot does not obey."
     )
-    budgets: dict[str, Tokens] = Field(
+    budgets: dict[str, Budget] = Field(
         {}, max_length=1000, description="Daily tokens by bot (or `api-key`), over `daily_tokens`."
     )
     player_mode: bool = Field(False, description="Put `player_prompt` first in each chat, and ask for JSON.")

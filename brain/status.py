@@ -1,21 +1,23 @@
 """The brain's part of /status."""
 
+import time
+
 from brain.health import error_of, health_of, readiness
 from brain.local.api import ModelStatus
 from brain.protocol.bodies import Json
 from brain.routing.route import Route
 from brain.routing.table import Table
-from brain.routing.worker import WorkerLink
+from brain.routing.worker import Worker
 from brain.settings import BrainSettings
 from brain.usage import Usage
 
 _FROM_WORKER = ("threads", "threads_batch", "cpu_only", "cpu_backend", "n_gpu_layers", "peers")
 
 
-def describe(settings: BrainSettings, table: Table, link: WorkerLink | None, usage: Usage, *, addresses: bool) -> Json:
+def describe(settings: BrainSettings, table: Table, link: Worker | None, usage: Usage, *, addresses: bool) -> Json:
     report = link.report if link else None
     routes = [
-        {**_route(route, table), **usage.of_route(route.name), **({"url": route.url} if addresses else {})}
+        {**_route(route, table), **usage.summary("route", route.name), **({"url": route.url} if addresses else {})}
         for route in table.routes
     ]
     ready, detail = readiness(table)
@@ -55,8 +57,8 @@ def _route(route: Route, table: Table) -> Json:
         "serves": table.names_of(route),
         "health": health_of(route, breaker),
         "error": error_of(route),
-        "last_success_seconds_ago": _rounded(breaker.success_age),
-        "last_failure_seconds_ago": _rounded(breaker.failure_age),
+        "last_success_seconds_ago": _seconds_since(breaker.succeeded_at),
+        "last_failure_seconds_ago": _seconds_since(breaker.failed_at),
         "last_failure": breaker.last_failure,
         "learnt": route.learnt,
         "retry_in_seconds": None if route.link else round(breaker.retry_in, 1) or None,
@@ -65,5 +67,5 @@ def _route(route: Route, table: Table) -> Json:
     }
 
 
-def _rounded(seconds: float | None) -> float | None:
-    return None if seconds is None else round(seconds, 1)
+def _seconds_since(moment: float | None) -> float | None:
+    return None if moment is None else round(time.monotonic() - moment, 1)

@@ -7,11 +7,11 @@ import copy
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
-from brain.budget import DailyTokens, Payer
+from brain.budget import Account, DailyTokens
 from brain.protocol.bodies import Json
 from brain.routing.route import Route
 
@@ -22,6 +22,7 @@ _CHARACTERS_PER_TOKEN = 4
 _RECENT = 50
 
 Outcome = Literal["ok", "error", "cancelled"]
+Label = Literal["caller", "route"]
 
 
 @dataclass
@@ -45,9 +46,9 @@ class Meter:
         self._written += written
         self._reported = usage or self._reported
 
-    def settle(self, outcome: Outcome) -> None:
+    def settle(self, *, answered: bool) -> None:
         """Count the tokens seen since the last call. A request that got nothing back has used none."""
-        if self._written or self._reported or outcome == "ok":
+        if self._written or self._reported or answered:
             reported = self._reported or {}
             details = reported.get("prompt_tokens_details")
             prompt = _count(reported.get("prompt_tokens"), self.prompt_length)
@@ -129,67 +130,56 @@ class Usage:
     def __init__(self, daily: DailyTokens) -> None:
         self.daily = daily
         self._lock = threading.Lock()
-        self._callers: dict[str, Tally] = {}
-        self._routes: dict[str, Tally] = {}
+        self._tallies: dict[Label, dict[str, Tally]] = {"caller": {}, "route": {}}
 
     def request(self, caller: str) -> contextlib.AbstractContextManager[Meter]:
-        with self._lock:
-            tally = self._callers.setdefault(caller, Tally())  # so that it is listed while its first request waits
+        return self._tallied("caller", caller, Meter())
 
-        def count(meter: Meter, outcome: Outcome) -> None:
-            with self._lock:
-                tally.add(meter, outcome)
-
-        return _metered(Meter(), count)
-
-    def attempt(self, payer: Payer, route: Route, request: Meter) -> contextlib.AbstractContextManager[Meter]:
+    @contextlib.contextmanager
+    def attempt(self, caller: str, charged: list[Account], route: Route, request: Meter) -> Iterator[Meter]:
         """One try at one route. Its tokens count for the request too."""
+        with self._tallied("route", route.name, Meter(request.prompt_length)) as meter:
+            answered = False
+            try:
+                yield meter
+                answered = True
+            finally:
+                meter.settle(answered=answered)
+                meter.cost = route.settings.cost(**{kind: meter.tokens[kind] for kind in KINDS})
+                request.tokens.update(meter.tokens)
+                request.cost, request.route = request.cost + meter.cost, route.name
+                request.first_token_at, request.unanswered = meter.first_token_at, meter.unanswered
+                billed = meter.total or (_count(None, meter.prompt_length) if meter.abandoned else 0)
+                self.daily.add(caller, {**dict.fromkeys(charged, billed), "tokens": meter.total, "cost": meter.cost})
 
-        def count(meter: Meter, outcome: Outcome) -> None:
-            meter.settle(outcome)
-            meter.cost = route.settings.cost(**{kind: meter.tokens[kind] for kind in KINDS})
-            request.tokens.update(meter.tokens)
-            request.cost, request.route = request.cost + meter.cost, route.name
-            request.first_token_at, request.unanswered = meter.first_token_at, meter.unanswered
-            self.daily.add(payer.caller, {**dict.fromkeys(payer.accounts(route), meter.total), "cost": meter.cost})
-            if meter.abandoned and not meter.total:
-                unseen = _count(None, meter.prompt_length)
-                self.daily.add(payer.caller, {each: unseen for each in payer.accounts(route) if each != "tokens"})
-            with self._lock:
-                self._routes.setdefault(route.name, Tally()).add(meter, outcome)
-
-        return _metered(Meter(request.prompt_length), count)
-
-    def of(self, caller: str) -> Json:
-        """Totals since the panel started, means over the last 50 answers, and `tokens_today`."""
+    def summary(self, label: Label, name: str) -> Json:
+        """Totals since the panel started, and means over the last 50 answers."""
         with self._lock:
-            return {**self._callers.get(caller, Tally()).summary(), "tokens_today": int(self.daily.spent(caller))}
-
-    def of_route(self, route: str) -> Json:
-        with self._lock:
-            return self._routes.get(route, Tally()).summary()
+            return self._tallies[label].get(name, Tally()).summary()
 
     def callers(self) -> list[str]:
         with self._lock:
-            return sorted({*self._callers, *self.daily.callers()})
+            return sorted({*self._tallies["caller"], *self.daily.callers()})
 
-    def tallies(self) -> dict[str, dict[str, Tally]]:
+    def tallies(self) -> dict[Label, dict[str, Tally]]:
         with self._lock:
-            return copy.deepcopy({"caller": self._callers, "route": self._routes})
+            return copy.deepcopy(self._tallies)
 
     def forget_route(self, route: str) -> None:
         with self._lock:
-            self._routes.pop(route, None)
+            self._tallies["route"].pop(route, None)
 
-
-@contextlib.contextmanager
-def _metered(meter: Meter, count: Callable[[Meter, Outcome], Any]) -> Iterator[Meter]:
-    outcome: Outcome = "error"
-    try:
-        yield meter
-        outcome = "ok"
-    except (asyncio.CancelledError, GeneratorExit):
-        outcome = "error" if meter.unanswered else "cancelled"
-        raise
-    finally:
-        count(meter, outcome)
+    @contextlib.contextmanager
+    def _tallied(self, label: Label, name: str, meter: Meter) -> Iterator[Meter]:
+        with self._lock:
+            tally = self._tallies[label].setdefault(name, Tally())  # so that it is listed while its first request waits
+        outcome: Outcome = "error"
+        try:
+            yield meter
+            outcome = "ok"
+        except (asyncio.CancelledError, GeneratorExit):
+            outcome = "error" if meter.unanswered else "cancelled"
+            raise
+        finally:
+            with self._lock:
+                tally.add(meter, outcome)

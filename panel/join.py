@@ -1,20 +1,20 @@
 """`craftdeck join`: offer a panel an endpoint as a route, or this machine's memory, for as long as the command runs."""
 
 import contextlib
-import math
 import re
 import signal
 import socket
 import threading
-import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar
+from functools import partial
+from typing import Annotated, NamedTuple
 from urllib.parse import urlsplit
 
 import requests
 import typer
 
+from brain.protocol.bodies import Json
 from brain.routing.failures import error_message, error_object
 from brain.routing.negotiation import chat_models, must_be_chosen
 from brain.settings import MAIN, ROUTE_NAME, base_url
@@ -25,6 +25,13 @@ from panel.lending import Lender
 _BEATS_TO_LIVE = 3
 _REQUEST_SECONDS = 10
 _WILL_NOT_CLEAR = (400, 401, 403, 405, 413)
+
+
+class _Offer(NamedTuple):
+    path: str
+    joined: str  # the words that tell of its acceptance
+    body: Callable[[bool], Json]  # for the next heartbeat, given whether the last was accepted
+    accepted: Callable[[], None] = lambda: None
 
 
 def join(
@@ -72,8 +79,14 @@ def join(
         "timeout": timeout,
         "ttl": ttl,
     }
-    memberships: list[_Membership] = [_RouteMembership(panel, name, every, registration)] if url else []
-    _keep(memberships + ([_PeerMembership(panel, name, every, lender)] if lender else []))
+    offers = [_Offer(f"routes/{name}", "Joined", partial(_as_route, registration, every))] if url else []
+    if lender:
+        offers.append(_Offer(f"routes/{name}/memory", "Lending memory to", lambda _: lender.offer(), lender.renew))
+    leaving = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: leaving.set())
+    with ThreadPoolExecutor() as pool:  # a thread for each, so that a slow endpoint cannot cost the panel its layers
+        list(pool.map(lambda offer: _keep(offer, panel, name, every, leaving), offers))
     typer.echo(f"Left {panel.url}.")
 
 
@@ -94,114 +107,59 @@ def _reachable_url(endpoint: str, panel_url: str) -> str:
     return parts._replace(netloc=f"{host}:{parts.port}" if parts.port else host).geturl()
 
 
-def _keep(memberships: list["_Membership"]) -> None:
-    """Each beats on a thread of its own, so that a slow endpoint cannot cost the panel its layers."""
-    leaving = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: leaving.set())
-    with ThreadPoolExecutor() as pool:
-        for kept in [pool.submit(membership.keep, leaving) for membership in memberships]:
-            kept.result()
+def _keep(offer: _Offer, panel: PanelClient, name: str, every: float, leaving: threading.Event) -> None:
+    url = f"{panel.url.removesuffix('/v1')}/{offer.path}"
+    send = partial(panel.session.request, url=url, timeout=_REQUEST_SECONDS, allow_redirects=False)
+    said, has_joined = "", False
 
-
-@dataclass
-class _Membership:
-    panel: PanelClient
-    name: str
-    every: float
-    has_joined: bool = field(default=False, init=False)
-
-    PATH: ClassVar[str]
-    JOINED: ClassVar[str]
-
-    def keep(self, leaving: threading.Event) -> None:
-        said = None
+    def beat() -> str:
+        """What there is to tell about this heartbeat."""
+        nonlocal has_joined
         try:
-            while not leaving.is_set():
-                if (news := self._beat()) and news != said:
-                    typer.echo(news)
-                said = news
-                leaving.wait(self.every)
-        finally:
-            leaving.set()
-            if self.has_joined:
-                with contextlib.suppress(requests.RequestException):
-                    self._request("DELETE")
-
-    def _offer(self) -> dict[str, Any]:
-        raise NotImplementedError
-
-    def _beat(self) -> str | None:
-        """One heartbeat, and what there is to tell about it."""
-        try:
-            offer = self._offer()
+            response = send("PUT", json=offer.body(has_joined))
         except _Unwell as trouble:
             # One slow answer from a busy server is no reason to leave, so the panel is left to count the misses.
             return f"Waiting: {trouble}."
-        try:
-            response = self._request("PUT", offer)
         except requests.RequestException:
-            return f"Waiting: no panel answers at {self.panel.url}."
-        self.has_joined = response.status_code in (200, 201)
+            return f"Waiting: no panel answers at {panel.url}."
         if response.status_code in _WILL_NOT_CLEAR:
             fail(f"The panel refused: {_reason(response)}", REFUSED)
-        if not self.has_joined:
+        if not (has_joined := response.status_code in (200, 201)):
             return f"Waiting: {_reason(response)}"
-        return f"{self.JOINED} {self.panel.url} as {self.name}." if response.status_code == 201 else None
+        offer.accepted()
+        return f"{offer.joined} {panel.url} as {name}." if response.status_code == 201 else ""
 
-    def _request(self, method: str, body: dict[str, Any] | None = None) -> requests.Response:
-        url = f"{self.panel.url.removesuffix('/v1')}/{self.PATH.format(self.name)}"
-        return self.panel.session.request(method, url, json=body, timeout=_REQUEST_SECONDS, allow_redirects=False)
-
-
-@dataclass
-class _RouteMembership(_Membership):
-    registration: dict[str, Any]
-
-    PATH, JOINED = "routes/{}", "Joined"
-
-    def _offer(self) -> dict[str, Any]:
-        url, key = self.registration["url"], self.registration["api_key"]
-        patience = self.every if self.has_joined else _REQUEST_SECONDS
-        try:
-            response = requests.get(
-                f"{url}/models", headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=patience
-            )
-        except requests.RequestException:
-            raise _Unwell(f"{url} does not answer; it must listen on that address") from None
-        if response.status_code in (401, 403):
-            fail(f"{url} wants a key, or refused this one. Give it as API_KEY or --api-key.", REFUSED)
-        try:
-            offered = [entry["id"] for entry in response.json()["data"]]
-            first = (chatting := chat_models(offered) or offered)[0]
-        except (ValueError, LookupError, TypeError):
-            raise _Unwell(f"{url} lists no model yet (status {response.status_code})") from None
-        if not self.registration["model"] and must_be_chosen(chatting, has_key=bool(key)):
-            fail(
-                f"{url} offers {len(chatting)} models, such as {', '.join(chatting[:5])}. Choose with --model.", REFUSED
-            )
-        self.registration["model"] = self.registration["model"] or first
-        return self.registration
+    try:
+        while not leaving.is_set():
+            if (news := beat()) and news != said:
+                typer.echo(news)
+            said = news
+            leaving.wait(every)
+    finally:
+        leaving.set()
+        if has_joined:
+            with contextlib.suppress(requests.RequestException):
+                send("DELETE")
 
 
-@dataclass
-class _PeerMembership(_Membership):
-    lender: Lender
-    accepted_at: float = math.inf
-
-    PATH, JOINED = "routes/{}/memory", "Lending memory to"
-
-    def _offer(self) -> dict[str, Any]:
-        if time.monotonic() - self.accepted_at > self.every * _BEATS_TO_LIVE + _REQUEST_SECONDS:
-            # The panel has dropped us. If it lost power, its connection would hold the server and the memory for ever.
-            self.lender.close()
-            self.accepted_at = math.inf
-        return self.lender.offer()
-
-    def _request(self, method: str, body: dict[str, Any] | None = None) -> requests.Response:
-        if (response := super()._request(method, body)).ok:
-            self.accepted_at = time.monotonic()
-        return response
+def _as_route(registration: Json, every: float, has_joined: bool) -> Json:
+    url, key = registration["url"], registration["api_key"]
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    try:
+        response = requests.get(f"{url}/models", headers=headers, timeout=every if has_joined else _REQUEST_SECONDS)
+    except requests.RequestException:
+        raise _Unwell(f"{url} does not answer; it must listen on that address") from None
+    if response.status_code in (401, 403):
+        fail(f"{url} wants a key, or refused this one. Give it as API_KEY or --api-key.", REFUSED)
+    try:
+        offered = [entry["id"] for entry in response.json()["data"]]
+        first = (chatting := chat_models(offered) or offered)[0]
+    except (ValueError, LookupError, TypeError):
+        raise _Unwell(f"{url} lists no model yet (status {response.status_code})") from None
+    if not registration["model"] and must_be_chosen(chatting, has_key=bool(key)):
+        fail(f"{url} offers {len(chatting)} models, such as {', '.join(chatting[:5])}. Choose with --model.", REFUSED)
+    registration["model"] = registration["model"] or first
+    return registration
 
 
 class _Unwell(Exception):

@@ -1,5 +1,6 @@
 """What `craftdeck join --memory` runs: llama.cpp's RPC server, as a child that ends with the command."""
 
+import math
 import secrets
 import subprocess
 import time
@@ -19,6 +20,8 @@ from stacks.brain import TUNING
 from stacks.context import python_module
 from supervisor import direct
 
+_GRACE_SECONDS = 10
+
 
 class Lender:
     def __init__(self, megabytes: int, address: str, ttl: float, panel_url: str) -> None:
@@ -37,10 +40,16 @@ class Lender:
                 REFUSED,
             )
         self._process: subprocess.Popen[bytes] | None = None
+        self._dropped_at = math.inf
+
+    def renew(self) -> None:
+        """The panel has taken a heartbeat."""
+        self._dropped_at = time.monotonic() + self._loan.ttl + _GRACE_SECONDS
 
     def offer(self) -> dict[str, Any]:
         """What to register. Starts the server if it is not running."""
-        if not self._process or self._process.poll() is not None:
+        # If the panel lost power, its connection would hold the server and the memory for ever.
+        if not self._process or self._process.poll() is not None or time.monotonic() > self._dropped_at:
             self.close()
             self._start()
         return self._loan.model_dump()
@@ -48,12 +57,11 @@ class Lender:
     def close(self) -> None:
         if self._process:
             with self._process as process:
-                if process.poll() is None:
-                    process.kill()
+                process.kill()
         self._process = None
 
     def _start(self) -> None:
-        self._loan.run = secrets.token_hex(8)
+        self._loan.run, self._dropped_at = secrets.token_hex(8), math.inf
         launch = python_module("brain.local.rpc", self._loan.address, env=TUNING)
         # In a session of its own, since Ctrl-C must reach the command first, which tells the panel.
         self._process = process = direct.start(launch, stdin=subprocess.PIPE, start_new_session=True)

@@ -1,14 +1,11 @@
 """The local brain's worker as a component."""
 
-import importlib.util
-import json
 import re
-import shutil
 from dataclasses import replace
 
 from stacks.context import Context, python_module
 from supervisor import checks
-from supervisor.spec import Blocked, Component, Diagnosis, Health, Launch, Preparation, Watcher
+from supervisor.spec import Component, Diagnosis, Health, Launch, Preparation, Watcher
 
 NAME = "brain"
 NICE = 5  # the game comes first
@@ -50,7 +47,6 @@ def brain_component(context: Context, *, config: str, port: int, token: str) -> 
     """`config` is the local settings as JSON. The worker serves on 127.0.0.1:`port` to those who have `token`."""
 
     def launch(_: Preparation) -> Launch:
-        _require_engine(config)
         worker = python_module(
             "brain.local",
             *("--port", str(port), "--folder", str(context.workdir(NAME)), "--memory-limit", str(context.memory_limit)),
@@ -72,17 +68,3 @@ def brain_component(context: Context, *, config: str, port: int, token: str) -> 
         nice=NICE,
         fingerprint=(config, port, token),
     )
-
-
-def _require_engine(config: str) -> None:
-    settings = json.loads(config)
-    if settings["engine"] == "llama-server":
-        if not shutil.which(program := settings["llama_server"][0]):
-            raise Blocked(f"There is no program {program}. Install llama.cpp, or give its path in brain.llama_server.")
-        return
-    importlib.invalidate_caches()  # it may have been installed since the last try
-    if importlib.util.find_spec("llama_cpp") is None:
-        raise Blocked(
-            "The local brain needs llama-cpp-python. Run `make install` in a checkout, or "
-            "`pip install 'craftdeck[local]'`, then press Start. Or set MINECRAFT_SERVER_ONLY=1."
-        )

@@ -13,11 +13,12 @@ from pathlib import Path
 from aiohttp import web
 
 from brain.local.api import SETTINGS_VARIABLE, TOKEN_VARIABLE, ModelStatus
-from brain.local.backend import Backend, Meter, Refused
+from brain.local.backend import Backend
 from brain.local.library import Library
-from brain.local.llama_server import LlamaServerBackend
-from brain.local.server import Server
+from brain.local.llama_server import LlamaServerBackend, is_cpu_only
+from brain.local.server import application
 from brain.local.settings import LocalSettings
+from common.errors import Refused
 
 _log = logging.getLogger("brain.local")
 
@@ -67,27 +68,27 @@ def _yield_to_the_game() -> None:
             Path("/proc/self/autogroup").write_text(str(os.nice(0)))
 
 
-async def _make_backend(settings: LocalSettings, folder: Path, meter: Meter, stop: asyncio.Event) -> Backend:
+async def _make_backend(settings: LocalSettings, folder: Path, stop: asyncio.Event) -> Backend:
     if settings.engine == "llama-server":
-        return await LlamaServerBackend.create(settings, meter, on_death=stop.set)
+        return LlamaServerBackend(settings, await is_cpu_only(settings), on_death=stop.set)
     try:
         from brain.local.builtin import BuiltinBackend  # the other engine works without llama-cpp-python
     except (ImportError, OSError, RuntimeError) as error:
-        raise Refused(f"llama-cpp-python does not load ({error}). Install it again with `make install`.") from None
-    backend = BuiltinBackend(settings, folder, meter)
-    _log.info("The CPU back end is %s.", backend.cpu_backend)
-    return backend
+        raise Refused(
+            f"The local brain needs llama-cpp-python, which does not load ({error}). Run `make install` in a checkout, "
+            "or `pip install 'craftdeck[local]'`, then press Start. Or set MINECRAFT_SERVER_ONLY=1."
+        ) from None
+    return BuiltinBackend(settings, folder)
 
 
 async def serve(settings: LocalSettings, token: str, port: int, folder: Path, memory_limit: int) -> None:
-    stop, meter, announcer = asyncio.Event(), Meter(), Announcer()
+    stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     folder.mkdir(parents=True, exist_ok=True)
-    backend = await _make_backend(settings, folder, meter, stop)
-    library: Library = Library(settings, backend, folder, memory_limit, lambda: announcer.announce(library), stop.set)
-    application = Server(settings, library, backend, meter, token).application()
-    runner = web.AppRunner(application, access_log=None, handler_cancellation=True)
+    backend = await _make_backend(settings, folder, stop)
+    library = Library(backend, folder, memory_limit, Announcer().announce, stop.set)
+    runner = web.AppRunner(application(library, backend, token), access_log=None, handler_cancellation=True)
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", port).start()
     library.preload()

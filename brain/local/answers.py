@@ -2,7 +2,7 @@
 
 import codecs
 
-from brain.local.sampling import Logprob, Sample
+from brain.local.sampling import Sample
 from brain.protocol.answers import Answer, as_completion
 from brain.protocol.bodies import Json
 
@@ -21,8 +21,7 @@ class Writer:
         self.tokens += 1
         choice: Json = {"index": index, "delta": {"content": self._decoders[index].decode(event.piece)}}
         if event.logprobs:
-            own, *alternatives = map(_logprob, event.logprobs)
-            choice["logprobs"] = {"content": [{**own, "top_logprobs": alternatives}], "refusal": None}
+            choice["logprobs"] = {"content": [event.logprobs], "refusal": None}
         chunk = self.answer.chunk({"choices": [choice]})
         chunks = [chunk] if choice.get("logprobs") or any(choice["delta"].values()) else []
         return chunks + self.add(index, "stop") if self.answer.needs_no_more(index) else chunks
@@ -35,8 +34,3 @@ class Writer:
             delta = {"content": "", **turn.message, **calls}
             choices.append({"index": index, "delta": delta, "logprobs": logprobs, "finish_reason": turn.finish_reason})
         return as_completion({**self.opening, "choices": choices})
-
-
-def _logprob(entry: Logprob) -> Json:
-    text = entry.piece.decode(errors="backslashreplace")  # as OpenAI shows a part of a character
-    return {"token": text, "logprob": entry.logprob, "bytes": list(entry.piece)}

@@ -7,7 +7,7 @@ POST /v1/chat/completions      OpenAI's request and answer. `usage` has `prompt_
                                and beside it stand `backend` and `program_metrics`.
                                A stream opens only once the request is known to be good; it ends with `[DONE]`,
                                or with an `{"error": ...}` event. Closing the connection cancels the request.
-POST /v1/embeddings            `EmbeddingRequest`; OpenAI's answer, with vectors of length 1 as lists of floats.
+POST /v1/embeddings            OpenAI's request and answer, with vectors of length 1.
 POST /v1/attention             A chat request with one more field, the text `answer`; `Attention`. One at a time.
 GET  /v1/status                `WorkerStatus`.
 POST /v1/models/<name>/load    202 and its `ModelStatus`, at once. Also tries a failed model again.
@@ -22,7 +22,7 @@ Each chat model advances `slots` requests together, and the gateway's queue send
 
 from importlib.metadata import version
 from ipaddress import IPv4Address
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,11 +36,6 @@ MAX_BODY_BYTES = 64 << 20
 ATTENTION_SECONDS = 300
 
 ModelState = Literal["unloaded", "downloading", "loading", "loaded", "failed"]
-
-
-class EmbeddingRequest(BaseModel):
-    model: str
-    input: list[Annotated[str, Field(min_length=1)]] = Field(min_length=1, max_length=2048)
 
 
 class Attention(BaseModel):

@@ -1,25 +1,22 @@
 """What the library of models needs from an engine."""
 
 import statistics
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from brain.errors import BrainError
 from brain.local.api import Attention, Performance
-from brain.local.settings import LocalModel
+from brain.local.settings import LocalModel, LocalSettings
 from brain.protocol.bodies import Json
 
 Progress = Callable[[float], None]
 
 
-class Refused(Exception):
-    """A model cannot be served, and trying again will not help. The message names the cause and the fix."""
-
-
 class Unavailable(Exception):
-    """A model cannot be served with the peers that there are now."""
+    """A model cannot be served with the peers that there are now. Unlike Refused, it is tried again."""
 
 
 class Share(NamedTuple):
@@ -54,23 +51,29 @@ class Served:
         raise NotImplementedError
 
 
-class Backend(Protocol):
-    cpu_only: bool | None
-    cpu_backend: str | None
-    weights_in_memory: bool  # false if they may go to a GPU, so that the memory limit says nothing about them
+class Backend(ABC):
+    cpu_only: bool | None = None
+    cpu_backend: str | None = None
+    weights_in_memory = True  # false if they may go to a GPU, so that the memory limit says nothing about them
 
+    def __init__(self, settings: LocalSettings) -> None:
+        self.settings, self.speeds = settings, Speeds()
+
+    @abstractmethod
     async def load(
         self, model: LocalModel, path: Path, room: int, progress: Progress, shares: Sequence[Share]
     ) -> Served:
         """`room` is the memory that is left here beside the weights, in bytes. Raises Refused or Unavailable."""
 
+    @abstractmethod
     def stall(self) -> str | None:
         """Why inference seems stuck, if it does."""
 
+    @abstractmethod
     async def close(self) -> None: ...
 
 
-class Meter:
+class Speeds:
     def __init__(self) -> None:
         self._totals = Performance()
         self._first_token_seconds: deque[float] = deque(maxlen=50)

@@ -4,9 +4,8 @@ import asyncio
 import functools
 import logging
 import time
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,39 +13,37 @@ from brain.errors import BrainError
 from brain.local import attention, llama, rpc, sizing
 from brain.local.answers import Writer
 from brain.local.api import Attention
-from brain.local.backend import Meter, Progress, Refused, Served, Share, Unavailable
+from brain.local.backend import Backend, Progress, Served, Share, Unavailable
 from brain.local.constraints import Constraints
 from brain.local.cores import Cores
-from brain.local.embedder import Embedder, EmbeddingJob, is_causal
+from brain.local.embedder import Embedder
 from brain.local.engine import MIN_GAIN, ChatEngine, Finish, Generation
-from brain.local.inference import InferenceThread
+from brain.local.inference import InferenceThread, inference_failed, off_loop
 from brain.local.known_prompts import KnownPrompts
 from brain.local.prefixes import PrefixCache
-from brain.local.prompts import MAX_CHARACTERS_A_TOKEN, Prompt, Prompter, too_long
+from brain.local.prompts import Prompt, Prompter
 from brain.local.request import ChatRequest
 from brain.local.sampling import Sample, Sampler
 from brain.local.settings import LocalModel, LocalSettings
 from brain.protocol.answers import Answer
 from brain.protocol.bodies import Json
 from brain.protocol.terms import Terms
+from common.errors import Refused
 from common.units import MB
 
 KNOWN_PROMPTS_SECONDS = 5  # between looks at the file of known prompts
 
 _log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 _Event = Sample | Finish | Exception
 
 
-class BuiltinBackend:
-    weights_in_memory = True
-
-    def __init__(self, settings: LocalSettings, folder: Path, meter: Meter) -> None:
-        self.settings, self.folder, self.meter = settings, folder, meter
-        self.cpu_only: bool | None = llama.is_cpu_only()
-        self.cpu_backend: str | None = llama.cpu_backend()
-        self.cores = Cores(settings)
+class BuiltinBackend(Backend):
+    def __init__(self, settings: LocalSettings, folder: Path) -> None:
+        super().__init__(settings)
+        self.folder, self.cores = folder, Cores(settings)
+        self.cpu_only, self.cpu_backend = llama.is_cpu_only(), llama.cpu_backend()
+        _log.info("The CPU back end is %s.", self.cpu_backend)
         if settings.split and not rpc.is_built():
             raise Refused(f"{rpc.MISSING} Or remove brain.split.")
         self.thread = InferenceThread(settings.stall_seconds, has_peers=bool(settings.split))
@@ -66,7 +63,7 @@ class BuiltinBackend:
         try:
             if model.kind == "chat":
                 return _ChatModel(self, weights, model, path, room, shares)
-            return _EmbeddingModel(self, weights, model, room)
+            return Embedder(weights, model, room, self.thread, self.cores)
         except BaseException:
             weights.close()
             raise
@@ -85,38 +82,7 @@ def _device(share: Share) -> int:
     return device
 
 
-class _Model(Served):
-    def __init__(
-        self, backend: BuiltinBackend, weights: llama.Weights, stepper: ChatEngine | Embedder, plan: sizing.Plan
-    ) -> None:
-        self._backend, self._weights, self._stepper = backend, weights, stepper
-        self.context, self.memory_bytes = plan.capacity.alone, plan.memory_bytes
-        backend.thread.post(lambda: backend.thread.steppers.append(stepper))
-
-    async def close(self) -> None:
-        def free() -> None:
-            self._backend.thread.steppers.remove(self._stepper)
-            self._stepper.close()
-            self._weights.close()
-
-        await self._backend.thread.call(free)
-
-
-def _failure(error: Exception) -> BrainError:
-    return BrainError(500, f"Inference failed: {error}.", code="inference_failed")
-
-
-async def _off_loop(function: Callable[[], T]) -> T:
-    """Run on another thread, and see it end even if cancelled: it uses weights that may be freed afterwards."""
-    work = asyncio.ensure_future(asyncio.to_thread(function))
-    try:
-        return await asyncio.shield(work)
-    except asyncio.CancelledError:
-        await asyncio.gather(work, return_exceptions=True)
-        raise
-
-
-class _ChatModel(_Model):
+class _ChatModel(Served):
     def __init__(
         self,
         backend: BuiltinBackend,
@@ -126,12 +92,13 @@ class _ChatModel(_Model):
         room: int,
         shares: Sequence[Share],
     ) -> None:
-        if not is_causal(weights):
+        if not weights.is_causal:
             raise Refused(f"{path.name} is an embedding model, which cannot chat. Choose another file.")
-        settings = backend.settings
+        self._backend, self._weights, settings = backend, weights, backend.settings
         layout = sizing.choose_layout(weights, model, settings)
-        plan = sizing.plan_chat(weights, layout, model, settings, room, shares)
-        self._prompter = Prompter(weights, plan.capacity.alone)
+        capacity = sizing.chat_capacity(weights, layout, model, settings, room, shares)
+        self.context, self.memory_bytes = capacity.alone, capacity.memory_bytes
+        self._prompter = Prompter(weights, capacity.alone)
         self._constraints = Constraints(weights, self._prompter.family)
         file = path.stat()
         attention = (layout.flash_attention, layout.key_type, layout.value_type)
@@ -139,14 +106,14 @@ class _ChatModel(_Model):
             backend.folder / "prefixes" / model.name,
             repr((path.resolve(), file.st_size, file.st_mtime_ns, attention, llama.build())),
             rewindable=weights.rewindable,
-            memory_bytes=plan.cache_bytes,
+            memory_bytes=capacity.cache_bytes,
             disk_bytes=settings.prefix_disk_mb * MB,
         )
         backend.caches.add(self._cache)
-        self._engine = ChatEngine(weights, layout, plan.capacity, self._cache, backend.cores)
+        self._engine = ChatEngine(weights, layout, capacity, self._cache, backend.cores)
         self._known = KnownPrompts(backend.folder / "prompts" / f"{model.name}.json", path.name, weights.vocab_size)
         self.precomputing: asyncio.Task[None] | None = None
-        super().__init__(backend, weights, self._engine, plan)
+        backend.thread.post(lambda: backend.thread.steppers.append(self._engine))
 
     async def precompute(self) -> None:
         """Computes the known system prompts that are not in the cache, whenever no model has a request."""
@@ -163,31 +130,48 @@ class _ChatModel(_Model):
             await asyncio.sleep(KNOWN_PROMPTS_SECONDS)
 
     async def attention(self, body: Json, answer: str) -> Attention:
-        prompt = await _off_loop(lambda: self._prompter.prompt(ChatRequest.parse(body)))
+        prompt = await off_loop(lambda: self._prompter.prompt(ChatRequest.parse(body)))
         return await attention.read(
             self._weights, self._backend.thread, self._backend.cores, prompt.tokens.tolist(), answer
         )
 
     async def close(self) -> None:
+        def free() -> None:
+            self._backend.thread.steppers.remove(self._engine)
+            self._engine.close()
+            self._weights.close()
+
         if self.precomputing:
             self.precomputing.cancel()
-        await super().close()
+        await self._backend.thread.call(free)
         await asyncio.to_thread(self._cache.close)
         self._backend.caches.discard(self._cache)
 
     async def chat(self, body: Json) -> AsyncGenerator[Json, None]:
         arrived = time.monotonic()
         request = ChatRequest.parse(body)
-        prompt, samplers = await _off_loop(functools.partial(self._prepare, request))
+        prompt, samplers = await off_loop(functools.partial(self._prepare, request))
         events: asyncio.Queue[tuple[int, _Event]] = asyncio.Queue()
-        jobs = [self._submit(request, prompt, sampler, index, events) for index, sampler in enumerate(samplers)]
+        settings, loop = self._backend.settings, asyncio.get_running_loop()
+        asked = request.max_completion_tokens or request.max_tokens or settings.default_max_tokens
+        max_tokens = min(asked, settings.max_tokens_cap, self.context - len(prompt.tokens))
+
+        def submit(index: int, sampler: Sampler) -> Generation:
+            def emit(event: _Event) -> None:
+                loop.call_soon_threadsafe(events.put_nowait, (index, event))
+
+            job = Generation(prompt.tokens, prompt.system_length, prompt.history_length, max_tokens, sampler, emit)
+            self._backend.thread.post(lambda: self._engine.submit(job))
+            return job
+
+        jobs = [submit(index, sampler) for index, sampler in enumerate(samplers)]
         answer = Answer(Terms(body), request.model, self._prompter.family, thinking=prompt.thinking)
         writer, first_token = Writer(answer, request.n), 0.0
         try:
             while not answer.finished:
                 index, event = await events.get()
                 if isinstance(event, Exception):
-                    raise _failure(event)
+                    raise inference_failed(event)
                 chunks = [] if first_token else [writer.opening]
                 first_token = first_token or time.monotonic()
                 if not jobs[index].cancelled:
@@ -202,7 +186,7 @@ class _ChatModel(_Model):
             await asyncio.to_thread(self._known.add, prompt.tokens[: prompt.system_length].tolist())
         read, cached, written = len(prompt.tokens), jobs[0].cached, writer.tokens
         waited, writing = first_token - arrived, time.monotonic() - first_token
-        self._backend.meter.record(prompt=read, cached=cached, completion=written, waited=waited, writing=writing)
+        self._backend.speeds.record(prompt=read, cached=cached, completion=written, waited=waited, writing=writing)
         usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
         counted = {"usage": {**usage, "prompt_tokens_details": {"cached_tokens": cached}}}
         if not request.stream:
@@ -218,60 +202,3 @@ class _ChatModel(_Model):
         prompt = self._prompter.prompt(request)
         grammars = self._constraints.for_request(request, thinking=prompt.thinking)
         return prompt, [Sampler(weights, request, index, grammar) for index, grammar in enumerate(grammars)]
-
-    def _submit(
-        self,
-        request: ChatRequest,
-        prompt: Prompt,
-        sampler: Sampler,
-        index: int,
-        events: asyncio.Queue[tuple[int, _Event]],
-    ) -> Generation:
-        settings, loop = self._backend.settings, asyncio.get_running_loop()
-
-        def emit(event: _Event) -> None:
-            loop.call_soon_threadsafe(events.put_nowait, (index, event))
-
-        asked = request.max_completion_tokens or request.max_tokens or settings.default_max_tokens
-        max_tokens = min(asked, settings.max_tokens_cap, self.context - len(prompt.tokens))
-        job = Generation(prompt.tokens, prompt.system_length, prompt.history_length, max_tokens, sampler, emit)
-        self._backend.thread.post(lambda: self._engine.submit(job))
-        return job
-
-
-class _EmbeddingModel(_Model):
-    def __init__(self, backend: BuiltinBackend, weights: llama.Weights, model: LocalModel, room: int) -> None:
-        plan = sizing.plan_embedding(weights, model, room, causal=is_causal(weights))
-        self._embedder = Embedder(weights, model.batch, backend.cores)
-        super().__init__(backend, weights, self._embedder, plan)
-
-    async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
-        inputs = await _off_loop(functools.partial(self._tokenize, texts))
-        loop = asyncio.get_running_loop()
-        outcome: asyncio.Queue[list[list[float]] | Exception] = asyncio.Queue()
-
-        def done(result: list[list[float]] | Exception) -> None:
-            loop.call_soon_threadsafe(outcome.put_nowait, result)
-
-        job = EmbeddingJob(inputs, done)
-        self._backend.thread.post(lambda: self._embedder.submit(job))
-        try:
-            vectors = await outcome.get()
-        finally:
-            job.cancelled = True
-        if isinstance(vectors, Exception):
-            raise _failure(vectors)
-        return vectors, sum(map(len, inputs))
-
-    def _tokenize(self, texts: Sequence[str]) -> list[list[int]]:
-        inputs = []
-        for index, text in enumerate(texts):
-            if len(text) > self.context * MAX_CHARACTERS_A_TOKEN:
-                raise too_long(f"{len(text)} characters in input {index}", self.context, "input")
-            tokens = self._weights.tokenize(text, control=False, frame=True)
-            if len(tokens) > self.context:
-                raise too_long(f"{len(tokens)} in input {index}", self.context, "input")
-            if not tokens:
-                raise BrainError(400, f"Input {index} holds nothing that this model can read.", param="input")
-            inputs.append(tokens)
-        return inputs

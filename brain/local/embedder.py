@@ -1,88 +1,76 @@
-"""Turns tokens into vectors, a chunk at a step. Every method runs on the inference thread."""
+"""An embedding model of the built-in engine. A text is computed a chunk at a call, between other models' steps."""
 
-from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from brain.errors import BrainError
+from brain.local.backend import Served
 from brain.local.cores import Cores
+from brain.local.inference import InferenceThread, inference_failed, off_loop
 from brain.local.llama import Context, Layout, LlamaError, Run, Weights
+from brain.local.prompts import MAX_CHARACTERS_A_TOKEN, too_long
+from brain.local.settings import LocalModel
+from brain.local.sizing import embedding_capacity
 
 _MEAN, _CLS, _LAST = 1, 2, 3  # llama.cpp's pooling types
 _GROWTH = 512
 
 
-@dataclass(eq=False)
-class EmbeddingJob:
-    inputs: list[list[int]]
-    done: Callable[[list[list[float]] | Exception], None]
-    cancelled: bool = False
-    vectors: list[list[float]] = field(default_factory=list)
-
-
-def is_causal(weights: Weights) -> bool:
-    return weights.meta("attention.causal") != "false"
-
-
-class Embedder:
-    def __init__(self, weights: Weights, batch: int, cores: Cores) -> None:
-        self._weights, self._batch, self._cores = weights, batch, cores
+class Embedder(Served):
+    def __init__(self, weights: Weights, model: LocalModel, room: int, thread: InferenceThread, cores: Cores) -> None:
+        self.context, self.memory_bytes = embedding_capacity(weights, model, room)
+        self._weights, self._thread, self._cores = weights, thread, cores
         stated = int(weights.meta("pooling_type") or 0)
-        self._pooling = stated if stated in (_MEAN, _CLS, _LAST) else _LAST if is_causal(weights) else _MEAN
-        self._in_chunks = is_causal(weights) and self._pooling == _LAST  # the others need a whole text at once
-        self._context: Context | None = None
-        self._jobs: deque[EmbeddingJob] = deque()
-        self._position = 0  # within the first job's present input
+        self._pooling = stated if stated in (_MEAN, _CLS, _LAST) else _LAST if weights.is_causal else _MEAN
+        self._chunk = model.batch if weights.is_causal and self._pooling == _LAST else None  # others need a whole text
+        self._allocated: Context | None = None
 
-    def submit(self, job: EmbeddingJob) -> None:
-        self._jobs.append(job)
-
-    def has_work(self) -> bool:
-        return bool(self._jobs)
-
-    def close(self) -> None:
-        if self._context:
-            self._context.close()
-        self._context = None
-
-    def step(self) -> None:
-        job = self._jobs[0]
+    async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
+        inputs = await off_loop(lambda: [self._tokenize(text, index) for index, text in enumerate(texts)])
+        vectors = []
         try:
-            if not job.cancelled and not self._advance(job):
-                return
-        except Exception as error:
-            job.cancelled = True
-            job.done(error)
-            raise
-        self._position = 0
-        self._jobs.popleft()
-        if len(job.vectors) == len(job.inputs):
-            job.done(job.vectors)
-        elif not job.cancelled:
-            self._jobs.append(job)  # so a large request does not hold up a small one
+            for tokens in inputs:
+                async with self._thread.turn:  # for one text, so that a large request does not hold up a small one
+                    for start in range(0, len(tokens), self._chunk or len(tokens)):
+                        vector = await self._thread.call(partial(self._compute, tokens, start))
+                vectors.append(vector)
+        except LlamaError as error:
+            raise inference_failed(error) from None
+        return vectors, sum(map(len, inputs))
 
-    def _advance(self, job: EmbeddingJob) -> bool:
-        """Whether that completed an input."""
-        tokens = job.inputs[len(job.vectors)]
-        context = self._context_for(len(tokens))
-        if not self._position:
-            context.truncate(0, 0)
-        chunk = tokens[self._position : self._position + self._batch] if self._in_chunks else tokens
-        context.compute([Run(0, self._position, chunk, len(chunk))], self._cores.for_prompts())
-        self._position += len(chunk)
-        if self._position < len(tokens):
-            return False
-        vector = context.embedding(0)
+    async def close(self) -> None:
+        await self._thread.call(self._free_context)
+        await self._thread.call(self._weights.close)
+
+    def _tokenize(self, text: str, index: int) -> list[int]:
+        if len(text) > self.context * MAX_CHARACTERS_A_TOKEN:
+            raise too_long(f"{len(text)} characters in input {index}", self.context, "input")
+        tokens = self._weights.tokenize(text, control=False, frame=True)
+        if len(tokens) > self.context:
+            raise too_long(f"{len(tokens)} in input {index}", self.context, "input")
+        if not tokens:
+            raise BrainError(400, f"Input {index} holds nothing that this model can read.", param="input")
+        return tokens
+
+    def _compute(self, tokens: list[int], start: int) -> list[float]:
+        """One chunk, on the inference thread. Gives the vector of the text up to that chunk's end."""
+        if self._allocated is None or self._allocated.size < len(tokens):
+            self._free_context()
+            size = -(-len(tokens) // _GROWTH) * _GROWTH
+            batch = self._chunk or size
+            self._allocated = Context(self._weights, Layout(batch, batch, pooling=self._pooling), 1, size)
+        if not start:
+            self._allocated.truncate(0, 0)
+        chunk = tokens[start:][: self._chunk]
+        self._allocated.compute([Run(0, start, chunk, len(chunk))], self._cores.for_prompts())
+        vector = self._allocated.embedding(0)
         if not np.isfinite(vector).all():
             raise LlamaError("the model gives NaN; its file may be damaged")
-        job.vectors.append((vector / (np.linalg.norm(vector) or 1)).tolist())
-        return True
+        return list((vector / (np.linalg.norm(vector) or 1)).tolist())
 
-    def _context_for(self, length: int) -> Context:
-        if self._context is None or self._context.size < length:
-            self.close()
-            size = -(-length // _GROWTH) * _GROWTH
-            batch = self._batch if self._in_chunks else size
-            self._context = Context(self._weights, Layout(batch, batch, pooling=self._pooling), 1, size)
-        return self._context
+    def _free_context(self) -> None:
+        if self._allocated:
+            self._allocated.close()
+        self._allocated = None

@@ -11,6 +11,8 @@ from typing import Protocol, TypeVar
 
 import psutil
 
+from brain.errors import BrainError
+
 T = TypeVar("T")
 
 SLOW_STEP_FACTOR = 20  # a step that keeps using the CPU gets this many times the patience of one that does not
@@ -54,6 +56,7 @@ class InferenceThread:
     def __init__(self, stall_seconds: float, *, has_peers: bool) -> None:
         self._has_peers = has_peers
         self.steppers: list[Stepper] = []  # changed only by posted functions
+        self.turn = asyncio.Lock()  # held by a request that is computed in several calls
         self._inbox: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._began: float | None = None
         self._watch = StallWatch(stall_seconds)
@@ -81,7 +84,7 @@ class InferenceThread:
         """Call `advance` until it returns True, but only at moments when no model has a request."""
 
         def attempt() -> bool | None:
-            return None if any(stepper.has_work() for stepper in self.steppers) else advance()
+            return None if self._working() or self.turn.locked() else advance()
 
         while not (done := await self.call(attempt)):
             if done is None:
@@ -96,18 +99,35 @@ class InferenceThread:
         cpu_seconds = own[0].user_time + own[0].system_time if own else time.process_time()
         return self._watch.verdict(self._began, cpu_seconds)
 
-    def _serve(self) -> None:
-        while True:
-            while not self._inbox.empty() or not any(stepper.has_work() for stepper in self.steppers):
-                self._inbox.get()()
-            for stepper in self.steppers:
-                if stepper.has_work():
-                    self._step(stepper)
+    def _working(self) -> list[Stepper]:
+        return [stepper for stepper in self.steppers if stepper.has_work()]
 
-    def _step(self, stepper: Stepper) -> None:
+    def _serve(self) -> None:
+        """What has been posted and the steppers take turns. With nothing to do, it waits at the inbox."""
+        while True:
+            for _ in range(max(self._inbox.qsize(), 0 if self._working() else 1)):
+                self._run(self._inbox.get())
+            for stepper in self._working():
+                self._run(stepper.step)
+
+    def _run(self, step: Callable[[], object]) -> None:
         self._began = time.monotonic()
         try:
-            stepper.step()
+            step()
         except Exception:
             _log.exception("A step of inference failed")
         self._began = None
+
+
+async def off_loop(function: Callable[[], T]) -> T:
+    """Run on another thread, and see it end even if cancelled: it uses weights that may be freed afterwards."""
+    work = asyncio.ensure_future(asyncio.to_thread(function))
+    try:
+        return await asyncio.shield(work)
+    except asyncio.CancelledError:
+        await asyncio.gather(work, return_exceptions=True)
+        raise
+
+
+def inference_failed(error: Exception) -> BrainError:
+    return BrainError(500, f"Inference failed: {error}.", code="inference_failed")

@@ -5,7 +5,7 @@ import contextlib
 import itertools
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,10 +13,10 @@ from pathlib import Path
 from brain.errors import BrainError
 from brain.local import hub, peers
 from brain.local.api import ModelState, ModelStatus
-from brain.local.backend import Backend, Refused, Served, Share, Unavailable
-from brain.local.settings import HubFile, Kind, LocalModel, LocalSettings
+from brain.local.backend import Backend, Progress, Served, Share, Unavailable
+from brain.local.settings import HubFile, Kind, LocalModel
 from common.backoff import Backoff
-from common.errors import InstallFailed
+from common.errors import InstallFailed, Refused
 from common.units import MB
 
 HEADROOM = 512 * MB  # for the panel, the worker itself, and the least useful context
@@ -45,18 +45,17 @@ class _Entry:
 class Library:
     def __init__(
         self,
-        settings: LocalSettings,
         backend: Backend,
         folder: Path,
         memory_limit: int,
-        changed: Callable[[], None],
+        changed: Callable[["Library"], None],
         stop: Callable[[], None],
     ) -> None:
         """`stop` ends the worker."""
         self.peers = peers.Peers(folder / "peers.json", stop)
-        self._settings, self._backend, self._folder = settings, backend, folder
+        self._settings, self._backend, self._folder = backend.settings, backend, folder
         self._memory_limit, self._changed = memory_limit, changed
-        self._models = {model.name: model for model in settings.local_models()}
+        self._models = {model.name: model for model in backend.settings.local_models()}
         self._entries: dict[str, _Entry] = {}
         self._never_loaded = {model.name for model in self._models.values() if model.preload}
         self._memory = asyncio.Lock()  # held to load or to free
@@ -67,7 +66,7 @@ class Library:
         for model in self._models.values():
             if model.preload:
                 self.load(model.name)
-        self._changed()
+        self._changed(self)
 
     def statuses(self) -> list[ModelStatus]:
         return [self.status(name) for name in self._models]
@@ -97,12 +96,10 @@ class Library:
 
     def unload(self, name: str) -> None:
         self._model(name)
-        if entry := self._entries.get(name):
-            self._in_background(self._unload(entry))
+        self._once_settled(name, self._free)
 
     def use_new_peers(self) -> None:
-        if entry := self._entries.get(self._settings.split or ""):
-            self._in_background(self._place_again(entry))
+        self._once_settled(self._settings.split or "", self._place_again)
 
     @contextlib.asynccontextmanager
     async def use(self, name: str, kind: Kind) -> AsyncIterator[Served]:
@@ -124,18 +121,18 @@ class Library:
         for name in self._models:
             self._death_marker(name).unlink(missing_ok=True)
 
-    def _in_background(self, work: Coroutine[None, None, None]) -> None:
-        task = asyncio.create_task(work)
-        self._unloading.add(task)
-        task.add_done_callback(self._unloading.discard)
+    def _once_settled(self, name: str, act: Callable[[_Entry], Awaitable[None]]) -> None:
+        """Acts in the background, unless the model has been freed by then."""
 
-    async def _place_again(self, entry: _Entry) -> None:
-        await entry.settled.wait()
-        async with self._memory:
-            if self._entries.get(entry.model.name) is entry and self.peers.has_newcomer():
-                if entry.served:
-                    await self._free(entry)
-                self.load(entry.model.name)
+        async def wait_and_act(entry: _Entry) -> None:
+            await entry.settled.wait()
+            async with self._memory:
+                if self._entries.get(name) is entry:
+                    await act(entry)
+
+        if name in self._entries:
+            self._unloading.add(task := asyncio.create_task(wait_and_act(self._entries[name])))
+            task.add_done_callback(self._unloading.discard)
 
     def _model(self, name: str) -> LocalModel:
         if name not in self._models:
@@ -174,10 +171,13 @@ class Library:
             entry.status.state = "downloading"
 
     async def _load_once(self, entry: _Entry) -> None:
-        source, status = entry.model.source, entry.status
-        path = await self._download(entry, source) if isinstance(source, HubFile) else source
+        path, is_split = entry.model.source, entry.model.name == self._settings.split
+        if isinstance(path, HubFile):
+            check_size = (lambda _: None) if is_split else self._check_fits
+            arguments = path, self._settings.hub_cache, check_size, self._reporter(entry, "downloading")
+            path = await asyncio.get_running_loop().run_in_executor(self._downloads, hub.fetch, *arguments)
         self._show(entry, "loading", 0)
-        if status.name == self._settings.split:
+        if is_split:
             await self._load_split(entry, path)
         else:
             entry.weights_bytes = self._check_fits(hub.size_on_disk(path))
@@ -217,15 +217,6 @@ class Library:
         status.context, status.memory_bytes = entry.served.context, entry.weights_bytes + entry.served.memory_bytes
         self._never_loaded.discard(status.name)
 
-    async def _download(self, entry: _Entry, source: HubFile) -> Path:
-        loop, download = asyncio.get_running_loop(), hub.Download(source, self._settings.hub_cache)
-        if path := await loop.run_in_executor(self._downloads, download.cached):
-            return path
-        self._show(entry, "downloading", 0)
-        if entry.model.name != self._settings.split:
-            self._check_fits(await loop.run_in_executor(self._downloads, download.size))
-        return await loop.run_in_executor(self._downloads, download.fetch, self._reporter(entry, "downloading"))
-
     def _check_fits(self, size: int) -> int:
         """The memory that weights of this size take."""
         if not self._backend.weights_in_memory:
@@ -247,11 +238,11 @@ class Library:
                 return
             await self._free(min(loaded, key=lambda entry: (entry.users > 0, entry.last_used)))
 
-    async def _unload(self, entry: _Entry) -> None:
-        await entry.settled.wait()
-        async with self._memory:
-            if self._entries.get(entry.model.name) is entry:
+    async def _place_again(self, entry: _Entry) -> None:
+        if self.peers.has_newcomer():
+            if entry.served:
                 await self._free(entry)
+            self.load(entry.model.name)
 
     async def _free(self, entry: _Entry) -> None:
         del self._entries[entry.model.name]  # later requests start a new entry
@@ -265,22 +256,19 @@ class Library:
                 self.peers.hold([])
         elif entry.task:
             entry.task.cancel()
-        self._changed()
+        self._changed(self)
 
     def _show(self, entry: _Entry, state: ModelState, progress: float | None = None) -> None:
-        entry.status.state, entry.status.progress = state, progress
-        self._changed()
+        if (entry.status.state, entry.status.progress) != (state, progress):
+            entry.status.state, entry.status.progress = state, progress
+            self._changed(self)
 
-    def _reporter(self, entry: _Entry, state: ModelState) -> Callable[[float], None]:
+    def _reporter(self, entry: _Entry, state: ModelState) -> Progress:
         """Takes progress on any thread."""
         loop = asyncio.get_running_loop()
 
-        def show(share: float) -> None:
-            if entry.status.state == state and (rounded := round(share, 2)) != entry.status.progress:
-                self._show(entry, state, rounded)
-
         def report(share: float) -> None:
-            loop.call_soon_threadsafe(show, share)
+            loop.call_soon_threadsafe(self._show, entry, state, round(share, 2))
 
         return report
 

@@ -13,8 +13,9 @@ import llama_cpp
 import numpy as np
 from numpy.typing import NDArray
 
-from brain.local.backend import Progress, Refused
+from brain.local.backend import Progress
 from brain.local.settings import KvType
+from common.errors import Refused
 
 Logits = NDArray[np.float32]
 State = NDArray[np.uint8]
@@ -155,6 +156,7 @@ class Weights:
         self.vocab_size: int = lib.llama_vocab_n_tokens(self.vocab)
         self.trained_context: int = lib.llama_model_n_ctx_train(self.handle)
         self.heads: int = lib.llama_model_n_head(self.handle)
+        self.is_causal = self.meta("attention.causal") != "false"
         # A recurrent state, or a sliding window, has forgotten what is needed to go back to an earlier token.
         self.rewindable = not any(
             ask(self.handle) for ask in (lib.llama_model_is_recurrent, lib.llama_model_is_hybrid, lib.llama_model_n_swa)

@@ -14,17 +14,17 @@ from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
-from typing import Self
 
 import aiohttp
 import psutil
 
 from brain.errors import BrainError
-from brain.local.backend import Meter, Progress, Refused, Served, Share
+from brain.local.backend import Backend, Progress, Served, Share
 from brain.local.cores import thread_limits
 from brain.local.inference import StallWatch
 from brain.local.settings import LocalModel, LocalSettings
 from brain.protocol.bodies import Json
+from common.errors import Refused
 from common.units import MB
 
 PROBE_SECONDS = 60
@@ -33,28 +33,23 @@ STOP_SECONDS = 5
 _log = logging.getLogger(__name__)
 
 
-class LlamaServerBackend:
-    cpu_backend: str | None = None  # llama-server chooses its own, and logs it
+async def is_cpu_only(settings: LocalSettings) -> bool | None:
+    process = await _spawn([*settings.llama_server, "--list-devices"], {})
+    try:
+        output, _ = await asyncio.wait_for(process.communicate(), PROBE_SECONDS)
+    except TimeoutError:
+        process.kill()
+        return None
+    _, listed, devices = output.partition(b"Available devices:")
+    return not re.search(rb"\([1-9]\d* MiB", devices) if listed else None  # a BLAS library is listed too, with 0 MiB
 
-    def __init__(
-        self, settings: LocalSettings, meter: Meter, on_death: Callable[[], None], cpu_only: bool | None
-    ) -> None:
-        self.settings, self.meter, self.on_death, self.cpu_only = settings, meter, on_death, cpu_only
-        self.weights_in_memory = bool(cpu_only)
-        self.servers: set[_Server] = set()
 
-    @classmethod
-    async def create(cls, settings: LocalSettings, meter: Meter, on_death: Callable[[], None]) -> Self:
+class LlamaServerBackend(Backend):
+    def __init__(self, settings: LocalSettings, cpu_only: bool | None, on_death: Callable[[], None]) -> None:
         """`on_death` is called when a llama-server ends by itself."""
-        process = await _spawn([*settings.llama_server, "--list-devices"], {})
-        try:
-            output, _ = await asyncio.wait_for(process.communicate(), PROBE_SECONDS)
-        except TimeoutError:
-            process.kill()
-            output = b""
-        _, listed, devices = output.partition(b"Available devices:")
-        has_gpu = re.search(rb"\([1-9]\d* MiB", devices)  # a BLAS library is listed too, with 0 MiB
-        return cls(settings, meter, on_death, cpu_only=not has_gpu if listed else None)
+        super().__init__(settings)
+        self.on_death, self.cpu_only, self.weights_in_memory = on_death, cpu_only, bool(cpu_only)
+        self.servers: set[_Server] = set()
 
     async def load(
         self, model: LocalModel, path: Path, room: int, progress: Progress, shares: Sequence[Share]
@@ -196,7 +191,7 @@ class _Server(Served):
     def _measured(self, chunk: Json) -> Json:
         if timings := chunk.pop("timings", None):
             cached = timings.get("cache_n", 0)
-            self._backend.meter.record(
+            self._backend.speeds.record(
                 prompt=timings["prompt_n"] + cached,
                 cached=cached,
                 completion=timings["predicted_n"],

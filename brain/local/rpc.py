@@ -1,6 +1,5 @@
-"""llama.cpp's RPC back end. As a program it lends this machine's memory, until its standard input closes."""
+"""llama.cpp's RPC back end. As a program it lends this machine's memory at HOST:PORT, until its input closes."""
 
-import argparse
 import ctypes
 import os
 import sys
@@ -27,28 +26,20 @@ def device(address: str) -> int | None:
     return _device_of(server, 0) if (server := connect(address.encode())) else None
 
 
-def serve(address: str) -> None:
-    """Returns only if it cannot listen there."""
-    function = _function_of(_backend_named(b"RPC"), b"ggml_backend_rpc_start_server")
-    start = ctypes.CFUNCTYPE(None, _TEXT, _TEXT, _SIZE, _SIZE, _POINTER)(function)
-    start(address.encode(), None, cpu_budget(), 1, (_POINTER * 1)(_device_of(_backend_named(b"CPU"), 0)))
-
-
 def _exit_with_parent() -> None:
     os.read(0, 1)
     os._exit(0)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("address", help="HOST:PORT")
-    address = parser.parse_args().address
+def serve(address: str) -> None:
     if not is_built():
         sys.exit(MISSING)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    serve(address)
+    function = _function_of(_backend_named(b"RPC"), b"ggml_backend_rpc_start_server")
+    start = ctypes.CFUNCTYPE(None, _TEXT, _TEXT, _SIZE, _SIZE, _POINTER)(function)
+    start(address.encode(), None, cpu_budget(), 1, (_POINTER * 1)(_device_of(_backend_named(b"CPU"), 0)))
     sys.exit(f"Cannot listen on {address}. It must be an address of this machine, with a free port.")
 
 
 if __name__ == "__main__":
-    main()
+    serve(sys.argv[1])

@@ -9,21 +9,16 @@ from numpy.typing import NDArray
 from brain.local.constraints import Constraint
 from brain.local.llama import LlamaError, Logits, Weights
 from brain.local.request import ChatRequest
+from brain.protocol.bodies import Json
 
 _NEGLIGIBLE = 20  # a token this many nats below the best has a chance under 1 in 400 million
-
-
-@dataclass(frozen=True)
-class Logprob:
-    piece: bytes
-    logprob: float
 
 
 @dataclass(frozen=True)
 class Sample:
     token: int
     piece: bytes
-    logprobs: tuple[Logprob, ...]  # if asked for: its own, then the likeliest alternatives
+    logprobs: Json | None = None  # if asked for, in OpenAI's form
 
 
 class Sampler:
@@ -35,7 +30,7 @@ class Sampler:
     def sample(self, logits: Logits) -> Sample:
         scores = self._adjust(logits)
         token = self._follow(self._binding, scores) if self._binding else self._draw(scores)
-        return self._accept(token, self._logprobs(logits, token) if self._request.logprobs else ())
+        return self._accept(token, self._logprobs(logits, token) if self._request.logprobs else None)
 
     def forced(self, limit: int) -> list[Sample]:
         """Accepts the tokens that must come next. They need no logits, unless their probabilities are wanted."""
@@ -49,7 +44,7 @@ class Sampler:
     def _binding(self) -> Constraint | None:
         return self._grammar if self._grammar and self._grammar.binds else None
 
-    def _accept(self, token: int, logprobs: tuple[Logprob, ...] = ()) -> Sample:
+    def _accept(self, token: int, logprobs: Json | None = None) -> Sample:
         piece = self._weights.piece(token)
         self._counts[token] += 1
         if self._grammar and not self._weights.ends_answer(token):
@@ -91,11 +86,17 @@ class Sampler:
             raise LlamaError("the schema allows no way to go on")
         return int(allowed[self._draw(scores[allowed])])
 
-    def _logprobs(self, logits: Logits, token: int) -> tuple[Logprob, ...]:
+    def _logprobs(self, logits: Logits, token: int) -> Json:
         best = float(logits.max())
         total = best + float(np.log(np.exp(logits - best).sum(dtype=np.float64)))
-        tokens = [token, *_likeliest(logits, self._request.top_logprobs).tolist()]
-        return tuple(Logprob(self._weights.piece(each), max(float(logits[each]) - total, -9999.0)) for each in tokens)
+
+        def entry(each: int) -> Json:
+            piece, logprob = self._weights.piece(each), max(float(logits[each]) - total, -9999.0)
+            # OpenAI shows a part of a character with backslashes.
+            return {"token": piece.decode(errors="backslashreplace"), "logprob": logprob, "bytes": list(piece)}
+
+        alternatives = _likeliest(logits, self._request.top_logprobs).tolist()
+        return {**entry(token), "top_logprobs": list(map(entry, alternatives))}
 
 
 def _likeliest(scores: Logits, count: int) -> NDArray[np.intp]:

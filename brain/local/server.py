@@ -11,130 +11,120 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from brain.errors import BrainError
-from brain.local.api import MAX_BODY_BYTES, EmbeddingRequest, Loan, WorkerStatus
-from brain.local.backend import Backend, Meter, Served
+from brain.local.api import MAX_BODY_BYTES, Loan, WorkerStatus
+from brain.local.backend import Backend, Served
 from brain.local.cores import thread_limits
 from brain.local.library import Library
-from brain.local.settings import LocalSettings
 from brain.protocol.bodies import Json, check, parse_object
+from brain.protocol.embeddings import EmbeddingRequest, Vectors, embedding_answer
 from brain.protocol.sse import DONE, encode_event
 
 _log = logging.getLogger(__name__)
 
 
-class Server:
-    def __init__(self, settings: LocalSettings, library: Library, backend: Backend, meter: Meter, token: str) -> None:
-        self._settings, self._library, self._backend, self._meter = settings, library, backend, meter
-        self._authorization = f"Bearer {token}".encode()
-        self._threads, self._threads_batch = thread_limits(settings)
-        self._gpu_layers = 0 if backend.cpu_only or settings.engine == "builtin" else None
-        self._reading_attention = asyncio.Lock()
-
-    def application(self) -> web.Application:
-        application = web.Application(middlewares=[self._guard], client_max_size=MAX_BODY_BYTES)
-        application.add_routes(
-            [
-                web.get("/health", self._health),
-                web.get("/v1/status", self._status),
-                web.post("/v1/chat/completions", self._chat),
-                web.post("/v1/attention", self._attention),
-                web.post("/v1/embeddings", self._embeddings),
-                web.post("/v1/models/{name}/{action:load|unload}", self._load_or_unload),
-                web.put("/v1/peers/{name}", self._admit_peer),
-                web.delete("/v1/peers/{name}", self._drop_peer),
-            ]
-        )
-        return application
+def application(library: Library, backend: Backend, token: str) -> web.Application:
+    settings, routes, reading_attention = backend.settings, web.RouteTableDef(), asyncio.Lock()
+    threads, threads_batch = thread_limits(settings)
+    gpu_layers = 0 if backend.cpu_only or settings.engine == "builtin" else None
 
     @web.middleware
-    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             given = request.headers.get("Authorization", "").encode(errors="replace")
-            if not hmac.compare_digest(given, self._authorization):
+            if not hmac.compare_digest(given, f"Bearer {token}".encode()):
                 raise BrainError(401, "This is the panel's private worker. Use the panel's /v1.")
             return await handler(request)
         except Exception as error:
             failure = _as_brain_error(error)
             return web.json_response(failure.body(), status=failure.status, headers=failure.headers())
 
-    async def _health(self, _: web.Request) -> web.Response:
-        if stall := self._backend.stall():
+    @routes.get("/health")
+    async def health(_: web.Request) -> web.Response:
+        if stall := backend.stall():
             raise BrainError(503, stall, code="stalled")
         return web.json_response({"status": "ok"})
 
-    async def _status(self, _: web.Request) -> web.Response:
-        lent = {name: loan.memory_bytes for name, loan in self._library.peers.loans.items()}
-        status = WorkerStatus(
-            models=self._library.statuses(),
-            threads=self._threads,
-            threads_batch=self._threads_batch,
-            cpu_only=self._backend.cpu_only,
-            performance=self._meter.performance(),
-            cpu_backend=self._backend.cpu_backend,
-            n_gpu_layers=self._gpu_layers,
-            peers=lent if self._settings.split else None,
+    @routes.get("/v1/status")
+    async def status(_: web.Request) -> web.Response:
+        report = WorkerStatus(
+            models=library.statuses(),
+            threads=threads,
+            threads_batch=threads_batch,
+            cpu_only=backend.cpu_only,
+            performance=backend.speeds.performance(),
+            cpu_backend=backend.cpu_backend,
+            n_gpu_layers=gpu_layers,
+            peers={name: loan.memory_bytes for name, loan in library.peers.loans.items()} if settings.split else None,
         )
-        return web.json_response(text=status.model_dump_json())
+        return web.json_response(text=report.model_dump_json())
 
-    async def _load_or_unload(self, request: web.Request) -> web.Response:
+    @routes.post("/v1/models/{name}/{action:load|unload}")
+    async def load_or_unload(request: web.Request) -> web.Response:
         name = request.match_info["name"]
-        (self._library.load if request.match_info["action"] == "load" else self._library.unload)(name)
+        (library.load if request.match_info["action"] == "load" else library.unload)(name)
         await asyncio.sleep(0)  # an idle model is unloaded by the time that its status is read
-        return web.json_response(text=self._library.status(name).model_dump_json(), status=202)
+        return web.json_response(text=library.status(name).model_dump_json(), status=202)
 
-    async def _admit_peer(self, request: web.Request) -> web.Response:
+    @routes.put("/v1/peers/{name}")
+    async def admit_peer(request: web.Request) -> web.Response:
         loan = check(Loan, parse_object(await request.read()))
-        if is_new := await self._library.peers.admit(request.match_info["name"], loan):
-            self._library.use_new_peers()
+        if is_new := await library.peers.admit(request.match_info["name"], loan):
+            library.use_new_peers()
         return web.Response(status=201 if is_new else 200)
 
-    async def _drop_peer(self, request: web.Request) -> web.Response:
-        self._library.peers.drop(request.match_info["name"], "left")
+    @routes.delete("/v1/peers/{name}")
+    async def drop_peer(request: web.Request) -> web.Response:
+        library.peers.drop(request.match_info["name"], "left")
         return web.Response(status=204)
 
-    async def _chat(self, request: web.Request) -> web.StreamResponse:
+    @routes.post("/v1/chat/completions")
+    async def chat(request: web.Request) -> web.StreamResponse:
         body = parse_object(await request.read())
-        if body.get("temperature") is None and self._settings.default_temperature is not None:
-            body["temperature"] = self._settings.default_temperature
+        if body.get("temperature") is None and settings.default_temperature is not None:
+            body["temperature"] = settings.default_temperature
         async with (
-            self._library.use(str(body.get("model")), "chat") as model,
-            contextlib.aclosing(self._answer(model, body)) as chunks,
+            library.use(str(body.get("model")), "chat") as model,
+            contextlib.aclosing(answer(model, body)) as chunks,
         ):
             first = await anext(chunks)
             return await _stream(request, first, chunks) if body.get("stream") else web.json_response(first)
 
-    async def _answer(self, model: Served, body: Json) -> AsyncGenerator[Json, None]:
+    async def answer(model: Served, body: Json) -> AsyncGenerator[Json, None]:
         """The model's chunks. The one with the usage also says how the answer was computed."""
         began = time.monotonic()
         async with contextlib.aclosing(model.chat(body)) as chunks:
             async for chunk in chunks:
                 if chunk.get("usage"):
-                    chunk["backend"] = "cpu-only" if self._gpu_layers == 0 else "llama-server"
+                    chunk["backend"] = "cpu-only" if gpu_layers == 0 else "llama-server"
                     chunk["program_metrics"] = {
                         "elapsed_seconds": round(time.monotonic() - began, 3),
-                        "threads": self._threads,
+                        "threads": threads,
                         "context": model.context,
                         "model_role": body["model"],
-                        "n_gpu_layers": self._gpu_layers,
+                        "n_gpu_layers": gpu_layers,
                     }
                 yield chunk
 
-    async def _attention(self, request: web.Request) -> web.Response:
+    @routes.post("/v1/attention")
+    async def attention(request: web.Request) -> web.Response:
         body = parse_object(await request.read())
-        if self._reading_attention.locked():
+        if reading_attention.locked():
             raise BrainError(429, "The attention of another answer is being computed. Try again soon.", retry_after=5)
-        async with self._reading_attention, self._library.use(str(body.get("model")), "chat") as model:
-            attention = await model.attention(body, str(body.pop("answer", "")))
-        return web.json_response(text=attention.model_dump_json())
+        async with reading_attention, library.use(str(body.get("model")), "chat") as model:
+            read = await model.attention(body, str(body.pop("answer", "")))
+        return web.json_response(text=read.model_dump_json())
 
-    async def _embeddings(self, request: web.Request) -> web.Response:
-        wanted = check(EmbeddingRequest, parse_object(await request.read()))
-        async with self._library.use(wanted.model, "embedding") as model:
-            vectors, tokens = await model.embed(wanted.input)
-        data = [{"object": "embedding", "index": index, "embedding": vector} for index, vector in enumerate(vectors)]
-        usage = {"prompt_tokens": tokens, "total_tokens": tokens}
-        source = self._library.status(wanted.model).source  # vectors are comparable only if this is the same
-        return web.json_response({"object": "list", "model": source, "data": data, "usage": usage})
+    @routes.post("/v1/embeddings")
+    async def embeddings(request: web.Request) -> web.Response:
+        wanted = EmbeddingRequest.parse(parse_object(await request.read()))
+        async with library.use(wanted.model, "embedding") as model:
+            rows, tokens = await model.embed(wanted.texts())
+        source = library.status(wanted.model).source  # vectors are comparable only if this is the same
+        return web.json_response(body=embedding_answer(wanted, Vectors(rows, source), tokens))
+
+    served = web.Application(middlewares=[guard], client_max_size=MAX_BODY_BYTES)
+    served.add_routes(routes)
+    return served
 
 
 async def _stream(request: web.Request, first: Json, rest: AsyncGenerator[Json, None]) -> web.StreamResponse:

@@ -1,24 +1,17 @@
 """Decides how a model's attention is stored, and how many tokens its share of memory holds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from brain.local.backend import Refused, Share
+from brain.local.backend import Share
 from brain.local.llama import Context, Layout, LlamaError, Run, Weights, cpu_backend, is_dense_k_quant
 from brain.local.settings import KvType, LocalModel, LocalSettings
 from brain.local.slots import Capacity
+from common.errors import Refused
 from common.units import MB
 
 MIN_CONTEXT = 512  # if memory allows less than this, the model is of no use
 _QUANT_BLOCK = 32
-
-
-@dataclass(frozen=True)
-class Plan:
-    capacity: Capacity
-    cache_bytes: int
-    memory_bytes: int  # the most that contexts and cached prompts take together
 
 
 def repacks(path: Path, settings: LocalSettings) -> bool:
@@ -57,14 +50,9 @@ def measure_state(weights: Weights, layout: Layout) -> tuple[int, int]:
     return 2 * sizes[0] - sizes[1], sizes[1] - sizes[0]
 
 
-def plan_chat(
-    weights: Weights,
-    layout: Layout,
-    model: LocalModel,
-    settings: LocalSettings,
-    room: int,
-    shares: Sequence[Share],
-) -> Plan:
+def chat_capacity(
+    weights: Weights, layout: Layout, model: LocalModel, settings: LocalSettings, room: int, shares: Sequence[Share]
+) -> Capacity:
     """Takes at most two thirds of `room`: the game and other models need the rest."""
     fixed, per_token = measure_state(weights, layout)
     cache_bytes = min(settings.prefix_memory_mb * MB, room // 6)
@@ -81,16 +69,17 @@ def plan_chat(
     # A byte of attention takes as long as one of weights, or about twice as long where several heads share it.
     shared_heads = weights.meta("attention.head_count_kv") not in (None, str(weights.heads))
     padding = weights.size // (2 if shared_heads else 1) // max(per_token, 1)
-    return Plan(Capacity(slots, shared, alone, padding), cache_bytes, most * here // layers + cache_bytes)
+    return Capacity(slots, shared, alone, padding, cache_bytes, most * here // layers + cache_bytes)
 
 
-def plan_embedding(weights: Weights, model: LocalModel, room: int, *, causal: bool) -> Plan:
-    layout = Layout(model.batch, model.batch)
+def embedding_capacity(weights: Weights, model: LocalModel, room: int) -> tuple[int, int]:
+    """The tokens that a text may hold, and the bytes that those take."""
+    layout, causal = Layout(model.batch, model.batch), weights.is_causal
     wanted = min(model.context, weights.trained_context or model.context)
     per_token = 4 * weights.heads * (model.batch if causal else wanted)
     per_token += measure_state(weights, layout)[1] if causal else 0
     context = _context(weights, model, room // 2 // max(per_token, 1))
-    return Plan(Capacity(1, context, context), 0, context * per_token)
+    return context, context * per_token
 
 
 def _context(weights: Weights, model: LocalModel, affordable: int) -> int:

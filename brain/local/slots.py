@@ -15,6 +15,8 @@ class Capacity:
     shared: int  # the longest request that runs beside others
     alone: int  # the longest request of all, which runs in a context of one slot
     padding: int = 0  # attending over this many more tokens costs about as much as another pass over the weights
+    cache_bytes: int = 0
+    memory_bytes: int = 0  # the most that contexts and cached prompts take together
 
     def slots_for(self, length: int) -> int:
         return self.slots if length <= self.shared else 1

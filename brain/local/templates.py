@@ -12,9 +12,9 @@ import jinja2
 from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
 from brain.errors import BrainError
-from brain.local.backend import Refused
 from brain.protocol.bodies import Json
 from brain.protocol.families import family_of
+from common.errors import Refused
 
 _TOOLS_INTRODUCTION = (
     "You have access to the following tools:\n{tools}\n\n"

@@ -9,8 +9,9 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from brain.protocol.bodies import Json
+from brain.protocol.calls import Call
 from brain.protocol.families import Family
-from brain.protocol.parsing import AnswerParser, Call, Reasoning, StopFilter
+from brain.protocol.parsing import AnswerParser, Reasoning, StopFilter
 from brain.protocol.terms import Terms
 from brain.protocol.tool_calls import StreamedCalls
 from brain.protocol.turn import Turn, attached_to_message

@@ -5,7 +5,7 @@ import itertools
 import json
 import re
 from collections.abc import AsyncIterator
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import pydantic_core
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -35,6 +35,10 @@ class Shape(BaseModel):
     """Checks the fields that it names and ignores the others, since providers keep adding their own."""
 
     model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, body: Json) -> Self:
+        return check(cls, without_nulls(body))
 
 
 def parse_object(data: bytes) -> Json:

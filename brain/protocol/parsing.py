@@ -8,8 +8,6 @@ from brain.protocol.calls import Call, Tools, json_call
 from brain.protocol.families import GENERIC, Family
 from brain.protocol.reader import Reader, Waiting, certain_length
 
-__all__ = ["AnswerParser", "Call", "Content", "Part", "Reasoning", "StopFilter"]
-
 _MESSAGE_ENDS = ("<|end|>", "<|call|>", "<|return|>", "<|start|>")
 _RECIPIENT = re.compile(r"to=functions\.([\w.:-]+)")
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from brain.protocol.bodies import Items, Json, RequestedModel, Shape, check, without_nulls
+from brain.protocol.bodies import Items, Json, RequestedModel, Shape
 
 MAIN = "main"
 MAX_MESSAGES = 10_000
@@ -133,11 +133,6 @@ class ChatRequest(Shape):
     function_call: Any = "auto"
     parallel_tool_calls: bool = True
     reasoning_effort: Any = None
-
-    @classmethod
-    def parse(cls, body: Json) -> Self:
-        """Raises a 400 that names the first bad field."""
-        return check(cls, without_nulls(body))
 
     @property
     def must_call(self) -> bool:

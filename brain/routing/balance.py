@@ -1,8 +1,7 @@
 """The order in which routes are tried: by rank, then sharing the load, while each bot keeps to its own."""
 
-import itertools
+import time
 from collections import Counter, OrderedDict
-from weakref import WeakKeyDictionary
 
 from brain.routing.route import Route, Target
 
@@ -14,26 +13,22 @@ Habit = tuple[str, str]  # a bot, and the model name that it asks for
 class Balancer:
     def __init__(self) -> None:
         self._homes: OrderedDict[Habit, str] = OrderedDict()  # where its prompts are cached
-        self._last_turn: WeakKeyDictionary[Route, int] = WeakKeyDictionary()
-        self._turns = itertools.count(1)
 
     def order(self, targets: list[Target], habit: Habit | None) -> list[Target]:
         if len(targets) == 1:
             return targets
         home = self._homes.get(habit) if habit else None
-        residents = (
-            Counter(route for (_, name), route in self._homes.items() if name == habit[1]) if habit else Counter()
-        )
+        residents = Counter(route for (_, name), route in self._homes.items() if habit and name == habit[1])
 
         def preference(target: Target) -> tuple[float, ...]:
             route = target.route
-            sharing = (route.name != home, residents[route.name], route.queue.load, self._last_turn.get(route, 0))
+            sharing = (route.name != home, residents[route.name], route.queue.load, route.last_turn)
             return (target.standing != "ready", route.settings.rank, *sharing)
 
         return sorted(targets, key=preference)
 
     def sending(self, route: Route, habit: Habit | None) -> None:
-        self._last_turn[route] = next(self._turns)
+        route.last_turn = time.monotonic()
         if habit:
             self._homes[habit] = route.name
             self._homes.move_to_end(habit)

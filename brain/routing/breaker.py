@@ -22,8 +22,8 @@ class Breaker:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self.last_failure: str | None = None  # unlike `last_error`, it stays after the route has recovered
         self._clock = clock
-        self._succeeded_at: float | None = None
-        self._failed_at: float | None = None
+        self.succeeded_at: float | None = None
+        self.failed_at: float | None = None
         self._failed_last = False
         self._check_failed = False
         self._failures = 0
@@ -49,14 +49,6 @@ class Breaker:
         return seconds if seconds >= max(NOTABLE_SILENCE, 1.5 * self._slowest) else 0
 
     @property
-    def success_age(self) -> float | None:
-        return None if self._succeeded_at is None else self._clock() - self._succeeded_at
-
-    @property
-    def failure_age(self) -> float | None:
-        return None if self._failed_at is None else self._clock() - self._failed_at
-
-    @property
     def asked_wait(self) -> float:
         """Seconds for which the provider has asked to be left alone. Even a last resort honours them."""
         return max(0.0, self._asked_until - self._clock())
@@ -77,12 +69,12 @@ class Breaker:
             return "failing"
         if self._failed_last:
             return "unsteady"
-        return "untried" if self._succeeded_at is None else "healthy"
+        return "untried" if self.succeeded_at is None else "healthy"
 
     @property
     def needs_check(self) -> bool:
         """Its last request failed, and it has rested since."""
-        return self._failed_last and not self.retry_in and (self.failure_age or 0) >= FIRST_REST
+        return self._failed_last and not self.retry_in and self._clock() - (self.failed_at or 0) >= FIRST_REST
 
     @property
     def _fails_bots(self) -> bool:
@@ -119,11 +111,11 @@ class Breaker:
             self._failed_bots = 0
         self._failures = self._failed_trials = 0
         self._rest = self._rests_until = self._grows_after = 0.0
-        self._succeeded_at, self._failed_last, self._check_failed = self._clock(), False, False
+        self.succeeded_at, self._failed_last, self._check_failed = self._clock(), False, False
 
     def refused(self, error: str) -> None:
         """The request may have been at fault, so the route is not rested unless a check is refused too."""
-        self.last_failure, self._failed_at, self._failed_last = error, self._clock(), True
+        self.last_failure, self.failed_at, self._failed_last = error, self._clock(), True
 
     def failed_a_bot(self) -> None:
         self._failed_bots, self._bot_failed_at = self._failed_bots + 1, self._clock()

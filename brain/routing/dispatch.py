@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import math
 import random
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
@@ -11,13 +10,14 @@ from typing import Any, Generic, TypeVar
 
 import aiohttp
 
-from brain.budget import Payer
+from brain.budget import accounts
 from brain.errors import BrainError
 from brain.routing.balance import Balancer, Habit
 from brain.routing.checks import check, check_timeout
 from brain.routing.failures import RouteFailure, blames_request, refused_by
 from brain.routing.route import Route, Target
 from brain.routing.upstream import RouteClient
+from brain.sender import Sender
 from brain.settings import BrainSettings
 from brain.usage import Meter, Usage
 from common.backoff import Backoff
@@ -40,18 +40,16 @@ class UnknownModel(BrainError):
 
 @dataclass(frozen=True)
 class RoutedRequest(Generic[Payload, Item]):
-    payer: Payer
-    habit: Habit | None
-    headers: dict[str, str]
     meter: Meter
     targets: list[Target]
-    payload: Callable[[Target], Awaitable[Payload]]  # may itself ask a route, so it runs before a slot is taken
     ask: Callable[[RouteClient, Payload, str, Meter], AsyncGenerator[Item, None]]
-    deadline: float = math.inf  # by the monotonic clock, when the answer or the error must be on its way
+    payload: Callable[[Target], Awaitable[Payload]]  # may itself ask a route, so it runs before a slot is taken
+    habit: Habit | None = None
 
 
 @dataclass(frozen=True)
 class Dispatcher:
+    sender: Sender
     settings: BrainSettings
     session: aiohttp.ClientSession
     balancer: Balancer
@@ -73,7 +71,7 @@ class Dispatcher:
                     if has_begun:
                         raise
                     failures[target.route] = failure
-                if time.monotonic() >= job.deadline:
+                if time.monotonic() >= self.sender.deadline:
                     break
         raise _summary(list(failures.values()))
 
@@ -94,7 +92,7 @@ class Dispatcher:
                 break
             pause = max(_PAUSES.delay(round_number, random.random()), min(target.breaker.asked_wait for target in left))
             paused += pause
-            if paused > self.settings.retry_wait or time.monotonic() + pause >= job.deadline:
+            if paused > self.settings.retry_wait or time.monotonic() + pause >= self.sender.deadline:
                 break
             await asyncio.sleep(pause)
         for target in loading:
@@ -103,7 +101,7 @@ class Dispatcher:
     async def _attempt(
         self, job: RoutedRequest[Any, Item], target: Target, has_fallback: bool
     ) -> AsyncGenerator[Item, None]:
-        route, breaker = target.route, target.breaker
+        route, breaker, caller = target.route, target.breaker, self.sender.caller
         if absence := route.absence():
             raise RouteFailure(503, absence, code="brain_down")
         if breaker.asked_wait and not route.link:
@@ -111,20 +109,21 @@ class Dispatcher:
             raise RouteFailure(429, message, code="rate_limit_exceeded", retry_after=breaker.asked_wait, transient=True)
         timeout = route.settings.timeout or (TIMEOUT_WITH_FALLBACK if has_fallback else TIMEOUT_ALONE)
         # Half of the caller's time is kept for the routes behind this one.
-        allowed = (job.deadline - time.monotonic()) / (2 if has_fallback else 1)
+        allowed = (self.sender.deadline - time.monotonic()) / (2 if has_fallback else 1)
         deadline = time.monotonic() + allowed
-        client = RouteClient(self.session, route, job.headers, timeout, self.settings.load_wait, deadline)
+        client = RouteClient(self.session, route, self.sender.headers, timeout, self.settings.load_wait, deadline)
         self.balancer.sending(route, job.habit)
         payload = await job.payload(target)
         was_open = breaker.is_open
         queue_wait = min(self.settings.queue_wait, round(allowed, 1))
-        async with route.queue.turn(job.payer.caller, self.settings.queue_size, queue_wait):
+        async with route.queue.turn(caller, self.settings.queue_size, queue_wait):
             if has_fallback and breaker.is_open and not was_open:
                 raise RouteFailure(503, breaker.last_error or "", code="route_failed")  # it broke while we queued
-            self.usage.daily.check(job.payer, route, self.settings)
+            charged = accounts(route, is_chat=self.sender.is_chat)
+            self.usage.daily.check(caller, charged, self.settings)
             try:
                 with (
-                    self.usage.attempt(job.payer, route, job.meter) as meter,
+                    self.usage.attempt(caller, charged, route, job.meter) as meter,
                     _judged(target, timeout, meter, for_bot=job.habit is not None),
                 ):
                     async with contextlib.aclosing(job.ask(client, payload, target.model, meter)) as items:

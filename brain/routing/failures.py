@@ -6,6 +6,7 @@ import math
 import re
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -40,14 +41,11 @@ _VARIABLES = {"remote": "BRAIN", "gemini": "GEMINI"}
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
+@dataclass(eq=False, kw_only=True)
 class RouteFailure(BrainError):
     """This route did not answer, but another might. A plain BrainError is the request's own fault."""
 
-    def __init__(
-        self, status: int, message: str, *, code: str, retry_after: float | None = None, transient: bool = False
-    ) -> None:
-        super().__init__(status, message, code=code, retry_after=retry_after)
-        self.transient = transient  # worth asking the same route again within this request
+    transient: bool = False  # worth asking the same route again within this request
 
 
 def refusal(route: str, status: int, headers: Mapping[str, str], text: str, url: str = "") -> BrainError:

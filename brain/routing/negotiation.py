@@ -105,7 +105,7 @@ async def _adapting(client: RouteClient, request: Json, model: str, meter: Meter
             correction = f"Your last answer was refused, because {breach}. Answer again, exactly as asked."
             if terms.schema is not None and not quirks.no_schema:
                 correction += f" The JSON schema of an answer is: {json.dumps(terms.schema)}"
-        meter.settle("ok")  # the provider bills for the answer that we throw away
+        meter.settle(answered=True)  # the provider bills for the answer that we throw away
     quirks = replace(quirks, reasoning_form=answer.reasoning_form or quirks.reasoning_form)
     if quirks != tried[0]:
         _remember(route, model, quirks)

@@ -38,8 +38,12 @@ class FairQueue:
             self._release()
 
     async def _wait(self, caller: str, size: int, timeout: float) -> None:
-        if self.waiting >= size and not self._make_room_for(caller):
-            raise self._refusal(f"its queue of {size} is full")
+        if self.waiting >= size:
+            # The caller with the most places loses its newest, so that one flood cannot lock others out.
+            greediest = max(self._lanes, key=lambda name: len(self._lanes[name]), default=caller)
+            if len(self._lanes.get(greediest, ())) <= len(self._lanes.get(caller, ())) + 1:
+                raise self._refusal(f"its queue of {size} is full")
+            self._remove(greediest, self._lanes[greediest][-1]).set_result(False)
         turn: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         self._lanes.setdefault(caller, deque()).append(turn)
         self.waiting += 1
@@ -57,31 +61,21 @@ class FairQueue:
         if not turn.result():
             raise self._refusal(f"its queue of {size} is full, and this caller holds the most places")
 
-    def _make_room_for(self, caller: str) -> bool:
-        """Turn away the newest request of the caller with the most, so that one flood cannot lock others out."""
-        greediest = max(self._lanes, key=lambda name: len(self._lanes[name]), default=None)
-        if greediest is None or len(self._lanes[greediest]) <= len(self._lanes.get(caller, ())) + 1:
-            return False
-        newest = self._lanes[greediest][-1]
-        self._remove(greediest, newest)
-        newest.set_result(False)
-        return True
-
     def _release(self) -> None:
-        self.active -= 1
-        while self._lanes and self.active < self.slots:
-            caller = next(iter(self._lanes))
-            lane = self._lanes[caller] = self._lanes.pop(caller)  # to the back of the round
-            turn = lane[0]
-            self._remove(caller, turn)
-            self.active += 1
-            turn.set_result(True)
+        """The slot goes straight to the caller whose turn is next, and that caller to the back of the round."""
+        if not self._lanes:
+            self.active -= 1
+            return
+        caller = next(iter(self._lanes))
+        lane = self._lanes[caller] = self._lanes.pop(caller)
+        self._remove(caller, lane[0]).set_result(True)
 
-    def _remove(self, caller: str, turn: asyncio.Future[bool]) -> None:
+    def _remove(self, caller: str, turn: asyncio.Future[bool]) -> asyncio.Future[bool]:
         self._lanes[caller].remove(turn)
         self.waiting -= 1
         if not self._lanes[caller]:
             del self._lanes[caller]
+        return turn
 
     def _refusal(self, reason: str) -> RouteFailure:
         message = f"The route {self._name} is overloaded: {reason}. Try again shortly."

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from brain.routing.breaker import Breaker
 from brain.routing.queue import FairQueue
 from brain.routing.quirks import Quirks
-from brain.routing.worker import Standing, WorkerLink
+from brain.routing.worker import Standing, Worker
 from brain.settings import RouteSettings
 from common.network import is_loopback
 
@@ -29,7 +29,7 @@ class Device:
 class Route:
     """A change of settings makes a new route, and so a fresh start for its breakers."""
 
-    def __init__(self, name: str, origin: Origin, settings: RouteSettings, link: WorkerLink | None = None) -> None:
+    def __init__(self, name: str, origin: Origin, settings: RouteSettings, link: Worker | None = None) -> None:
         self.name = name
         self.origin = origin
         self.settings = settings
@@ -44,6 +44,7 @@ class Route:
         self.chosen_model: str | None = None  # taken from its list, because no model is set and it refused `main`
         self.quirks: dict[str, Quirks] = {}  # by model; replaced and never changed, so any thread may read it
         self.is_lost = False
+        self.last_turn = 0.0  # when it was last sent a request, so that idle routes take turns
         self._waits: set[asyncio.Timeout] = set()
 
     @property
@@ -76,7 +77,7 @@ class Route:
     @property
     def is_switched_off(self) -> bool:
         """Its component is stopped or blocked, which that component's own card says."""
-        supervised = self.link.worker if self.link else self.device
+        supervised = self.link or self.device
         return supervised is not None and supervised.state()[0] in ("stopped", "blocked")
 
     @property

@@ -8,7 +8,7 @@ from brain.errors import BrainError
 from brain.local.settings import ADA, LocalModel
 from brain.predecessor_names import alias_advice
 from brain.routing.route import Device, Origin, Route, Target
-from brain.routing.worker import WorkerLink
+from brain.routing.worker import Worker
 from brain.settings import LOCAL_PREFIX, MAIN, BrainSettings, RouteSettings
 
 _NO_BRAIN = (
@@ -26,14 +26,14 @@ _LOCAL_ANSWER_SECONDS = 3600  # the supervisor replaces a stalled worker long be
 
 def configured_routes(
     settings: BrainSettings,
-    link: WorkerLink | None,
+    link: Worker | None,
     earlier: Iterable[Route],
     devices: Mapping[str, Device],
 ) -> list[Route]:
     """A route that has not changed is kept, with its queue and health."""
     kept = {route.name: route for route in earlier}
 
-    def route(name: str, origin: Origin, wanted: RouteSettings, link: WorkerLink | None = None) -> Route:
+    def route(name: str, origin: Origin, wanted: RouteSettings, link: Worker | None = None) -> Route:
         old = kept.get(name)
         return old if old and old.settings == wanted and old.link is link else Route(name, origin, wanted, link)
 
@@ -49,11 +49,11 @@ def configured_routes(
     return routes
 
 
-def _as_route(model: LocalModel, settings: BrainSettings, link: WorkerLink) -> RouteSettings:
+def _as_route(model: LocalModel, settings: BrainSettings, link: Worker) -> RouteSettings:
     chats = model.kind == "chat"
     return RouteSettings.model_construct(
-        url=link.worker.url,
-        api_key=SecretStr(link.worker.token),
+        url=link.url,
+        api_key=SecretStr(link.token),
         model=model.name if chats else None,
         embed_model=None if chats else model.name,
         aliases=[model.name, *model.aliases],

@@ -20,11 +20,11 @@ from brain.protocol.embeddings import Vectors, read_vectors
 from brain.protocol.sse import DONE, EventParser
 from brain.routing.failures import RouteFailure, account_failure, error_message, error_object, is_wrong_address, refusal
 from brain.routing.route import Route
-from brain.routing.worker import WorkerLink
+from brain.routing.worker import Worker
+from brain.sender import TIMEOUT_HEADER
 from brain.usage import Meter
 
 MAX_ANSWER_BYTES = 256 << 20
-TIMEOUT_HEADER = "X-Craftdeck-Timeout"
 
 _CONNECT_SECONDS = 10
 _IDLE_SECONDS = 30
@@ -76,7 +76,7 @@ class RouteClient:
             async with self._open("embeddings", {"model": model, "input": inputs}, meter) as response:
                 parts.append(await asyncio.to_thread(read_vectors, await self._read(response), len(inputs)))
         meter.saw(0, parts[0].usage if len(parts) == 1 else None)
-        yield Vectors([row for part in parts for row in part.rows], parts[0].model or model, None)
+        yield Vectors([row for part in parts for row in part.rows], parts[0].model or model)
 
     async def models(self) -> list[Json]:
         async with self._open("models", None, Meter()) as response:
@@ -210,7 +210,7 @@ class RouteClient:
                 "POST" if data else "GET", url, data=data, headers=headers, proxy=route.proxy, allow_redirects=False
             )
 
-    async def _send_to_worker(self, link: WorkerLink, url: str, body: Json | None) -> aiohttp.ClientResponse:
+    async def _send_to_worker(self, link: Worker, url: str, body: Json | None) -> aiohttp.ClientResponse:
         """A request that the worker never read is sent again. One that it died on is not: it may be what killed it."""
         wait = round(min(self.worker_wait, self._allowed), 1)
         deadline = time.monotonic() + wait
@@ -222,7 +222,7 @@ class RouteClient:
                 if error.errno not in (errno.ECONNREFUSED, errno.ECONNRESET, errno.EPIPE):
                     raise
             if time.monotonic() >= deadline:
-                state, detail = link.worker.state()
+                state, detail = link.state()
                 message = f"The local brain was not up within {wait:g} s. It is {state}. {detail}"
                 raise RouteFailure(503, message.strip(), code="model_loading", retry_after=5)
             await asyncio.sleep(_WORKER_POLL_SECONDS)

@@ -21,25 +21,20 @@ _REPORT_LIFETIME = 15
 Standing = Literal["ready", "loading", "down"]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Worker:
+    """The methods that send it a request block. The rest read its last report, from any thread."""
+
     url: str  # ends with /v1
     token: str
     state: Callable[[], tuple[str, str]]  # its supervised state and the reason for it; must not block
-
-
-class WorkerLink:
-    """`poll` and `act` block. The rest reads the last report, from any thread."""
-
-    def __init__(self, worker: Worker) -> None:
-        self.worker = worker
-        self._report: WorkerStatus | None = None
-        self._reported_at = 0.0
-        self._reported_while_up = False
+    _report: WorkerStatus | None = None
+    _reported_at: float = 0
+    _reported_while_up: bool = False
 
     @property
     def may_listen(self) -> bool:
-        return self.worker.state()[0] in _LISTENING
+        return self.state()[0] in _LISTENING
 
     @property
     def report(self) -> WorkerStatus | None:
@@ -52,7 +47,7 @@ class WorkerLink:
 
     def standing(self, name: str) -> Standing:
         """Whether a request for this model would be served, would have to wait, or would be refused."""
-        state, _ = self.worker.state()
+        state, _ = self.state()
         model = self.model(name)
         if state in _WILL_NOT_COME or (model and model.state == "failed"):
             return "down"
@@ -68,21 +63,18 @@ class WorkerLink:
 
     def absence(self) -> str | None:
         """Why waiting for the worker is pointless, if it is."""
-        state, detail = self.worker.state()
+        state, detail = self.state()
         if state == "stopped":
             return "The local brain is stopped. Start the component brain."
         return f"The local brain is blocked: {detail}" if state == "blocked" else None
 
     def poll(self) -> None:
-        was_up = self.worker.state()[0] in _UP
-        if not self.may_listen:
-            self._report = None
-            return
+        was_up = self.state()[0] in _UP
         try:
-            self._report = WorkerStatus.model_validate_json(self._request("GET", "status").content)
-        except requests.Timeout:
-            return  # a busy worker keeps its last report for a while
-        except (requests.RequestException, ValueError):
+            self._report = WorkerStatus.model_validate_json(self._send("GET", "status").content)
+        except (BrainError, ValueError) as error:
+            if isinstance(error.__cause__, requests.Timeout):
+                return  # a busy worker keeps its last report for a while
             self._report = None
         self._reported_at, self._reported_while_up = time.monotonic(), was_up
 
@@ -104,19 +96,14 @@ class WorkerLink:
         self, method: str, path: str, body: Json | None = None, timeout: float = _CONTROL_SECONDS
     ) -> requests.Response:
         try:
-            response = self._request(method, path, body, timeout) if self.may_listen else None
-        except requests.RequestException:
-            response = None
-        if response is None:
-            raise BrainError(503, self.absence() or "The local brain is not up yet. Try again shortly.")
+            if not self.may_listen:  # another program may have its port, and must not see the token
+                raise requests.ConnectionError
+            with requests.Session() as session:
+                session.trust_env = False  # nor may a proxy
+                headers = {"Authorization": f"Bearer {self.token}"}
+                response = session.request(method, f"{self.url}/{path}", json=body, headers=headers, timeout=timeout)
+        except requests.RequestException as error:
+            raise BrainError(503, self.absence() or "The local brain is not up yet. Try again shortly.") from error
         if not response.ok:
             raise BrainError(response.status_code, error_message(error_object(response.text)))
         return response
-
-    def _request(
-        self, method: str, path: str, body: Json | None = None, timeout: float = _CONTROL_SECONDS
-    ) -> requests.Response:
-        with requests.Session() as session:
-            session.trust_env = False  # no proxy may see the token
-            headers = {"Authorization": f"Bearer {self.worker.token}"}
-            return session.request(method, f"{self.worker.url}/{path}", json=body, headers=headers, timeout=timeout)

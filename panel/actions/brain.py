@@ -78,7 +78,7 @@ async def join(deck: Deck, caller: Caller, name: str, registration: Registration
 @action(Role.OWNER)
 async def leave(deck: Deck, caller: Caller, name: str) -> None:
     """Drop the route of a machine that joined."""
-    await deck.brain.leave(name)
+    deck.brain.joined.leave(name)
     deck.supervisor.record(NAME, f"The route {name} left.", actor=caller.name)
 
 

@@ -1,10 +1,7 @@
 """The brain's HTTP routes: /v1 for bots and API keys, /routes and /models for the operator."""
 
 import asyncio
-import math
-import re
-import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
 from fastapi import APIRouter, Request, Response
@@ -14,19 +11,15 @@ from brain import web
 from brain.errors import BrainError
 from brain.gateway import Gateway
 from brain.local.api import Loan
-from brain.protocol.bodies import Json, check
+from brain.protocol.bodies import check
 from brain.routing.joined import Registration
-from brain.routing.upstream import TIMEOUT_HEADER
-from brain.service import BOT_HEADER, PURPOSE_HEADER, VIA_HEADER, Call, Service
+from brain.sender import Sender
+from brain.service import Service
 from panel.actions import brain as actions
 from panel.callers import Role, open_to
 
 if TYPE_CHECKING:
     from panel.deck import Deck
-
-_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
-_TIMEOUT_HEADERS = (TIMEOUT_HEADER, "X-Stainless-Read-Timeout", "X-Stainless-Timeout")  # ours, and OpenAI's SDKs'
-_MARGIN_SECONDS = 5  # for our error to reach the caller before it gives up
 
 
 class _OpenAiErrors(APIRoute):
@@ -50,28 +43,28 @@ def router(deck: "Deck") -> APIRouter:
 
 
 def _add_v1(routes: APIRouter, brain: Gateway) -> None:
-    def answering(answer: Callable[[Service, Json], Awaitable[Response]], request: Request) -> Response:
-        return web.Cancellable(lambda body: answer(brain.serve(_call(request)), body))
+    def serve(request: Request) -> Service:
+        return brain.serve(Sender.of(request.state.caller, request.headers))
 
     @routes.post("/v1/chat/completions")
     async def chat(request: Request) -> Response:
-        return answering(web.answer_chat, request)
+        return web.Cancellable(lambda body: web.answer_chat(serve(request), body))
 
     @routes.post("/v1/responses")
     async def responses(request: Request) -> Response:
-        return answering(web.answer_responses, request)
+        return web.Cancellable(lambda body: web.answer_responses(serve(request), body))
 
     @routes.post("/v1/embeddings")
     async def embeddings(request: Request) -> Response:
-        return answering(web.answer_embeddings, request)
+        return web.Cancellable(lambda body: web.answer_embeddings(serve(request), body))
 
     @routes.get("/v1/models")
     async def models(request: Request) -> Response:
-        return web.json_response({"object": "list", "data": await brain.serve(_call(request)).models()})
+        return web.json_response({"object": "list", "data": await serve(request).models()})
 
     @routes.get("/v1/models/{name:path}")
     async def model(request: Request, name: str) -> Response:
-        for entry in await brain.serve(_call(request)).models():
+        for entry in await serve(request).models():
             if entry["id"] == name:
                 return web.json_response(entry)
         raise brain.table.unknown(name)
@@ -122,18 +115,3 @@ def _add_controls(routes: APIRouter, deck: "Deck") -> None:
     async def take_back(request: Request, name: str) -> Response:
         await asyncio.to_thread(actions.lend, deck, request.user, name, None)
         return Response(status_code=204)
-
-
-def _call(request: Request) -> Call:
-    via = tuple(node for node in request.headers.get(VIA_HEADER, "").split(",") if _NAME.fullmatch(node))
-    bot = request.headers.get(BOT_HEADER, "")
-    is_chat = request.headers.get(PURPOSE_HEADER) == "chat"
-    return Call(request.state.caller, via, bot if _NAME.fullmatch(bot) else None, _deadline(request), is_chat)
-
-
-def _deadline(request: Request) -> float:
-    for header in _TIMEOUT_HEADERS:
-        given = request.headers.get(header, "")
-        if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", given) and (seconds := float(given)):
-            return time.monotonic() + seconds - min(_MARGIN_SECONDS, seconds / 5)
-    return math.inf

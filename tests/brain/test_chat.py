@@ -123,6 +123,7 @@ def test_streamed_tool_calls_get_indexes_stable_ids_and_their_finish_reason(forw
     assert (choice.finish_reason, choice.message.reasoning_content) == ("tool_calls", "Hm.")
 
 
+@pytest.mark.slow
 def test_thoughts_and_calls_that_a_remote_leaves_in_its_text_are_moved_wherever_it_is_cut(forwarding, remote):
     text = "<think>Hm.</think>Ok. <tool_call><function=dig><parameter=n>3</parameter></function></tool_call>"
     request = {"model": "main", "messages": HELLO, "tools": TOOLS}
@@ -197,6 +198,7 @@ def test_bodies_that_are_no_json_object_or_too_large_are_refused(forwarding):
     assert "/v1/chat/completions" in error_of(forwarding.post("completions", {}), 404)["message"]
 
 
+@pytest.mark.slow
 @settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 @given(
     path=st.sampled_from(["chat/completions", "responses", "embeddings"]),

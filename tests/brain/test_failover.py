@@ -30,6 +30,7 @@ def with_spare(serve, remote, provider):
     return serve(remote={"url": remote.url, "timeout": 0.5}, routes={"spare": {"url": spare.url, "rank": 20}})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
 def test_the_fallback_answers_100_of_100(with_spare, remote, fault):
     remote.behave = FAULTS[fault]
@@ -44,6 +45,7 @@ def test_the_fallback_answers_100_of_100(with_spare, remote, fault):
     assert with_spare.status()["usage"]["api-key"]["errors"] == 0
 
 
+@pytest.mark.slow
 def test_requests_return_when_the_route_heals(with_spare, remote):
     remote.stop()
     wait_for(lambda: with_spare.who_answers() and with_spare.route("remote")["health"] == "failing")

@@ -30,6 +30,7 @@ def wait_for_health(brain, health, name="remote"):
     wait_for(lambda: brain.route(name)["health"] == health, what=lambda: brain.route(name))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("caller", ["bot", "sdk"])
 def test_the_next_route_answers_before_the_caller_gives_up_on_one_that_hangs(serve, remote, provider, caller):
     remote.behave, spare = stall, provider("spare")
@@ -43,6 +44,7 @@ def test_the_next_route_answers_before_the_caller_gives_up_on_one_that_hangs(ser
     assert float(spare.posts[0].headers["X-Craftdeck-Timeout"]) < 2  # a panel behind this one hears of it too
 
 
+@pytest.mark.slow
 def test_an_only_route_that_hangs_is_named_to_the_bot_and_uses_no_tokens(forwarding, remote):
     remote.behave = stall
     with pytest.raises(BrainUnavailable, match="The route remote was silent"):
@@ -51,6 +53,7 @@ def test_an_only_route_that_hangs_is_named_to_the_bot_and_uses_no_tokens(forward
     assert (used["errors"], used["tokens_today"]) == (1, 0)
 
 
+@pytest.mark.slow
 def test_the_deadline_does_not_cut_a_stream_that_has_begun(serve, remote):
     remote.behave = streaming(chunk({"content": "Once"}), then="stall")
     chats = serve(remote={"url": remote.url, "timeout": 3}).client().chat.completions
@@ -140,7 +143,7 @@ def test_the_refusals_of_a_bot_that_has_stopped_are_forgotten():
         breaker.failed_a_bot()
     breaker.succeeded(by_check=True)
     now += 601
-    assert (breaker.health, breaker.last_error, breaker.failure_age) == ("healthy", None, 601)
+    assert (breaker.health, breaker.last_error, now - breaker.failed_at) == ("healthy", None, 601)
 
 
 @pytest.mark.parametrize("path", ["chat/completions", "embeddings"])

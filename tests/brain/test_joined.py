@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import requests
 
 from tests.brain.served import error_of
@@ -25,6 +26,7 @@ def test_a_machine_serves_from_when_it_joins_until_it_leaves(serve, provider):
     error_of(requests.delete(f"{brain.root}/routes/phone"), 404)
 
 
+@pytest.mark.slow
 def test_a_silent_machine_is_dropped_and_its_requests_move_on(serve, provider, remote):
     brain, phone = serve(remote={"url": remote.url, "rank": 20}), provider("phone")
     phone.gate.clear()

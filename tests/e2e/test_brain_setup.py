@@ -8,8 +8,8 @@ from tests.brain.local.fake_hub import FakeHub
 from tests.brain.provider import Provider, completion, replying
 from tests.brain.served import HELLO
 from tests.support.browser import open_tab
-from tests.support.models import chat_model
 from tests.support.panel import NO_GAME, Panel
+from tests.support.random_models import attention_model
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +18,7 @@ KEY = "sk-typed-into-the-page"
 
 @pytest.fixture(scope="module")
 def hub():
-    with FakeHub({"tiny.gguf": chat_model().read_bytes()}) as hub:
+    with FakeHub({"tiny.gguf": attention_model().read_bytes()}) as hub:
         hub.only_listed = {"huge.gguf": 1 << 42}
         yield hub
 
@@ -27,7 +27,9 @@ def hub():
 def panel(tmp_path_factory, hub):
     folder = tmp_path_factory.mktemp("setup")
     env = {"PANEL_PASSWORD": "a-long-password", "HF_HOME": folder / "hub", **hub.env}
-    with Panel(folder, {**NO_GAME, "brain": {"embed": {"enabled": False}, "context": 512}}, env=env) as panel:
+    with Panel(
+        folder, {**NO_GAME, "brain": {"embed": {"enabled": False}, "context": 512, "threads": 1}}, env=env
+    ) as panel:
         yield panel
 
 

@@ -6,6 +6,7 @@ import signal
 import psutil
 import pytest
 
+from brain.local.library import HEADROOM
 from panel.lending import Lender
 from tests.brain.local.worker import Worker
 from tests.brain.provider import Provider
@@ -13,6 +14,7 @@ from tests.e2e.test_join import joining
 from tests.support.browser import open_tab
 from tests.support.lenders import PASSWORD, holders, lending, model_of, split_brain
 from tests.support.models import exact_chat_model
+from tests.support.random_models import attention_model
 from tests.support.waiting import free_port, wait_for
 
 pytestmark = pytest.mark.slow
@@ -37,6 +39,8 @@ def test_a_split_model_answers_as_a_whole_one_and_outlives_its_peers(panel, brow
     whole = wait_for(lambda: answer(panel))
     size = psutil.Process(panel.status("brain")["pid"]).memory_info().rss
     with lending(panel, "attic", 600, *PATIENT) as attic, lending(panel, "shed", 600, *PATIENT) as shed:
+        for each in (attic, shed):  # its server then has one thread, and none that spins while another waits for a core
+            each.cpu_affinity(each.cpu_affinity()[-1:])
         wait_for(lambda: holders(panel) == ["attic", "shed"], 180, lambda: panel.log("brain"))
         assert answer(panel) == whole
         assert panel.get("/v1/status").json()["cpu_only"] is True
@@ -68,15 +72,24 @@ def test_a_split_model_answers_as_a_whole_one_and_outlives_its_peers(panel, brow
 
 
 def test_a_model_that_is_too_large_waits_for_a_peer(tmp_path):
-    main = {"path": exact_chat_model()}
-    with Worker(tmp_path, memory_limit=800 << 20, main=main, split="main") as worker:
+    main, limit = {"path": attention_model()}, HEADROOM + attention_model().stat().st_size // 2
+    with Worker(tmp_path, memory_limit=limit, main=main, split="main") as worker:
         assert "Lend more with `craftdeck join --memory`" in worker.wait_for_state("main", "failed")["error"]
         assert worker.post_chat("Hello").status_code == 503
         assert "Degraded: " in worker.log() and "Blocked: " not in worker.log()
         with contextlib.closing(Lender(900, f"127.0.0.1:{free_port()}", 600, "http://127.0.0.1")) as lender:
             assert worker.request("PUT", "/v1/peers/attic", json=lender.offer()).status_code == 201
             assert worker.wait_for_state("main", "loaded")["error"] is None
-            assert worker.text("Hello")
+            assert worker.chat("Hello")["usage"]["completion_tokens"]
+
+
+def test_a_lender_whose_heartbeats_are_no_longer_taken_starts_its_server_again_once(monkeypatch):
+    monkeypatch.setattr("panel.lending._GRACE_SECONDS", 0)
+    with contextlib.closing(Lender(64, f"127.0.0.1:{free_port()}", 0.5, "http://127.0.0.1")) as lender:
+        first = lender.offer()
+        lender.renew()
+        wait_for(lambda: lender.offer() != first)
+        assert lender.offer() == lender.offer()
 
 
 def test_memory_and_a_server_are_lent_together(panel):

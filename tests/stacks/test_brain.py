@@ -1,6 +1,5 @@
 import os
 import signal
-import sys
 from dataclasses import replace
 
 import gguf
@@ -8,7 +7,7 @@ import psutil
 import pytest
 import requests
 
-from stacks.brain import brain_component
+from stacks.brain import TUNING, brain_component
 from supervisor.status import State
 from tests.brain.local.worker import config
 from tests.support.random_models import attention_model, hybrid_model
@@ -75,8 +74,9 @@ def test_a_file_that_aborts_llama_cpp_causes_no_crash_loop(supervisor, start, tm
     assert "died 2 times while loading" in reach(supervisor, State.BLOCKED).detail
 
 
-def test_without_the_local_extra_it_names_the_install_command(supervisor, start, monkeypatch):
-    monkeypatch.setitem(sys.modules, "llama_cpp", None)
+def test_without_the_local_extra_it_names_the_install_command(supervisor, start, tmp_path, monkeypatch):
+    (tmp_path / "llama_cpp.py").write_text("raise ModuleNotFoundError('llama_cpp')")
+    monkeypatch.setitem(TUNING, "PYTHONPATH", str(tmp_path))
     start(main={"path": attention_model()})
     assert "pip install 'craftdeck[local]'" in reach(supervisor, State.BLOCKED).detail
 

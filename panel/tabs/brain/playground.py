@@ -17,7 +17,7 @@ from PIL import Image
 from brain.errors import BrainError
 from brain.protocol.bodies import Json
 from brain.protocol.turn import Turn, whole_characters
-from brain.service import Call
+from brain.sender import Sender
 from brain.settings import MAIN
 from panel.access.identity import OPERATOR
 from panel.callers import Role, open_to
@@ -67,7 +67,7 @@ def read_tokens(logprobs: list[Json]) -> list[Token]:
 
 
 @dataclass
-class Answer:
+class Reply:
     turn: Turn = field(default_factory=Turn)
     model: str = ""
     usage: Json | None = None
@@ -114,7 +114,7 @@ def build(deck: Deck, page: Page) -> None:
 
     @open_to(Role.OPERATOR)
     async def ask(request: gr.Request, *values: Any) -> AsyncIterator[str]:
-        answer, started = Answer(), time.monotonic()
+        answer, started = Reply(), time.monotonic()
         task = writing[request.session_hash] = asyncio.create_task(_write(deck, attention, answer, values))
         try:
             while not task.done():
@@ -142,11 +142,11 @@ def build(deck: Deck, page: Page) -> None:
     page.live(lambda: gr.update(choices=deck.brain.table.chat_names() or [MAIN]), [model], role=Role.OPERATOR)
 
 
-async def _write(deck: Deck, attention: AttentionView, answer: Answer, values: tuple[Any, ...]) -> None:
+async def _write(deck: Deck, attention: AttentionView, answer: Reply, values: tuple[Any, ...]) -> None:
     turn = answer.turn
     try:
         request = await asyncio.to_thread(_request, *values)
-        async with contextlib.aclosing(deck.brain.serve(Call(OPERATOR)).chat(request)) as chunks:
+        async with contextlib.aclosing(deck.brain.serve(Sender(OPERATOR)).chat(request)) as chunks:
             async for chunk in chunks:
                 answer.model, answer.usage = chunk["model"], chunk.get("usage")
                 for choice in chunk["choices"]:

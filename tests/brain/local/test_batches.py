@@ -45,10 +45,14 @@ def test_swaps_come_to_an_end():
         assert helpful_swap(lengths, 100) is None
 
 
-def compute(weights, jobs, folder):
+def engine_for(weights, folder):
     cache = PrefixCache(folder, "", rewindable=weights.rewindable, memory_bytes=0, disk_bytes=0)
     layout, cores = Layout(256, 256, key_type="f32", value_type="f32"), Cores(LocalSettings(threads=1))
-    engine = ChatEngine(weights, layout, Capacity(3, 1024, 1024, padding=250), cache, cores)
+    return ChatEngine(weights, layout, Capacity(3, 1024, 1024, padding=250), cache, cores)
+
+
+def compute(weights, jobs, folder):
+    engine = engine_for(weights, folder)
     for job in jobs:
         engine.submit(job)
     while engine.has_work():
@@ -64,13 +68,27 @@ class Recorder:
 
     def sample(self, logits):
         self.logits.append(logits.copy())
-        return Sample(100 + len(self.logits), b"", ())
+        return Sample(100 + len(self.logits), b"")
 
     def forced(self, _):
         return []
 
     def is_complete(self):
         return False
+
+
+def test_a_long_prompt_does_not_stall_a_short_one(tmp_path):
+    weights, long, short = Weights(attention_model()), [], []
+    engine = engine_for(weights, tmp_path)
+    for length, events in ((1000, long), (5, short)):
+        engine.submit(Generation(np.full(length, 100, np.int32), 0, 0, 2, Recorder(), events.append))
+        engine.step()
+    assert (short[-1], long) == ("length", [])
+    while engine.has_work():
+        engine.step()
+    assert long[-1] == "length"
+    engine.close()
+    weights.close()
 
 
 @pytest.mark.parametrize("model", [attention_model, hybrid_model])

@@ -7,8 +7,9 @@ from brain.local.constraints import Constraints
 from brain.local.llama import Weights
 from brain.local.request import ChatRequest
 from brain.local.sampling import Sampler
+from brain.protocol.calls import Call
 from brain.protocol.families import FAMILIES, GENERIC
-from brain.protocol.parsing import AnswerParser, Call
+from brain.protocol.parsing import AnswerParser
 from tests.support.random_models import attention_model
 
 pytestmark = pytest.mark.slow

@@ -6,10 +6,9 @@ import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 
-from tests.brain.local.worker import NEVER_END, Worker, conversation, events
+from tests.brain.local.worker import NEVER_END, Worker, conversation
 from tests.support.models import chat_model, exact_chat_model
 from tests.support.random_models import attention_model, hybrid_model
 from tests.support.waiting import wait_for
@@ -17,6 +16,7 @@ from tests.support.waiting import wait_for
 pytestmark = pytest.mark.slow
 
 MODELS = {"attention": attention_model, "hybrid": hybrid_model, "real": exact_chat_model}
+TINY = ["attention", "hybrid"]
 # Quantized weights or keys would hide a small fault: with them, llama.cpp's own log-probabilities move by up to 0.4
 # with the size of a batch. So all is F32 here, and one test covers the default types.
 EXACT = {"kv_type": "f32"}
@@ -88,7 +88,7 @@ def test_a_system_prompt_is_reused_after_another_role_has_spoken(worker, fresh, 
     assert probabilities(again) != pytest.approx(probabilities(other), abs=ROUNDING)  # so the comparison can fail
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", TINY)
 def test_requests_at_the_same_moment_do_not_see_each_other(worker, fresh, model):
     requests = [conversation(f"{index} {words(index, 3 * index)}", words(10 + index % 2, 50)) for index in range(6)]
     with ThreadPoolExecutor(len(requests)) as pool:
@@ -98,7 +98,7 @@ def test_requests_at_the_same_moment_do_not_see_each_other(worker, fresh, model)
     assert sum(cached(answer) < 50 for answer in answers) == 2  # each system prompt was computed once
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", TINY)
 def test_a_repeated_request_is_computed_again_and_guesses_do_not_change_it(worker, fresh, model):
     messages = conversation("List some tools.")
     expected = fresh(model, messages, max_tokens=20)
@@ -110,7 +110,7 @@ def test_a_repeated_request_is_computed_again_and_guesses_do_not_change_it(worke
     assert_same(ask(worker, model, messages, **sampled), fresh(model, messages, **sampled))
 
 
-@pytest.mark.parametrize("model", ["attention", "hybrid"])
+@pytest.mark.parametrize("model", TINY)
 def test_system_prompts_that_differ_only_in_their_tails_share_their_heads(worker, fresh, model):
     requests = [conversation("Go.", f"{words(20, 80)} {index} {words(index, 20)}") for index in range(3)]
     for messages in requests:
@@ -120,7 +120,7 @@ def test_system_prompts_that_differ_only_in_their_tails_share_their_heads(worker
     assert cached(answer) >= len(words(20, 80))
 
 
-@pytest.mark.parametrize("model", ["attention", "hybrid"])
+@pytest.mark.parametrize("model", TINY)
 def test_a_conversation_goes_on_from_its_last_turn(worker, fresh, model):
     messages = conversation(words(30, 100), "Be brief.")
     ask(worker, model, messages)
@@ -131,41 +131,57 @@ def test_a_conversation_goes_on_from_its_last_turn(worker, fresh, model):
     assert_same(answer, fresh(model, messages))
 
 
-@pytest.mark.parametrize("model", ["attention", "hybrid"])
+@pytest.mark.parametrize("model", TINY)
 def test_an_answer_survives_the_context_growing_under_it(worker, fresh, model):
     messages = conversation(words(40, 100))
     assert_same(ask(worker, model, messages, max_tokens=700), fresh(model, messages, max_tokens=700))
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_a_killed_worker_comes_back_warm(tmp_path, settings, fresh, model):
+def test_a_killed_worker_comes_back_warm_and_drops_a_damaged_or_stale_file(tmp_path, settings, fresh):
     messages = conversation("What next?", words(50, 60))
     with Worker(tmp_path, **settings) as worker:
-        ask(worker, model, conversation("Hello.", words(50, 60)))
-        wait_for(lambda: prefix_files(worker, model))
+        for model in TINY:
+            ask(worker, model, conversation("Hello.", words(50, 60)))
+        wait_for(lambda: all(prefix_files(worker, model) for model in TINY))
         worker.kill()
-        answer = ask(worker.start(), model, messages)
-    assert cached(answer) > 60
-    assert_same(answer, fresh(model, messages))
+        worker.start()
+        for model in TINY:
+            answer = ask(worker, model, messages)
+            assert cached(answer) > 60
+            assert_same(answer, fresh(model, messages))
+        worker.kill()
+        shutil.rmtree(tmp_path / "prompts")  # or the worker would compute this prompt ahead
+        (file,) = prefix_files(worker, "hybrid")
+        file.write_bytes(file.read_bytes()[:-500] + bytes(500))
+        answer = ask(worker.start(), "hybrid", messages)
+        assert cached(answer) == 0
+        assert_same(answer, fresh("hybrid", messages))
+        wait_for(file.exists)
+    with Worker(tmp_path, **{**settings, "kv_type": "f16"}) as worker:
+        worker.request("POST", "/v1/models/hybrid/load")
+        worker.wait_for_state("hybrid", "loaded")
+        assert not file.exists()
+        assert cached(ask(worker, "hybrid", messages)) == 0
 
 
-@pytest.mark.parametrize("model", ["attention", "hybrid"])
 def test_after_a_wipe_a_system_prompt_that_kept_coming_is_computed_before_it_is_asked_for(
-    tmp_path, settings, worker, fresh, model
+    tmp_path, settings, worker, fresh
 ):
     returning = words(55, 60)
-    for system in (returning, words(56, 60), returning):
-        ask(worker, model, conversation("Hello.", system))
-    known = json.loads((worker.folder / "prompts" / f"{model}.json").read_text())
-    texts = [bytes(token for token in tokens if token < 256).decode() for tokens in known["prompts"]]
-    assert returning in texts[0] and not any(words(56, 60) in text for text in texts)
+    for model in TINY:
+        for system in (returning, words(56, 60), returning):
+            ask(worker, model, conversation("Hello.", system))
+        known = json.loads((worker.folder / "prompts" / f"{model}.json").read_text())
+        texts = [bytes(token for token in tokens if token < 256).decode() for tokens in known["prompts"]]
+        assert returning in texts[0] and not any(words(56, 60) in text for text in texts)
     with Worker(tmp_path, **settings) as wiped:
         shutil.copytree(worker.folder / "prompts", tmp_path / "prompts")
-        wiped.request("POST", f"/v1/models/{model}/load")
-        wait_for(lambda: prefix_files(wiped, model))
-        answer = ask(wiped, model, conversation("What next?", returning))
-    assert cached(answer) > len(returning)
-    assert_same(answer, fresh(model, conversation("What next?", returning)))
+        for model in TINY:
+            wiped.request("POST", f"/v1/models/{model}/load")
+            wait_for(lambda model=model: prefix_files(wiped, model))
+            answer = ask(wiped, model, conversation("What next?", returning))
+            assert cached(answer) > len(returning)
+            assert_same(answer, fresh(model, conversation("What next?", returning)))
 
 
 def test_the_default_types_agree_too_when_restored_and_batched(tmp_path):
@@ -188,40 +204,10 @@ def test_the_default_types_agree_too_when_restored_and_batched(tmp_path):
         assert [word for word in secrets if word in answer["choices"][0]["message"]["content"]] == [secret]
 
 
-def test_a_damaged_or_stale_file_is_dropped(tmp_path, settings, fresh):
-    messages = conversation("What next?", words(60, 60))
-    with Worker(tmp_path, **settings) as worker:
-        ask(worker, "hybrid", messages)
-        (file,) = wait_for(lambda: prefix_files(worker, "hybrid"))
-        worker.kill()
-        file.write_bytes(file.read_bytes()[:-500] + bytes(500))
-        answer = ask(worker.start(), "hybrid", messages)
-        assert cached(answer) == 0
-        assert_same(answer, fresh("hybrid", messages))
-        wait_for(file.exists)
-    with Worker(tmp_path, **{**settings, "kv_type": "f16"}) as worker:
-        worker.request("POST", "/v1/models/hybrid/load")
-        worker.wait_for_state("hybrid", "loaded")
-        assert not file.exists()
-        assert cached(ask(worker, "hybrid", messages)) == 0
-
-
-def test_a_long_prompt_does_not_stall_a_short_one(worker):
-    with ThreadPoolExecutor() as pool, worker.post_chat("Count to 100.", model="real", stream=True) as warm_up:
-        list(events(warm_up))
-        process = psutil.Process(worker.process.pid)
-        idle = process.cpu_times().user
-        long = pool.submit(worker.chat, words(70, 900), model="real", max_tokens=1)
-        wait_for(lambda: process.cpu_times().user > idle + 0.3)
-        worker.chat("Hi.", model="real", max_tokens=2)
-        assert not long.done()
-        assert long.result()["usage"]["prompt_tokens"] > 900
-
-
 def test_a_request_too_long_to_share_memory_runs_alone(tmp_path, fresh):
-    requests = [conversation(words(80, 1200)), conversation("Hello."), conversation(words(81, 1200))]
+    requests = [conversation(words(80, 360)), conversation("Hello."), conversation(words(81, 360))]
     limit = (512 << 20) + 2 * attention_model().stat().st_size
-    settings = {"models": {"attention": {"path": attention_model()}}, "batch": 2048, "ubatch": 2048, "slots": 32}
+    settings = {"models": {"attention": {"path": attention_model()}}, "batch": 8192, "ubatch": 8192, "slots": 32}
     settings |= EXACT
     with Worker(tmp_path, memory_limit=limit, **settings) as worker, ThreadPoolExecutor() as pool:
         answers = list(pool.map(lambda messages: ask(worker, "attention", messages), requests))

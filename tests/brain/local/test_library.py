@@ -9,6 +9,8 @@ from tests.support.models import chat_model, embedding_model
 from tests.support.random_models import attention_model, hybrid_model
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def hub():
@@ -126,6 +128,12 @@ def test_a_file_that_the_hub_lacks_or_memory_cannot_hold_is_not_downloaded(tmp_p
         assert "The hub has no test/tiny/tiyn.gguf" in worker.wait_for_state("typo", "failed")["error"]
         assert "the limit here is 512 MB" in worker.wait_for_state("main", "failed")["error"]
     assert hub.offsets == []
+
+
+def test_a_model_that_may_go_to_peers_is_downloaded_whatever_the_memory_here(tmp_path, hub):
+    with downloading(tmp_path, hub, split="main", memory_limit=512 << 20) as worker:
+        assert "Lend more" in worker.wait_for_state("main", "failed")["error"]
+    assert hub.offsets == [0]
 
 
 def test_a_split_model_has_all_its_parts():

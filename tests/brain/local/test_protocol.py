@@ -84,6 +84,15 @@ def test_last_token_pooling_is_the_same_in_chunks_and_forgets_the_text_before(wo
     assert chunked == pytest.approx(worker.embed([text], "causal-whole").json()["data"][0]["embedding"], abs=1e-3)
 
 
+def test_embeddings_and_chats_that_take_turns_do_not_see_each_other(worker):
+    worker.chat("Hi", model="tiny")
+    with ThreadPoolExecutor() as pool:
+        large = pool.submit(worker.embed, ["stone and wood " * 10] * 100, "causal")
+        answers = [(worker.embed(["oak"], "causal").json(), worker.text("Hi", model="tiny")) for _ in range(5)]
+    assert answers == answers[:1] * 5
+    assert len({str(row["embedding"]) for row in large.result().json()["data"]}) == 1
+
+
 def test_a_stop_sequence_is_left_out(worker):
     whole = worker.text(FRANCE)
     answer = worker.chat(FRANCE, stop="ital of")["choices"][0]

@@ -9,6 +9,7 @@ import requests
 
 from brain.local.api import SETTINGS_VARIABLE, TOKEN_VARIABLE
 from brain.local.settings import LocalSettings
+from stacks.brain import TUNING
 from tests.support.panel import ROOT
 from tests.support.random_models import END_TOKEN
 from tests.support.waiting import free_port, wait_for
@@ -34,7 +35,13 @@ def events(response):
 class Worker:
     def __init__(self, folder, *, memory_limit=8 << 30, env=None, **settings):
         self.folder, self.port = folder, free_port()
-        self._env = {**os.environ, **(env or {}), SETTINGS_VARIABLE: config(**settings), TOKEN_VARIABLE: "key"}
+        self._env = {
+            **os.environ,
+            **TUNING,
+            **(env or {}),
+            SETTINGS_VARIABLE: config(**settings),
+            TOKEN_VARIABLE: "key",
+        }
         self._arguments = ["--port", str(self.port), "--folder", folder, "--memory-limit", str(memory_limit)]
         folder.mkdir(parents=True, exist_ok=True)
 

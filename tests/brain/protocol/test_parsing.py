@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brain.protocol import reader
+from brain.protocol.calls import Call
 from brain.protocol.families import FAMILIES, GENERIC
-from brain.protocol.parsing import AnswerParser, Call, Content, Reasoning, StopFilter
+from brain.protocol.parsing import AnswerParser, Content, Reasoning, StopFilter
 
 TYPES = {
     "n": {"type": "integer"},
