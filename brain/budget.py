@@ -1,5 +1,6 @@
 """Daily budgets, and what each caller has used of them. The counts are on disk, so a restart grants no fresh budget."""
 
+import contextlib
 import logging
 import threading
 import time
@@ -51,8 +52,9 @@ class DailyTokens:
     def __init__(self, file: Path, wall_clock: Callable[[], float] = time.time) -> None:
         self._file = file
         self._wall_clock = wall_clock
-        self._lock = threading.Lock()
-        self._is_saved = self._may_write = True
+        self._lock, self._saving = threading.Lock(), threading.Lock()
+        self._saved: object = None
+        self._may_write = True
         self._day = 0  # since the epoch
         self._counts: dict[Account, dict[str, float]] = {account: {} for account in get_args(Account)}
         self.load()
@@ -62,7 +64,7 @@ class DailyTokens:
             for account, amount in amounts.items():
                 if amount:
                     counts = self._today()[account]
-                    counts[caller], self._is_saved = counts.get(caller, 0) + amount, False
+                    counts[caller] = counts.get(caller, 0) + amount
 
     def spent(self, caller: str, account: Account = "tokens") -> float:
         with self._lock:
@@ -102,15 +104,12 @@ class DailyTokens:
 
     def save(self) -> None:
         """Blocks. After a failure, such as a full disk, counting goes on and the next call tries again."""
-        with self._lock:
-            if self._is_saved or not self._may_write:
-                return
-            content = {"day": self._day, **{str(account): dict(counts) for account, counts in self._counts.items()}}
-            self._is_saved = True
-        try:
-            save_json(self._file, _FORMAT, content)
-        except OSError:
-            self._is_saved = False
+        with self._saving, contextlib.suppress(OSError):
+            with self._lock:
+                content = {"day": self._day, **{str(account): dict(each) for account, each in self._counts.items()}}
+            if self._may_write and content != self._saved and any(self._counts.values()):
+                save_json(self._file, _FORMAT, content)
+                self._saved = content
 
     def _today(self) -> dict[Account, dict[str, float]]:
         day = int(self._wall_clock() // DAY)

@@ -33,6 +33,7 @@ from brain.settings import BrainSettings
 from brain.status import describe
 from brain.usage import Usage
 from brain.vision import Descriptions
+from common.threads import Chore
 
 _UPKEEP_SECONDS = 1.0
 _CLOSE_SECONDS = 2
@@ -59,8 +60,7 @@ class Gateway:
         self.exchanges = Exchanges()
         self._web: tuple[asyncio.AbstractEventLoop, aiohttp.ClientSession] | None = None  # from the first request on
         self._lock = threading.RLock()
-        self._closed = threading.Event()
-        self._upkeep = threading.Thread(target=self._keep_up, name="brain-upkeep", daemon=True)
+        self._upkeep = Chore("brain-upkeep", self._keep_up, _UPKEEP_SECONDS)
         self._upkeep.start()
 
     @property
@@ -143,8 +143,7 @@ class Gateway:
         return is_new
 
     def close(self) -> None:
-        self._closed.set()
-        self._upkeep.join(_CLOSE_SECONDS)
+        self._upkeep.close()
         self.usage.daily.save()
         if self._web:
             loop, session = self._web
@@ -170,14 +169,11 @@ class Gateway:
         return texts
 
     def _keep_up(self) -> None:
-        while not self._closed.wait(_UPKEEP_SECONDS):
-            self.usage.daily.save()
-            if link := self._link:
-                link.poll()
-            self._watch.update(troubles(self.table), self._spent_budgets())
-            if self._web:  # no route can have failed before
-                loop, session = self._web
-                with contextlib.suppress(RuntimeError):  # the loop has closed
-                    loop.call_soon_threadsafe(
-                        self._checks.start_due, self.table, session, Sender("", (self.node,)).headers
-                    )
+        self.usage.daily.save()
+        if link := self._link:
+            link.poll()
+        self._watch.update(troubles(self.table), self._spent_budgets())
+        if self._web:  # no route can have failed before
+            loop, session = self._web
+            with contextlib.suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(self._checks.start_due, self.table, session, Sender("", (self.node,)).headers)
