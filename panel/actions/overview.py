@@ -6,6 +6,7 @@ from common.files import load_json, save_json
 from panel.actions import action
 from panel.callers import Caller, Role
 from panel.deck import Deck
+from stacks.backups.risks import is_lasting
 
 FORMAT = 1
 
@@ -15,9 +16,9 @@ def first_steps(deck: Deck, caller: Caller) -> dict[str, bool]:
     """Whether each step of setting up is done, of those that this panel has a use for. Empty once they are hidden."""
     if load_json(_file(deck), FORMAT).get("hidden"):
         return {}
-    settings, safety = deck.settings, deck.stacks.minecraft.backups.safety()
+    settings, backups = deck.settings, deck.stacks.minecraft.backups
     steps = {
-        "storage": safety.lasting if safety else bool(settings.backups.folder),
+        "storage": is_lasting(backups.keeper) if backups.available else bool(settings.backups.folder),
         "server": not deck.stacks.minecraft.flavour.built_in,
         "brain": not settings.brain.server_only or bool(settings.brain.remote_routes()),
         "bot": any(getattr(bot, "goal", True) or getattr(bot, "default_goal", None) for bot in settings.bots.values()),
