@@ -93,6 +93,7 @@ def test_only_changed_chunks_are_stored_and_all_comes_back(folder, when):
     assert folder.take() is second
 
 
+@pytest.mark.slow
 def test_any_mix_of_writes_comes_back_byte_for_byte(folder):
     chance = random.Random(1)
 

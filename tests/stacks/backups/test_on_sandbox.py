@@ -14,6 +14,8 @@ from tests.support.panel import ROOT
 from tests.support.sandbox import Client
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 OURS = "stacks.backups"
 BEFORE, AFTER = "gold_block", "diamond_block"
 STEPS = {
@@ -72,7 +74,6 @@ def test_a_killed_panel_leaves_a_whole_world_with_matching_memory(played, tmp_pa
         rig.supervisor.close()
 
 
-@pytest.mark.slow
 def test_a_backup_taken_while_a_bot_digs_restores_its_blocks_and_inventory(sandbox_rig):
     rig, depth = sandbox_rig.start(), 12
     shaft = [(0, 200 - number, 0) for number in range(depth)]
