@@ -4,7 +4,7 @@ import contextlib
 import shutil
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -69,7 +69,8 @@ def is_lasting(keeper: Keeper) -> bool:
     return not is_inside and (not context.in_space or store.outlives_the_container())
 
 
-def safety_of(keeper: Keeper, routine: Routine, drilled_at: float | None) -> Safety:
+def _age_of(keeper: Keeper, routine: Routine) -> Safety:
+    """All that the notices need, which takes no walk of the data folder."""
     storage, every, now = keeper.context.storage, keeper.settings.checkpoint_seconds, time.monotonic()
     seconds = routine.safe_at and now - routine.safe_at
     if not every and seconds is None and (newest := keeper.followed()[:1]):
@@ -80,12 +81,14 @@ def safety_of(keeper: Keeper, routine: Routine, drilled_at: float | None) -> Saf
     with contextlib.suppress(OSError, PropertiesError):  # then backups fail too, which must not go unsaid
         has_world = keeper.has_world()
     at_risk = now - (routine.safe_at or routine.due_since or now) if every and has_world else 0
+    return Safety(seconds, is_lasting(keeper), overdue=at_risk > 2 * every + GRACE_SECONDS, has_world=has_world)
+
+
+def safety_of(keeper: Keeper, routine: Routine, drilled_at: float | None) -> Safety:
+    storage, safety = keeper.context.storage, _age_of(keeper, routine)
     is_behind = routine.ended_actions() or routine.is_behind(keeper)  # in this order, as one turns into the other
-    return Safety(
-        seconds,
-        lasting=is_lasting(keeper),
-        overdue=at_risk > 2 * every + GRACE_SECONDS,
-        has_world=has_world,
+    return replace(
+        safety,
         pending=bool(is_behind or (storage.store and not storage.is_stored())),
         troubled=bool(storage.problems() or routine.left_out),
         verified_at=keeper.position.state.verified_at or None,
@@ -173,7 +176,7 @@ def _of_the_world(keeper: Keeper) -> _Found:
 
 
 def _of_the_store(keeper: Keeper, routine: Routine) -> _Found:
-    context, safety, failures = keeper.context, safety_of(keeper, routine, None), routine.failures
+    context, safety, failures = keeper.context, _age_of(keeper, routine), routine.failures
     store, main = context.storage.store, keeper.catalog.main
     if not safety.lasting and (context.in_space or store):
         where = f"BACKUP_DIR is {store.location}, which would be lost along with the world. " if store else ""
