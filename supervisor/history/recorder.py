@@ -208,7 +208,7 @@ class History(Queries):
             new, samples = dict(self._new), list(self._samples.items())
             incidents = [self._copy_with_usage(one) for one in self._tracker.changed.values()]
             withdrawn = list(self._tracker.withdrawn)
-            for taken in (self._new, self._samples, self._tracker.changed, self._tracker.withdrawn):
+            for taken in (self._new, self._samples, self._tracker.changed):
                 taken.clear()
         for table, added in new.items():
             self._keep(table, added)
@@ -217,6 +217,8 @@ class History(Queries):
         rows["samples"] = [(name, step, key_of(now // step * step), *one) for name, one in samples for step in STEPS]
         self.database.write(rows, withdrawn)
         self._unwritten = {}
+        with self._lock:  # only now, so that they outlast a write that fails
+            self._tracker.withdrawn.difference_update(withdrawn)
         self._events_since_pruning += len(rows.get("events", ()))
         self._files.save(rows, whole=bool(ending or withdrawn))
 

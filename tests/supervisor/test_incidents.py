@@ -1,8 +1,12 @@
 import os
 import signal
+import sqlite3
+import time
+from unittest.mock import Mock
 
 from common.backoff import Backoff
 from supervisor.events import Event
+from supervisor.history.database import Database
 from supervisor.incidents import FIRST_STEPS, LAST_STEPS, RELAPSE_SECONDS, IncidentTracker, Trouble
 from supervisor.spec import Component, Launch
 from tests.supervisor.children import NEVER_AGAIN, child, reach
@@ -105,3 +109,19 @@ def test_a_loop_with_steady_running_between_its_crashes_stops_making_incidents()
     assert [count for _, count, _, _ in story.told()] == [1, 99, 1]
     loop = story.tracker.changed[60_000_000]
     assert (loop.cause, loop.latest_cause) == ("Crash at 60.", "Crash at 5940.")
+
+
+def test_an_incident_that_joins_its_server_s_stays_joined_after_a_failed_write(supervisor, monkeypatch):
+    def crash(name):
+        supervisor.history.observe(Event(0, when, name, "It crashed.", "backoff"), Trouble("It crashed."))
+
+    supervisor.apply([child("server", autostart=False), child("bot", autostart=False, needs=("server",))])
+    when = time.time()
+    crash("bot")
+    assert [one.component for one in incidents(supervisor)] == ["bot"]
+    with monkeypatch.context() as patch:
+        patch.setattr(Database, "write", Mock(side_effect=sqlite3.OperationalError("database or disk is full")))
+        when += 0.5
+        crash("server")
+        supervisor.history.flush()
+    assert [(one.component, one.affected) for one in incidents(supervisor)] == [("server", ["bot"])]
