@@ -75,8 +75,8 @@ async def _make_backend(settings: LocalSettings, folder: Path, stop: asyncio.Eve
         from brain.local.builtin import BuiltinBackend  # the other engine works without llama-cpp-python
     except (ImportError, OSError, RuntimeError) as error:
         raise Refused(
-            f"The local brain needs llama-cpp-python, which does not load ({error}). Run `make install` in a checkout, "
-            "or `pip install 'craftdeck[local]'`, then press Start. Or set MINECRAFT_SERVER_ONLY=1."
+            f"The local brain needs llama-cpp-python, which does not load ({error}). Run `make install` or "
+            "`pip install '.[local]'` in a checkout, then press Start. Or set MINECRAFT_SERVER_ONLY=1."
         ) from None
     return BuiltinBackend(settings, folder)
 

@@ -78,7 +78,7 @@ def test_without_the_local_extra_it_names_the_install_command(supervisor, start,
     (tmp_path / "llama_cpp.py").write_text("raise ModuleNotFoundError('llama_cpp')")
     monkeypatch.setitem(TUNING, "PYTHONPATH", str(tmp_path))
     start(main={"path": attention_model()})
-    assert "pip install 'craftdeck[local]'" in reach(supervisor, State.BLOCKED).detail
+    assert "pip install '.[local]'" in reach(supervisor, State.BLOCKED).detail
 
 
 def test_without_llama_server_it_names_the_setting(supervisor, start):
