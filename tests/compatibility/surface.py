@@ -5,6 +5,7 @@ import inspect
 import pkgutil
 import re
 import sys
+import textwrap
 from pathlib import Path
 from typing import get_args, get_origin
 
@@ -49,7 +50,7 @@ def offered_modules():
 def python_names():
     """Each as `module:name`, followed by its parameters."""
     for module in offered_modules():
-        for name in _defined(ast.parse(inspect.getsource(pkgutil.resolve_name(module))).body):
+        for name in _defined(ast.parse(inspect.getsource(pkgutil.resolve_name(module))).body, module):
             yield " ".join([f"{module}:{name}", *parameters_of(pkgutil.resolve_name(f"{module}:{name}"))])
 
 
@@ -62,16 +63,24 @@ def parameters_of(thing):
     return [name for name in named if name != "self" and not name.startswith("_")]
 
 
-def _defined(body, inside=""):
+def _defined(body, module, inside=""):
     for node in body:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) and node.name[0] != "_":
             yield inside + node.name
             if isinstance(node, ast.ClassDef):
-                yield from _defined(node.body, f"{inside}{node.name}.")
+                for members in _bodies_of(pkgutil.resolve_name(f"{module}:{inside}{node.name}")):
+                    yield from _defined(members, module, f"{inside}{node.name}.")
         elif isinstance(node, ast.Assign | ast.AnnAssign) and not inside:
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
             names = [part.id for target in targets for part in ast.walk(target) if isinstance(part, ast.Name)]
             yield from (name for name in names if name[0] != "_")
+
+
+def _bodies_of(kind):
+    """Its own, and those of our classes that it inherits from."""
+    for base in kind.__mro__:
+        if (ROOT / base.__module__.partition(".")[0]).is_dir():
+            yield ast.parse(textwrap.dedent(inspect.getsource(base))).body[0].body
 
 
 LISTS = {"variables": variables, "yaml_keys": yaml_keys, "command_line": command_line, "python_names": python_names}
