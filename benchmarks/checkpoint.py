@@ -21,7 +21,7 @@ from common.files import hash_of
 from common.units import GB, MB
 from panel.startup import return_freed_memory
 from stacks import lasting
-from stacks.backups.keeper import Keeper
+from stacks.backups.vault import Vault
 from stacks.context import Context
 from storage.service import Storage
 from supervisor.core import Supervisor
@@ -91,7 +91,7 @@ def time_checkpoint(rig, store, during_the_save):
         threading.Thread(target=save).start()
     began = time.monotonic()
     try:
-        rig.backups._worker.submit(lambda: rig.backups.keeper.take("automatic")).result()
+        rig.backups._worker.submit(lambda: rig.backups.vault.take("automatic")).result()
     finally:
         done.set()
     saving = heard["Saved the game"] - heard["Saving the game (this may take a moment!)"]
@@ -112,7 +112,7 @@ def measure(folder, size, program):
     chance, store, repository, passed = random.Random(0), folder / "store", folder / "restic", True
     write(folder, {"server.jar": stand_in_jar("jar", NEWEST)})
     restic(program, repository, "init")
-    Keeper.due_for_a_plain_zip = lambda _: None  # its bytes and its time would count as the checkpoint's
+    Vault.due_for_a_plain_zip = lambda _: None  # its bytes and its time would count as the checkpoint's
     rig = open_rig(folder, "first").start()
     try:
         paths = make_world(chance, rig.world, size)

@@ -12,7 +12,7 @@ from pathlib import Path
 from stacks.minecraft import crash_reports
 from stacks.minecraft.console import kind_of
 from stacks.minecraft.log_problems import LogProblems
-from stacks.minecraft.log_rules import Kind
+from stacks.minecraft.log_rules import LineKind
 
 
 def named(text: str) -> list[str]:
@@ -22,7 +22,7 @@ def named(text: str) -> list[str]:
     for line in lines:
         problems.read(line)
     # "It crashed, and here is the report" names no problem.
-    damage = ["damage" for line in lines if kind_of(line) is Kind.DAMAGE][:1]
+    damage = ["damage" for line in lines if kind_of(line) is LineKind.DAMAGE][:1]
     return [problem.text for problem in problems.found if not problem.text.startswith("The server crashed. ")] + damage
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.checkpoint import close, make_world, open_rig
 from common.units import GB, MB
 from stacks.backups.areas import Area
-from stacks.backups.keeper import Keeper
+from stacks.backups.vault import Vault
 from tests.stacks.minecraft.mirror import NEWEST, stand_in_jar
 from tests.stacks.minecraft.rig import write
 from tests.support import regions
@@ -26,7 +26,7 @@ def measure(rig, size):
     paths = make_world(chance, rig.world, size)
     total, backup = sum(path.stat().st_size for path in paths), rig.back_up()
     regions.change_chunks(chance, paths[0], [x + 32 * z for x in range(3) for z in range(3)])
-    read, stopped, take_whole = store.read, live.stopped, Keeper.take_whole
+    read, stopped, take_whole = store.read, live.stopped, Vault.take_whole
 
     @contextlib.contextmanager
     def timed(why):
@@ -36,7 +36,7 @@ def measure(rig, size):
         down.append(time.monotonic() - began)
 
     store.read, live.stopped = lambda *given: (sizes.append(len(data := read(*given))), data)[1], timed
-    Keeper.take_whole = lambda *given: (take_whole(*given), sizes.clear())[0]
+    Vault.take_whole = lambda *given: (take_whole(*given), sizes.clear())[0]
     began = time.monotonic()
     rig.backups.restore_part(backup.id, Area.parse("0,0,47,47", "overworld")).result()
     percent = 100 * sum(sizes) / total
@@ -49,7 +49,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gigabytes", type=float, default=2)
     options = parser.parse_args()
-    Keeper.due_for_a_plain_zip = lambda _: None  # its reading would count as the restore's
+    Vault.due_for_a_plain_zip = lambda _: None  # its reading would count as the restore's
     with tempfile.TemporaryDirectory() as folder:
         write(Path(folder), {"server.jar": stand_in_jar("jar", NEWEST)})
         rig = open_rig(Path(folder), "data").start()

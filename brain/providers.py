@@ -48,7 +48,7 @@ _QUESTION: Json = {
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialAnswer:
     model: str
     seconds: float
     answer: str
@@ -66,12 +66,12 @@ def check_route(route: Route) -> str | None:
     return _run(route, _CHECK_SECONDS, lambda client: checks.check(client, route.chat_breaker))
 
 
-def try_route(name: str, settings: RouteSettings) -> Trial:
+def try_route(name: str, settings: RouteSettings) -> TrialAnswer:
     """Asks one question, and for one embedding. Raises BrainError."""
     return _run(Route(name, "remote", settings), _TRIAL_SECONDS, _try)
 
 
-async def _try(client: RouteClient) -> Trial:
+async def _try(client: RouteClient) -> TrialAnswer:
     route, settings, started = client.route, client.route.settings, time.monotonic()
     [chunk] = [item async for item in negotiation.chat(client, _QUESTION, settings.model or MAIN, Meter())]
     seconds, dimensions = time.monotonic() - started, None
@@ -82,7 +82,7 @@ async def _try(client: RouteClient) -> Trial:
             raise BrainError(error.status, f"It chats, but made no embedding. {error.message}") from None
         dimensions = len(vectors.rows[0])
     answer = chunk["choices"][0]["delta"].get("content") or ""
-    return Trial(settings.model or route.chosen_model or MAIN, seconds, answer, route.learnt, dimensions)
+    return TrialAnswer(settings.model or route.chosen_model or MAIN, seconds, answer, route.learnt, dimensions)
 
 
 def _run(route: Route, seconds: float, ask: Callable[[RouteClient], Awaitable[_Result]]) -> _Result:

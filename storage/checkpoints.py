@@ -72,7 +72,7 @@ class Guard(Protocol):
 
 
 @dataclass
-class Draft:
+class Unwritten:
     capture: Capture
     packer: Packer
     tenure: float
@@ -152,7 +152,7 @@ class Checkpoints:
             return {}
 
     @contextlib.contextmanager
-    def draft(self, source: Source, parent: Checkpoint | None, room: float = math.inf) -> Iterator[Draft]:
+    def draft(self, source: Source, parent: Checkpoint | None, room: float = math.inf) -> Iterator[Unwritten]:
         """Reads the files, and stores what `parent` lacks. The body calls `capture.finish`, and perhaps `commit`."""
         if (tenure := self._guard.tenure) is None:
             raise BackupError(f"This panel does not hold the lease on {self.store.location}, so it cannot write there.")
@@ -165,7 +165,7 @@ class Checkpoints:
         packer = Packer(self.store, room, journal)
         if journal.exists() and (self._guard.settled or not self.store.lag()):
             packer.resume(self._stored_packs())
-        draft = Draft(Capture(source, base, retired, packer), packer, tenure, parent if base else None, retired)
+        draft = Unwritten(Capture(source, base, retired, packer), packer, tenure, parent if base else None, retired)
         try:
             draft.capture.begin()
             yield draft
@@ -177,7 +177,7 @@ class Checkpoints:
                 with contextlib.suppress(StoreError):  # else pruning finds them
                     self._delete_packs(map(pack_name, packer.sizes.keys() - packer.journaled))
 
-    def commit(self, draft: Draft, outline: Checkpoint) -> Checkpoint:
+    def commit(self, draft: Unwritten, outline: Checkpoint) -> Checkpoint:
         """Once this has returned, all that is new in it has been read back, and no other panel has pruned it."""
         items, parent = draft.capture.items, draft.parent or outline
         pieces = {name: (piece, digest_of(piece)) for name, piece in index.encode(items)}

@@ -24,7 +24,7 @@ from supervisor.preparation import OneOffCommand, Preparer
 from supervisor.spec import BadConsoleLine, Blocked, Cancelled, Cause, Component, ConsoleError, Launch
 from supervisor.status import State
 from supervisor.text import Secrets, printable
-from supervisor.transcript import Question, Transcript
+from supervisor.transcript import AwaitedLine, Transcript
 from supervisor.unit import Ending, Outcome, Step, Unit
 
 MAX_DETAIL_CHARACTERS = 1000
@@ -127,7 +127,7 @@ class Process:
                 raise Cancelled
             self.transcript.watcher = self.spec.watcher(self) if self.spec.watcher else None
             if isinstance(self.spec.ready, re.Pattern):
-                self.transcript.questions.append(Question(self.spec.ready.search, lambda _: self.ready()))
+                self.transcript.questions.append(AwaitedLine(self.spec.ready.search, lambda _: self.ready()))
             if launch:
                 self._launch = launch
                 self.job = self._around.keeper.spawn(with_hooks(launch), self.spec.stop, self, self.spec.nice)
@@ -238,7 +238,7 @@ class Process:
 
     def ask(self, line: str, answered: Callable[[str], object], timeout: float, *, quiet: bool = False) -> str:
         answers: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        self.transcript.questions.append(question := Question(answered, answers.put, quiet))
+        self.transcript.questions.append(question := AwaitedLine(answered, answers.put, quiet))
         try:
             self.send(line)
             answer = answers.get(timeout=timeout)

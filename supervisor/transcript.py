@@ -18,7 +18,7 @@ LINES_FOR_DIAGNOSIS = 200
 
 
 @dataclass(eq=False)
-class Question:
+class AwaitedLine:
     """Awaits the first line that it accepts, and hears that line, or None if the process ends."""
 
     accepts: Callable[[str], object]
@@ -30,7 +30,7 @@ class Question:
 class Transcript:
     def __init__(self, log: Callable[[list[str]], None], secrets: Secrets) -> None:
         self.watcher: Watcher | None = None
-        self.questions: list[Question] = []
+        self.questions: list[AwaitedLine] = []
         self.last_lines: deque[str] = deque(maxlen=LINES_FOR_DIAGNOSIS)
         self.last_output_at: float | None = None
         self._log = log
@@ -87,7 +87,7 @@ class Transcript:
         for question, index in answers:
             question.hear(lines[index])
 
-    def _find_answers(self, lines: list[str]) -> list[tuple[Question, int]]:
+    def _find_answers(self, lines: list[str]) -> list[tuple[AwaitedLine, int]]:
         answers = []
         for question in [question for question in self.questions if not question.answered]:
             index = next((index for index, line in enumerate(lines) if question.accepts(line)), None)

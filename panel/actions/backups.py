@@ -87,9 +87,9 @@ def find_moments(
     """
     backups = deck.stacks.minecraft.backups
     named = {"area": area, "dimension": dimension, "player": player, "path": path}
-    keeper, part = backups.keeper, _part(deck, **(named | {"player": player or around}))
+    vault, part = backups.vault, _part(deck, **(named | {"player": player or around}))
     if chosen := [backups.find(backup_id)] if backup_id else []:
-        parts.require_same_world(keeper, chosen[0])
+        parts.require_same_world(vault, chosen[0])
 
     def find(today: Backup) -> dict[str, Any]:
         wanted, asked = part, named
@@ -97,7 +97,7 @@ def find_moments(
             x, z, where = part.whereabouts(today)
             asked = {"area": f"{x - AROUND:.0f},{z - AROUND:.0f},{x + AROUND:.0f},{z + AROUND:.0f}", "dimension": where}
             wanted = _part(deck, **asked)
-        found = parts.moments(wanted, today, chosen or parts.past(keeper))
+        found = parts.moments(wanted, today, chosen or parts.past(vault))
         corners = wanted.corners if isinstance(wanted, Area) else None
         return {"title": wanted.title, "part": asked, "corners": corners, "chosen": bool(chosen), "moments": found}
 
@@ -155,7 +155,7 @@ def import_world(
     """Add an uploaded zip or tar file of a world to the backups, under `name`. Nothing changes until it is restored."""
     backups = deck.stacks.minecraft.backups
     importing.require_archive(upload)
-    if deck.context.in_space and not risks.is_lasting(backups.keeper) and not confirmed:
+    if deck.context.in_space and not risks.is_lasting(backups.vault) and not confirmed:
         raise Question(
             "This Space has no lasting store, so the imported world, and all that is played in it, is lost at the next "
             "restart. Attach a bucket and set BACKUP_DIR first. Import it anyway?"
@@ -172,15 +172,15 @@ def delete(deck: Deck, caller: Caller, backup_id: str) -> None:
 
 
 def _part(deck: Deck, area: str = "", dimension: str = "", player: str = "", path: str = "") -> parts.Part:
-    server, keeper = deck.stacks.minecraft, deck.stacks.minecraft.backups.keeper
+    server, vault = deck.stacks.minecraft, deck.stacks.minecraft.backups.vault
     if sum(bool(each.strip()) for each in (area, player, path)) != 1 or (dimension and not area):
         raise Invalid("Name one part: an area, a player, or a file or folder. A dimension goes only with an area.")
     if area.strip():
-        return Area.parse(area, dimension_named(keeper, dimension))
+        return Area.parse(area, dimension_named(vault, dimension))
     if name := player.strip():
         name = game_name(name) if name in deck.settings.bots else name
-        return Player.named(keeper, name, online=server.online_mode())
-    return ServerPath.of(keeper, path, may_run=deck.settings.panel.installs, locked=server.plugins.paths())
+        return Player.named(vault, name, online=server.online_mode())
+    return ServerPath.of(vault, path, may_run=deck.settings.panel.installs, locked=server.plugins.paths())
 
 
 def _changed_settings(deck: Deck, backup_id: str) -> tuple[Backup, dict[Path, bytes]]:

@@ -89,7 +89,7 @@ def list_models(deck: Deck, caller: Caller, endpoint: RouteSettings) -> list[str
 
 
 @action(Role.OWNER)
-def try_endpoint(deck: Deck, caller: Caller, endpoint: RouteSettings) -> providers.Trial:
+def try_endpoint(deck: Deck, caller: Caller, endpoint: RouteSettings) -> providers.TrialAnswer:
     """Ask an endpoint one question, without saving it."""
     return providers.try_route(_name_for(endpoint), _with_known_key(deck, endpoint))
 

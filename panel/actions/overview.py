@@ -18,7 +18,7 @@ def first_steps(deck: Deck, caller: Caller) -> dict[str, bool]:
         return {}
     settings, backups = deck.settings, deck.stacks.minecraft.backups
     steps = {
-        "storage": is_lasting(backups.keeper) if backups.available else bool(settings.backups.folder),
+        "storage": is_lasting(backups.vault) if backups.available else bool(settings.backups.folder),
         "server": not deck.stacks.minecraft.flavour.built_in,
         "brain": not settings.brain.server_only or bool(settings.brain.remote_routes()),
         "bot": any(getattr(bot, "goal", True) or getattr(bot, "default_goal", None) for bot in settings.bots.values()),

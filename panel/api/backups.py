@@ -82,7 +82,7 @@ def router(deck: Deck, jobs: Jobs) -> APIRouter:
         parts = backup.download()
 
         def content() -> Iterator[bytes]:
-            with backups.keeper.catalog.using(backup):
+            with backups.vault.catalog.using(backup):
                 yield from parts
 
         headers = {"content-disposition": f'attachment; filename="{quote(backup.id)}.zip"'}

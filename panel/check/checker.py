@@ -19,10 +19,10 @@ from common.files import NewerFormat, load_json, save_json
 from common.units import DAY
 from panel.check import outside
 from panel.check.player import check_player, forget_visitor
-from panel.check.report import Failed, Line, Outcome, Report, Skipped, read_report
+from panel.check.report import CheckReport, Failed, Outcome, Skipped, StepResult, read_report
 from panel.check.server import check_server
 from panel.check.store import check_backup, check_restore
-from panel.check.trial import Interrupted, Trial, scratch_folder
+from panel.check.trial import CheckRun, Interrupted, scratch_folder
 from panel.settings.model import Settings
 from panel.version import version
 from stacks.context import Context
@@ -33,7 +33,7 @@ from supervisor.core import SELF
 FORMAT = 1
 LOOK_SECONDS = 60.0
 
-Step = tuple[str, Callable[[Trial], str]]  # its name, and what returns the text of a pass
+Step = tuple[str, Callable[[CheckRun], str]]  # its name, and what returns the text of a pass
 
 _logger = logging.getLogger(__name__)
 
@@ -44,8 +44,8 @@ class Checker:
     ) -> None:
         self._context, self._minecraft, self._brain, self._settings = context, minecraft, brain, settings
         self._file = context.data / "state" / "check.json"
-        self._running: Report | None = None
-        self._job: Future[Report] | None = None
+        self._running: CheckReport | None = None
+        self._job: Future[CheckReport] | None = None
         self._starting = threading.Lock()
         self._turn = threading.Lock()  # a check and a drill share the scratch folder
         self._closing = threading.Event()
@@ -54,17 +54,17 @@ class Checker:
         """Once the settings are in force."""
         threading.Thread(target=self._drill_weekly, name="drill", daemon=True).start()
 
-    def report(self) -> Report | None:
+    def report(self) -> CheckReport | None:
         """Of the check that is running, or else of the last."""
         with contextlib.suppress(ValidationError):
             return self._running or read_report(self._recalled().get("report"))
         return None
 
-    def run(self, actor: str | None = None) -> Future[Report]:
+    def run(self, actor: str | None = None) -> Future[CheckReport]:
         """A second click shares the check that is running."""
         with self._starting:
             if not self._job or self._job.done():
-                self._job, self._running = Future(), Report(time.time(), self._versions())
+                self._job, self._running = Future(), CheckReport(time.time(), self._versions())
                 threading.Thread(target=self._check, args=(self._job, actor), name="check", daemon=True).start()
             return self._job
 
@@ -75,10 +75,10 @@ class Checker:
     def close(self) -> None:
         self._turn.acquire(timeout=10)  # a step that waits for a model is left behind
 
-    def _check(self, job: Future[Report], actor: str | None) -> None:
-        record, lines = self._context.supervisor.record, dict[str, Line]()
+    def _check(self, job: Future[CheckReport], actor: str | None) -> None:
+        record, lines = self._context.supervisor.record, dict[str, StepResult]()
 
-        def show(line: Line) -> None:
+        def show(line: StepResult) -> None:
             lines[line.step] = line
             self._running = self._running and replace(self._running, lines=tuple(lines.values()))
 
@@ -97,11 +97,11 @@ class Checker:
             self._running = None
             job.set_exception(error)
 
-    def _take(self, steps: Callable[[Trial], Iterable[Step]], show: Callable[[Line], None]) -> None:
+    def _take(self, steps: Callable[[CheckRun], Iterable[Step]], show: Callable[[StepResult], None]) -> None:
         def tell(outcome: Outcome, text: str) -> None:
-            show(Line(name, outcome, self._context.supervisor.masked(text)))
+            show(StepResult(name, outcome, self._context.supervisor.masked(text)))
 
-        trial = Trial(
+        trial = CheckRun(
             self._context, self._settings(), self._minecraft, self._brain, self._closing, partial(tell, "running")
         )
         with self._turn, contextlib.closing(trial):
@@ -131,7 +131,7 @@ class Checker:
         return overdue > DAY * bool({*watcher.players} - {*self._minecraft.live.bot_names})
 
     def _drill(self) -> None:
-        lines: list[Line] = []
+        lines: list[StepResult] = []
         self._remember(drill_tried_at=time.time())
         self._take(lambda _: [("restore", check_restore)], lambda line: lines.insert(0, line))
         text = f"The drill of the backup {'was ' * (lines[0].outcome == 'skipped')}{lines[0].outcome}. {lines[0].text}"
@@ -152,7 +152,7 @@ class Checker:
             save_json(self._file, FORMAT, load_json(self._file, FORMAT) | values)
 
 
-def _all_steps(trial: Trial) -> Iterator[Step]:
+def _all_steps(trial: CheckRun) -> Iterator[Step]:
     yield from (
         ("server", check_server),
         ("player", check_player),
@@ -166,7 +166,7 @@ def _all_steps(trial: Trial) -> Iterator[Step]:
     yield "alerts", outside.check_alerts
 
 
-def _outcome(step: Callable[[Trial], str], trial: Trial) -> tuple[Outcome, str]:
+def _outcome(step: Callable[[CheckRun], str], trial: CheckRun) -> tuple[Outcome, str]:
     try:
         if trial.closing.is_set():
             raise Interrupted

@@ -14,7 +14,7 @@ import typer
 import yaml
 
 from panel.api.client import NOT_AS_WANTED, REFUSED, JsonOption, PanelClient, UrlOption, fail
-from panel.check.report import Line, Report, read_report
+from panel.check.report import CheckReport, StepResult, read_report
 from panel.deck import Deck
 from panel.settings.configuration import Configuration, configuration_here
 from panel.settings.model import SettingsError
@@ -47,10 +47,10 @@ def check(
         raise typer.Exit(NOT_AS_WANTED)
 
 
-def _of_running(client: PanelClient, as_json: bool) -> Report:
+def _of_running(client: PanelClient, as_json: bool) -> CheckReport:
     job = client.post("/api/check/run", {})["job"]
 
-    def look() -> Report:
+    def look() -> CheckReport:
         if (answer := client.get(f"/api/jobs/{job}"))["state"] == "failed":
             fail(answer["detail"], NOT_AS_WANTED)
         return read_report(answer.get("result") or client.post("/api/check/show", {})["result"])
@@ -58,7 +58,7 @@ def _of_running(client: PanelClient, as_json: bool) -> Report:
     return _follow(look, as_json)
 
 
-def _of_fresh(flavour: str, as_json: bool) -> Report:
+def _of_fresh(flavour: str, as_json: bool) -> CheckReport:
     """Of this machine's settings it takes only the cache, the download sites and what Java needs."""
     try:
         here = configuration_here()
@@ -76,9 +76,9 @@ def _of_fresh(flavour: str, as_json: bool) -> Report:
             return _follow(lambda: deck.checker.report() or job.result(), as_json)
 
 
-def _follow(look: Callable[[], Report], as_json: bool) -> Report:
+def _follow(look: Callable[[], CheckReport], as_json: bool) -> CheckReport:
     """Prints each line once. Progress goes to stderr."""
-    printed: set[Line] = set()
+    printed: set[StepResult] = set()
     while True:
         report = look()
         for line in () if as_json else report.lines:

@@ -2,7 +2,7 @@
 
 from brain.budget import CHECK_CALLER
 from panel.check.report import Failed, Skipped
-from panel.check.trial import Trial
+from panel.check.trial import CheckRun
 from stacks.bots.player.aim_question import SYSTEM, Question
 from stacks.bots.player.brain_client import BrainClient, BrainUnavailable
 from stacks.bots.player.senses import Senses
@@ -11,16 +11,16 @@ _NEW_BOT = Senses([0, 64, 0], 0, 20, 20, {}, 36, False, False, [])
 _QUESTION = Question("get wooden tools", _NEW_BOT, ["oak_log", "dirt"], {"oak_log": 5, "wooden_pickaxe": 20})
 
 
-def routes_that_chat(trial: Trial) -> list[str]:
+def routes_that_chat(trial: CheckRun) -> list[str]:
     table = trial.brain.table
     return [route.name for route in table.routes if route.name in table.chat_names()]
 
 
-def check_no_route(trial: Trial) -> str:
+def check_no_route(trial: CheckRun) -> str:
     raise Skipped("None is set up. The Brain tab does that.")
 
 
-def check_route(name: str, trial: Trial) -> str:
+def check_route(name: str, trial: CheckRun) -> str:
     """Asks as a bot does, through /v1. A route's own name stands for that route alone."""
     trial.progress("Asking what a new bot should do")
     client = BrainClient(trial.context.brain_url, trial.context.brain_token(CHECK_CALLER))
@@ -33,7 +33,7 @@ def check_route(name: str, trial: Trial) -> str:
     return f"It answered a bot's question in {answer.seconds:.1f} s, and chose to {answer.content['tool']}."
 
 
-def check_alerts(trial: Trial) -> str:
+def check_alerts(trial: CheckRun) -> str:
     if not (urls := [url.get_secret_value() for url in trial.settings.alerts.urls]):
         raise Skipped("No address is set up. The first steps on the Overview tab take one.")
     trial.progress("Sending a test")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from panel.check.report import Failed, Skipped
 from panel.check.server import ANSWER_SECONDS
-from panel.check.trial import Trial
+from panel.check.trial import CheckRun
 from stacks.minecraft import players
 from stacks.minecraft.health import round_trip
 from stacks.minecraft.live import CHECK_PLAYER
@@ -23,7 +23,7 @@ _PLAYER_FOLDERS = ("playerdata", "stats", "advancements", "players/*")  # the la
 _UNSUPPORTED = "Bots cannot play"
 
 
-def check_player(trial: Trial) -> str:
+def check_player(trial: CheckRun) -> str:
     minecraft = trial.minecraft
     if not trial.server().state.is_up:
         raise Skipped("The server is not running.")
@@ -54,7 +54,7 @@ def check_player(trial: Trial) -> str:
     return f"A bot joined {path}, walked and chatted."
 
 
-def visitor(trial: Trial, host: str, port: int) -> Component:
+def visitor(trial: CheckRun, host: str, port: int) -> Component:
     """It is ready once it has played."""
     cache, version = trial.context.cache, trial.minecraft.version() or ""
 
@@ -89,7 +89,7 @@ def forget_visitor(minecraft: MinecraftStack) -> None:
                 file.unlink()
 
 
-def _way_in(trial: Trial) -> tuple[str, int, str]:
+def _way_in(trial: CheckRun) -> tuple[str, int, str]:
     """The players' gate if it would admit the bot, or else the way that bots take."""
     access, statuses = trial.minecraft.access, trial.context.supervisor.statuses()
     for name, gate in trial.settings.relays.items():

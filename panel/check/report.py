@@ -17,7 +17,7 @@ class Skipped(Exception):
 
 
 @dataclass(frozen=True)
-class Line:
+class StepResult:
     step: str
     outcome: Outcome
     text: str
@@ -27,10 +27,10 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Report:
+class CheckReport:
     started: float
     versions: str
-    lines: tuple[Line, ...] = ()
+    lines: tuple[StepResult, ...] = ()
     ended: float | None = None
 
     @property
@@ -38,4 +38,4 @@ class Report:
         return [line.step for line in self.lines if line.outcome == "failed"]
 
 
-read_report = TypeAdapter(Report).validate_python
+read_report = TypeAdapter(CheckReport).validate_python

@@ -4,10 +4,10 @@ import contextlib
 from collections.abc import Sequence
 
 from panel.check.report import Failed, Skipped
-from panel.check.trial import Trial
+from panel.check.trial import CheckRun
 from stacks.minecraft.console import kind_of
 from stacks.minecraft.health import ping
-from stacks.minecraft.log_rules import Kind
+from stacks.minecraft.log_rules import LineKind
 from stacks.minecraft.watcher import ServerWatcher
 from storage.errors import BackupError
 from supervisor.spec import ConsoleError
@@ -16,7 +16,7 @@ ANSWER_SECONDS = 15.0
 REPORT_IT = "If no plugin has taken it over or translated it, report this with the support bundle."
 
 
-def check_server(trial: Trial) -> str:
+def check_server(trial: CheckRun) -> str:
     status, minecraft = trial.server(), trial.minecraft
     if not status.wanted:
         raise Skipped("It is stopped. Start it, and check again.")
@@ -26,9 +26,9 @@ def check_server(trial: Trial) -> str:
         raise Failed(f"It is not running. {status.detail}")
     if not watcher.version:
         raise Failed("Its log does not name its version in a form that Craftdeck knows. Report this.")
-    if not (listing := _answered(trial, watcher, watcher.list_commands, Kind.PLAYER_COUNT)):
+    if not (listing := _answered(trial, watcher, watcher.list_commands, LineKind.PLAYER_COUNT)):
         raise Failed(f"Its answer to `list` is not understood, so a hang would not be noticed. {REPORT_IT}")
-    ticks = _answered(trial, watcher, minecraft.flavour.tick_commands, Kind.TPS, Kind.TICK_TIME)
+    ticks = _answered(trial, watcher, minecraft.flavour.tick_commands, LineKind.TPS, LineKind.TICK_TIME)
     try:
         trial.outcome_of(minecraft.backups.try_saving(watcher), "Asking it to save")
     except BackupError as error:
@@ -46,21 +46,21 @@ def require_no_damage(watcher: ServerWatcher, who: str) -> None:
         raise Failed(f"{who} said “{watcher.save_failure}”. Check the disk.")
 
 
-def _answered(trial: Trial, watcher: ServerWatcher, commands: Sequence[str], *answers: Kind) -> str | None:
+def _answered(trial: CheckRun, watcher: ServerWatcher, commands: Sequence[str], *answers: LineKind) -> str | None:
     """The first of the commands that gets such an answer."""
     for command in list(commands):
         trial.progress(f"Asking it `{command}`")
         trial.wait(lambda: not watcher.is_saving)
         with contextlib.suppress(ConsoleError):
             line = watcher.run.ask(
-                command, lambda line: kind_of(line) in (*answers, Kind.UNKNOWN_COMMAND), ANSWER_SECONDS
+                command, lambda line: kind_of(line) in (*answers, LineKind.UNKNOWN_COMMAND), ANSWER_SECONDS
             )
             if kind_of(line) in answers:
                 return command
     return None
 
 
-def _check_external(trial: Trial) -> str:
+def _check_external(trial: CheckRun) -> str:
     access = trial.minecraft.access
     try:
         answer = ping(access.host, access.port, ANSWER_SECONDS)

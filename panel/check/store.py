@@ -11,7 +11,7 @@ from common.units import MB
 from panel.check.player import visitor
 from panel.check.report import Failed, Skipped
 from panel.check.server import require_no_damage
-from panel.check.trial import Trial
+from panel.check.trial import CheckRun
 from stacks.minecraft import properties
 from stacks.minecraft.compatibility import Compatibility
 from stacks.minecraft.folder import LOOPBACK, ServerFolder
@@ -35,7 +35,7 @@ _PRIVATE = {
 }
 
 
-def check_backup(trial: Trial) -> str:
+def check_backup(trial: CheckRun) -> str:
     backups = trial.minecraft.backups
     _require_world(trial)
     try:
@@ -48,7 +48,7 @@ def check_backup(trial: Trial) -> str:
     return f"{taken} from the {'store' if trial.settings.backups.folder else 'data folder'}."
 
 
-def check_restore(trial: Trial) -> str:
+def check_restore(trial: CheckRun) -> str:
     minecraft = trial.minecraft
     _require_world(trial)
     _require_room(trial)
@@ -78,7 +78,7 @@ def check_restore(trial: Trial) -> str:
     return f"A second server started on a copy from the backup{visited} and reported no damage."
 
 
-def _require_world(trial: Trial) -> None:
+def _require_world(trial: CheckRun) -> None:
     trial.server()
     if not trial.minecraft.backups.available:
         raise Skipped("The server runs elsewhere, so it has no backups here.")
@@ -86,7 +86,7 @@ def _require_world(trial: Trial) -> None:
         raise Skipped("There is no world yet.")
 
 
-def _require_room(trial: Trial) -> None:
+def _require_room(trial: CheckRun) -> None:
     context, minecraft = trial.context, trial.minecraft
     memory = context.supervisor.usage.free_memory(context.memory_limit)
     wanted = _heap_mb(trial) * MB + _BYTES_BESIDE_HEAP if minecraft.flavour.java else _BYTES_OF_SANDBOX
@@ -106,7 +106,7 @@ def _size_of(path: Path) -> int:
         return 0
 
 
-def _heap_mb(trial: Trial) -> int:
+def _heap_mb(trial: CheckRun) -> int:
     return min(trial.minecraft.in_force.heap_mb, HEAP_MB)
 
 
@@ -124,7 +124,7 @@ def _make_private(copy: ServerFolder, real: ServerFolder) -> int:
     return port
 
 
-def _second_server(trial: Trial, copy: ServerFolder) -> Component:
+def _second_server(trial: CheckRun, copy: ServerFolder) -> Component:
     settings, cache, flavour = trial.settings.minecraft, trial.context.cache, trial.minecraft.flavour
 
     def launch(preparation: Preparation) -> Launch:

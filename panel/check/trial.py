@@ -37,7 +37,7 @@ def scratch_folder(context: Context) -> Path:
 
 
 @dataclass
-class Trial:
+class CheckRun:
     context: Context
     settings: Settings
     minecraft: MinecraftStack

@@ -15,9 +15,9 @@ from common.errors import Invalid
 from common.units import MB
 from stacks.backups import anvil, restoring, swap
 from stacks.backups.backup import Backup
-from stacks.backups.keeper import Keeper
 from stacks.backups.layout import WORLDS, Layout
 from stacks.backups.parts import Look
+from stacks.backups.vault import Vault
 from stacks.bots.player.forgetting import forget_area
 from stacks.minecraft import world
 from storage.errors import Damaged
@@ -49,15 +49,15 @@ class Chunk(NamedTuple):
         return isinstance(self.stored, Hole) or isinstance(self.external, Hole)
 
 
-def dimension_named(keeper: Keeper, typed: str) -> str:
+def dimension_named(vault: Vault, typed: str) -> str:
     """One of DIMENSIONS, `namespace:name`, or a further world's folder. Bukkit's names are understood too."""
-    main = keeper.position.world.name
+    main = vault.position.world.name
     name = typed.strip().removeprefix("minecraft:")
     aliases = {"": OVERWORLD, main: OVERWORLD, f"{main}_nether": "the_nether", f"{main}_the_end": "the_end"}
     plain = re.sub(r"^(the[ _])?", "the_", name.lower())
     name = aliases.get(name) or (OVERWORLD if plain == "the_overworld" else plain if plain in DIMENSIONS else name)
     is_plain = re.fullmatch(r"[\w -][\w .-]*(:[\w-][\w.-]*(/[\w-][\w.-]*)*)?", name)
-    if name not in DIMENSIONS and not (is_plain and _folder_on_disk(keeper.layout(keeper.position.world), name)):
+    if name not in DIMENSIONS and not (is_plain and _folder_on_disk(vault.layout(vault.position.world), name)):
         raise Invalid(f"This world has no dimension {typed[:80]}. Name overworld, nether, end, or a world's folder.")
     return name
 
@@ -103,13 +103,13 @@ class Area:
             summary += f" {lost} were damaged then."
         return {"summary": summary, "changed": changed}
 
-    def fetch(self, keeper: Keeper, backup: Backup, stage: swap.Stage) -> Callable[[], None]:
+    def fetch(self, vault: Vault, backup: Backup, stage: swap.Stage) -> Callable[[], None]:
         wanted = {kind: self._read(backup, kind) for kind in _KINDS}
         for x, z in (position for chunks in wanted.values() for position in chunks if chunks[position].is_lost):
             raise Damaged(f"In {backup.title}, the chunk at x {16 * x}, z {16 * z} is damaged. Choose another.")
 
         def put() -> None:
-            there = keeper.layout(keeper.position.world)
+            there = vault.layout(vault.position.world)
             folder = _folder_on_disk(there, self.dimension) or self._folder_in(backup)
             for kind, chunks in wanted.items() if folder else ():
                 for region, slots in _by_region(chunks).items():
@@ -117,9 +117,9 @@ class Area:
 
         return put
 
-    def restored(self, keeper: Keeper) -> None:
+    def restored(self, vault: Vault) -> None:
         if self.corners:
-            forget_area(keeper.context.bot_memory, self.dimension, *self.corners)
+            forget_area(vault.context.bot_memory, self.dimension, *self.corners)
 
     def _folder_in(self, backup: Backup) -> str | None:
         """A backup may be from before the game moved its dimensions."""

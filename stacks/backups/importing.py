@@ -15,8 +15,8 @@ from common import archives
 from common.units import GB
 from stacks.backups import layout, zips
 from stacks.backups.backup import Backup, Manifest
-from stacks.backups.keeper import Keeper
 from stacks.backups.layout import BOTS, MAIN, OVERLAY, SERVER, SERVER_FILES, Layout
+from stacks.backups.vault import Vault
 from stacks.minecraft import properties, world
 from storage.errors import BackupError
 from storage.lineage import Stamp
@@ -48,35 +48,35 @@ def require_only_data(names: Iterable[str]) -> None:
             )
 
 
-def import_world(keeper: Keeper, upload: Path, name: str, *, may_run: bool) -> Backup:
-    (keeper.work / "staging").mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=keeper.work / "staging") as temporary:
-        keeper.progress("Reading the archive")
+def import_world(vault: Vault, upload: Path, name: str, *, may_run: bool) -> Backup:
+    (vault.work / "staging").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=vault.work / "staging") as temporary:
+        vault.progress("Reading the archive")
         scratch = Path(temporary)
-        unpacked = _unpack(upload, name, scratch, keeper.settings.max_size_gb * GB)
+        unpacked = _unpack(upload, name, scratch, vault.settings.max_size_gb * GB)
         there = Layout(scratch / "server", scratch / "server" / "world", scratch / "data")
         theirs, online_mode = _arrange(unpacked, there)
         if not may_run:
             require_only_data(there.listing())
-        keeper.await_lease()
-        keeper.catalog.scan()
+        vault.await_lease()
+        vault.catalog.scan()
         manifest = Manifest(
             world_id=theirs.world_id if theirs else uuid.uuid4().hex,
-            flavour=keeper.folder.flavour,
+            flavour=vault.folder.flavour,
             version=world.version_of(there.main) or (theirs and theirs.version),
             created=datetime.now(UTC),
             reason="import",
-            stamp=Stamp().next(keeper.context.storage.writer, 0, (each.stamp for each in keeper.catalog.known())),
+            stamp=Stamp().next(vault.context.storage.writer, 0, (each.stamp for each in vault.catalog.known())),
             health="untried",
             label=name[:300],
             world_name=world.name_of(there.main),
             online_mode=online_mode,
         )
-        keeper.progress("Storing the world")
-        source = there.source(scratch, keeper.context.supervisor.secrets(), needs_level=False)
-        with keeper.catalog.main.engine.draft(source, None, keeper.room().free) as draft:
+        vault.progress("Storing the world")
+        source = there.source(scratch, vault.context.supervisor.secrets(), needs_level=False)
+        with vault.catalog.main.engine.draft(source, None, vault.room().free) as draft:
             draft.capture.finish()
-            return keeper.commit(keeper.catalog.main, draft, manifest)
+            return vault.commit(vault.catalog.main, draft, manifest)
 
 
 def _unpack(upload: Path, name: str, scratch: Path, max_bytes: float) -> Path:

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from common.errors import InstallFailed
 from stacks.backups import restoring, swap
 from stacks.backups.backup import Backup
-from stacks.backups.keeper import Keeper
+from stacks.backups.vault import Vault
 from stacks.minecraft import releases, world
 from storage import packs
 from storage.errors import BackupError, Damaged
@@ -27,10 +27,10 @@ class Part(Protocol):
     def compare(self, then: Look, now: Look) -> dict[str, Any]:
         """What restoring it would change: `summary` in words, and what else the page shows."""
 
-    def fetch(self, keeper: Keeper, backup: Backup, stage: swap.Stage) -> Callable[[], None]:
+    def fetch(self, vault: Vault, backup: Backup, stage: swap.Stage) -> Callable[[], None]:
         """Read it while the server runs. The result stages it, once the server is down."""
 
-    def restored(self, keeper: Keeper) -> None:
+    def restored(self, vault: Vault) -> None:
         """The server and the bots are still down."""
 
 
@@ -64,29 +64,29 @@ def moments(part: Part, today: Backup, backups: Sequence[Backup]) -> list[Moment
     return [Moment(run[0], run[-1], then == now, part.compare(then, now)) for then, run in runs]
 
 
-def past(keeper: Keeper) -> list[Backup]:
+def past(vault: Vault) -> list[Backup]:
     """The backups of the world on this disk, newest first."""
-    world_id = world.identify(keeper.position.world)
-    return [each for each in keeper.followed() if each.manifest.world_id == world_id and each.reason != "plain"]
+    world_id = world.identify(vault.position.world)
+    return [each for each in vault.followed() if each.manifest.world_id == world_id and each.reason != "plain"]
 
 
-def require_same_world(keeper: Keeper, backup: Backup) -> None:
-    if not keeper.has_world() or keeper.position.was_deleted():
+def require_same_world(vault: Vault, backup: Backup) -> None:
+    if not vault.has_world() or vault.position.was_deleted():
         raise BackupError("There is no world on this disk. Start the server, which brings it back.")
-    if backup.manifest.world_id != world.identify(main := keeper.position.world):
+    if backup.manifest.world_id != world.identify(main := vault.position.world):
         raise BackupError("That backup is of another world, so its parts do not fit this one. Choose another.")
     now, then = world.version_of(main), backup.manifest.version
     try:
-        is_newer = bool(now and then and now != then and releases.is_older(now, then, keeper.minecraft.sources))
+        is_newer = bool(now and then and now != then and releases.is_older(now, then, vault.minecraft.sources))
     except InstallFailed:  # two snapshots cannot be compared with no network, and a chunk cannot be taken back
         is_newer = True
     if is_newer:
         raise BackupError(f"That backup is from Minecraft {then}, which this world's {now} may not read.")
 
 
-def restore(part: Part, keeper: Keeper, backup: Backup) -> None:
-    with restoring.changing(keeper, backup, f"Before restoring {part.title}") as change:
-        require_same_world(keeper, backup)
-        keeper.progress(f"Reading {part.title}")
-        with change.made(before=part.fetch(keeper, backup, change.stage)):
-            part.restored(keeper)
+def restore(part: Part, vault: Vault, backup: Backup) -> None:
+    with restoring.changing(vault, backup, f"Before restoring {part.title}") as change:
+        require_same_world(vault, backup)
+        vault.progress(f"Reading {part.title}")
+        with change.made(before=part.fetch(vault, backup, change.stage)):
+            part.restored(vault)

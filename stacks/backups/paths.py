@@ -10,9 +10,9 @@ from common.errors import Invalid
 from stacks import lasting
 from stacks.backups import restoring, swap
 from stacks.backups.backup import Backup
-from stacks.backups.keeper import Keeper
 from stacks.backups.layout import FILES, MAIN, WORLDS
 from stacks.backups.parts import Look
+from stacks.backups.vault import Vault
 from stacks.minecraft import world
 from stacks.minecraft.runnable import why_it_could_run
 from storage.errors import BackupError, Damaged
@@ -28,9 +28,9 @@ class ServerPath:
     locked: Collection[str]  # the paths that the Plugins tab looks after
 
     @classmethod
-    def of(cls, keeper: Keeper, typed: str, *, may_run: bool, locked: Collection[str]) -> Self:
+    def of(cls, vault: Vault, typed: str, *, may_run: bool, locked: Collection[str]) -> Self:
         steps = [step for step in typed.strip().replace("\\", "/").split("/") if step not in ("", ".")]
-        path, server, main = "/".join(steps), keeper.folder.path, keeper.position.world
+        path, server, main = "/".join(steps), vault.folder.path, vault.position.world
         if not steps or ".." in steps or not path.isprintable() or len(path) > 1000:
             raise Invalid("Name a file or a folder inside the server's folder, such as plugins/LuckPerms.")
         if (kept := lasting.in_server(server, path)) is not lasting.WORLD:
@@ -60,14 +60,14 @@ class ServerPath:
         ]
         return {"summary": f"{'. '.join(said)}." if then and said else "" if then else "It was not there."}
 
-    def fetch(self, keeper: Keeper, backup: Backup, stage: swap.Stage) -> Callable[[], None]:
-        files, there = self._files(backup), keeper.layout(keeper.position.world)
+    def fetch(self, vault: Vault, backup: Backup, stage: swap.Stage) -> Callable[[], None]:
+        files, there = self._files(backup), vault.layout(vault.position.world)
         if not files and backup.reason != "safety":  # which undoes a restore, whatever was there
             raise BackupError(f"There is no {self.title} in {backup.title}. Choose another.")
         places = {name: place for name in files if (place := there.place(name))}
         stage.add(places.values())
         staged = {name: stage.targets[place] for name, place in places.items()}
-        if torn := restoring.write(backup, files, staged, there.server, keeper.progress):
+        if torn := restoring.write(backup, files, staged, there.server, vault.progress):
             raise Damaged(f"In {backup.title}, {self._shown(min(torn))} is damaged. Choose another.")
         for name, place in places.items():
             if not (place.is_file() and filecmp.cmp(place, staged[name], shallow=False)):
@@ -79,7 +79,7 @@ class ServerPath:
 
         return remove_newer
 
-    def restored(self, keeper: Keeper) -> None:
+    def restored(self, vault: Vault) -> None:
         """Nothing else knows of it."""
 
     def _require_allowed(self, path: str, content: Path, existing: Path) -> None:

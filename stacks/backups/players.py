@@ -11,8 +11,8 @@ from common.errors import Invalid
 from common.units import MB
 from stacks.backups import swap
 from stacks.backups.backup import Backup
-from stacks.backups.keeper import Keeper
 from stacks.backups.parts import Look
+from stacks.backups.vault import Vault
 from stacks.minecraft import players, world
 from storage.errors import BackupError, Damaged
 
@@ -33,17 +33,17 @@ class Player:
     uuid: str
 
     @classmethod
-    def named(cls, keeper: Keeper, name: str, *, online: bool) -> Self:
+    def named(cls, vault: Vault, name: str, *, online: bool) -> Self:
         """An offline id is made from the name, in which case matters. An account's is known from the server's lists."""
         name, known = players.checked_name(name.strip()), list[Any]()
         for file in ("usercache.json", "whitelist.json", "ops.json"):
             with contextlib.suppress(OSError, ValueError, RecursionError):
-                known += players.parse_list((keeper.folder.path / file).read_bytes())
+                known += players.parse_list((vault.folder.path / file).read_bytes())
         same = [each for each in known if players.name_of(each).casefold() == name.casefold()]
         ids = [str(each.get("uuid")) for each in same if re.fullmatch(r"[0-9a-f-]{36}", str(each.get("uuid")))]
         offline = map(players.offline_uuid, (name, *map(players.name_of, same)))
         ids = [each for each in ids if each[14] != "3"] if online else [*offline, *ids]
-        main = keeper.position.world
+        main = vault.position.world
         played = (each for each in ids if any((main / path.format(each)).exists() for path in _FILES[0]))
         if not (uuid := next(played, next(iter(ids), None))):
             raise Invalid(f"The server knows no player named {name}. Check the spelling, or have them join once.")
@@ -76,22 +76,22 @@ class Player:
     def record(self, backup: Backup) -> Mapping[str, Any]:
         return world.tags_in(self._read(backup, _FILES[0]) or b"") or {}
 
-    def fetch(self, keeper: Keeper, backup: Backup, stage: swap.Stage) -> Callable[[], None]:
+    def fetch(self, vault: Vault, backup: Backup, stage: swap.Stage) -> Callable[[], None]:
         if not self.record(backup) and backup.reason != "safety":  # which undoes a restore, whatever was there
             raise BackupError(f"In {backup.title}, {self.name} has no data that can be read. Choose another.")
         wanted = {places: self._read(backup, places) for places in _FILES}
 
         def put() -> None:
-            main = keeper.position.world
+            main = vault.position.world
             is_new_layout = (main / "players/data").is_dir() or (main / "dimensions/minecraft/overworld").is_dir()
             for places, data in wanted.items():
-                path = keeper.layout(main).place(f"world/{places[is_new_layout].format(self.uuid)}")
+                path = vault.layout(main).place(f"world/{places[is_new_layout].format(self.uuid)}")
                 assert path
                 stage.write(path, data)
 
         return put
 
-    def restored(self, keeper: Keeper) -> None:
+    def restored(self, vault: Vault) -> None:
         """A bot reads its inventory from the game, so it has nothing to forget."""
 
     def _read(self, backup: Backup, places: Iterable[str]) -> bytes | None:

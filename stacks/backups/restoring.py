@@ -11,8 +11,8 @@ from common.errors import InstallFailed
 from common.units import MB
 from stacks.backups import importing, layout, salvage, swap
 from stacks.backups.backup import Backup, File
-from stacks.backups.keeper import Keeper
 from stacks.backups.layout import BOTS, FILES, MAIN, WORLDS, Layout
+from stacks.backups.vault import Vault
 from stacks.minecraft import properties, releases, world
 from stacks.minecraft.flavours import flavour_of
 from storage import lineage
@@ -26,15 +26,15 @@ def journal_of(work: Path) -> Path:
     return work / "restore.json"
 
 
-def require_fit(keeper: Keeper, backup: Backup) -> None:
-    ours, flavour, saved = keeper.folder.flavour, backup.manifest.flavour, backup.manifest.version
+def require_fit(vault: Vault, backup: Backup) -> None:
+    ours, flavour, saved = vault.folder.flavour, backup.manifest.flavour, backup.manifest.version
     if flavour != ours and backup.reason != "import":
         raise BackupError(
             f"That backup is of the {flavour} world. Choose the flavour {flavour} on the Options tab, "
             f"or download it and import it to move that world to {ours}."
         )
     sandbox = flavour_of(ours).fixed_version
-    fixed, sources = sandbox or keeper.minecraft.version, keeper.minecraft.sources
+    fixed, sources = sandbox or vault.minecraft.version, vault.minecraft.sources
     with contextlib.suppress(InstallFailed):  # with no network to compare snapshots, the start will tell
         if saved and fixed and saved != fixed and (sandbox or releases.is_older(fixed, saved, sources)):
             fix = "Choose Vanilla or Paper" if sandbox else f"Choose the version {saved}"
@@ -44,14 +44,14 @@ def require_fit(keeper: Keeper, backup: Backup) -> None:
 class Unpacking:
     """One backup on its way to the disk."""
 
-    def __init__(self, keeper: Keeper, backup: Backup, stage: swap.Stage) -> None:
-        self.backup, self.stage, self._keeper = backup, stage, keeper
+    def __init__(self, vault: Vault, backup: Backup, stage: swap.Stage) -> None:
+        self.backup, self.stage, self._vault = backup, stage, vault
         self.files = backup.files()
         self.losses: list[str] = []
-        main, then = keeper.folder.world, keeper.folder.path / backup.manifest.folder
+        main, then = vault.folder.world, vault.folder.path / backup.manifest.folder
         # If level-name has moved on to what was then a further world, each goes back to the folder that it had.
         moved_on = f"{WORLDS}/{main.name}/{world.LEVEL_FILE}" in self.files and layout.is_world_name(then.name)
-        self.layout = keeper.layout(then if moved_on else main)
+        self.layout = vault.layout(then if moved_on else main)
 
     def worlds(self) -> set[str]:
         """Its worlds, and the bots' memory of them. The dimensions and bots that it lacks are removed."""
@@ -81,7 +81,7 @@ class Unpacking:
             for name in self.files
             if (unit := layout.unit_of(name)) in targets
         }
-        torn = write(self.backup, self.files, paths, self.layout.main, self._keeper.progress)
+        torn = write(self.backup, self.files, paths, self.layout.main, self._vault.progress)
         if torn and olders is None:
             names = ", ".join(sorted(torn)[:3])
             raise Damaged(f"In {self.backup.title}, {names} cannot be read whole. Restore another, or only a part.")
@@ -92,7 +92,7 @@ class Unpacking:
     def keep_online_mode(self) -> None:
         """Of an import. On an offline server each of its players would be somebody new, with an empty inventory."""
         if self.backup.manifest.online_mode:
-            now = file.read_bytes() if (file := self._keeper.folder.properties_file).exists() else b""
+            now = file.read_bytes() if (file := self._vault.folder.properties_file).exists() else b""
             self.stage.write(file, properties.edit(now, {"online-mode": "true"}))
 
     def _finish_world(self, staged: Path) -> None:
@@ -101,7 +101,7 @@ class Unpacking:
             raise Damaged(f"Its world has no {world.LEVEL_FILE}.")
         level = world.level_of(staged)
         is_foreign = "SandboxFormat" not in level and (level or self.backup.reason == "import")
-        if flavour_of(self._keeper.folder.flavour).built_in and is_foreign:
+        if flavour_of(self._vault.folder.flavour).built_in and is_foreign:
             raise BackupError("The sandbox runs only its own worlds. Choose Vanilla or Paper on the Options tab.")
         world.mark(staged, manifest.world_id, manifest.version)
 
@@ -141,46 +141,46 @@ def require_space(folder: Path, needed: int) -> None:
         )
 
 
-def restore(keeper: Keeper, backup: Backup, *, whole: bool = False, may_run: bool = False) -> None:
+def restore(vault: Vault, backup: Backup, *, whole: bool = False, may_run: bool = False) -> None:
     """The worlds and the bots' memory, and with `whole` the plugins, mods and their data. No setting changes."""
-    with changing(keeper, backup, f"Before restoring {backup.title}") as change:
-        unpacking = Unpacking(keeper, backup, change.stage)
+    with changing(vault, backup, f"Before restoring {backup.title}") as change:
+        unpacking = Unpacking(vault, backup, change.stage)
         units = unpacking.worlds()
         if backup.reason == "import":
             importing.require_only_data(() if may_run else unpacking.files)
             units |= unpacking.missing(name for name in unpacking.files if name.startswith(BOTS))  # schematics
-        if (is_wiped := not keeper.has_world()) or keeper.position.state.provisional:  # so it has no plugins either
+        if (is_wiped := not vault.has_world()) or vault.position.state.provisional:  # so it has no plugins either
             units |= unpacking.missing(name for name in unpacking.files if name.startswith(f"{FILES}/"))
         unpacking.put(units | (unpacking.server_files() if whole else set()))
         if not backup.has_plugins:
-            _heal_the_rest(keeper, change.stage)
+            _heal_the_rest(vault, change.stage)
         with change.made(before=unpacking.keep_online_mode):
-            keeper.position.replaced(backup)
-            keeper.position.supersede(each.stamp for each in keeper.lineage() if is_wiped)
+            vault.position.replaced(backup)
+            vault.position.supersede(each.stamp for each in vault.lineage() if is_wiped)
             if whole:
-                keeper.server.plugins_restored()
+                vault.server.plugins_restored()
 
 
-def start_new_world(keeper: Keeper) -> None:
-    with changing(keeper, None, "Before a new world") as change:
-        there = keeper.layout(keeper.folder.world)
+def start_new_world(vault: Vault) -> None:
+    with changing(vault, None, "Before a new world") as change:
+        there = vault.layout(vault.folder.world)
         change.stage.add(filter(None, map(there.place, there.played())))
-        _heal_the_rest(keeper, change.stage)
-        with change.made(before=keeper.folder.allow_new_world):
-            keeper.position.abandon(keeper.lineage())
+        _heal_the_rest(vault, change.stage)
+        with change.made(before=vault.folder.allow_new_world):
+            vault.position.abandon(vault.lineage())
 
 
-def fill_in(keeper: Keeper, stage: swap.Stage, backups: Iterable[Backup], *, has_main: bool) -> list[str]:
+def fill_in(vault: Vault, stage: swap.Stage, backups: Iterable[Backup], *, has_main: bool) -> list[str]:
     """Stage the plugins and the other worlds that the disk lacks, from the first of `backups` that has them.
 
     `has_main` says that the main world is seen to. Returns what was damaged.
     """
-    theirs, main = [each for each in backups if each.has_plugins], keeper.folder.world
+    theirs, main = [each for each in backups if each.has_plugins], vault.folder.world
     for at, backup in enumerate(theirs):
         with contextlib.suppress(Damaged):
-            unpacking, parts = Unpacking(keeper, backup, stage), [FILES, WORLDS]
+            unpacking, parts = Unpacking(vault, backup, stage), [FILES, WORLDS]
             if backup.manifest.folder != main.name and not has_main:  # level-name has moved on
-                unpacking.layout = keeper.layout(keeper.folder.path / backup.manifest.folder)
+                unpacking.layout = vault.layout(vault.folder.path / backup.manifest.folder)
                 parts += [BOTS, *MAIN]
             missing = unpacking.missing(name for name in unpacking.files if name.split("/")[0] in parts)
             staged = {*stage.targets, main.resolve()}
@@ -189,56 +189,56 @@ def fill_in(keeper: Keeper, stage: swap.Stage, backups: Iterable[Backup], *, has
     return []
 
 
-def _heal_the_rest(keeper: Keeper, stage: swap.Stage) -> None:
+def _heal_the_rest(vault: Vault, stage: swap.Stage) -> None:
     """A wiped disk that has not been healed lacks the plugins' data and the further worlds too."""
-    if not keeper.has_world() and not keeper.position.state.stamp:
-        fill_in(keeper, stage, lineage.best_first(keeper.lineage()), has_main=True)
+    if not vault.has_world() and not vault.position.state.stamp:
+        fill_in(vault, stage, lineage.best_first(vault.lineage()), has_main=True)
 
 
 class Change:
     """The slow work is done while the server runs. It is stopped only for `made`."""
 
-    def __init__(self, keeper: Keeper, stage: swap.Stage, label: str) -> None:
-        self.stage, self._keeper, self._label = stage, keeper, label
+    def __init__(self, vault: Vault, stage: swap.Stage, label: str) -> None:
+        self.stage, self._vault, self._label = stage, vault, label
         self._checked = False  # whether all that the safety copy builds on has been read back
         # This comes first, since it also stores again what the backup that is to be restored may need.
         with contextlib.suppress(BackupError, OSError):
-            keeper.catalog.scan()
-            keeper.take_whole(partial(keeper.take, "automatic"))
+            vault.catalog.scan()
+            vault.take_whole(partial(vault.take, "automatic"))
             self._checked = True
 
     @contextlib.contextmanager
     def made(self, before: Callable[[], object] = lambda: None) -> Iterator[None]:
         """Stop the server, take the safety copy, call `before`, and swap. The body runs while it is still down."""
-        keeper = self._keeper
-        keeper.progress("Stopping the server")
-        with keeper.server.stopped("A backup is being restored."):
-            if keeper.has_world():
-                keeper.record(f"Took a safety copy, {self._safety_copy().title}.")
+        vault = self._vault
+        vault.progress("Stopping the server")
+        with vault.server.stopped("A backup is being restored."):
+            if vault.has_world():
+                vault.record(f"Took a safety copy, {self._safety_copy().title}.")
             before()
             self.stage.commit()
             yield
             try:  # otherwise a wiped disk would get the safety copy, and undo the change
-                if keeper.folder.has_world():
-                    keeper.take("restored", held=True)
+                if vault.folder.has_world():
+                    vault.take("restored", held=True)
             except (BackupError, OSError) as error:
-                keeper.record(f"The restored world could not be backed up yet. {error}", alert=True)
+                vault.record(f"The restored world could not be backed up yet. {error}", alert=True)
 
     def _safety_copy(self) -> Backup:
-        keeper, spare = self._keeper, self._keeper.catalog.spare
-        keeper.progress("Taking a safety copy")
-        take = partial(keeper.take, "safety", self._label, held=True)
+        vault, spare = self._vault, self._vault.catalog.spare
+        vault.progress("Taking a safety copy")
+        take = partial(vault.take, "safety", self._label, held=True)
         try:
-            return take() if self._checked else keeper.take_whole(take)
+            return take() if self._checked else vault.take_whole(take)
         except BackupError as error:
-            keeper.record(f"The store refused the safety copy, so it stays on this disk. {error}", alert=True)
-            return keeper.take_whole(partial(take, shelf=spare))
+            vault.record(f"The store refused the safety copy, so it stays on this disk. {error}", alert=True)
+            return vault.take_whole(partial(take, shelf=spare))
 
 
 @contextlib.contextmanager
-def changing(keeper: Keeper, source: Backup | None, label: str) -> Iterator[Change]:
+def changing(vault: Vault, source: Backup | None, label: str) -> Iterator[Change]:
     with (
-        keeper.catalog.using(source) if source else contextlib.nullcontext(),
-        swap.staging(journal_of(keeper.work)) as stage,
+        vault.catalog.using(source) if source else contextlib.nullcontext(),
+        swap.staging(journal_of(vault.work)) as stage,
     ):
-        yield Change(keeper, stage, label)
+        yield Change(vault, stage, label)

@@ -9,8 +9,8 @@ from functools import cache, partial
 from pathlib import Path
 
 from common.units import MB, duration
-from stacks.backups.keeper import Keeper
 from stacks.backups.routine import Routine
+from stacks.backups.vault import Vault
 from stacks.context import Notice
 from stacks.minecraft.live import SERVER
 from stacks.minecraft.properties import PropertiesError
@@ -60,38 +60,38 @@ def _real(path: str | Path) -> Path:
     return Path(path).resolve()
 
 
-def is_lasting(keeper: Keeper) -> bool:
-    store, context = keeper.context.storage.store, keeper.context
+def is_lasting(vault: Vault) -> bool:
+    store, context = vault.context.storage.store, vault.context
     if not store or store.protocol:
         return bool(store)
-    wiped = (context.data.absolute(), keeper.folder.path)
+    wiped = (context.data.absolute(), vault.folder.path)
     is_inside = any(_real(store.location).is_relative_to(_real(folder)) for folder in wiped)
     return not is_inside and (not context.in_space or store.outlives_the_container())
 
 
-def _age_of(keeper: Keeper, routine: Routine) -> Safety:
+def _age_of(vault: Vault, routine: Routine) -> Safety:
     """All that the notices need, which takes no walk of the data folder."""
-    storage, every, now = keeper.context.storage, keeper.settings.checkpoint_seconds, time.monotonic()
+    storage, every, now = vault.context.storage, vault.settings.checkpoint_seconds, time.monotonic()
     seconds = routine.safe_at and now - routine.safe_at
-    if not every and seconds is None and (newest := keeper.followed()[:1]):
+    if not every and seconds is None and (newest := vault.followed()[:1]):
         seconds = max(time.time() - newest[0].created.timestamp(), 0)
     if storage.store and seconds is not None:
         seconds = (as_of := storage.stored_as_of) and max(seconds, time.time() - as_of)
     has_world = True
     with contextlib.suppress(OSError, PropertiesError):  # then backups fail too, which must not go unsaid
-        has_world = keeper.has_world()
+        has_world = vault.has_world()
     at_risk = now - (routine.safe_at or routine.due_since or now) if every and has_world else 0
-    return Safety(seconds, is_lasting(keeper), overdue=at_risk > 2 * every + GRACE_SECONDS, has_world=has_world)
+    return Safety(seconds, is_lasting(vault), overdue=at_risk > 2 * every + GRACE_SECONDS, has_world=has_world)
 
 
-def safety_of(keeper: Keeper, routine: Routine, drilled_at: float | None) -> Safety:
-    storage, safety = keeper.context.storage, _age_of(keeper, routine)
-    is_behind = routine.ended_actions() or routine.is_behind(keeper)  # in this order, as one turns into the other
+def safety_of(vault: Vault, routine: Routine, drilled_at: float | None) -> Safety:
+    storage, safety = vault.context.storage, _age_of(vault, routine)
+    is_behind = routine.ended_actions() or routine.is_behind(vault)  # in this order, as one turns into the other
     return replace(
         safety,
         pending=bool(is_behind or (storage.store and not storage.is_stored())),
         troubled=bool(storage.problems() or routine.left_out),
-        verified_at=keeper.position.state.verified_at or None,
+        verified_at=vault.position.state.verified_at or None,
         drilled_at=drilled_at,
     )
 
@@ -106,33 +106,33 @@ class Risks:
         self._free = float("inf")
         self._damaged_files: list[Path] = []
 
-    def notices(self, keeper: Keeper) -> list[Notice]:
-        return [notice for _, notice in self._found(keeper)]
+    def notices(self, vault: Vault) -> list[Notice]:
+        return [notice for _, notice in self._found(vault)]
 
-    def look(self, keeper: Keeper) -> None:
+    def look(self, vault: Vault) -> None:
         if time.monotonic() - self._looked_at < 1:
             return
-        self._looked_at, data = time.monotonic(), keeper.context.data
+        self._looked_at, data = time.monotonic(), vault.context.data
         self._damaged_files = sorted(path for pattern in _STATE_FILES for path in data.glob(f"{pattern}.damaged"))
-        usage = shutil.disk_usage(keeper.folder.path if keeper.folder.path.exists() else data)
+        usage = shutil.disk_usage(vault.folder.path if vault.folder.path.exists() else data)
         self._free = usage.free if usage.total else float("inf")
-        last, self._running = self._running, keeper.position.running
+        last, self._running = self._running, vault.position.running
         if last and not last.alive and last.save_failure:
             self._lost = (
                 f"The server stopped, but did not save the world, so its last play is lost. {last.save_failure}"
             )
-        found = {kind: notice.text for kind, notice in self._found(keeper) if kind}
+        found = {kind: notice.text for kind, notice in self._found(vault) if kind}
         for kind in found.keys() - self._alerted:
-            keeper.record(found[kind], alert=True)
+            vault.record(found[kind], alert=True)
         self._alerted = set(found)
 
-    def _found(self, keeper: Keeper) -> _Found:
-        yield from self._of_the_disk(keeper)
-        yield from _of_the_world(keeper)
-        yield from _of_the_store(keeper, self._routine)
+    def _found(self, vault: Vault) -> _Found:
+        yield from self._of_the_disk(vault)
+        yield from _of_the_world(vault)
+        yield from _of_the_store(vault, self._routine)
 
-    def _of_the_disk(self, keeper: Keeper) -> _Found:
-        failure = (running := keeper.position.running) and running.save_failure
+    def _of_the_disk(self, vault: Vault) -> _Found:
+        failure = (running := vault.position.running) and running.save_failure
         if failure or self._free < LOW_DISK_BYTES:
             cause = failure and f"The world is not saved. The server said: {failure}"
             text = cause or f"The disk is full, with {self._free / MB:.0f} MB free, so the world may not be saved."
@@ -140,7 +140,7 @@ class Risks:
         if self._lost:
             yield "lost", Notice(SERVER, self._lost, button="Understood", action=partial(setattr, self, "_lost", None))
         if files := self._damaged_files:
-            names = ", ".join(str(path.relative_to(keeper.context.data).with_suffix("")) for path in files[:5])
+            names = ", ".join(str(path.relative_to(vault.context.data).with_suffix("")) for path in files[:5])
             text = f"Found damaged and set aside as .damaged: {names}. It was restored from the store, or began afresh."
             yield "state", Notice("panel", text, button="Dismiss", action=partial(self._put_away, files))
 
@@ -151,10 +151,10 @@ class Risks:
                 path.replace(path.with_name(f".{path.name}.seen"))
 
 
-def _of_the_world(keeper: Keeper) -> _Found:
-    position, state = keeper.position, keeper.position.state
+def _of_the_world(vault: Vault) -> _Found:
+    position, state = vault.position, vault.position.state
     if state.damage:
-        good = next((each.title for each in keeper.followed() if each.health == "good"), None)
+        good = next((each.title for each in vault.followed() if each.health == "good"), None)
         text = f"The world is damaged. The server said: {state.damage} "
         text += f"The backups from before stay, and the newest is {good}." if good else "No backup is from before."
         accept = partial(position.update, damage=None, loads=True, unrecorded=True)
@@ -165,7 +165,7 @@ def _of_the_world(keeper: Keeper) -> _Found:
     if state.deleted:
         text = "The world's folder was deleted. Restart the server, and the newest backup comes back."
         yield "deleted", Notice(SERVER, text)
-    if rivals := keeper.rivals():
+    if rivals := vault.rivals():
         text = (
             f"The store holds play that this world lacks, up to {rivals[0].title}: another panel stored it, or it "
             "arrived late. Both are kept. Restore that backup on the Backups tab, or keep this world."
@@ -175,9 +175,9 @@ def _of_the_world(keeper: Keeper) -> _Found:
         yield "fork", Notice(SERVER, text, None, "Keep this world", keep, question)
 
 
-def _of_the_store(keeper: Keeper, routine: Routine) -> _Found:
-    context, safety, failures = keeper.context, _age_of(keeper, routine), routine.failures
-    store, main = context.storage.store, keeper.catalog.main
+def _of_the_store(vault: Vault, routine: Routine) -> _Found:
+    context, safety, failures = vault.context, _age_of(vault, routine), routine.failures
+    store, main = context.storage.store, vault.catalog.main
     if not safety.lasting and (context.in_space or store):
         where = f"BACKUP_DIR is {store.location}, which would be lost along with the world. " if store else ""
         text = "This Space's disk is wiped at each restart, and the world and its backups with it. " * context.in_space
@@ -198,6 +198,6 @@ def _of_the_store(keeper: Keeper, routine: Routine) -> _Found:
     if names := ", ".join(routine.left_out[:5]):
         text = f"Backups have an older copy, or none, of what cannot be read or never stops changing: {names}."
         yield None, Notice(SERVER, text)
-    if keeper.saver.refusing and keeper.saver.refusing.alive:
+    if vault.saver.refusing and vault.saver.refusing.alive:
         text = "This server cannot be told to save, so backups hold only what it has saved by itself."
         yield None, Notice(SERVER, text)

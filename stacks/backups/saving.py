@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 
 from stacks.minecraft.console import Event, kind_of, parse
-from stacks.minecraft.log_rules import Kind
+from stacks.minecraft.log_rules import LineKind
 from stacks.minecraft.watcher import LONGEST_SAVE_SECONDS, ServerWatcher
 from storage.errors import BackupError
 from supervisor.spec import ConsoleError
@@ -48,9 +48,9 @@ class Saver:
     def _flush(self, session: ServerWatcher) -> None:
         try:
             # Replies come in order, so once this one is in, no earlier save's reply can pass for ours.
-            _ask(session, "save-off", REPLY_SECONDS, Kind.SAVING_OFF)
-            outcome = _ask(session, "save-all flush", LONGEST_SAVE_SECONDS, Kind.SAVED, Kind.SAVE_FAILED)
-            if outcome and outcome.kind is Kind.SAVE_FAILED:
+            _ask(session, "save-off", REPLY_SECONDS, LineKind.SAVING_OFF)
+            outcome = _ask(session, "save-all flush", LONGEST_SAVE_SECONDS, LineKind.SAVED, LineKind.SAVE_FAILED)
+            if outcome and outcome.kind is LineKind.SAVE_FAILED:
                 raise BackupError(f"The server said: {outcome.text}")
         except _UnknownCommand:
             self.refusing = session
@@ -59,20 +59,20 @@ class Saver:
 def _resume(session: ServerWatcher) -> None:
     try:
         with contextlib.suppress(_UnknownCommand):  # then it had no `save-off` either
-            _ask(session, "save-on", REPLY_SECONDS, Kind.SAVING_ON)
+            _ask(session, "save-on", REPLY_SECONDS, LineKind.SAVING_ON)
     except BackupError:
         session.run.fail("It did not turn saving back on after a backup, so it is stopped, which saves.")
         raise
 
 
-def _ask(session: ServerWatcher, line: str, timeout: float, *replies: Kind) -> Event | None:
+def _ask(session: ServerWatcher, line: str, timeout: float, *replies: LineKind) -> Event | None:
     """A refusal may be meant for a line that somebody else typed, so only the third in a row counts."""
-    kinds = (*replies, Kind.UNKNOWN_COMMAND)
+    kinds = (*replies, LineKind.UNKNOWN_COMMAND)
     for _ in range(3):
         try:
             reply = session.run.ask(line, lambda text: kind_of(text) in kinds, timeout, quiet=True)
         except ConsoleError as error:
             raise BackupError(f"The server did not confirm `{line}`: {error}") from error
-        if kind_of(reply) is not Kind.UNKNOWN_COMMAND:
+        if kind_of(reply) is not LineKind.UNKNOWN_COMMAND:
             return parse(reply)
     raise _UnknownCommand(f"The server has no `{line}`.")

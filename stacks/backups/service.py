@@ -16,10 +16,10 @@ from common.files import NewerFormat, load_json, save_json, write_atomically
 from stacks.backups import healing, importing, mending, parts, restoring, risks, routine, swap
 from stacks.backups.backup import Backup, Reason
 from stacks.backups.catalog import Catalog
-from stacks.backups.keeper import Keeper
 from stacks.backups.position import Position
 from stacks.backups.saving import Saver
 from stacks.backups.server import Busy, Server
+from stacks.backups.vault import Vault
 from stacks.backups.worker import Unwanted, Worker
 from stacks.context import Context, Notice
 from stacks.lasting import GUEST_BOTS
@@ -47,7 +47,7 @@ class Backups:
         work, self._drill_file = context.workdir(SERVER), context.data / "state" / "backups.json"
         store = context.storage.store or Store((context.data / "backups").absolute(), create_parents=True)
         self._catalog, self._saver = Catalog(store, context.storage, work), Saver()
-        self._keeper: Keeper | None = None
+        self._vault: Vault | None = None
         self._positions: dict[ServerFolder, Position] = {}
         self._requests = threading.Lock()
         self._clicked: tuple[float, Future[Backup]] | None = None
@@ -63,30 +63,30 @@ class Backups:
         self._reader = ThreadPoolExecutor(2, "reading backups")
 
     def configure(self, minecraft: MinecraftSettings, settings: BackupSettings, folder: ServerFolder) -> None:
-        context, old = self._context, self._keeper
+        context, old = self._context, self._vault
         if old and (old.folder != folder or not minecraft.enabled):
             self._routine.safe_at = None
             if old.position.running:  # its last play is saved only as it stops
                 self._worker.submit(partial(self._take_leave, old))
         if not minecraft.enabled or flavour_of(minecraft.flavour).external:
-            self._keeper = None
+            self._vault = None
             context.storage.locate(GUEST_BOTS, context.bot_memory)
             return
         context.storage.locate(f"servers/{folder.flavour}", folder.path)
         if folder not in self._positions:
             self._positions[folder] = Position(self._server, folder, context.data, context.storage.writer)
         shared = self._catalog, self._positions[folder], self._saver, self._worker.progress
-        self._keeper = Keeper(context, self._server, minecraft, settings, *shared)
+        self._vault = Vault(context, self._server, minecraft, settings, *shared)
 
     @property
     def available(self) -> bool:
-        return self._keeper is not None
+        return self._vault is not None
 
     @property
-    def keeper(self) -> Keeper:
-        if self._keeper is None:
+    def vault(self) -> Vault:
+        if self._vault is None:
             raise BackupError("This panel does not run the server, so it has no world to back up.")
-        return self._keeper
+        return self._vault
 
     @property
     def activity(self) -> str:
@@ -99,21 +99,21 @@ class Backups:
 
     def listing(self, *, automatic: bool = False) -> list[Backup]:
         """Newest first, as the store has them now. Those that nobody asked for come only with `automatic`."""
-        if not self._keeper:
+        if not self._vault:
             return []
         self._catalog.scan()
         return [each for each in self._catalog.known() if automatic or each.reason not in ("automatic", "plain")]
 
     def find(self, backup_id: str) -> Backup:
-        return self.keeper.catalog.find(backup_id)
+        return self.vault.catalog.find(backup_id)
 
     def safety(self) -> risks.Safety | None:
         drilled_at = load_json(self._drill_file, _DRILL_FORMAT).get("drilled_at")
-        return risks.safety_of(self._keeper, self._routine, drilled_at) if self._keeper else None
+        return risks.safety_of(self._vault, self._routine, drilled_at) if self._vault else None
 
     def notices(self) -> list[Notice]:
-        notices = [*self._failures.values(), *(self._risks.notices(self._keeper) if self._keeper else [])]
-        if self._keeper and (chunks := [each.chunk for each in mending.reported(self._keeper) if each.chunk]):
+        notices = [*self._failures.values(), *(self._risks.notices(self._vault) if self._vault else [])]
+        if self._vault and (chunks := [each.chunk for each in mending.reported(self._vault) if each.chunk]):
             places = "; ".join(f"x {16 * x}, z {16 * z}" for x, z in chunks[:5]) + " and more" * (len(chunks) > 5)
             text = f"The damaged chunks, at {places}, can come back alone from the newest good backup."
             question = "Restore those chunks? Players are disconnected, and a safety copy is taken first."
@@ -122,30 +122,30 @@ class Backups:
 
     def after_action(self, began: float, job: Future[Any] | None) -> None:
         """If it, or the job that it left running, has changed a file that backups hold, one is taken at once."""
-        if self._keeper:
+        if self._vault:
             self._routine.actions.append(routine.Acted(began, job))
             self._worker.wake()
 
     def back_up(self, reason: Reason = "manual", *, click: bool = False) -> Future[Backup]:
         """A second `click` shares the backup of the first."""
-        keeper = self.keeper
-        if self._server.is_at_rest() and not keeper.position.running and not keeper.has_world():
+        vault = self.vault
+        if self._server.is_at_rest() and not vault.position.running and not vault.has_world():
             raise BackupError("There is no world yet. Start the server once.")
         with self._requests:
             if click and self._clicked and time.monotonic() - self._clicked[0] < SAME_CLICK_SECONDS:
                 return self._clicked[1]
-            future = self._submit("backup", partial(self._back_up, keeper, reason), _backed_up)
+            future = self._submit("backup", partial(self._back_up, vault, reason), _backed_up)
             self._clicked = (time.monotonic(), future) if click else None
             return future
 
     def verify(self) -> Future[Backup]:
-        keeper, found = self.keeper, list[str]()
+        vault, found = self.vault, list[str]()
 
         def work() -> Backup:
             for _ in range(3):  # what was mended is read back in its turn
-                before, backup = len(found), self._take(keeper, "automatic")
-                for _ in routine.verify(keeper, found):
-                    keeper.progress("Reading back the newest backup")
+                before, backup = len(found), self._take(vault, "automatic")
+                for _ in routine.verify(vault, found):
+                    vault.progress("Reading back the newest backup")
                 if len(found) == before:
                     return backup
             raise BackupError(f"The store keeps damaging what is written to it. {found[-1]}")
@@ -155,10 +155,10 @@ class Backups:
 
     def drill_copy(self, folder: Path) -> Future[Backup]:
         """Take a backup, and write it from the store into `folder`, as an ordinary server's folder."""
-        keeper = self.keeper
+        vault = self.vault
 
         def work() -> Backup:
-            backup = keeper.take_whole(partial(self._take, keeper, "automatic"))
+            backup = vault.take_whole(partial(self._take, vault, "automatic"))
             restoring.write_out(backup, folder)
             return backup
 
@@ -179,25 +179,25 @@ class Backups:
 
     def prepare_start(self, preparation: Preparation) -> None:
         """Bring the world back if the disk has none. A server that has its world waits for nothing."""
-        keeper = self.keeper
+        vault = self.vault
 
         def work() -> None:
             try:
-                if healing.prepare_world(keeper):
+                if healing.prepare_world(vault):
                     self._on_restored()
             except StoreError:
                 self._routine.server_waits = True
                 raise
 
-        is_unfinished = swap.is_unfinished(restoring.journal_of(keeper.work))
-        if is_unfinished or not keeper.folder.has_world() or keeper.position.was_deleted():
+        is_unfinished = swap.is_unfinished(restoring.journal_of(vault.work))
+        if is_unfinished or not vault.folder.has_world() or vault.position.was_deleted():
             self._worker.run_for(preparation, work)
-        keeper.position.starting()
+        vault.position.starting()
 
     def take_for_start(self, reason: Reason, label: str, preparation: Preparation) -> Backup:
         """Before a start that changes the world for good. All of it has been read back when this returns."""
-        take = partial(self.keeper.take, reason, label, held=True)
-        return self._worker.run_for(preparation, partial(self.keeper.take_whole, take))
+        take = partial(self.vault.take, reason, label, held=True)
+        return self._worker.run_for(preparation, partial(self.vault.take_whole, take))
 
     def restore(self, backup_id: str, *, whole: bool = False, may_run: bool = False) -> Future[Backup]:
         """`may_run` lets an import bring programs."""
@@ -207,14 +207,14 @@ class Backups:
         work = partial(restoring.restore, whole=whole, may_run=may_run)
         return self.change(backup, work, f"Restored {backup.title}{', with its plugins and mods' * whole}.")
 
-    def change(self, backup: Backup, work: Callable[[Keeper, Backup], object], outcome: str) -> Future[Backup]:
+    def change(self, backup: Backup, work: Callable[[Vault, Backup], object], outcome: str) -> Future[Backup]:
         """Run a job that puts all or a part of `backup` in place."""
-        keeper = self.keeper
-        restoring.require_fit(keeper, backup)
+        vault = self.vault
+        restoring.require_fit(vault, backup)
 
         def change() -> Backup:
             try:
-                work(keeper, backup)
+                work(vault, backup)
             finally:
                 self._on_restored()
             return backup
@@ -222,20 +222,20 @@ class Backups:
         return self._replace_world("restore", change, outcome)
 
     def restore_part(self, backup_id: str, part: parts.Part) -> Future[Backup]:
-        parts.require_same_world(self.keeper, backup := self.find(backup_id))
+        parts.require_same_world(self.vault, backup := self.find(backup_id))
         return self.change(backup, partial(parts.restore, part), f"Restored {part.title} from {backup.title}.")
 
     def mend(self) -> Future[Backup]:
-        return self._replace_world("restore", partial(mending.mend, self.keeper), "Mended the damaged chunks.")
+        return self._replace_world("restore", partial(mending.mend, self.vault), "Mended the damaged chunks.")
 
     def compare(self, work: Callable[[Backup], _T]) -> Future[_T]:
         """`work` is given a backup of this moment. It only reads, so it holds up no other."""
-        keeper = self.keeper
+        vault = self.vault
 
         def take() -> Backup:
             with contextlib.suppress(StoreError):  # a store that takes nothing may still be read
-                return self._take(keeper, "automatic")
-            return next(iter(keeper.followed()), None) or self._take(keeper, "automatic")
+                return self._take(vault, "automatic")
+            return next(iter(vault.followed()), None) or self._take(vault, "automatic")
 
         today = self._worker.submit(take)
         return self._reader.submit(lambda: work(today.result()))
@@ -256,20 +256,20 @@ class Backups:
         return self._submit("restore of settings", work, lambda _: f"Restored the settings of {backup.title}.")
 
     def start_new_world(self) -> Future[None]:
-        work = partial(restoring.start_new_world, self.keeper)
+        work = partial(restoring.start_new_world, self.vault)
         return self._replace_world("change of world", work, "The old world was put away as a safety copy.")
 
     def import_world(self, upload: Path, name: str, *, may_run: bool = False) -> Future[Backup]:
         """Adds it to the backups under `name`."""
-        work = partial(importing.import_world, self.keeper, upload, name, may_run=may_run)
+        work = partial(importing.import_world, self.vault, upload, name, may_run=may_run)
         return self._submit("import", work, lambda _: f"Imported {name[:100]}. Restore it to play it.")
 
     def delete(self, backup_id: str, actor: str | None = None) -> None:
         """Its room is freed by the next pruning."""
         self._catalog.delete(backup := self.find(backup_id))
         self._context.supervisor.record(SERVER, f"Deleted {backup.title} ({backup.id}).", actor=actor)
-        if backup.id == self.keeper.position.state.parent:
-            self.keeper.position.update(unrecorded=True)
+        if backup.id == self.vault.position.state.parent:
+            self.vault.position.update(unrecorded=True)
 
     def close(self) -> None:
         """Every process has stopped by now."""
@@ -278,37 +278,37 @@ class Backups:
         self._reader.shutdown(wait=False, cancel_futures=True)
         with contextlib.suppress(BackupError, OSError, ValueError):  # it is logged, and nobody is left to tell
             self._routine.close()
-            keeper, session = self.keeper, self._server.watcher
+            vault, session = self.vault, self._server.watcher
             if session and session.save_failure:
-                keeper.record(f"The world was not saved, so its last play is lost. {session.save_failure}", alert=True)
-            if not keeper.has_world():
+                vault.record(f"The world was not saved, so its last play is lost. {session.save_failure}", alert=True)
+            if not vault.has_world():
                 return
-            self._routine.follow_actions(keeper)
-            if keeper.settings.at_shutdown and self.played:
-                self._report("backup", partial(keeper.take, "shutdown", held=True), _backed_up)
-            elif keeper.settings.checkpoint_seconds or self._routine.is_behind(keeper):
-                keeper.take("automatic", held=True)
+            self._routine.follow_actions(vault)
+            if vault.settings.at_shutdown and self.played:
+                self._report("backup", partial(vault.take, "shutdown", held=True), _backed_up)
+            elif vault.settings.checkpoint_seconds or self._routine.is_behind(vault):
+                vault.take("automatic", held=True)
 
     def _step(self) -> None:
-        if keeper := self._keeper:
-            self._routine.step(keeper)
+        if vault := self._vault:
+            self._routine.step(vault)
             with contextlib.suppress(OSError, ValueError):  # as when server.properties cannot be read
-                self._risks.look(keeper)
+                self._risks.look(vault)
 
-    def _take(self, keeper: Keeper, reason: Reason) -> Backup:
+    def _take(self, vault: Vault, reason: Reason) -> Backup:
         began = time.monotonic()
-        self._routine.took(backup := keeper.take(reason), began)
+        self._routine.took(backup := vault.take(reason), began)
         return backup
 
-    def _back_up(self, keeper: Keeper, reason: Reason) -> Backup:
-        ended = None if keeper.position.running else self._server.watcher
-        backup, self._backed_up = self._take(keeper, reason), ended
+    def _back_up(self, vault: Vault, reason: Reason) -> Backup:
+        ended = None if vault.position.running else self._server.watcher
+        backup, self._backed_up = self._take(vault, reason), ended
         self._context.storage.flush()
         with contextlib.suppress(BackupError):  # the routine tries again, and says why not
-            keeper.prune()
+            vault.prune()
         return backup
 
-    def _take_leave(self, old: Keeper) -> None:
+    def _take_leave(self, old: Vault) -> None:
         if old.position.running:
             raise Busy
         old.take("automatic", held=True)

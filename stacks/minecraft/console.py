@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from stacks.minecraft.log_rules import RULES, Kind, Origin, Rule
+from stacks.minecraft.log_rules import RULES, LineKind, Origin, Rule
 
 _MAX_LINE = 1000
 _LINE = re.compile(
@@ -36,7 +36,7 @@ _OLD_FOLDERS = {"DIM-1": "minecraft:the_nether", "DIM1": "minecraft:the_end"}
 
 @dataclass(frozen=True)
 class Event:
-    kind: Kind
+    kind: LineKind
     player: str = ""
     text: str = ""
 
@@ -92,6 +92,6 @@ def parse(line: str) -> Event | None:
     return Event(rule.kind, names.get("player", ""), names.get("text", "")) if rule and rule.kind else None
 
 
-def kind_of(line: str) -> Kind | None:
+def kind_of(line: str) -> LineKind | None:
     event = parse(line)
     return event.kind if event else None

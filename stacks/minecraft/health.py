@@ -14,7 +14,7 @@ from stacks.minecraft.console import kind_of
 from stacks.minecraft.flavours import Flavour, flavour_of
 from stacks.minecraft.folder import LOOPBACK
 from stacks.minecraft.live import SERVER, LiveServer
-from stacks.minecraft.log_rules import PLAYER_NAME, Kind
+from stacks.minecraft.log_rules import PLAYER_NAME, LineKind
 from stacks.minecraft.watcher import TICK_LINES, ServerWatcher
 from supervisor.core import Supervisor
 from supervisor.spec import Component, ConsoleError, Health, Run
@@ -73,19 +73,19 @@ def _ask_tick_rate(live: LiveServer, run: Run, timeout: float) -> None:
     """The watcher publishes the answer. This never fails, since a slow server is no hung one."""
     watcher = live.running()
     # A backup would take "Unknown command" for the answer to its own command.
-    if not watcher or watcher.is_saving or watcher.is_hiding(Kind.SAVING):
+    if not watcher or watcher.is_saving or watcher.is_hiding(LineKind.SAVING):
         return
     if not (watcher.tick_command or watcher.tick_tries):
         return
-    refusals = () if watcher.tick_command else (Kind.UNKNOWN_COMMAND,)
-    command, answers = watcher.tick_command or watcher.tick_tries.pop(0), (Kind.TPS, Kind.TICK_TIME, *refusals)
+    refusals = () if watcher.tick_command else (LineKind.UNKNOWN_COMMAND,)
+    command, answers = watcher.tick_command or watcher.tick_tries.pop(0), (LineKind.TPS, LineKind.TICK_TIME, *refusals)
     try:
         with watcher.hiding(*TICK_LINES, *refusals):
             line = run.ask(command, lambda line: kind_of(line) in answers, min(timeout, 5) if refusals else timeout)
     except ConsoleError:
         run.publish("tick_rate", None)
         return
-    if kind_of(line) is Kind.UNKNOWN_COMMAND:
+    if kind_of(line) is LineKind.UNKNOWN_COMMAND:
         watcher.tick_tries = [other for other in watcher.tick_tries if other != command]
     else:
         watcher.tick_command = command
@@ -93,7 +93,7 @@ def _ask_tick_rate(live: LiveServer, run: Run, timeout: float) -> None:
 
 def round_trip(watcher: ServerWatcher, timeout: float) -> None:
     """Returns once the server has carried out every earlier command. Raises ConsoleError."""
-    answers = Kind.PLAYER_COUNT, Kind.UNKNOWN_COMMAND
+    answers = LineKind.PLAYER_COUNT, LineKind.UNKNOWN_COMMAND
     watcher.run.ask(watcher.list_commands[0], lambda line: kind_of(line) in answers, timeout, quiet=True)
 
 

@@ -10,7 +10,7 @@ from stacks.context import Context
 from stacks.install.plugins.ledger import Ledger
 from stacks.minecraft.console import Event
 from stacks.minecraft.folder import ServerFolder
-from stacks.minecraft.log_rules import Kind
+from stacks.minecraft.log_rules import LineKind
 from stacks.minecraft.watcher import ServerWatcher
 from supervisor.spec import Run
 from supervisor.status import State
@@ -65,9 +65,9 @@ class LiveServer:
         if event.player in (*self.bot_names, CHECK_PLAYER):
             return
         record = partial(self.context.supervisor.record, SERVER, actor=event.player)
-        if event.kind is Kind.JOINED:
+        if event.kind is LineKind.JOINED:
             record(f"{event.player} joined.", kind="join")
-        elif event.kind is Kind.LEFT:
+        elif event.kind is LineKind.LEFT:
             record(f"{event.player} left.", kind="leave")
         else:
             record(f"{event.text[:200]}.", kind="death")

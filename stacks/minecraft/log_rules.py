@@ -14,7 +14,7 @@ PLAYER_NAME = r"[.*]?[A-Za-z0-9_-]{1,32}"  # Floodgate puts a dot or a star befo
 EULA_URL = "https://aka.ms/MinecraftEULA"
 
 
-class Kind(Enum):
+class LineKind(Enum):
     CHAT = auto()
     VERSION = auto()
     READY = auto()
@@ -72,21 +72,23 @@ class Rule:
 
     pattern: re.Pattern[str]
     origin: Origin
-    kind: Kind | None = None
+    kind: LineKind | None = None
     text: str = ""  # the cause and the fix
     outcome: Outcome = Outcome.SURVIVES
     remedy: Remedy | None = None
     subject: str = ""  # a later problem with the same subject says more, and replaces this one
 
 
-def _event(kind: Kind, pattern: str, origin: Origin = Origin.ANNOUNCEMENT) -> Rule:
+def _event(kind: LineKind, pattern: str, origin: Origin = Origin.ANNOUNCEMENT) -> Rule:
     return Rule(re.compile(rf"(?:{pattern})\Z"), origin, kind)
 
 
 def _damage(
     pattern: str, text: str = "", outcome: Outcome = Outcome.SURVIVES, remedy: Remedy | None = None, subject: str = ""
 ) -> Rule:
-    return Rule(re.compile(f"(?P<text>(?:{pattern}).*)"), Origin.SERVER, Kind.DAMAGE, text, outcome, remedy, subject)
+    return Rule(
+        re.compile(f"(?P<text>(?:{pattern}).*)"), Origin.SERVER, LineKind.DAMAGE, text, outcome, remedy, subject
+    )
 
 
 def _problem(outcome: Outcome, pattern: str, text: str, remedy: Remedy | None = None, subject: str = "") -> Rule:
@@ -115,65 +117,67 @@ _FABRIC_MOD = r"- Mod '(?P<name>.+?)' \((?P<mod>[\w-]+)\)(?: \S+)? "
 _RESTORE = "Restore a backup on the Backups tab."
 
 _EVENTS = (
-    _event(Kind.CHAT, rf"(?:\[Not Secure\] )?(?:<|\* ){_NAME}>? (?P<text>.*)", Origin.SERVER),
-    _event(Kind.VERSION, r"Starting minecraft server version (?P<text>[\w.+ -]{1,40})", Origin.SERVER),
-    _event(Kind.READY, r'Done \([\d.,]+n?s\)! For help, type "help"(?: or "\?")?', Origin.SERVER),
+    _event(LineKind.CHAT, rf"(?:\[Not Secure\] )?(?:<|\* ){_NAME}>? (?P<text>.*)", Origin.SERVER),
+    _event(LineKind.VERSION, r"Starting minecraft server version (?P<text>[\w.+ -]{1,40})", Origin.SERVER),
+    _event(LineKind.READY, r'Done \([\d.,]+n?s\)! For help, type "help"(?: or "\?")?', Origin.SERVER),
     _event(
-        Kind.PROGRESS, r"(?P<text>Preparing spawn area: \d+%|\d+% completed \(\d+ / \d+ chunks\)\.*)", Origin.SERVER
+        LineKind.PROGRESS, r"(?P<text>Preparing spawn area: \d+%|\d+% completed \(\d+ / \d+ chunks\)\.*)", Origin.SERVER
     ),
-    _event(Kind.JOINED, rf"{_NAME} ?\[[^<>]{{1,100}}\] logged in with entity id \d+ at \(.*\)", Origin.SERVER),
-    _event(Kind.JOINED, rf"{_NAME}(?: \(formerly known as \w+\))? joined the game\.?"),
+    _event(LineKind.JOINED, rf"{_NAME} ?\[[^<>]{{1,100}}\] logged in with entity id \d+ at \(.*\)", Origin.SERVER),
+    _event(LineKind.JOINED, rf"{_NAME}(?: \(formerly known as \w+\))? joined the game\.?"),
     # Disconnecting Steve (/127.0.0.1:9864): You are not white-listed on this server!
     _event(
-        Kind.TURNED_AWAY,
+        LineKind.TURNED_AWAY,
         rf"(?:Disconnecting )?(?:com\.mojang\.\S*?name=)?{_NAME}(?:,\S*)? \(\S+\)(?: lost connection)?: "
         r"You are not white-?listed.*",
         Origin.SERVER,
     ),
-    _event(Kind.LEFT, rf"{_NAME} lost connection: .*", Origin.SERVER),
-    _event(Kind.LEFT, rf"{_NAME} left the game\.?"),
+    _event(LineKind.LEFT, rf"{_NAME} lost connection: .*", Origin.SERVER),
+    _event(LineKind.LEFT, rf"{_NAME} left the game\.?"),
     # The words that follow the name in each `death.*` text of the game's language file.
     _event(
-        Kind.DIED,
+        LineKind.DIED,
         rf"(?P<text>{_NAME} (?:was (?:\w+ed|blown|burnt|frozen|shot|slain|struck|stung)|fell|died|drowned|blew up"
         r"|burned to|didn't want to live|discovered (?:the )?floor|experienced kinetic|froze to|hit the ground"
         r"|left the confines|starved to|suffocated in|tried to swim|walked into|went (?:off|up)|withered away)\b.*)",
     ),
     _event(
-        Kind.SAVING_OFF,
+        LineKind.SAVING_OFF,
         r"Automatic saving is now disabled|Saving is already turned off\.?|Turned off world auto-saving",
     ),
     _event(
-        Kind.SAVING_ON, r"Automatic saving is now enabled|Saving is already turned on\.?|Turned on world auto-saving"
+        LineKind.SAVING_ON,
+        r"Automatic saving is now enabled|Saving is already turned on\.?|Turned on world auto-saving",
     ),
-    _event(Kind.SAVING, r"Saving the game \(this may take a moment!\)|Saving\.\.\."),
+    _event(LineKind.SAVING, r"Saving the game \(this may take a moment!\)|Saving\.\.\."),
     _event(
-        Kind.SAVE_DETAIL,
+        LineKind.SAVE_DETAIL,
         r"ThreadedAnvilChunkStorage(?: \(.*\))?: All \w+ are saved|Saving chunks for level '.*",
         Origin.SERVER,
     ),
-    _event(Kind.SAVED, r"Saved the (?:game|world)"),
-    _event(Kind.SAVE_FAILED, r"(?P<text>Unable to save the game.*|Saving failed: .*)"),
+    _event(LineKind.SAVED, r"Saved the (?:game|world)"),
+    _event(LineKind.SAVE_FAILED, r"(?P<text>Unable to save the game.*|Saving failed: .*)"),
     _event(
-        Kind.WRITE_FAILED,
+        LineKind.WRITE_FAILED,
         r"(?P<text>(?:Cannot save the world|Serialization task for chunk data failed|Exception when flushing regions"
         r"|Failed to (?:save|store|write|flush|serialize) (?:chunk|level|poi|(?:player|entity) data)\b).*)",
         Origin.SERVER,
     ),
-    _event(Kind.PLAYER_COUNT, r"There are \d+(?:/\d+| (?:out )?of .{1,30}) players online.*"),
-    _event(Kind.UNKNOWN_COMMAND, r"Unknown (?:or incomplete )?command.*"),
+    _event(LineKind.PLAYER_COUNT, r"There are \d+(?:/\d+| (?:out )?of .{1,30}) players online.*"),
+    _event(LineKind.UNKNOWN_COMMAND, r"Unknown (?:or incomplete )?command.*"),
     # Paper's `tps`. The decimal mark follows the locale.
-    _event(Kind.TPS, rf"TPS from last [\w, ]+: \*?{_NUMBER}(?:, .*)?"),
+    _event(LineKind.TPS, rf"TPS from last [\w, ]+: \*?{_NUMBER}(?:, .*)?"),
     # Vanilla's `tick query`. The time continues the target's message, so it has no prefix of its own.
-    _event(Kind.TICK_TARGET, rf"Target tick rate: {_NUMBER} per second\."),
-    _event(Kind.TICK_TIME, rf"Average time per tick: {_NUMBER} ?ms.*", Origin.ANY),
+    _event(LineKind.TICK_TARGET, rf"Target tick rate: {_NUMBER} per second\."),
+    _event(LineKind.TICK_TIME, rf"Average time per tick: {_NUMBER} ?ms.*", Origin.ANY),
     # The last is the second line of a server's complaint at a command that it lacks.
     _event(
-        Kind.TICK_DETAIL, r"The game is (?:running|frozen|sprinting).*|Percentiles: P50.*|(?:tick query|tps)<--\[HERE\]"
+        LineKind.TICK_DETAIL,
+        r"The game is (?:running|frozen|sprinting).*|Percentiles: P50.*|(?:tick query|tps)<--\[HERE\]",
     ),
     # In the game: [Steve: Whitelist is now turned on]. What `say` prints has its bracket straight after the name.
     _event(
-        Kind.ALLOWLIST,
+        LineKind.ALLOWLIST,
         rf"(?:\[{PLAYER_NAME}: )?(?:Whitelist is (?:now|already) turned|Turned) (?P<text>on|off)(?: the whitelist)?\]?",
     ),
 )

@@ -93,7 +93,7 @@ class Remedies:
         self._live.context.supervisor.restart(SERVER)
 
     def _restore(self) -> None:
-        good = next((backup for backup in self._backups.keeper.lineage() if backup.health == "good"), None)
+        good = next((backup for backup in self._backups.vault.lineage() if backup.health == "good"), None)
         if not good:
             raise Refused("No backup of this world is known to be good. Choose one on the Backups tab, or import one.")
         self._backups.restore(good.id)

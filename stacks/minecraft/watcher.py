@@ -10,20 +10,20 @@ from stacks.minecraft.console import Damage, Event, kind_of, parse
 from stacks.minecraft.flavours import flavour_of
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.log_problems import LogProblems
-from stacks.minecraft.log_rules import Kind
+from stacks.minecraft.log_rules import LineKind
 from supervisor.spec import Cause, ConsoleError, Run, Watcher
 
 MAX_PLAYERS = 10_000
 MAX_TURNED_AWAY = 10
 MAX_DAMAGE_REPORTS = 1000
 LONGEST_SAVE_SECONDS = 600
-TICK_LINES = (Kind.TPS, Kind.TICK_TARGET, Kind.TICK_TIME, Kind.TICK_DETAIL)
+TICK_LINES = (LineKind.TPS, LineKind.TICK_TARGET, LineKind.TICK_TIME, LineKind.TICK_DETAIL)
 _TICK_SILENCES = 3  # after which a command is given up, as Folia's `tps` is, whose answer has another form
-_SAVE_LINES = (Kind.SAVING, Kind.SAVE_DETAIL)
+_SAVE_LINES = (LineKind.SAVING, LineKind.SAVE_DETAIL)
 _ANSWERS_TO_THE_PANEL = (
     *TICK_LINES,
     *_SAVE_LINES,
-    *(Kind.SAVED, Kind.SAVING_OFF, Kind.SAVING_ON, Kind.PLAYER_COUNT, Kind.UNKNOWN_COMMAND),
+    *(LineKind.SAVED, LineKind.SAVING_OFF, LineKind.SAVING_ON, LineKind.PLAYER_COUNT, LineKind.UNKNOWN_COMMAND),
 )
 
 
@@ -57,7 +57,7 @@ class ServerWatcher(Watcher):
         self._ready_at: float | None = None
         self._ended_at: float | None = None
         self._target_rate = 20.0
-        self._hidden_until: dict[Kind | None, float] = {}
+        self._hidden_until: dict[LineKind | None, float] = {}
         self._progress = ""
         self._saving_since: float | None = None
         self._this_save_failed = False
@@ -109,11 +109,11 @@ class ServerWatcher(Watcher):
     def hides(self, line: str) -> bool:
         return any(map(self.is_hiding, list(self._hidden_until))) and self.is_hiding(kind_of(line))
 
-    def is_hiding(self, kind: Kind | None) -> bool:
+    def is_hiding(self, kind: LineKind | None) -> bool:
         return time.monotonic() < self._hidden_until.get(kind, 0)
 
     @contextlib.contextmanager
-    def hiding(self, *kinds: Kind) -> Iterator[None]:
+    def hiding(self, *kinds: LineKind) -> Iterator[None]:
         """Keep the answers to the panel's own commands out of the log."""
         self._hidden_until |= dict.fromkeys(kinds, math.inf)
         try:
@@ -128,53 +128,53 @@ class ServerWatcher(Watcher):
         self.ended_at, self._ended_at = time.time(), time.monotonic()
         self.alive = False
         for name in self.players:
-            self._tell(Event(Kind.LEFT, name))
+            self._tell(Event(LineKind.LEFT, name))
         self.players = []
 
     def _follow(self, event: Event) -> None:
         player, text = event.player, event.text
         match event.kind:
-            case Kind.VERSION:
+            case LineKind.VERSION:
                 self.version = text
                 self.run.publish("version", text)
-            case Kind.PROGRESS if not self.ready and text != self._progress:
+            case LineKind.PROGRESS if not self.ready and text != self._progress:
                 self._progress = text
                 self.run.extend_start(text)
-            case Kind.READY:
+            case LineKind.READY:
                 self._became_ready()
-            case Kind.PLAYER_COUNT:  # the answer to each health check
+            case LineKind.PLAYER_COUNT:  # the answer to each health check
                 self.problems.survived()
-            case Kind.JOINED if player not in self.players and len(self.players) < MAX_PLAYERS:
+            case LineKind.JOINED if player not in self.players and len(self.players) < MAX_PLAYERS:
                 self._set_players([*self.players, player], event)
                 if player in self._operators:
                     self.send(f"op {player}")
-            case Kind.LEFT if player in self.players:
+            case LineKind.LEFT if player in self.players:
                 self._set_players([name for name in self.players if name != player], event)
-            case Kind.DIED if player in self.players:  # the sandbox tells of animals in the same words
+            case LineKind.DIED if player in self.players:  # the sandbox tells of animals in the same words
                 self._tell(event)
-            case Kind.TURNED_AWAY:
+            case LineKind.TURNED_AWAY:
                 self.turned_away = [*(name for name in self.turned_away if name != player), player][-MAX_TURNED_AWAY:]
-            case Kind.SAVING:
+            case LineKind.SAVING:
                 self._saving_since, self._this_save_failed = time.monotonic(), False
-            case Kind.SAVED:  # a Java server says so even if some chunks were not written
+            case LineKind.SAVED:  # a Java server says so even if some chunks were not written
                 self._saving_since, self.save_failure = None, self.save_failure if self._this_save_failed else None
-            case Kind.SAVE_FAILED:
+            case LineKind.SAVE_FAILED:
                 self._saving_since, self.save_failure = None, text[:300]
-            case Kind.WRITE_FAILED:
+            case LineKind.WRITE_FAILED:
                 self._this_save_failed, self.save_failure = True, text[:300]
-            case Kind.DAMAGE if len(self.damage_reports) < MAX_DAMAGE_REPORTS:
+            case LineKind.DAMAGE if len(self.damage_reports) < MAX_DAMAGE_REPORTS:
                 new = Damage.of(text)
                 if all(old.place != new.place for old in self.damage_reports):
                     self.damage_reports = (*self.damage_reports, new)
-            case Kind.ALLOWLIST:  # a Java server has just written back the properties that it started with
+            case LineKind.ALLOWLIST:  # a Java server has just written back the properties that it started with
                 self._allowlist = str(text == "on").lower()
                 with contextlib.suppress(OSError, properties.PropertiesError):  # the Properties section says why
                     properties.update(self.folder.properties_file, {**self.edited, "white-list": self._allowlist})
-            case Kind.TPS:
+            case LineKind.TPS:
                 self.run.publish("tick_rate", round(_number(text), 1))
-            case Kind.TICK_TARGET:  # vanilla states only the target, and the time that a tick takes
+            case LineKind.TICK_TARGET:  # vanilla states only the target, and the time that a tick takes
                 self._target_rate = _number(text)
-            case Kind.TICK_TIME:
+            case LineKind.TICK_TIME:
                 self.run.publish("tick_rate", round(min(self._target_rate, 1000 / (_number(text) or 0.01)), 1))
 
     def _became_ready(self) -> None:

@@ -80,7 +80,7 @@ class Finder:
 
     def _known(self) -> list[Backup]:
         backups = self._deck.stacks.minecraft.backups
-        return backups.keeper.followed() if backups.available else []
+        return backups.vault.followed() if backups.available else []
 
 
 def build(deck: Deck, page: Page) -> None:
@@ -108,7 +108,7 @@ def build(deck: Deck, page: Page) -> None:
         else:
             finder.close()
             kinds[page.caller.name] = "" if kinds.get(page.caller.name) == button["kind"] else button["kind"]
-            offered[page.caller.name] = [each for each in backups.keeper.followed() if each.reason != "plain"]
+            offered[page.caller.name] = [each for each in backups.vault.followed() if each.reason != "plain"]
 
     page.live(read, [page.board(click, elem_id="backup-part")])
     finder = Finder(deck, page, "backup-moments")

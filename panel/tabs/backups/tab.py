@@ -25,9 +25,9 @@ def build(deck: Deck, page: Page) -> None:
         controls = render("backup_controls.html", backups=backups, compared=compared.get(page.caller.name))
         if not backups.available:
             return controls, ""
-        keeper = backups.keeper
-        main, followed = keeper.catalog.main, keeper.followed()
-        known = keeper.catalog.known()
+        vault = backups.vault
+        main, followed = vault.catalog.main, vault.followed()
+        known = vault.catalog.known()
         twins = {each.created for each in known if each.reason != "plain"}  # a plain zip shares its source's row
         return controls, render(
             "backup_list.html",
@@ -35,12 +35,12 @@ def build(deck: Deck, page: Page) -> None:
             zipped={each.created for each in known if each.reason == "plain"},
             most=ROWS_SHOWN,
             used=retention.size_of(main.backups()),
-            others={*keeper.lineage()} - {*followed} if followed else (),
+            others={*vault.lineage()} - {*followed} if followed else (),
             world_id=followed and followed[0].manifest.world_id,
             incomplete=main.incomplete(),
             unreadable=[(name, why) for name, why in main.unreadable().items() if not name.endswith("-plain.zip")],
             location=main.store.location,
-            every=keeper.settings.checkpoint_seconds,
+            every=vault.settings.checkpoint_seconds,
             safety=backups.safety(),
             takes_plugins=deck.stacks.minecraft.flavour.java,
         )

@@ -96,7 +96,7 @@ class Container(Rig):
         """No more of the world reaches the store, as after SIGKILL, but the next container need not wait for it."""
         self.backups._worker.close()
         self.storage.close()
-        self.backups._keeper = None
+        self.backups._vault = None
         self.close()
 
     def close(self):

@@ -9,7 +9,7 @@ import pytest
 from common.errors import Refused
 from panel.actions import action
 from panel.callers import ADMIN, Role
-from stacks.backups import keeper
+from stacks.backups import vault
 from tests.stacks.backups.conftest import stored
 from tests.stacks.minecraft.rig import level_dat, write
 from tests.support.deck import Host
@@ -38,7 +38,7 @@ def do(host, work):
 def once_safe(host):
     backups = host.deck.stacks.minecraft.backups
     wait_for(lambda: backups.safety().is_safe, 60, backups.safety)
-    return stored(backups.keeper.newest(backups.keeper.catalog.main))
+    return stored(backups.vault.newest(backups.vault.catalog.main))
 
 
 @pytest.mark.parametrize(
@@ -73,6 +73,6 @@ def test_so_is_that_of_an_action_that_fails_and_that_of_a_job(host):
 def test_an_action_that_changes_none_of_them_takes_no_backup(host):
     write(host.data / SERVER, {"played.txt": "as the server wrote it earlier"})
     changed = (host.data / SERVER / "played.txt").stat().st_ctime
-    wait_for(lambda: time.time() > changed + 2 * keeper.CLOCK_TICK_SECONDS)
+    wait_for(lambda: time.time() > changed + 2 * vault.CLOCK_TICK_SECONDS)
     do(host, lambda: write(host.data / SERVER, {"logs/latest.log": "scratch", "ops.json": "[]"}))
     assert "files/played.txt" not in once_safe(host)

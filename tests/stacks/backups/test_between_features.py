@@ -23,7 +23,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(autouse=True)
 def no_plain_zip(monkeypatch):
-    monkeypatch.setattr("stacks.backups.keeper.Keeper.due_for_a_plain_zip", lambda _: None)
+    monkeypatch.setattr("stacks.backups.vault.Vault.due_for_a_plain_zip", lambda _: None)
 
 
 @pytest.mark.parametrize("how", ["undo", "level-name"])
@@ -184,4 +184,4 @@ def test_a_backup_that_was_passed_over_keeps_its_packs(container, bucket, monkey
 def test_a_store_that_is_a_link_into_the_data_folder_does_not_last(container, tmp_path):
     (tmp_path / "disk0/store").mkdir(parents=True)
     (tmp_path / "link").symlink_to(tmp_path / "disk0/store")
-    assert not risks.is_lasting(container(tmp_path / "link").with_world().backups.keeper)
+    assert not risks.is_lasting(container(tmp_path / "link").with_world().backups.vault)

@@ -28,7 +28,7 @@ def chunks_of(data):
 @pytest.fixture
 def played(container, monkeypatch):
     """Two backups that share a pack. No plain zip stands behind them."""
-    monkeypatch.setattr("stacks.backups.keeper.Keeper.due_for_a_plain_zip", lambda _: None)
+    monkeypatch.setattr("stacks.backups.vault.Vault.due_for_a_plain_zip", lambda _: None)
     rig = container(checkpoint_every=0).with_world()
     rig.first, rig.first_world = rig.back_up(), tree(rig.world)
     rig.second = rig.change(0).back_up()

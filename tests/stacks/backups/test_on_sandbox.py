@@ -23,7 +23,7 @@ STEPS = {
     "flushed": ("backup", f"{OURS}.saving._ask", 2, AFTER),
     "saving on": ("backup", f"{OURS}.saving._ask", 3, AFTER),
     "a pack stored": ("backup", "storage.packs.write_and_read_back", 1, AFTER),
-    "stored": ("backup", f"{OURS}.keeper.Keeper.commit", 1, AFTER),
+    "stored": ("backup", f"{OURS}.vault.Vault.commit", 1, AFTER),
     "unpacking": ("restore", f"{OURS}.salvage.write_file", 1, AFTER),
     "safety copy taken": ("restore", f"{OURS}.restoring.Change._safety_copy", 1, AFTER),
     "journal written": ("restore", f"{OURS}.swap.save_json", 2, BEFORE),

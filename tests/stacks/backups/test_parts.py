@@ -63,7 +63,7 @@ def restore(rig, backup, part):
 
 
 def moments(rig, part):
-    return rig.backups.compare(lambda today: parts.moments(part, today, parts.past(rig.backups.keeper))).result(60)
+    return rig.backups.compare(lambda today: parts.moments(part, today, parts.past(rig.backups.vault))).result(60)
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_inside_a_restored_area_equals_the_backup_and_outside_equals_today(stopp
         play()
         (backup, then), now, files = chance.choice(backups), chunks_in(folder), tree(stopped.folder)
         (x1, x2), (z1, z2) = (sorted(chance.sample(span, 2)) for span in (range(-70, 70), range(450, 570)))
-        area = Area.parse(f"{x2},{z1},{x1},{z2}", dimension_named(stopped.backups.keeper, dimension))
+        area = Area.parse(f"{x2},{z1},{x1},{z2}", dimension_named(stopped.backups.vault, dimension))
         restore(stopped, backup, area)
 
         def is_inside(key, x1=x1, x2=x2, z1=z1, z2=z2):
@@ -178,7 +178,7 @@ def test_a_backup_of_another_world_or_a_newer_version_is_refused(stopped):
     with pytest.raises(BackupError, match="of another world"):
         restore(stopped, backup, area)
     with pytest.raises(Invalid, match="no dimension"):
-        dimension_named(stopped.backups.keeper, "../data")
+        dimension_named(stopped.backups.vault, "../data")
 
 
 @slow
@@ -225,19 +225,19 @@ def test_a_player_comes_back_alone(stopped, online, data, stats):
     backup, then = stopped.back_up(), tree(stopped.world)
     write_player(stopped.world / data / f"{uuid}.dat", 1)
     write(stopped.world, {f"{stats}/{uuid}.json": "now", f"{stats}/other.json": "now"})
-    player = Player.named(stopped.backups.keeper, "alex", online=online)
+    player = Player.named(stopped.backups.vault, "alex", online=online)
     changes = moments(stopped, player)[1].changes
     assert (changes["then"]["ender_chest"], changes["now"]["inventory"]) == ({"diamond": 12}, {"diamond": 1})
     restore(stopped, backup, player)
     assert (tree(stopped.world), player.whereabouts(backup)) == (then | {f"{stats}/other.json": b"now"}, (-3.5, 9, ""))
     with pytest.raises(BackupError if not online else Invalid, match="Nobody"):
-        restore(stopped, backup, Player.named(stopped.backups.keeper, "Nobody", online=online))
+        restore(stopped, backup, Player.named(stopped.backups.vault, "Nobody", online=online))
 
 
 @slow
 def test_a_folder_comes_back_alone_and_the_rules_for_what_may_run_hold(stopped):
     def part(path, may_run=False):
-        return ServerPath.of(stopped.backups.keeper, path, may_run=may_run, locked=["plugins/Locked.jar"])
+        return ServerPath.of(stopped.backups.vault, path, may_run=may_run, locked=["plugins/Locked.jar"])
 
     then = {"Shop/config.yml": b"a: 1", "Shop/lib.jar": b"same", "Shop.jar": b"1", "Locked.jar": b"1"}
     write(stopped.folder / "plugins", then)

@@ -43,7 +43,7 @@ def as_archive(rig, **changes):
     backup, folder = rig.back_up(), rig.context.data / "backups"
     data = b"".join(backup.download())
     rig.backups.verify().result(60)
-    rig.backups.keeper.position.update(stamp=None)  # so that no plain zip follows
+    rig.backups.vault.position.update(stamp=None)  # so that no plain zip follows
     shutil.rmtree(folder)
     write(folder, {"old.zip": data})
     if changes:
@@ -175,7 +175,7 @@ def test_any_damage_to_an_archive_is_harmless_or_a_clear_refusal(stopped):
         damaged[chance.randrange(len(whole))] = chance.choice([0, 255, chance.randrange(256)])
         path.write_bytes(damaged)
         try:
-            stopped.backups.keeper.catalog.main.zips.scan(again=path.name)
+            stopped.backups.vault.catalog.main.zips.scan(again=path.name)
             assert stored(stopped.backups.find("old")) == files
         except BackupError:
             refused += 1

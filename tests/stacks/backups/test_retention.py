@@ -53,7 +53,7 @@ def test_backups_on_the_world_s_own_disk_keep_to_a_share_of_it(stopped, monkeypa
 
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(total=total, free=free()))
     monkeypatch.setattr(Store, "free_bytes", lambda _: free())
-    monkeypatch.setattr("stacks.backups.keeper.Keeper.due_for_a_plain_zip", lambda _: None)
+    monkeypatch.setattr("stacks.backups.vault.Vault.due_for_a_plain_zip", lambda _: None)
     for _ in range(12):
         write(stopped.world, {"region/r.0.0.mca": os.urandom(2 * MB)})
         newest = stopped.back_up("scheduled")

@@ -53,7 +53,7 @@ def test_a_backup_costs_a_bucket_three_writes_and_no_listing_and_an_idle_world_n
         for method in (Store.list, Store.write, Store.delete):
             monkeypatch.setattr(Store, method.__name__, counted(method))
         assert not (rig.until_safe().until_safe() and calls)
-        rig.backups.keeper.position.update(verified_at=time.time())
+        rig.backups.vault.position.update(verified_at=time.time())
         rig.configure(run=False, backups={"checkpoint_every": 0}).until_safe().change(1).until_safe()
         assert calls == {"write": 3}
         rig.close()
@@ -73,7 +73,7 @@ def test_a_bucket_that_answers_404_to_everything_for_a_second_costs_a_wiped_disk
         old.die()
         front.fault = lying
         new = container(bucket).healed()
-        assert (tree(new.world), len(began) > 1, new.backups.keeper.position.state.loss) == (world, True, None)
+        assert (tree(new.world), len(began) > 1, new.backups.vault.position.state.loss) == (world, True, None)
         new.close()
 
 
@@ -105,7 +105,7 @@ def test_one_unreadable_entry_hides_no_other(stopped):
     (folder / "nowhere.zip").symlink_to("gone")
     (folder / "folder.zip").mkdir()
     assert stopped.backups.listing() == [backup]
-    assert {"pipe.zip", "loop.zip", "nowhere.zip"} <= stopped.backups.keeper.catalog.main.unreadable().keys()
+    assert {"pipe.zip", "loop.zip", "nowhere.zip"} <= stopped.backups.vault.catalog.main.unreadable().keys()
 
 
 @pytest.mark.parametrize("number", [errno.ENOSPC, errno.EROFS])
@@ -130,7 +130,7 @@ def test_a_save_that_fails_is_a_warning_before_and_after_the_restart(container):
     rig.type("test-fail-write")
     assert "before you restart" in rig.says("The world is not saved")
     wait_for(lambda: "The world is not saved" in rig.events())
-    assert rig.backups.keeper.position.health() == "untried"  # so that files cut short push out no good backup
+    assert rig.backups.vault.position.health() == "untried"  # so that files cut short push out no good backup
     pid = rig.status.pid
     rig.supervisor.restart("minecraft")
     rig.wait("running", pid)

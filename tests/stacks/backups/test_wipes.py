@@ -164,7 +164,7 @@ def test_a_late_bucket_brings_back_neither_an_abandoned_world_nor_the_wish_for_a
     old.close()
     new = container().start().build("hut").until_safe()
     shutil.copytree(tmp_path / "real", bucket, dirs_exist_ok=True)
-    wait_for(lambda: new.backups.keeper.position.abandoned())
+    wait_for(lambda: new.backups.vault.position.abandoned())
     wait_for(lambda: not new.stack.folder.new_world_allowed())
     assert (new.until_safe().until_safe().built(), new.texts()) == (["hut"], [])
     new.die()
@@ -182,7 +182,7 @@ def test_an_old_copy_of_the_world_on_a_wiped_disk_buries_no_play(container, tick
     old, played = with_world(9000)
     old.die()
     new, _ = with_world(ticks)
-    assert [each.id for each in new.backups.keeper.rivals()] == [played.id] * is_old_copy
+    assert [each.id for each in new.backups.vault.rivals()] == [played.id] * is_old_copy
 
 
 def test_a_world_deleted_under_the_server_is_healed_at_the_restart(container):

@@ -6,7 +6,7 @@ from stacks.minecraft import players
 from stacks.minecraft.console import Damage, Event, kind_of, parse
 from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.log_problems import LogProblems
-from stacks.minecraft.log_rules import Kind
+from stacks.minecraft.log_rules import LineKind
 from stacks.minecraft.watcher import ServerWatcher
 from tests.stacks.minecraft.rig import write
 from tests.support.waiting import wait_for
@@ -21,41 +21,41 @@ PREFIXES = [
     "2013-07-01 12:00:00 [INFO] ",
 ]
 MESSAGES = {
-    "Starting minecraft server version 26.1-rc-1": Event(Kind.VERSION, text="26.1-rc-1"),
-    'Done (3.500s)! For help, type "help"': Event(Kind.READY),
-    'Done (3,500s)! For help, type "help" or "?"': Event(Kind.READY),
-    "Preparing spawn area: 12%": Event(Kind.PROGRESS, text="Preparing spawn area: 12%"),
-    "Steve[/127.0.0.1:9864] logged in with entity id 131 at (1.5, 64.0, -2.5)": Event(Kind.JOINED, "Steve"),
-    "Steve[/[::1]:9864] logged in with entity id 1 at ([world]1.5, 64.0, -2.5)": Event(Kind.JOINED, "Steve"),
-    ".Bed_Rock[IP hidden] logged in with entity id 1 at (0.0, 0.0, 0.0)": Event(Kind.JOINED, ".Bed_Rock"),
-    "Steve (formerly known as Bob) joined the game": Event(Kind.JOINED, "Steve"),
-    "System chat: Steve joined the game": Event(Kind.JOINED, "Steve"),
-    "Steve lost connection: Disconnected": Event(Kind.LEFT, "Steve"),
-    "Steve left the game": Event(Kind.LEFT, "Steve"),
-    "Steve was slain by Zombie": Event(Kind.DIED, "Steve", "Steve was slain by Zombie"),
-    "System chat: Steve drowned": Event(Kind.DIED, "Steve", "Steve drowned"),
+    "Starting minecraft server version 26.1-rc-1": Event(LineKind.VERSION, text="26.1-rc-1"),
+    'Done (3.500s)! For help, type "help"': Event(LineKind.READY),
+    'Done (3,500s)! For help, type "help" or "?"': Event(LineKind.READY),
+    "Preparing spawn area: 12%": Event(LineKind.PROGRESS, text="Preparing spawn area: 12%"),
+    "Steve[/127.0.0.1:9864] logged in with entity id 131 at (1.5, 64.0, -2.5)": Event(LineKind.JOINED, "Steve"),
+    "Steve[/[::1]:9864] logged in with entity id 1 at ([world]1.5, 64.0, -2.5)": Event(LineKind.JOINED, "Steve"),
+    ".Bed_Rock[IP hidden] logged in with entity id 1 at (0.0, 0.0, 0.0)": Event(LineKind.JOINED, ".Bed_Rock"),
+    "Steve (formerly known as Bob) joined the game": Event(LineKind.JOINED, "Steve"),
+    "System chat: Steve joined the game": Event(LineKind.JOINED, "Steve"),
+    "Steve lost connection: Disconnected": Event(LineKind.LEFT, "Steve"),
+    "Steve left the game": Event(LineKind.LEFT, "Steve"),
+    "Steve was slain by Zombie": Event(LineKind.DIED, "Steve", "Steve was slain by Zombie"),
+    "System chat: Steve drowned": Event(LineKind.DIED, "Steve", "Steve drowned"),
     "Steve has made the advancement [Stone Age]": None,
     "Villager Villager['Farmer'/1] died, message: 'Farmer drowned'": None,
-    "ThreadedAnvilChunkStorage (DIM-1): All chunks are saved": Event(Kind.SAVE_DETAIL),
-    "<Steve> hi": Event(Kind.CHAT, "Steve", "hi"),
-    "[Not Secure] <Steve> hi": Event(Kind.CHAT, "Steve", "hi"),
-    "Automatic saving is now disabled": Event(Kind.SAVING_OFF),
-    "Saving is already turned on": Event(Kind.SAVING_ON),
-    "Saved the world": Event(Kind.SAVED),
-    "System chat: Saved the game": Event(Kind.SAVED),
-    "There are 1 of a max of 20 players online: Steve": Event(Kind.PLAYER_COUNT),
-    "There are 0/20 players online:": Event(Kind.PLAYER_COUNT),
-    "Whitelist is now turned on": Event(Kind.ALLOWLIST, text="on"),
-    "[Al: Whitelist is now turned off]": Event(Kind.ALLOWLIST, text="off"),
-    "Turned off the whitelist": Event(Kind.ALLOWLIST, text="off"),
-    "Disconnecting Al (/127.0.0.1:5): You are not white-listed on this server!": Event(Kind.TURNED_AWAY, "Al"),
-    "Al (/127.0.0.1:5) lost connection: You are not whitelisted on this server!": Event(Kind.TURNED_AWAY, "Al"),
+    "ThreadedAnvilChunkStorage (DIM-1): All chunks are saved": Event(LineKind.SAVE_DETAIL),
+    "<Steve> hi": Event(LineKind.CHAT, "Steve", "hi"),
+    "[Not Secure] <Steve> hi": Event(LineKind.CHAT, "Steve", "hi"),
+    "Automatic saving is now disabled": Event(LineKind.SAVING_OFF),
+    "Saving is already turned on": Event(LineKind.SAVING_ON),
+    "Saved the world": Event(LineKind.SAVED),
+    "System chat: Saved the game": Event(LineKind.SAVED),
+    "There are 1 of a max of 20 players online: Steve": Event(LineKind.PLAYER_COUNT),
+    "There are 0/20 players online:": Event(LineKind.PLAYER_COUNT),
+    "Whitelist is now turned on": Event(LineKind.ALLOWLIST, text="on"),
+    "[Al: Whitelist is now turned off]": Event(LineKind.ALLOWLIST, text="off"),
+    "Turned off the whitelist": Event(LineKind.ALLOWLIST, text="off"),
+    "Disconnecting Al (/127.0.0.1:5): You are not white-listed on this server!": Event(LineKind.TURNED_AWAY, "Al"),
+    "Al (/127.0.0.1:5) lost connection: You are not whitelisted on this server!": Event(LineKind.TURNED_AWAY, "Al"),
     "Disconnecting com.mojang.authlib.GameProfile@1f[id=<null>,name=Al,properties={},legacy=false] (/127.0.0.1:5): "
-    "You are not white-listed on this server!": Event(Kind.TURNED_AWAY, "Al"),
-    "Couldn't load chunk [1, -2]": Event(Kind.DAMAGE, text="Couldn't load chunk [1, -2]"),
-    "Chunk [1, -2] header is truncated": Event(Kind.DAMAGE, text="Chunk [1, -2] header is truncated"),
-    "Chunk 1,2 in r.0.0.mca is damaged": Event(Kind.DAMAGE, text="Chunk 1,2 in r.0.0.mca is damaged"),
-    "Failed to store chunk [1, -2]": Event(Kind.WRITE_FAILED, text="Failed to store chunk [1, -2]"),
+    "You are not white-listed on this server!": Event(LineKind.TURNED_AWAY, "Al"),
+    "Couldn't load chunk [1, -2]": Event(LineKind.DAMAGE, text="Couldn't load chunk [1, -2]"),
+    "Chunk [1, -2] header is truncated": Event(LineKind.DAMAGE, text="Chunk [1, -2] header is truncated"),
+    "Chunk 1,2 in r.0.0.mca is damaged": Event(LineKind.DAMAGE, text="Chunk 1,2 in r.0.0.mca is damaged"),
+    "Failed to store chunk [1, -2]": Event(LineKind.WRITE_FAILED, text="Failed to store chunk [1, -2]"),
     'Done preparing level "world" (1.2s)': None,
     "Done (1.2s)! Run /geyser help for help!": None,
     "[Eve: Gave 2 [stick] to andy]": None,
@@ -102,7 +102,7 @@ def test_a_line_with_no_prefix_is_no_event():
 )
 def test_nothing_that_a_player_says_is_an_event_or_a_diagnosis(prefix, speaker, said):
     line = prefix + speaker + "".join(said)
-    assert kind_of(line) in (None, Kind.CHAT)
+    assert kind_of(line) in (None, LineKind.CHAT)
     problems = LogProblems()
     problems.read(line)
     assert problems.found == []
@@ -143,15 +143,15 @@ IO_TASK = "chunk data for task: Task for world: '%s' at (14,-19) type: CHUNK_DAT
 )
 def test_damage_is_found_with_its_place(prefix, message, chunk, dimension):
     event = parse(prefix + message)
-    assert event.kind is Kind.DAMAGE
+    assert event.kind is LineKind.DAMAGE
     assert Damage.of(event.text) == Damage(event.text, chunk, (0, -1), dimension)
 
 
 def test_only_the_servers_own_loggers_report_damage_or_a_failed_write():
     kinds = {
-        IO + "Failed to write " + IO_TASK % "world": Kind.WRITE_FAILED,
-        "[ChunkHolderManager] Failed to save chunk (1,2) in world 'world'": Kind.WRITE_FAILED,
-        MOONRISE + "scheduling.NewChunkHolder] Failed to save poi data (1,2) in world 'w'": Kind.WRITE_FAILED,
+        IO + "Failed to write " + IO_TASK % "world": LineKind.WRITE_FAILED,
+        "[ChunkHolderManager] Failed to save chunk (1,2) in world 'world'": LineKind.WRITE_FAILED,
+        MOONRISE + "scheduling.NewChunkHolder] Failed to save poi data (1,2) in world 'w'": LineKind.WRITE_FAILED,
         "[BlueMap] Failed to load chunk (1,2)": None,
         "[Shop] Failed to save player data for Al": None,
     }

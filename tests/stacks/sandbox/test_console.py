@@ -7,7 +7,7 @@ import pytest
 from mcstatus import JavaServer
 
 from stacks.minecraft.console import Event, kind_of, parse
-from stacks.minecraft.log_rules import Kind
+from stacks.minecraft.log_rules import LineKind
 from tests.support.sandbox import PREFIX, Client
 
 pytestmark = pytest.mark.slow
@@ -23,11 +23,11 @@ def test_the_panel_understands_start_join_chat_and_leave(shared_server):
         shared_server.wait_for_line("<Guest>")
     shared_server.wait_for_line("Guest left")
     seen = events(shared_server)
-    assert seen[:2] == [Event(Kind.VERSION, text="1.18.2"), Event(Kind.READY)]
+    assert seen[:2] == [Event(LineKind.VERSION, text="1.18.2"), Event(LineKind.READY)]
     assert [event.kind for event in seen if event.player == "Guest"] == [
-        *[Kind.JOINED] * 2,
-        Kind.CHAT,
-        *[Kind.LEFT] * 2,
+        *[LineKind.JOINED] * 2,
+        LineKind.CHAT,
+        *[LineKind.LEFT] * 2,
     ]
     assert not [event for event in seen if event.player == "Bob"]
 
@@ -37,10 +37,10 @@ def test_the_saving_commands_answer_in_order(shared_server):
     shared_server.send("save-off\nsave-off\nsave-all flush\nsave-on\nsave-on")
     shared_server.wait_for_line("Saving is already turned on", before)
     assert [kind_of(line) for line in shared_server.output[before:]] == [
-        *[Kind.SAVING_OFF] * 2,
-        Kind.SAVING,
-        Kind.SAVED,
-        *[Kind.SAVING_ON] * 2,
+        *[LineKind.SAVING_OFF] * 2,
+        LineKind.SAVING,
+        LineKind.SAVED,
+        *[LineKind.SAVING_ON] * 2,
     ]
 
 

@@ -26,7 +26,7 @@ from stacks.minecraft.folder import ServerFolder
 from stacks.minecraft.live import SERVER
 from stacks.minecraft.settings import BackupSettings, MinecraftSettings
 from storage import checkpoints, lineage, packs
-from storage.checkpoints import Checkpoint, Draft
+from storage.checkpoints import Checkpoint, Unwritten
 from storage.errors import BackupError, Damaged, StoreFull
 
 LEASE_WAIT_SECONDS = 30.0
@@ -37,7 +37,7 @@ _MAY_USE_THE_RESERVE = ("safety", "upgrade", "restored")
 
 
 @dataclass(frozen=True)
-class Keeper:
+class Vault:
     """`progress` shows what is being done, and raises if that is no longer wanted."""
 
     context: Context
@@ -162,7 +162,7 @@ class Keeper:
             position.update(verified_at=time.time())
         return backup
 
-    def commit(self, shelf: Shelf, draft: Draft, manifest: Manifest) -> Backup:
+    def commit(self, shelf: Shelf, draft: Unwritten, manifest: Manifest) -> Backup:
         assert manifest.stamp
         about = manifest.model_dump(mode="json", exclude={"stamp", "health", "created"}, exclude_defaults=True)
         about["files"] = sum(not name.endswith("/") for name in draft.capture.items)
