@@ -21,7 +21,7 @@ MAX_VIEWERS = 100
 
 _STATIC = {file.name: file for file in (Path(__file__).parents[1] / "watch" / "static").iterdir()}
 _THREE = ("three.module.min.js", "three.core.min.js")
-_MAP_FILE = re.compile(r"marks|-?\d{1,7}_-?\d{1,7}")
+_MAP_FILE = re.compile(r"(the_nether\.|the_end\.)?(marks|-?\d{1,7}_-?\d{1,7})")
 _POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'"
 
 

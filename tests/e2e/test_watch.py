@@ -1,6 +1,7 @@
 """The watch page in Chromium, with the real bot in the sandbox. Colours are read from the canvas."""
 
 import contextlib
+import gzip
 import json
 import os
 import re
@@ -10,6 +11,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from common.files import write_atomically
 from panel.api.watch import MAX_VIEWERS
 from tests.support.browser import open_tab
 from tests.support.game import command
@@ -129,6 +131,23 @@ def test_without_webgl_the_map_is_shown_and_it_outlives_the_bot(panel, page):
     command(panel, "kill scout", "Killed")
     wait_for(lambda: panel.get("/watch/map/scout/marks", **VISITOR).json()["deaths"] == [[x + 1, z + 1]], 60)
     put_on_stage(panel)
+
+
+def test_a_bot_in_the_nether_is_shown_on_a_map_of_the_nether(panel, page):
+    """The sandbox has no Nether, so the page is told that the bot is there."""
+    tile = {"format": 1, "palette": ["", "magenta_wool"], "blocks": [1] * 128**2, "heights": [64] * 128**2}
+    for corner in ("0_0", "0_-1", "-1_0", "-1_-1"):
+        file = panel.data / "bots" / "scout" / "map" / f"the_nether.{corner}.json.gz"
+        write_atomically(file, gzip.compress(json.dumps(tile).encode()))
+    state = panel.get("/watch/state", **VISITOR).json()
+    state["bots"][0] |= {"dimension": "the_nether", "position": {"x": 0, "y": 64, "z": 0}}
+    page.route("**/watch/state", lambda route: route.fulfill(json=state))
+    page.route("**/watch/feed/*", lambda route: route.abort())
+    page.goto(f"{panel.url}/watch")
+    page.locator("[data-camera=map]").click()
+    wait_for(lambda: pixels(page, "map", MAGENTA) > 0.5, 60)
+    state["bots"][0]["dimension"] = "overworld"
+    wait_for(lambda: pixels(page, "map", MAGENTA) < 0.1, 60)
 
 
 def test_an_area_is_picked_by_taps_or_a_drag(panel, page):

@@ -1,9 +1,10 @@
-// The world from above: what any bot has explored, with each one's trail, buildings and deaths.
+// One dimension from above: what any bot has explored, with each one's trail, buildings and deaths.
 
 import { onGestures } from './gestures.js'
 import { colourFor, lookOf } from './looks.js'
 
 const SIDE = 128
+const OVERWORLD = 'overworld'
 const REFRESH_MS = 5000
 const LONGEST_STRIDE = 24 // a longer one is a respawn or a teleport
 
@@ -21,10 +22,6 @@ function picture ({ palette, blocks, heights }) {
   return createImageBitmap(pixels)
 }
 
-/** The map is of the Overworld.
- * @param {{position?: any, dimension?: string}} thing */
-const placeOnMap = ({ position, dimension }) => (dimension ?? 'overworld') === 'overworld' ? position : null
-
 export class WorldMap {
   scale = 3 // pixels a block
   /** @type {number[] | null} null while it follows the bot */
@@ -32,11 +29,14 @@ export class WorldMap {
   bots = []
   followed = ''
   pans = true
+  /** @type {string | null} the dimension to show, or null for the one that the followed bot is in */
+  pinned = null
   /** @type {number[] | null} the picked area's corners, as x1, z1, x2, z2 */
   area = null
   /** @type {number[][]} chunks to mark */
   changed = []
-  /** @type {Map<string, {changed: string, loaded?: string, bot: string, corner?: number[], content?: any}>} */
+  /** @type {Map<string, {changed: string, loaded?: string, bot: string, dimension: string, corner?: number[],
+   *   content?: any}>} */
   files = new Map()
 
   /** @param {HTMLCanvasElement} canvas */
@@ -55,9 +55,24 @@ export class WorldMap {
     setInterval(() => this.refresh(), REFRESH_MS)
   }
 
+  get dimension () {
+    return this.pinned ?? this.bots.find(({ name }) => name === this.followed)?.dimension ?? OVERWORLD
+  }
+
+  /** Null for what is in another dimension.
+   * @param {{position?: any, dimension?: string}} thing */
+  placeOf ({ position, dimension }) {
+    return (dimension ?? OVERWORLD) === this.dimension ? position : null
+  }
+
+  /** @param {string} bot */
+  marksOf (bot) {
+    return this.files.get(`${bot}/${this.dimension === OVERWORLD ? '' : `${this.dimension}.`}marks`)?.content
+  }
+
   middle () {
-    const position = placeOnMap(this.bots.find(({ name }) => name === this.followed) ?? {})
-    const lastSeen = this.files.get(`${this.followed}/marks`)?.content?.trail.at(-1)
+    const position = this.placeOf(this.bots.find(({ name }) => name === this.followed) ?? {})
+    const lastSeen = this.marksOf(this.followed)?.trail.at(-1)
     return this.centre ?? (position ? [position.x, position.z] : lastSeen ?? [0, 0])
   }
 
@@ -74,7 +89,8 @@ export class WorldMap {
     try {
       for (const { name } of this.bots) await this.list(name)
       for (const [path, file] of this.files) {
-        if (file.loaded === file.changed || (file.corner && !this.isInSight(file.corner))) continue
+        const isWanted = file.dimension === this.dimension && (!file.corner || this.isInSight(file.corner))
+        if (file.loaded === file.changed || !isWanted) continue
         const content = await (await fetch(`watch/map/${path}`)).json().catch(() => null)
         file.loaded = file.changed
         if (content?.format === 1) file.content = file.corner ? await picture(content) : content
@@ -94,13 +110,14 @@ export class WorldMap {
     const listed = new Map((await answer.text()).split('\n').filter(Boolean).map(line => `${bot}/${line}`.split(' ')))
     for (const [path, file] of this.files) if (file.bot === bot && !listed.has(path)) this.files.delete(path)
     for (const [path, changed] of listed) {
-      const corner = /\/(-?\d+)_(-?\d+)$/.exec(path)?.slice(1).map(part => part * SIDE)
-      this.files.set(path, { ...this.files.get(path), bot, corner, changed })
+      const corner = /[/.](-?\d+)_(-?\d+)$/.exec(path)?.slice(1).map(part => part * SIDE)
+      const dimension = /\/(\w+)\./.exec(path)?.[1] ?? OVERWORLD
+      this.files.set(path, { ...this.files.get(path), bot, dimension, corner, changed })
     }
   }
 
   draw () {
-    const { canvas, scale } = this
+    const { canvas, dimension, scale } = this
     if (canvas.hidden) return
     const [width, height] = [canvas.clientWidth, canvas.clientHeight]
     Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio })
@@ -110,7 +127,7 @@ export class WorldMap {
     pen.font = '600 13px system-ui'
     const [mx, mz] = this.middle()
     const spot = (x, z) => [Math.round(width / 2 + (x - mx) * scale), Math.round(height / 2 + (z - mz) * scale)]
-    const tiles = [...this.files.values()].filter(({ corner, content }) => corner && content)
+    const tiles = [...this.files.values()].filter(file => file.corner && file.content && file.dimension === dimension)
     for (const { corner, content } of tiles.sort((a, b) => a.changed - b.changed)) {
       pen.drawImage(content, ...spot(...corner), Math.ceil(SIDE * scale), Math.ceil(SIDE * scale))
     }
@@ -128,8 +145,8 @@ export class WorldMap {
       write(label, '#fff', spot(x, z - 16 / scale))
     }
     for (const bot of this.bots) {
-      const [{ name, buildings }, position] = [bot, placeOnMap(bot)]
-      const { trail = [], deaths = [] } = this.files.get(`${name}/marks`)?.content ?? {}
+      const [{ name, buildings }, position] = [bot, this.placeOf(bot)]
+      const { trail = [], deaths = [] } = this.marksOf(name) ?? {}
       pen.beginPath()
       trail.forEach(([x, z], index) => {
         const [lastX, lastZ] = trail[index - 1] ?? [Infinity, Infinity]
@@ -139,7 +156,7 @@ export class WorldMap {
         Object.assign(pen, { strokeStyle, lineWidth }).stroke()
       }
       for (const [x, z] of deaths) mark('✖', '#ff6060', '', x, z)
-      for (const { name: kind, position: [x, , z] } of buildings?.filter(placeOnMap) ?? []) {
+      for (const { name: kind, position: [x, , z] } of buildings?.filter(one => this.placeOf(one)) ?? []) {
         mark('■', '#ffd27a', kind, x, z)
       }
       if (position) mark('⬤', colourFor(name), name, position.x, position.z)

@@ -20,6 +20,7 @@ export function offerPicking (map, moveButton) {
   const isDrag = event => Math.hypot(event.offsetX - pressed.x, event.offsetY - pressed.y) > TAP_PIXELS
 
   map.pans = false
+  map.pinned = 'overworld' // or a bot's journey would change the map under the picked area
   moveButton.hidden = false
   moveButton.onclick = () => (moveButton.ariaPressed = map.pans = !map.pans)
   canvas.addEventListener('pointerdown', event => {

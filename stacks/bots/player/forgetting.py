@@ -3,6 +3,7 @@
 import gzip
 import json
 import math
+import re
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
@@ -11,6 +12,7 @@ from common.files import write_atomically
 from stacks.bots.player.memory import OVERWORLD, Memory
 
 _TILE = 128  # blocks along the side of a tile of the map
+_TILE_NAME = re.compile(r"(?:(?P<dimension>\w+)\.)?(?P<x>-?\d+)_(?P<z>-?\d+)\.json\.gz")
 _BUILT_PLACES = ("hut", "farm", "portal")
 
 
@@ -23,8 +25,9 @@ def forget_area(bot_memory: Path, dimension: str, x1: int, z1: int, x2: int, z2:
     dimension = dimension.removeprefix("minecraft:")
     for file in bot_memory.glob("*/progress.json"):
         _forget_works(Memory(file.parent), dimension, xs, zs)
-    for tile in bot_memory.glob("*/map/*_*.json.gz") if dimension == OVERWORLD else ():
-        _blank(tile, xs, zs)
+    for file in bot_memory.glob("*/map/*.json.gz"):
+        if (tile := _TILE_NAME.fullmatch(file.name)) and (tile["dimension"] or OVERWORLD) == dimension:
+            _blank(file, _TILE * int(tile["x"]), _TILE * int(tile["z"]), xs, zs)
 
 
 def _forget_works(memory: Memory, dimension: str, xs: range, zs: range) -> None:
@@ -52,8 +55,7 @@ def _forget_works(memory: Memory, dimension: str, xs: range, zs: range) -> None:
     memory.save()
 
 
-def _blank(file: Path, xs: range, zs: range) -> None:
-    west, north = (_TILE * int(number) for number in file.name.partition(".")[0].split("_"))
+def _blank(file: Path, west: int, north: int, xs: range, zs: range) -> None:
     rows, columns = ([n for n in range(_TILE) if start + n in span] for start, span in ((north, zs), (west, xs)))
     if rows and columns:
         tile = json.loads(gzip.decompress(file.read_bytes()))

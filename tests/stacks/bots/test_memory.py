@@ -64,7 +64,9 @@ def test_it_forgets_only_what_a_restored_area_held(tmp_path):
     memory.progress.projects = {"home": {"site": {"corner": [-3, 64, 3]}, "done": 9}, "farm": {"done": 9}}
     memory.save()
     tile = tmp_path / "scout" / "map" / "-1_0.json.gz"
-    write_atomically(tile, gzip.compress(json.dumps({"format": 1, "blocks": [1] * 128**2}).encode()))
+    beyond = tile.with_name("the_nether.-1_0.json.gz")
+    for file in (tile, beyond):
+        write_atomically(file, gzip.compress(json.dumps({"format": 1, "blocks": [1] * 128**2}).encode()))
 
     forget_area(tmp_path, "minecraft:overworld", -1, 0, -16, 15)
 
@@ -79,3 +81,6 @@ def test_it_forgets_only_what_a_restored_area_held(tmp_path):
     assert ["done" in project for project in progress.projects.values()] == [False, True]
     blocks = json.loads(gzip.decompress(tile.read_bytes()))["blocks"]
     assert (blocks.count(0), blocks[111:113]) == (256, [1, 0])
+    assert all(json.loads(gzip.decompress(beyond.read_bytes()))["blocks"])
+    forget_area(tmp_path, "minecraft:the_nether", -1, 0, -1, 0)
+    assert json.loads(gzip.decompress(beyond.read_bytes()))["blocks"].count(0) == 1

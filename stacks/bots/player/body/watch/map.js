@@ -1,4 +1,4 @@
-// Keeps the map of the overworld in the bot's memory: tiles of 128x128 columns, and its trail and deaths.
+// Keeps a map of each dimension in the bot's memory: tiles of 128x128 columns, and its trail and deaths.
 'use strict'
 
 const fs = require('node:fs')
@@ -16,6 +16,8 @@ const SAVE_EVERY_MS = 5000
 const STRIDE = 4 // blocks between two points of the trail
 const TRAIL_KEPT = 1000
 const DEATHS_KEPT = 100
+// With which the names of each dimension's files begin. A dimension that a server has added is not drawn.
+const PREFIXES = { overworld: '', the_nether: 'the_nether.', the_end: 'the_end.' }
 
 /** A file of the map, which is written only if it has changed. */
 class Sheet {
@@ -58,18 +60,22 @@ function drawChunk (bot, tile, x, z) {
 
 /** @param {Bot} bot @param {string} folder */
 function drawMap (bot, folder) {
-  const marks = new Sheet(path.join(folder, 'marks.json.gz'), () => ({ trail: [], deaths: [] }))
+  const marksOf = new Map(Object.entries(PREFIXES).map(([dimension, prefix]) =>
+    [dimension, new Sheet(path.join(folder, `${prefix}marks.json.gz`), () => ({ trail: [], deaths: [] }))]))
   const due = new Set(bot.world.getColumns().map(({ chunkX, chunkZ }) => `${chunkX} ${chunkZ}`))
   /** @type {Map<string, Sheet>} */
   const open = new Map()
-  const inOverworld = () => !/nether|the_end/.test(bot.game.dimension)
   const here = () => [bot.entity.position.x, bot.entity.position.z].map(Math.round)
   const changedAt = ({ x, z }) => due.add(`${x >> 4} ${z >> 4}`)
   bot.on('chunkColumnLoad', changedAt).on('blockUpdate', (_, block) => changedAt(block.position))
-  bot.on('death', () => inOverworld() && (marks.content.deaths = [...marks.content.deaths, here()].slice(-DEATHS_KEPT)))
+  bot.on('death', () => {
+    const marks = marksOf.get(bot.game.dimension)
+    if (marks) marks.content.deaths = [...marks.content.deaths, here()].slice(-DEATHS_KEPT)
+  })
 
   const draw = () => {
-    if (!inOverworld()) return due.clear()
+    const marks = marksOf.get(bot.game.dimension)
+    if (!marks) return due.clear()
     const [last, now] = [marks.content.trail.at(-1), here()]
     if (!last || Math.hypot(now[0] - last[0], now[1] - last[1]) >= STRIDE) {
       marks.content.trail = [...marks.content.trail, now].slice(-TRAIL_KEPT)
@@ -78,16 +84,15 @@ function drawMap (bot, folder) {
     if (!due.delete(next)) return
     const [x, z] = next.split(' ').map(Number)
     if (!bot.world.getColumn(x, z)) return
-    const file = path.join(folder, `${x >> 3}_${z >> 3}.json.gz`)
+    const file = path.join(folder, `${PREFIXES[bot.game.dimension]}${x >> 3}_${z >> 3}.json.gz`)
     if (!open.has(file)) open.set(file, new Sheet(file, blankTile))
     drawChunk(bot, open.get(file).content, x, z)
   }
   const save = () => {
-    const sheets = [marks, ...open.values()]
+    const tiles = [...open.values()]
     open.clear()
-    for (const sheet of sheets) {
-      if (sheet.saved || sheet === marks || fs.readdirSync(folder).length <= MOST_TILES) sheet.save()
-    }
+    for (const marks of marksOf.values()) if (marks.content.trail.length > 0) marks.save()
+    for (const tile of tiles) if (tile.saved || fs.readdirSync(folder).length <= MOST_TILES) tile.save()
   }
   let trouble
   for (const [work, every] of [[draw, CHUNK_EVERY_MS], [save, SAVE_EVERY_MS]]) {

@@ -3,6 +3,7 @@
 
 const { deflateSync } = require('node:zlib')
 const { Vec3 } = require('vec3')
+const { inNether } = require('../nature')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 
@@ -48,13 +49,15 @@ function sectionReader (bot) {
 }
 
 /** The name and height of the top solid or liquid block of each of a chunk's 256 columns, row by row.
+ * The Nether has a roof, so it is cut open at the height of the bot's head.
  * @param {Bot} bot @param {number} x @param {number} z */
 function tops (bot, x, z) {
   const chunk = bot.world.getColumn(x, z)
   const [lowest, highest] = heightRange(bot)
   const place = new Vec3(0, 0, 0)
   const filled = chunk.sections?.findLastIndex(section => section && section.solidBlockCount !== 0)
-  const start = filled === undefined ? highest : lowest + filled * 16 + 15
+  const top = filled === undefined ? highest : lowest + filled * 16 + 15
+  const start = inNether(bot) ? Math.floor(bot.entity.position.y) + 1 : top
   return Array.from({ length: 256 }, (_, index) => {
     for (let y = start; y >= lowest; y--) {
       const block = bot.registry.blocksByStateId[chunk.getBlockStateId(place.set(index & 15, y, index >> 4))]
