@@ -5,24 +5,26 @@ are judged by what that records. Times are minutes since a bot joined, and memor
 """
 
 import argparse
+import contextlib
 import random
 import re
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, deque
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks import bot_record
 from benchmarks.bot_record import HOUR
-from benchmarks.bots import megabytes, say, seconds_until
+from benchmarks.bots import megabytes, say
 from common.errors import Refused
-from stacks.bots.player.ways import is_in_the_nether
+from supervisor.spec import ConsoleError
 from tests.stacks.bots.game import Game
-from tests.stacks.bots.game_data import knowledge
 
-SAMPLE_SECONDS, REPORT_SECONDS, ITEM_SECONDS = 2, 600, 1200
+SAMPLE_SECONDS, REPORT_SECONDS, ITEM_SECONDS = 2, 600, 600
 SETTLED_SHARE, TRAVELLED_SHARE, DEAD_SHARE, WAITING_SHARE, MOST_MEGABYTES = 7 / 9, 3 / 9, 2 / 9, 0.15, 170
+OBTAINED_SHARE = 0.75
 _WAITING = re.compile(r"(build: )?(wait|sheltering|sleep)")
 
 
@@ -67,33 +69,36 @@ def judge(records: dict[str, bot_record.Record], waits: dict[str, float], memory
     )
 
 
-def items(game: Game, name: str, version: str, count: int) -> bool:
-    """Items that need more than mining the Overworld, hunting meat, crafting and smelting, drawn at random."""
-    known = knowledge(version)
-    plain = {"mine", "craft", "smelt"}
-    basic: set[str] = set()
-    ways = [way for ways in known.ways.values() for way in ways if way.kind in plain and "shears" not in way.tools]
-    while (
-        new := {way.item for way in ways if basic.issuperset(way.inputs) and not is_in_the_nether(way.source)} - basic
-    ):
-        basic |= new
-    got = 0
-    for item in random.sample(sorted(known.obtainable(()) - basic), count):
+def items(game: Game, names: list[str], wanted: list[str]) -> bool:
+    """Each bot takes the next item whenever it is free, and keeps what it has."""
+    queue, got = deque(wanted), []
+
+    def carry_out(name: str, text: str) -> str:
+        def order() -> dict:
+            plans = game.supervisor.status(name).published.get("player", {}).get("plans") or []
+            return next((plan for plan in plans if plan["text"] == text), {"state": "working"})
+
+        game.wait_for_state(name, timeout=ITEM_SECONDS)
         try:
-            game.stack.bots[name].order(f"get {item}")
-        except Refused as why:
-            say(f"  refused  {item}: {why}")
-            continue
+            game.stack.bots[name].order(text)
+        except (Refused, ConsoleError) as why:
+            return str(why)
+        deadline = time.monotonic() + ITEM_SECONDS
+        while order()["state"] == "working" and time.monotonic() < deadline:
+            time.sleep(SAMPLE_SECONDS)
+        return order().get("detail", "")
 
-        def has_ended(item: str = item) -> bool:
-            order = (game.player(name).get("plans") or [{"text": ""}])[0]
-            return order["text"] == f"get {item}" and order["state"] != "working"
+    def work(name: str) -> None:
+        with contextlib.suppress(IndexError):
+            while item := queue.popleft():
+                start, detail = time.monotonic(), carry_out(name, f"get {item}")
+                got.append(held := item in game.player(name)["inventory"])
+                verdict = f"got {item}" if held else f"FAILED {item}"
+                say(f"  {name} {verdict} after {time.monotonic() - start:.0f} s ({sum(got)} of {len(got)}). {detail}")
 
-        seconds_until(has_ended, time.monotonic(), ITEM_SECONDS)
-        got += (held := item in game.player(name)["inventory"])
-        say(f"  {'got' if held else 'FAILED':>7}  {item}")
-    say(f"{got} of {count}")
-    return got >= 0.75 * count
+    with ThreadPoolExecutor(len(names)) as pool:
+        list(pool.map(work, names))
+    return sum(got) >= OBTAINED_SHARE * len(wanted)
 
 
 def main() -> int:
@@ -102,11 +107,10 @@ def main() -> int:
     parser.add_argument("record", type=Path, help="record.jsonl in the server's folder")
     parser.add_argument("--bots", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=2 * HOUR)
-    parser.add_argument("--items", type=int, metavar="N", help="instead, order one bot to get N random items")
-    parser.add_argument("--version", default="1.14.4", help="the server's, for --items")
+    parser.add_argument("--items", nargs="+", metavar="ITEM", help="instead, order the bots to get these")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the logs in this new folder")
     options = parser.parse_args()
-    names = [f"life{random.randrange(10**6)}" for _ in range(1 if options.items else options.bots)]
+    names = [f"life{random.randrange(10**6)}" for _ in range(options.bots)]
     with (
         tempfile.TemporaryDirectory() as folder,
         Game(
@@ -118,11 +122,7 @@ def main() -> int:
     ):
         for name in names:
             game.wait_for_state(name)
-        met = (
-            items(game, names[0], options.version, options.items)
-            if options.items
-            else life(game, names, options.seconds, options.record)
-        )
+        met = items(game, names, options.items) if options.items else life(game, names, options.seconds, options.record)
     return 0 if met else 1
 
 
