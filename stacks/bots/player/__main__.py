@@ -7,7 +7,7 @@ import sys
 from stacks.bots.player.live_settings import KEY_VARIABLE, TOKEN_VARIABLE
 
 # Node sizes its heap for a machine of its own. These keep a body near 150 MB.
-NODE_FLAGS = ("--max-semi-space-size=2", "--single-threaded-gc", "--heap-growing-percent=20")
+NODE_FLAGS = ("--max-semi-space-size=2", "--optimize-for-size", "--single-threaded-gc")
 
 
 def main() -> int:

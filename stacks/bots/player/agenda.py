@@ -20,6 +20,7 @@ from stacks.bots.player.words import NotUnderstood, Refusal
 MOST_TRIES = 3
 _SHORTLIST = 30
 PROJECT_PAUSE = 240
+LONG_ERRAND_SECONDS = 120
 _GOAL, _BEDTIME = "the goal", "its bedtime"  # keys among the pauses, which are otherwise those of aims
 
 
@@ -32,7 +33,8 @@ class Agenda:
         self._progress = progress = memory.progress
         self._aims: dict[Source, Aim] = {}
         self._given_up = Pauses()
-        self._awaits_day: Aim | None = None
+        self._awaits_day: list[Aim] = []
+        self._was_underground = False
         self.goal = ""
         self.assignments: dict[Source, Assignment] = {
             source: Assignment.restore(source, progress.plans[source])
@@ -44,11 +46,18 @@ class Agenda:
         if source == "operator" and _GOAL in self._given_up.active():
             return None
         aim = self.assignments[source].aim if source in self.assignments else self._aims.get(source)
-        return aim if aim and aim is not self._awaits_day and aim.not_before <= time.monotonic() else None
+        is_put_off = any(aim is other for other in self._awaits_day)
+        return aim if aim and not is_put_off and aim.not_before <= time.monotonic() else None
 
     @property
     def current(self) -> Aim | None:
-        return next(filter(None, map(self._aim_of, PRIORITY)), None)
+        sources: tuple[Source, ...] = PRIORITY if self._is_in_haste() else ("survival", *PRIORITY)
+        return next(filter(None, map(self._aim_of, sources)), None)
+
+    def _is_in_haste(self) -> bool:
+        """An order comes before food and shelter, unless it has turned out to be a long errand."""
+        order = self._aim_of("order")
+        return bool(order and (order.tool != "obtain" or time.monotonic() - order.started < LONG_ERRAND_SECONDS))
 
     def is_private(self, aim: Aim | None) -> bool:
         assignment = aim and self.assignments.get(aim.source)
@@ -157,13 +166,15 @@ class Agenda:
         return self._progress.reserved | {aim.item: aim.count for aim in aims if aim and aim.item}
 
     def _braves_the_night(self) -> bool:
-        """An order comes first, and so does a goal that is meant for the night."""
-        goal = self.assignments["operator"].aim if "operator" in self.assignments else None
-        return self.has("order") or bool(goal and (skills.SKILLS[goal.tool].at_night or goal.notes.get("nocturnal")))
+        """It does for an order, and for a goal or a long errand that is meant for the night."""
+        aims = filter(None, (assignment.aim for assignment in self.assignments.values()))
+        return self._is_in_haste() or any(
+            skills.SKILLS[aim.tool].at_night or aim.notes.get("nocturnal") for aim in aims
+        )
 
     def stays_underground(self, senses: Senses) -> bool:
         if not needs.fears_the_night(senses, self._progress):
-            self._awaits_day = None
+            self._awaits_day = []
             return False
         return not self._braves_the_night() and "shelter" not in self._given_up.active()
 
@@ -179,6 +190,9 @@ class Agenda:
         self.read_goal(senses)
         if underground := self.stays_underground(senses):
             self._put_off_outdoor_work(outlook)
+        elif self._was_underground:  # daylight is short, and the night's work can wait for the next night
+            self.drop("curriculum")
+        self._was_underground = underground
         if underground and _BEDTIME not in paused and sleep.bed_near(self._knowledge, outlook):
             self._given_up.pause(_BEDTIME, first=sleep.NIGHT_SECONDS, longest=sleep.NIGHT_SECONDS)
             self.adopt(Aim("sleep", "survival", "night is falling", label="sleep", notes={"briefly": True}))
@@ -201,8 +215,8 @@ class Agenda:
 
     def _put_off_outdoor_work(self, outlook: Outlook) -> None:
         self._aims = {source: aim for source, aim in self._aims.items() if self._is_possible(aim, outlook, True)}
-        if (goal := self._aim_of("operator")) and not self._is_possible(goal, outlook, True):
-            self._awaits_day = goal
+        asked_for = filter(None, (self._aim_of("order"), self._aim_of("operator")))
+        self._awaits_day += [aim for aim in asked_for if not self._is_possible(aim, outlook, True)]
 
     def _next_lesson(self, outlook: Outlook, paused: set[str], underground: bool) -> Aim:
         life = Life(self._knowledge, self._progress, outlook)

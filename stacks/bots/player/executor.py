@@ -23,6 +23,7 @@ from stacks.bots.player.ways import MONSTERS, Way, is_in_the_nether, is_undergro
 FAILURES_OF_A_WAY = 3
 FAILURES_OF_AN_AIM = 8
 MOST_SEARCHES = 12
+MOST_LEGS = 40  # over land, for what it was asked for: the next desert may be far
 STAY_SECONDS = 8  # from a source this near, it comes back to its table
 REGROWTH_SECONDS, REGROWTH_WAITS = 60, 2
 NIGHTFALL = 13_200  # the tick of the day at which monsters come out
@@ -236,19 +237,19 @@ class Executor:
         if source in MONSTERS and senses.mobs_spawn and not senses.peaceful and 0 < (senses.time or 0) < NIGHTFALL:
             raise Later(DUSK_WATCH_SECONDS)
         aim.searches += 1
-        if source.endswith("_sheep") and aim.searches <= REGROWTH_WAITS and self._is_among_shorn_sheep():
-            self.idle("waiting for wool to grow", lambda: not self._is_among_shorn_sheep(), seconds=REGROWTH_SECONDS)
+        if source.endswith("_sheep") and aim.searches <= REGROWTH_WAITS and (shorn := self._shorn_sheep()):
+            self.idle("waiting for wool to grow", lambda: self._shorn_sheep() < shorn, seconds=REGROWTH_SECONDS)
             return
-        if aim.searches > MOST_SEARCHES or aim.notes.get("if_in_sight"):
+        is_far = aim.source in ("order", "operator") and dimension == OVERWORLD and not is_underground(source)
+        if aim.searches > (MOST_LEGS if is_far else MOST_SEARCHES) or aim.notes.get("if_in_sight"):
             raise GaveUp(f"it found no {source}")
         lowest_level = -64 if "deepslate" in self.knowledge.items else 0
         self.pack_up(aim)
         self.try_step(aim, f"search for {source}", lambda: self.steps.search(source, lowest_level))
 
-    def _is_among_shorn_sheep(self) -> bool:
+    def _shorn_sheep(self) -> int:
         """Their wool is back sooner than another flock is found."""
-        flock = [sheep for sheep in self.senses.giving("sheep") if sheep.distance < SIGHT]
-        return bool(flock) and not any(sheep.wool for sheep in flock)
+        return sum(sheep.distance < SIGHT and not sheep.wool for sheep in self.senses.giving("sheep"))
 
     def _make_room(self, aim: Aim, plan: Procedure, outlook: Outlook) -> bool:
         """Puts things in a chest, or drops them if that cannot be done. Returns whether there was anything."""

@@ -11,7 +11,9 @@ _REASONS = {
         r"frogspawn|chorus_plant|player_head|^suspicious_(sand|gravel)|^lit_furnace"
     ),
     "it cannot go to the End": r"elytra|dragon_|chorus|^end_stone$|shulker_shell",
-    "it cannot dive": r"ink_sac|kelp|sea_?grass|sea_pickle|coral|prismarine|sponge|nautilus|heart_of_the_sea|trident",
+    "it cannot dive deep": (
+        r"ink_sac|kelp|sea_?grass|sea_pickle|coral|prismarine|sponge|nautilus|heart_of_the_sea|trident"
+    ),
     "it cannot fish": r"^(cod|salmon|pufferfish|tropical_fish|fish|cooked_fish|lily_pad|waterlily)$",
     "it does not keep bees": r"^honey(comb|_bottle)$|bee_nest",
     "it does not wait for copper to weather": r"^(exposed|weathered|oxidized)_",

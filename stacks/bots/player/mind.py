@@ -98,7 +98,8 @@ class Mind:
         underground = self._agenda.stays_underground(self.senses)
         outlook = self._executor.look(None if asked else self._agenda.reserved, underground=underground)
         aim = self._agenda.choose(outlook)
-        if underground != self._agenda.stays_underground(outlook.senses) or (asked and aim.source == "curriculum"):
+        is_other_kind = aim.source == "curriculum" if asked else aim.source in ("order", "operator")
+        if is_other_kind or underground != self._agenda.stays_underground(outlook.senses):
             return  # the outlook was for other work
         self._aim = aim
         self._take_up(aim)

@@ -27,6 +27,7 @@ LEG = 40  # it sees no further than its loaded chunks
 FARTHEST_SIGHTING = 400
 STATIONS = re.compile(r"crafting_table|furnace|chest|enchanting_table|(\w+_)?bed")
 
+_TURNS = (0, 0.6, -0.6, 1.2, -1.2, 1.8, -1.8, 2.4, -2.4)
 _DEEP = re.compile(r"deepslate|diamond|redstone|gold|lapis|lava")
 
 
@@ -37,6 +38,7 @@ class Steps:
         self.senses = senses
         self.stays_underground = False
         self._shunned: deque[Position] = deque(maxlen=40)
+        self._searched: deque[tuple[float, float]] = deque(maxlen=200)
         self._heading = random.uniform(0, math.tau)
 
     def look_around(self) -> dict[str, float]:
@@ -63,7 +65,8 @@ class Steps:
         """Those of its own that it can use now, the nearest first."""
 
         def is_usable(station: Mapping[str, Any]) -> bool:
-            is_safe = not self.stays_underground or station.get("covered") or station["name"].endswith("bed")
+            is_at_hand = station.get("covered") and math.dist(station["position"], self.senses().position) <= SIGHT
+            is_safe = not self.stays_underground or is_at_hand or station["name"].endswith("bed")
             return bool(is_safe) and not station.get("full")
 
         return sorted(filter(is_usable, self.memory.progress.stations), key=self._seconds_to)
@@ -197,7 +200,7 @@ class Steps:
         with self.station("furnace") as position:
             self.memory.progress.loaded_furnace = position
             self.body.do("load", WALK_SECONDS, input=source, times=times, fuel=fuel, at=position)
-            self._mine_nearby(until=time.monotonic() + SMELT_SECONDS * (times - 2))
+            self._mine_nearby(until=time.monotonic() + SMELT_SECONDS * (times - 1))
             self.body.do("unload", WALK_SECONDS + 2 * SMELT_SECONDS * times, at=position, times=times)
             self.memory.progress.loaded_furnace = None
 
@@ -207,7 +210,7 @@ class Steps:
         if tool_tier(senses.inventory) not in TIERS[1:] or senses.free_slots < 4:
             return
         with contextlib.suppress(ActionFailed):
-            for _ in range(MOST_DIGS):
+            for _ in range(3 * MOST_DIGS):
                 ores = [
                     block for name, block in self._survey(3 * CLOSE).items() if name.endswith(("iron_ore", "coal_ore"))
                 ]
@@ -224,8 +227,13 @@ class Steps:
 
     def unload_furnace(self) -> str:
         """It has one try, so that a furnace out of reach does not hold it up."""
-        position, self.memory.progress.loaded_furnace = self.memory.progress.loaded_furnace, None
-        self.body.do("unload", WALK_SECONDS, at=position, times=0)
+        progress = self.memory.progress
+        position, progress.loaded_furnace = progress.loaded_furnace, None
+        try:
+            self.body.do("unload", WALK_SECONDS + SMELT_SECONDS * MOST_CRAFTS, at=position, times=0)
+        except Interrupted:
+            progress.loaded_furnace = position
+            raise
         return f"carries {self.senses().describe_inventory()}"
 
     def abandon_workshop(self) -> None:
@@ -280,7 +288,7 @@ class Steps:
     def search(self, source: str, lowest_level: int) -> str:
         """Goes where a block or animal that is out of sight is more likely to be."""
         if not is_underground(source):
-            return self._return_to_sighting(source) or self.explore()
+            return self._return_to_sighting(source) or self._search_new_land()
         y = self.senses().position[1]
         level = max(y - 16, (lowest_level + 12) if _DEEP.search(source) else 32)
         self._heading += random.uniform(-0.5, 0.5)
@@ -289,6 +297,18 @@ class Steps:
         except ActionFailed:  # water or lava may be in the way
             self._heading += random.uniform(1.5, 3)
             return self._tunnel(12, y - 2)
+
+    def _search_new_land(self) -> str:
+        """A coast may turn it round, so it bears away from where it has been."""
+        x, _, z = self.senses().position
+
+        def is_new(heading: float) -> bool:
+            ahead = (x + 2 * LEG * math.cos(heading), z + 2 * LEG * math.sin(heading))
+            return all(math.dist(ahead, place) > 1.5 * LEG for place in self._searched)
+
+        self._heading = next(filter(is_new, (self._heading + turn for turn in _TURNS)), self._heading)
+        self._searched.append((x, z))
+        return self.explore()
 
     def _return_to_sighting(self, source: str) -> str | None:
         """Walks one leg. A place that it gets no nearer to is forgotten."""

@@ -17,7 +17,7 @@ FAMISHED = 6  # it can no longer sprint
 DANGER_DISTANCE, WARY_DISTANCE = 6, 9
 FLIGHT = 32  # far enough for a pursuer to lose sight of it
 BOWSHOT = 16
-BREATH_SECONDS = 3
+BREATH_SECONDS = 6  # of the 15 that its air lasts
 NEVER_FOUGHT = frozenset({"creeper", "warden", "ravager", "wither"})
 _SHOOTERS = frozenset({"skeleton", "stray", "bogged", "parched", "pillager", "witch", "blaze"})
 
@@ -36,7 +36,7 @@ class Reflex:
 
     def gives_way_to(self, other: "Reflex") -> bool:
         """Only to another kind, as a fight does to flight. A flight is never cut short for a fight."""
-        return other.action != self.action and not (self.is_flight and other.action == "attack")
+        return other.action != self.action and not (self.is_flight and other.action in ("attack", "skirmish"))
 
 
 class Instincts:
@@ -64,7 +64,7 @@ class Instincts:
         self._failing.pause(reflex.name, longest=10)
 
     def _water(self, senses: Senses) -> Reflex | None:
-        if not senses.swimming:
+        if not senses.swimming or senses.burning:
             return None
         drowning = time.monotonic() - self._last_breath > BREATH_SECONDS
         arguments = {"heading": -senses.yaw - math.pi / 2, "distance": 4}

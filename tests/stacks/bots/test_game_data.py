@@ -45,7 +45,7 @@ def test_no_block_of_the_terrain_and_no_item_is_unknown(versions):
 
 def test_it_has_a_plan_for_most_items():
     planner = Planner(knowledge("1.21.4"), Situation({}, {}))
-    assert len(planner.costs) >= 750
+    assert sum(planner.plan(item, 1) is not None for item in planner.costs) >= 750
     for item in ("white_bed", "pale_oak_planks", "enchanting_table", "quartz_block", "red_concrete", "bow"):
         assert planner.plan(item, 1), item
 
@@ -72,3 +72,13 @@ def test_peaceful_is_seen_and_leaving_a_bed_and_sprinting_keep_their_meaning(ver
         }})
     """)
     assert set(results) == {"peaceful stop_sleeping start_sprinting stop_sprinting"}
+
+
+def test_inside_its_building_it_may_dig_only_what_it_has_climbed_on():
+    assert run_node("""
+        const { Vec3 } = require('vec3')
+        const [bot, at] = [{game: {dimension: 'overworld'}}, new Vec3(1, 0, 1)]
+        body('buildings').protect(bot, {boxes: [[[0, 0, 0], [2, 7, 2]]], blocks: []})
+        body('buildings').scaffolding.set('1,0,1', {at, name: 'dirt'})
+        return [at, at.offset(0, 1, 0)].map(block => body('nature').isBuilt(bot, block, 'dirt'))
+    """) == [False, True]

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from stacks.bots.player import executor, life
+from stacks.bots.player import agenda, executor, life
 from stacks.bots.player.memory import Memory
 from stacks.bots.player.skills import farm, keep
 from tests.stacks.bots.game_data import creature
@@ -225,3 +225,105 @@ def test_its_body_is_told_which_tools_it_carried_when_it_last_played(start):
     first.stop()
     second = start()
     assert wait_for(lambda: second.body.did("recall_gear")) == [{"gear": {"36": "iron_pickaxe"}}]
+
+
+def test_at_night_it_does_not_cross_the_open_to_a_far_furnace(start, tmp_path):
+    memory = Memory(tmp_path)
+    memory.add_station("furnace", [50, 64, 0], covered=True)
+    memory.save()
+    body = body_with(inventory=MINER, time=13000, mobs_spawn=True, covered=True)
+    body.blocks = ["stone", "iron_ore", "coal_ore"]
+    start(body)
+    assert wait_for(lambda: body.did("load"), 60)[0]["at"] != [50, 64, 0]
+
+
+def test_a_search_that_a_coast_turns_round_does_not_retrace_its_way(start):
+    body = body_with(inventory=MINER)
+
+    def roam(heading, distance):
+        x, y, z = body.state["position"]
+        body.state["position"] = [x + distance * math.cos(heading), y, z + distance * math.sin(heading)]
+        return heading + math.pi * (len(body.did("roam")) == 3)
+
+    body._roam = roam
+    start(body, goal="a cactus")
+    wait_for(lambda: len(body.did("roam")) > 20)
+    out, back = (leg["heading"] for leg in body.did("roam")[2:4])
+    assert math.cos(back - out) > -0.8
+
+
+def test_a_neighbours_plants_do_not_count_as_those_that_it_was_told_to_plant(start):
+    body = body_with(inventory={"wheat_seeds": 3, "wooden_hoe": 1})
+    tend = body._tend
+
+    def tend_beside_a_neighbour(at, item):
+        tend(at, item)
+        body.world[len(body.world), 63, 9] = ["wheat", {}]
+
+    body._tend = tend_beside_a_neighbour
+    goal_becomes(start(body, goal="plant 3 wheat"), "reached")
+    assert body.holds("wheat_seeds") == 0
+
+
+def test_an_order_that_comes_while_it_looks_around_is_planned_as_an_order(start):
+    """Its own plans leave out monsters that are not in sight."""
+    body = body_with(inventory=MINER)
+    body.endless = {"survey", "roam"}
+    bot = start(body)
+    wait_for(lambda: body.hanging)
+    body.endless, body.hanging = {"roam"}, False  # so that the survey ends well, and is not cancelled
+    answer_to(bot, "get a bone")
+    body.send({"done": {}})
+    wait_for(lambda: body.did("roam"))
+    assert bot.status("plans")[0]["state"] == "working"
+
+
+def test_it_does_not_move_into_a_home_that_another_bot_has_begun_on_its_site(start):
+    body = body_with(inventory={"iron_pickaxe": 1})
+    body.world = {(10, 64, z): ["oak_planks", {}] for z in range(5)}
+    bot = start(body)
+    wait_for(lambda: "Built a home." in milestones(bot), 60)
+    assert bot.memory.progress.projects["home"]["site"]["corner"] == [18, 64, 0]
+
+
+def test_at_dawn_it_leaves_the_nights_mining_for_the_work_that_needs_daylight(start):
+    body = body_with(inventory=MINER, time=13000, mobs_spawn=True, covered=True)
+    body.endless = {"dig"}
+    body.blocks = ["stone", "iron_ore", "coal_ore"]
+    bot = start(body)
+    wait_for(lambda: body.hanging)
+    wait_for(lambda: bot.status("aim") == "iron_chestplate")
+    body.state["time"] = 3000
+    body.hanging = False
+    for message in ({"senses": body.state}, {"error": "it found no way there"}):
+        body.send(message)
+    wait_for(lambda: bot.status("aim") == "build its home")
+    assert len(body.did("dig")) < 3
+
+
+def test_on_a_long_errand_it_makes_a_new_sword(start, monkeypatch):
+    monkeypatch.setattr(agenda, "LONG_ERRAND_SECONDS", 0)
+    monkeypatch.setattr(executor, "MOST_LEGS", math.inf)
+    body = body_with(inventory={"stone_pickaxe": 1, "stone_sword": 1, "oak_planks": 9}, mobs_spawn=True)
+    bot = start(body)
+    answer_to(bot, "get a cactus")
+    del body.state["inventory"]["stone_sword"]
+    wait_for(lambda: body.holds("stone_sword"))
+    assert bot.status("plans")[0]["state"] == "working"
+
+
+def test_a_long_errand_in_the_open_waits_for_the_day(start, monkeypatch):
+    monkeypatch.setattr(executor, "MOST_LEGS", math.inf)
+    body = body_with(inventory=MINER, time=3000, mobs_spawn=True)
+    bot = start(body)
+    answer_to(bot, "get a cactus")
+    body.state["time"] = 13000
+    legs = len(body.did("roam"))
+    wait_for(lambda: len(body.did("roam")) > legs + 5)
+    assert not body.did("burrow")
+    monkeypatch.setattr(agenda, "LONG_ERRAND_SECONDS", 0)
+    wait_for(lambda: body.did("burrow"))
+    body.state["covered"] = True
+    wait_for(lambda: bot.status("aim_source") == "curriculum")
+    body.state["time"] = 3000
+    wait_for(lambda: bot.status("aim") == "cactus")

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from stacks.bots.player import endings
+from stacks.bots.player.knowledge import Knowledge
 from tests.stacks.bots.game import Game
 from tests.stacks.bots.game_data import run_node
 from tests.stacks.bots.scene import keep_waiting
@@ -210,3 +211,17 @@ def test_a_window_that_changes_under_it_does_not_end_the_body(tmp_path):
         game.wait_for("scout", lambda: "stone" in game.player("scout")["inventory"])
         assert "a window changed" in game.supervisor.log("scout")
         assert game.supervisor.status("scout").pid == pid
+
+
+def test_on_cuberite_it_dyes_with_what_that_server_takes():
+    data = run_node("""
+        const registry = require('prismarine-registry')('1.14.4')
+        body('cuberite').useItsRecipes(registry)
+        return body('knowledge').knowledge(registry)
+    """)
+    ways = {item: [dict(way.inputs) for way in ways] for item, ways in Knowledge(data).ways.items()}
+    assert ways["blue_concrete_powder"] == [{"sand": 4, "gravel": 4, "lapis_lazuli": 1}]
+    assert ways["pink_dye"] == [{"red_dye": 1, "bone_meal": 1}]
+    assert ways["yellow_dye"] == [{"dandelion": 1}]
+    assert ways["red_carpet"] == [{"red_wool": 2}]
+    assert "blue_dye" not in ways

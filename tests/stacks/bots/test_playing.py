@@ -114,15 +114,15 @@ def test_it_smelts_for_a_new_goal_without_reconnecting(game, bot):
     assert (bot["goal"], game.supervisor.status(bot.name).pid) == ("iron_nugget", bot.pid)
 
 
-def test_after_a_lost_connection_it_takes_its_ore_back_from_the_furnace(game, bot, server):
-    bot.give(furnace=1, coal=1, raw_iron=8)
-    bot.order("get 8 iron_ingot")
-    bot.wait_for(lambda: bot["task"] == "smelt 8 iron_ingot")
+def test_after_a_lost_connection_it_goes_back_to_its_furnace(game, bot, server):
+    bot.give(furnace=1, coal=1, raw_iron=4)
+    bot.order("get 4 iron_ingot")
+    bot.wait_for(lambda: bot["task"] == "smelt 4 iron_ingot")
     bot.wait_for(lambda: Memory(game.context.bot_memory / bot.name).progress.loaded_furnace)
     server.command(f"kick {bot.game_name}", "Kicked")
     game.wait_for_state(bot.name, other_than_pid=bot.pid)
     bot.wait_for_step("empty its furnace")
-    bot.wait_for(lambda: sum(bot["inventory"].get(item, 0) for item in ("raw_iron", "iron_ingot")) == 8)
+    bot.wait_for(lambda: sum(bot["inventory"].get(item, 0) for item in ("raw_iron", "iron_ingot")) == 4)
 
 
 def test_it_leaves_a_block_to_the_player_beside_it(bot, server):

@@ -145,6 +145,13 @@ def test_it_strips_shears_and_hardens(scene):
     assert scene["health"] == 20
 
 
+def test_it_dives_for_clay_and_climbs_out_of_deep_water(scene):
+    scene.fill("water", (3, -2, -3), (9, -1, 3))
+    scene.fill("clay", (6, -3, 0))
+    scene.finish("get 4 clay balls, then go to " + scene.words(-4, 0, 0))
+    assert (scene.holds("clay_ball"), scene["position"]["y"], scene["health"]) == (4, scene.origin[1], 20)
+
+
 def test_it_gives_follows_and_goes_back_to_a_remembered_place(scene):
     scene.give(oak_log=3)
     scene.finish("remember this place as camp")

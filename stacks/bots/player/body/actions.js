@@ -25,6 +25,7 @@ const { chase, feet, inWater, walk, within } = require('./walking')
 
 const [SHORE_SIGHT, SHORE_GRID] = [80, 4]
 const FALLS = /^(gravel|(red_)?sand)$/
+const BRAND_MS = 3000
 const TOUCHING_RANGE = 2.5
 
 /** Digs from beside or below the block, so that its drop lands within reach and the bot does not fall.
@@ -33,7 +34,8 @@ async function dig (bot, { at, tool }, signal) {
   const target = new Vec3(...at)
   const name = bot.blockAt(target)?.name ?? ''
   const highest = isLog(name) ? 5 : 2
-  const lowest = bot.blockAt(target.offset(0, 1, 0))?.boundingBox === 'empty' ? -1 : 0
+  const above = bot.blockAt(target.offset(0, 1, 0))
+  const lowest = above?.name === 'water' ? -2 : above?.boundingBox === 'empty' ? -1 : 0
   const wouldBuryIt = [0, 1].some(y => FALLS.test(nameAt(bot, target.offset(0, y, 0))))
   /** @param {import('./routes').Point} spot */
   const arrived = ({ x, y, z }) => {
@@ -104,7 +106,9 @@ async function touch (bot, { id, item }, signal) {
 
 /** @type {Record<string, (bot: Bot, request: any, signal: AbortSignal) => unknown>} */
 const actions = {
-  knowledge: bot => knowledge(bot.registry),
+  // The recipes depend on the server, which may name itself late.
+  knowledge: (bot, _, signal) =>
+    until(() => bot.game.serverBrand, BRAND_MS, signal).then(() => knowledge(bot.registry)),
   recall_gear: recallGear,
   take_back: takeBack,
   settle: bot => bot.waitForChunksToLoad(),

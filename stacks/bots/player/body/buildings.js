@@ -16,8 +16,8 @@ let boxes = []
 /** @type {Set<string>} blocks that it saw a player place, as "x,y,z" */
 let placed = new Set()
 
-/** The pillars that it has climbed on in the open, by their keys.
- * @type {Map<string, {at: Vec3, name: string}>} */
+/** What it has climbed and bridged on, by their keys. A pillar in the open is an eyesore.
+ * @type {Map<string, {at: Vec3, name: string, isEyesore: boolean}>} */
 const scaffolding = new Map()
 
 /** @param {{x: number, y: number, z: number}} position */

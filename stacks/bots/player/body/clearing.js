@@ -62,7 +62,7 @@ function trunk (bot, { at }) {
  * @param {Bot} bot @param {Vec3} origin */
 function nextToTidy (bot, origin) {
   const standing = [...scaffolding.values()]
-    .filter(({ at, name }) => at.distanceTo(origin) < TIDY_RADIUS && nameAt(bot, at) === name)
+    .filter(({ at, name, isEyesore }) => isEyesore && at.distanceTo(origin) < TIDY_RADIUS && nameAt(bot, at) === name)
   /** @param {Vec3} at */
   const rank = at => inReach(bot, at) ? -at.y : 1000 + at.distanceTo(bot.entity.position)
   return standing.filter(({ at }) => !standing.some(other => other.at.equals(at.offset(0, 1, 0))))

@@ -1,13 +1,17 @@
-// Cuberite's inventory packets differ from the game's, in ways that would leave the bot unable to craft or keep a tool.
+// Cuberite's inventory packets and recipes differ from the game's, so that the bot could neither craft nor keep a tool.
 'use strict'
 
 const { once } = require('node:events')
 
 /** @typedef {import('mineflayer').Bot} Bot */
+/** @typedef {import('minecraft-data').IndexedData} Registry */
 
 const AIR = 0
 const NOTHING = { present: false, blockId: -1 } // in the forms of all versions
 const ECHO_MS = 3000
+// Its dyes are those of 1.12, whatever the version, and only two flowers give one.
+const OLD_DYES = { blue_dye: 'lapis_lazuli', white_dye: 'bone_meal', brown_dye: 'cocoa_beans', black_dye: 'ink_sac' }
+const DYE_FLOWERS = ['poppy', 'dandelion']
 
 /** The last tool or armour that each slot held.
  * @type {number[]} */
@@ -82,16 +86,44 @@ function recallGear ({ inventory, registry }, { gear }) {
   }
 }
 
+/** Its concrete powder has a shape, which the game's has not.
+ * @param {any} recipe @param {Registry} registry */
+function shaped ({ ingredients, result }, { itemsByName }) {
+  const [sand, gravel] = [itemsByName.sand.id, itemsByName.gravel.id]
+  const dye = ingredients.find((/** @type {number} */ id) => id !== sand && id !== gravel)
+  return { result, inShape: [[sand, gravel, sand], [gravel, dye, gravel], [sand, gravel, sand]] }
+}
+
+/** @param {Registry} registry */
+function useItsRecipes (registry) {
+  const { blocksByName, items, itemsByName, recipes } = registry
+  if (!itemsByName.blue_dye) return
+  /** @param {number | null} id */
+  const old = id => itemsByName[OLD_DYES[items[id]?.name]]?.id ?? id
+  /** @param {number} id */
+  const givesNoDye = id => items[id].name in blocksByName && !DYE_FLOWERS.includes(items[id].name)
+  for (const [id, ways] of Object.entries(/** @type {Record<string, any[]>} */ (recipes))) {
+    const { name } = items[Number(id)]
+    recipes[Number(id)] = ways
+      .filter(({ ingredients }) => !(name in OLD_DYES) && !(name.endsWith('_dye') && ingredients?.some(givesNoDye)))
+      .filter(({ inShape }) => !(name.endsWith('_carpet') && inShape.length > 1)) // it dyes no carpet
+      .map(way => name.endsWith('_concrete_powder') ? shaped(way, registry) : way)
+      .map(way => ({ ...way, ingredients: way.ingredients?.map(old), inShape: way.inShape?.map(row => row.map(old)) }))
+  }
+}
+
 /** It names itself on a channel that mineflayer does not read.
  * @param {Bot} bot */
 function adaptToCuberite (bot) {
   bot._client.on('custom_payload', function recognise ({ channel, data }) {
     if (!/brand$/i.test(channel) || !data.includes('Cuberite')) return
     bot._client.off('custom_payload', recognise)
+    bot.game.serverBrand = 'Cuberite'
     confirmClicks(bot)
     ignoreLateCloses(bot)
     recogniseWornItems(bot)
+    useItsRecipes(bot.registry)
   })
 }
 
-module.exports = { adaptToCuberite, recallGear }
+module.exports = { adaptToCuberite, recallGear, useItsRecipes }

@@ -2,7 +2,7 @@
 'use strict'
 
 const { Vec3 } = require('vec3')
-const { isRemembered, nameAt, touchesBuilding } = require('./buildings')
+const { isRemembered, keyOf, nameAt, scaffolding, touchesBuilding } = require('./buildings')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 
@@ -68,10 +68,20 @@ function isPartOfTree (bot, position) {
 /** Whether a block of a natural kind is part of a building.
  * @param {Bot} bot @param {Vec3} position @param {string} name */
 function isBuilt (bot, position, name) {
+  if (scaffolding.get(keyOf(position))?.name === name) return false // or it could wall itself in
   if (isRemembered(position)) return true
   if (NETHER.test(name) && !inNether(bot)) return true
   if (CLAY.test(name) && standsOnSoil(bot, position)) return true
   return [GROUND, CLAY, NETHER].some(kind => kind.test(name)) && touchesBuilding(bot, position)
+}
+
+/** Clay is found hardly anywhere but under water, and the hole that it leaves there only fills up.
+ * @param {Bot} bot @param {Vec3} position */
+function isInTheShallows (bot, position) {
+  const above = () => [1, 2, 3].map(y => nameAt(bot, position.offset(0, y, 0))).join(' ')
+  if (nameAt(bot, position) !== 'clay' || !/^(water ){1,2}air/.test(above())) return false
+  const walls = [position.minus(UP), ...SIDES.map(([x, z]) => position.offset(x, 0, z))]
+  return !walls.some(wall => /air$|lava/.test(nameAt(bot, wall)))
 }
 
 /** Natural, part of no building, and holding back no water or lava.
@@ -80,7 +90,7 @@ function mayDig (bot, position) {
   const name = nameAt(bot, position)
   if (!isNatural(name) || isBuilt(bot, position, name) || (isLog(name) && !isPartOfTree(bot, position))) return false
   const neighbours = [position.offset(0, 1, 0), ...SIDES.map(([x, z]) => position.offset(x, 0, z))]
-  return !neighbours.some(neighbour => LIQUID.test(nameAt(bot, neighbour)))
+  return !neighbours.some(neighbour => LIQUID.test(nameAt(bot, neighbour))) || isInTheShallows(bot, position)
 }
 
 module.exports = { LIQUID, SIDES, UP, inNether, isBuilt, isLeaves, isLog, isNatural, mayDig }

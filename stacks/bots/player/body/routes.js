@@ -39,6 +39,7 @@ const IMPOSSIBLE = 101
 const MONSTER_ROOM = 6
 const COST_NEAR_MONSTER = 5
 const COST_OF_A_PORTAL = 20
+const OPENS = /(table|furnace|chest|bed)$/
 const DOOR = /^(?!iron_)(\w+_door|(\w+_)?fence_gate)$/
 
 class Rules extends Movements {
@@ -79,6 +80,14 @@ class Rules extends Movements {
     const { type, name, safe, physical, replaceable, liquid, climbable, canFall, top, digTime } = this.states.get(id)
     const height = position.y + top
     return { type, name, safe, physical, replaceable, liquid, climbable, canFall, digTime, position, height }
+  }
+
+  /** It builds on nothing that opens at a click, since not every server knows of sneaking.
+   * @param {any} node */
+  getNeighbors (node) {
+    /** @param {Point} support */
+    const opens = support => OPENS.test(this.getBlock(support, 0, 0, 0).name)
+    return super.getNeighbors(node).filter(({ toPlace }) => !toPlace.some(opens))
   }
 
   /** Each kind of block that can be spared, with the number to spare. */

@@ -14,6 +14,8 @@ const { feet, steer, stepTo, walk, within } = require('./walking')
 
 const DUSK = 12_000
 const UNSEEN_SLEEP_MS = 5000
+const FOOTINGS_TRIED = 5
+const WADING_MS = 1000 // through a block of lava
 const BURROW_DEPTH = 3
 const BURROW_RADIUS = 10
 
@@ -45,14 +47,24 @@ async function unbury (bot, _, signal) {
   for (const height of [1.62, 0.2]) await breakBlock(bot, bot.entity.position.offset(0, height, 0).floored(), signal)
 }
 
-/** Heads straight for the nearest safe footing, since no route leads through lava.
+/** Heads straight for each of the nearest safe footings in turn, since no route leads through lava.
  * @param {Bot} bot @param {object} _ @param {AbortSignal} signal */
 async function escape (bot, _, signal) {
   /** @param {Vec3} at */
   const isClear = at => !isSolid(bot, at) && !/lava|fire/.test(nameAt(bot, at))
-  const safe = columnsByDistance(6).flatMap(([x, z]) => [0, 1].map(y => feet(bot).offset(x, y, z)))
-    .find(at => isSolid(bot, at.minus(UP)) && isClear(at) && isClear(at.plus(UP)))
-  if (!safe || !await until(() => steer(bot, safe, false), 8000, signal)) throw new Error('it found no way out')
+  /** @param {Vec3} at */
+  const isInView = at => {
+    const eyes = bot.entity.position.offset(0, 1.62, 0)
+    const line = at.offset(0.5, 0.9, 0.5).minus(eyes)
+    return !bot.world.raycast(eyes, line.unit(), line.norm() - 0.5)
+  }
+  const footings = columnsByDistance(6).flatMap(([x, z]) => [0, 1, -1, 2].map(y => feet(bot).offset(x, y, z)))
+    .filter(at => isSolid(bot, at.minus(UP)) && isClear(at) && isClear(at.plus(UP)))
+  for (const safe of [...footings.filter(isInView), ...footings].slice(0, FOOTINGS_TRIED)) {
+    const milliseconds = 1500 + WADING_MS * safe.distanceTo(feet(bot))
+    if (await until(() => steer(bot, safe, false), milliseconds, signal)) return
+  }
+  throw new Error('it found no way out')
 }
 
 /** Whether a shaft under a player standing at `top` would have solid walls and a floor.

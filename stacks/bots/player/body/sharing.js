@@ -2,10 +2,11 @@
 'use strict'
 
 const { Vec3 } = require('vec3')
+const { nameAt } = require('./buildings')
 const { breakBlock, carried, turn, until } = require('./hands')
 const { SIDES, mayDig } = require('./nature')
 const { isSolid } = require('./senses')
-const { chase, feet, stepTo, walk } = require('./walking')
+const { chase, diveFor, feet, stepTo, walk } = require('./walking')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 /** @typedef {import('prismarine-entity').Entity} Entity */
@@ -29,6 +30,10 @@ function droppedName (entity) {
   }
 }
 
+/** @param {Bot} bot @param {Entity} drop */
+const liesInTheShallows = (bot, { position }) =>
+  /^(water ){1,2}air/.test([1, 2, 3].map(y => nameAt(bot, position.offset(0, y + 0.2, 0).floored())).join(' '))
+
 /** Picks up the drops nearby: all of them, or only those of one item.
  * @param {Bot} bot @param {{item?: string, radius: number}} request @param {AbortSignal} signal */
 async function collect (bot, { item, radius }, signal) {
@@ -44,6 +49,8 @@ async function collect (bot, { item, radius }, signal) {
     tried.add(entity)
     if (await until(gone, tried.size === 1 ? PICKUP_MS : 0, signal)) continue
     try {
+      if (liesInTheShallows(bot, entity)) await diveFor(bot, entity, signal)
+      if (gone()) continue
       await walk(bot, beside(entity.position.offset(0, 0.2, 0).floored(), 1), signal)
       if (await until(gone, 300, signal)) continue
       await walk(bot, beside(entity.position.offset(0, 0.2, 0).floored(), 0), signal)

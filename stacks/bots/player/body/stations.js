@@ -6,7 +6,7 @@ const { isRemembered, nameAt } = require('./buildings')
 const { REACH, breakBlock, inReach, until, useOn } = require('./hands')
 const { SIDES, UP, mayDig } = require('./nature')
 const { placeAs } = require('./placing')
-const { isSolid, otherPlayers, overlaps } = require('./senses')
+const { creatureKind, isSolid, overlaps } = require('./senses')
 const { feet, stepTo, walk, within } = require('./walking')
 
 /** @typedef {import('mineflayer').Bot} Bot */
@@ -22,11 +22,11 @@ const idOf = (bot, name) => bot.registry.itemsByName[name].id
 function siteFor (bot) {
   const here = feet(bot)
   const around = [...SIDES, [1, 1], [1, -1], [-1, 1], [-1, -1], ...SIDES.map(([x, z]) => [2 * x, 2 * z])]
-  const players = [bot.entity.position, ...otherPlayers(bot)]
+  const bodies = Object.values(bot.entities).filter(creatureKind).map(({ position }) => position)
   const sites = [0, 1, -1]
     .flatMap(y => around.map(([x, z]) => here.offset(x, y, z)))
     .filter(site => bot.blockAt(site.minus(UP))?.boundingBox === 'block')
-    .filter(site => !isRemembered(site) && !players.some(player => overlaps(player, site)))
+    .filter(site => !isRemembered(site) && !bodies.some(body => overlaps(body, site)))
     .filter(site => !/table|furnace|chest/.test(bot.blockAt(site.minus(UP))?.name ?? ''))
   const site = sites.find(site => bot.blockAt(site)?.name.endsWith('air')) ?? sites.find(site => mayDig(bot, site))
   if (!site) throw new Error('there is no room here')
@@ -139,17 +139,24 @@ async function load (bot, { input, times, fuel, at }, signal) {
   }
 }
 
-/** Takes out all that is in a furnace, once it has smelted `times` items.
+/** Takes out all that is in a furnace, once it has smelted `times` items and any more that it is busy with.
+ * If that is cut short, the furnace is left to burn on.
  * @param {Bot} bot @param {{at: Position, times: number}} request @param {AbortSignal} signal */
 async function unload (bot, { at, times }, signal) {
-  const furnace = await bot.openFurnace(await visit(bot, at, 'furnace', signal))
+  const block = await visit(bot, at, 'furnace', signal)
+  const furnace = await bot.openFurnace(block)
+  const made = () => furnace.outputItem()?.count ?? 0
+  const isLit = block.name === 'lit_furnace' || String(block.getProperties().lit) === 'true'
   try {
-    for (let done = 1; done <= times; done++) {
-      const cooked = await until(() => furnace.outputItem()?.count >= done, 2 * SMELT_MS, signal)
-      if (!cooked) throw new Error('the furnace stopped')
+    let before = made()
+    while (before < times || (isLit && furnace.inputItem())) {
+      if (!await until(() => made() > before, 2 * SMELT_MS, signal)) break
+      before = made()
     }
+    await empty(furnace)
+    if (before < times) throw new Error('the furnace stopped')
   } finally {
-    await empty(furnace).finally(() => furnace.close())
+    furnace.close()
   }
 }
 

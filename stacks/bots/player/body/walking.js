@@ -19,6 +19,10 @@ const MOST_CHASES = 20
 // As the pathfinder counts it, from the feet to the floor block. Each further block costs a point of health.
 const SAFE_DROP = 4
 const MOST_FALL_DAMAGE = 4
+const DIVE_MS = 3500
+const SINKING_PULL = 0.04 // of a player who sneaks in water, which mineflayer's physics lacks
+
+let diving = false
 
 /** @param {Bot} bot */
 const inWater = bot => Boolean(/** @type {any} */ (bot.entity).isInWater)
@@ -27,10 +31,11 @@ const inWater = bot => Boolean(/** @type {any} */ (bot.entity).isInWater)
 function prepareToWalk (bot) {
   bot.pathfinder.setMovements(new Rules(bot))
   bot.pathfinder.bestHarvestTool = () => null // the rules have counted the best tool in
-  // Whatever else it is doing, it treads water.
+  // Whatever else it is doing but diving, it treads water.
   let treading = false
   bot.on('physicsTick', () => {
-    if (treading || inWater(bot)) bot.setControlState('jump', (treading = inWater(bot)))
+    if (diving && inWater(bot)) bot.entity.velocity.y -= SINKING_PULL
+    if (treading || inWater(bot)) bot.setControlState('jump', (treading = inWater(bot) && !diving))
   })
 }
 
@@ -84,6 +89,20 @@ async function stepTo (bot, block, halt, signal) {
   if (!arrived) throw new Error(`it could not step to ${block.toArray().join(' ')}`)
 }
 
+/** Lets itself sink onto something that lies in shallow water, until that is gone.
+ * @param {Bot} bot @param {import('prismarine-entity').Entity} drop @param {AbortSignal} signal */
+async function diveFor (bot, drop, signal) {
+  const { x, y, z } = drop.position.floored()
+  await walk(bot, { near: { x, y: y + 2, z }, arrived: spot => Math.hypot(spot.x - x, spot.z - z) <= 1 }, signal)
+  diving = true
+  await until(() => {
+    steer(bot, drop.position.floored(), false)
+    bot.setControlState('jump', false)
+    return !drop.isValid
+  }, DIVE_MS, signal).finally(() => { diving = false })
+  bot.clearControlStates()
+}
+
 /** @param {Bot} bot @param {any} place one of a move's `toPlace` @param {AbortSignal} signal */
 async function build (bot, place, signal) {
   const [{ name } = {}] = /** @type {Rules} */ (bot.pathfinder.movements).spareBlocks()
@@ -104,7 +123,7 @@ async function build (bot, place, signal) {
   // What fills a shaft or bridges a gap may stay.
   const isOpen = SIDES.filter(([x, z]) => (surface(bot, site.x + x, site.z + z)?.y ?? Infinity) < site.y).length >= 2
   await placeHeld(bot, support, face)
-  if (isOpen && isSolid(bot, site.offset(0, -1, 0))) scaffolding.set(keyOf(site), { at: site, name })
+  scaffolding.set(keyOf(site), { at: site, name, isEyesore: isOpen && isSolid(bot, site.offset(0, -1, 0)) })
   if (scaffolding.size > MOST_SCAFFOLDING) scaffolding.delete(scaffolding.keys().next().value)
 }
 
@@ -174,4 +193,4 @@ async function chase (bot, target, range, signal) {
   }
 }
 
-module.exports = { chase, feet, follow, inWater, prepareToWalk, steer, stepTo, walk, within }
+module.exports = { chase, diveFor, feet, follow, inWater, prepareToWalk, steer, stepTo, walk, within }

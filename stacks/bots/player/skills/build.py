@@ -67,6 +67,11 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
     solid = [cell for cell, block in cells.items() if block != AIR]
     missing = {cell: cells[cell] for cell in solid if not _suits(bot, found[cell], cells[cell])}
     notes["placed"], aim.progress = len(solid) - len(missing), f"{len(solid) - len(missing)} of {len(solid)} blocks"
+    if _is_anothers(aim):
+        bot.steps.protect(instead_of=notes.pop("site")["box"])
+        notes["placed"] = 0
+        bot.attempt(aim.source, "another bot is building here", "try from elsewhere", bot.steps.explore)
+        return False
     in_the_way = _in_the_way(bot, aim, missing, found)
     clutter = {cell: block for cell, block in found.items() if cells[cell] == AIR and _is_rubble(bot, block)}
     clutter = {cell: block for cell, block in clutter.items() if block.item != "torch"}
@@ -110,7 +115,7 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
         if not all(_is_rubble(bot, block) for block in in_the_way.values()):
             bot.steps.collect(None, radius=4)
     elif jobs and (notes.get("placing") or not shortage):
-        notes["placing"] = True
+        notes["placing"] = notes["begun"] = True
         work("place blocks", jobs)
     elif shortage:
         notes["placing"], notes["gathering"] = False, list(shortage)
@@ -118,6 +123,13 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
     else:
         bot.idle("waiting for its teammates", seconds=1)
     return False
+
+
+def _is_anothers(aim: Aim) -> bool:
+    """Two bots may choose one spot for their homes. The one that finds it begun moves on."""
+    notes = aim.notes
+    is_new_home = notes.get("name") == "home" and "done" not in notes and not notes.get("begun")
+    return bool(is_new_home and notes["placed"] > len(notes["site"]["hollows"]))
 
 
 def _suits(bot: Executor, found: Block, wanted: Block) -> bool:
@@ -182,7 +194,7 @@ def _shortage(bot: Executor, aim: Aim, missing: Cells, site: dict[str, Any]) -> 
     """The next material to gather, and how much of it to hold. The rarest comes first, as a door is made of planks."""
     needed, mates = Counter(block.item for block in missing.values() for _ in range(block.count)), bot.team.mates(aim)
     climb = max((y for _, y, _ in missing), default=0) - site["corner"][1] + 1 - REACHED_FROM_THE_GROUND
-    if climb > 0 and bot.senses.position[1] < site["corner"][1] + 1:
+    if climb > 0 and (bot.senses.position[1] < site["corner"][1] + 1 or aim.failures):
         needed["dirt"] += (climb + 2) * (len(mates) + 1)
     stock = _stock(bot, needed)
     bot.team.tell(aim, site=site, placed=aim.notes["placed"], stock=stock)

@@ -96,8 +96,8 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
         if not notes.get("reaped") and not notes.get("optional"):
             raise GaveUp(f"no crop within {RADIUS} blocks is ripe")
         return True
-    notes.setdefault("before", len(own_crops) if notes["mode"] == "plant" else 0)
-    planted = len(own_crops) - notes["before"]
+    # What it was told to plant, a neighbour's plants do not make up for.
+    planted = sum(notes["mode"] != "plant" or plot["at"] in notes.get("sown", ()) for plot in own_crops)
     aim.progress = f"{planted} of {notes['plots']} planted, {notes.get('reaped', 0)} harvested"
     # A field that has begun grows by its own seeds, which is quicker than searching the grass for them.
     if planted < notes["plots"] and (bot.held(seed) or notes["mode"] == "plant" or planted < SEEDS_AT_ONCE):
@@ -132,6 +132,7 @@ def _extend(bot: Executor, aim: Aim, outlook: Outlook, field: dict[str, Any], se
         bot.obtain(aim, outlook, seed, seeds)
     elif field["bare"]:
         if bot.try_step(aim, f"sow {seed}", lambda: body.do("tend", 40, at=field["bare"][0], item=seed)):
+            aim.notes["sown"] = [*aim.notes.get("sown", ()), field["bare"][0]][-MOST_PLOTS:]
             bot.steps.memory.add_place("farm", aim.place or bot.senses.position)
     elif not field["soil"]:
         aim.place, aim.failures = None, aim.failures + 1
