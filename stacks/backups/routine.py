@@ -173,7 +173,10 @@ def verify(vault: Vault, found: list[str]) -> Generator[int, None, None]:
     """
     main, said = vault.catalog.main, list[str]()
     main.survey()  # a pack may be cut short in a part that no piece uses
-    newest, is_whole = vault.newest(main), True
+    newest, is_whole = vault.newest(main), not vault.has_lost_its_backup()
+    if not is_whole:
+        said.append("The last backup was missing from the store. It is stored again from this disk.")
+        vault.position.update(unrecorded=True)
     for backup in filter(None, [newest, next((each for each in vault.followed() if each.reason == "plain"), None)]):
         try:
             yield from vault.read_back(backup)

@@ -178,6 +178,11 @@ class Vault:
         ours = [each for each in shelf.checkpoints() if each in followed]
         return next((each for each in ours if each.id == self.position.state.parent), next(iter(ours), None))
 
+    def has_lost_its_backup(self) -> bool:
+        """Whether the last backup of the world on this disk was missing at the last scan."""
+        parent = self.position.state.parent
+        return bool(parent) and all(each.id != parent for each in self.catalog.known())
+
     def has_changed_since(self, moment: float) -> bool:
         """Whether a file has been written or removed since then, and the last backup does not have that."""
         try:
@@ -224,7 +229,7 @@ class Vault:
         main, state = self.catalog.main, self.position.state
         stored = {shelf: shelf.survey() for shelf in self.catalog.shelves()}
         newest = self.newest(main)
-        if newest and main.engine.lost_packs(newest.checkpoint):
+        if self.has_lost_its_backup() or (newest and main.engine.lost_packs(newest.checkpoint)):
             self.position.update(unrecorded=True)
             return False
         in_doubt = self.context.retention_doubt() or main.doubt()

@@ -175,7 +175,8 @@ def test_what_the_store_does_not_give_back_is_no_backup(played, bucket, monkeypa
 
 def test_a_store_that_is_emptied_is_filled_again(played, container, bucket):
     played.backups.verify().result(60)
-    shutil.rmtree(bucket / packs.FOLDER)
+    # On the backups' thread, so that no backup builds on a pack that is about to go.
+    played.backups._worker.submit(lambda: shutil.rmtree(bucket / packs.FOLDER)).result(60)
     mended = wait_for(lambda: played.everything("automatic"))[0]
     assert stored(mended)[REGION] == played.region.read_bytes()
 
@@ -189,3 +190,16 @@ def test_with_every_pack_gone_the_plain_zip_brings_the_world_back(container, buc
     rig.die()
     shutil.rmtree(bucket / packs.FOLDER)
     assert tree(container().healed().world) == world
+
+
+@pytest.mark.parametrize("asked", [True, False])
+def test_a_last_backup_that_vanishes_is_stored_again_though_an_older_one_is_whole(played, bucket, tmp_path, asked):
+    played.backups.verify().result(60)
+    (bucket / played.second.checkpoint.path).unlink()
+    if asked:
+        again = played.backups.verify().result(60)
+    else:
+        played.backups._worker.submit(played.backups.vault.prune).result(60)
+        again = wait_for(lambda: [each for each in played.everything() if each.id != played.first.id])[0]
+    _, losses = extracting.extract(str(bucket), tmp_path / "out", again.id)
+    assert (losses, tree(tmp_path / "out/world")) == ([], tree(played.world))
