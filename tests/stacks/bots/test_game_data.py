@@ -82,3 +82,14 @@ def test_inside_its_building_it_may_dig_only_what_it_has_climbed_on():
         body('buildings').scaffolding.set('1,0,1', {at, name: 'dirt'})
         return [at, at.offset(0, 1, 0)].map(block => body('nature').isBuilt(bot, block, 'dirt'))
     """) == [False, True]
+
+
+def test_it_digs_with_its_sword_only_a_cobweb():
+    assert run_node("""
+        const registry = require('prismarine-registry')('1.18.2')
+        const sword = new (require('prismarine-item')(registry))(registry.itemsByName.iron_sword.id, 1)
+        const Block = require('prismarine-block')(registry)
+        const block = name => Block.fromStateId(registry.blocksByName[name].defaultState)
+        const bot = {inventory: {items: () => [sword]}}
+        return ['jungle_leaves', 'pumpkin', 'cobweb'].map(name => body('hands').bestTool(bot, block(name))?.name)
+    """) == [None, None, "iron_sword"]

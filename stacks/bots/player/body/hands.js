@@ -46,8 +46,10 @@ function carried (bot, name) {
 function bestTool (bot, block) {
   /** @param {number | null} type */
   const cost = type => block.digTime(type, false, false, false, [], []) + (block.canHarvest(type) ? 0 : 1e6)
-  const tools = bot.inventory.items() // shears change what a block drops
-    .filter(item => item.stackSize === 1 && item.name !== 'shears' && cost(item.type) < cost(null))
+  // Shears change what a block drops, and a walk through a jungle would wear a sword out.
+  const spared = block.name.endsWith('web') ? /^shears$/ : /^shears$|_sword$/
+  const tools = bot.inventory.items()
+    .filter(item => item.stackSize === 1 && !spared.test(item.name) && cost(item.type) < cost(null))
   return tools.sort((a, b) => cost(a.type) - cost(b.type))[0] ?? null
 }
 
