@@ -63,8 +63,11 @@ def tags_in(data: bytes, most: int = _MAX_LEVEL_BYTES, *, is_compressed: bool = 
     import nbtlib  # slow to import
 
     try:
-        plain = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, most) if is_compressed else data
-        return dict(nbtlib.File.parse(StrictReader(plain)))
+        if is_compressed:
+            data = (stream := zlib.decompressobj(zlib.MAX_WBITS | 32)).decompress(data, most)
+            if not stream.eof:  # so its checksum was not reached
+                return None
+        return dict(nbtlib.File.parse(StrictReader(data)))
     except (zlib.error, EOFError, KeyError, ValueError, TypeError, RecursionError):
         return None
 
