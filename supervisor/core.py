@@ -139,7 +139,7 @@ class Supervisor:
         view = self._view(name)
         if len(line) > MAX_CONSOLE_CHARACTERS:
             raise BadConsoleLine(f"A console line may have at most {MAX_CONSOLE_CHARACTERS} characters.")
-        if not view.process or not view.process.job:
+        if not view.process or not view.process.is_spawned():
             raise ConsoleError(f"{name} has no process now (it is {view.unit.state}), so it has no console.")
         typed = line.strip().removeprefix("/")
         if typed == view.process.spec.stop.command:

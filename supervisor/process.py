@@ -106,6 +106,10 @@ class Process:
         """Takes a moment, so it is not for the supervisor thread."""
         return self._dumper.dump(self.members())
 
+    def is_spawned(self) -> bool:
+        with self._lock:  # its first output can arrive before `_spawn` has returned
+            return self.job is not None
+
     def members(self) -> list[int]:
         return tree.living(tree.tagged(self._around.keeper.owner).get(self.job.tag, ()) if self.job else ())
 
