@@ -210,10 +210,13 @@ def test_it_guards_a_player_answers_a_skeleton_and_leaves_lava_and_a_wall(scene)
 
     scene.place(scene.name, 0, 0, 0)
     scene.fill("sand", (0, 0, 0), (0, 1, 0))
-    scene.wait_for(lambda: "| dig itself out | done" in scene.log())
+    # Once it is out, hunger may cut either step short, so the world is the judge.
+    scene.wait_for(lambda: "| dig itself out |" in scene.log() and len(scene.blocks("sand")) < 2)
     scene.wait_for(lambda: scene["health"] > 14)
     scene.fill("lava", (0, 0, 0))
-    scene.wait_for(lambda: "| get out of the fire | done" in scene.log())
+    scene.wait_for(lambda: "| get out of the fire |" in scene.log())
+    x, _, z = scene.at(0.5, 0, 0.5)
+    scene.wait_for(lambda: max(abs(scene["position"]["x"] - x), abs(scene["position"]["z"] - z)) > 0.45)
     assert scene["deaths"] == 0
 
 
