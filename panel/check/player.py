@@ -6,7 +6,7 @@ from pathlib import Path
 
 from panel.check.report import Failed, Skipped
 from panel.check.server import ANSWER_SECONDS
-from panel.check.trial import CheckRun
+from panel.check.trial import CheckRun, Interrupted
 from stacks.minecraft import players
 from stacks.minecraft.health import round_trip
 from stacks.minecraft.live import CHECK_PLAYER
@@ -14,6 +14,7 @@ from stacks.minecraft.stack import MinecraftStack
 from stacks.node import mineflayer_versions, node_script
 from stacks.relays.kind import reachable
 from stacks.relays.listeners import GateSettings
+from storage.errors import BackupError
 from supervisor.spec import Blocked, Component, ConsoleError, Diagnosis, Launch, Preparation
 
 VISIT_SECONDS = 120
@@ -50,6 +51,9 @@ def check_player(trial: CheckRun) -> str:
                 "Craftdeck knows, so the list of players is wrong. Report this with the support bundle."
             )
     finally:
+        if watcher:  # the sandbox writes a player who has left only at its next save
+            with contextlib.suppress(BackupError, ConsoleError, Interrupted):
+                trial.outcome_of(minecraft.backups.try_saving(watcher), "Removing what the bot left")
         forget_visitor(minecraft)
     return f"A bot joined {path}, walked and chatted."
 

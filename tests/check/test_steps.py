@@ -44,6 +44,7 @@ def test_the_player_is_admitted_and_forgotten_and_a_ban_is_named(tmp_path, only)
         wait_for(lambda: minecraft.live.watcher.allowlist_is_on)
         assert only(deck, "player") == ["passed: A bot joined through the players' gate, walked and chatted."]
         assert player.CHECK_PLAYER not in players.listed(minecraft.folder.path)["allowed"]
+        minecraft.backups.back_up().result(60)  # which has the server write all that it holds
         assert not list(minecraft.folder.path.rglob(f"{uuid}*"))
         assert f"{player.CHECK_PLAYER} joined" in deck.supervisor.log("minecraft")
         assert deck.reporter.report(0).players == []
