@@ -225,7 +225,7 @@ class Agenda:
             if aim.key not in paused and self._is_possible(aim, outlook, underground):
                 return aim
         if (can_mine or not underground) and (new := self.new_items(outlook.planner)):
-            return Aim("obtain", "curriculum", "the nearest new item", new[0])
+            return Aim("obtain", "curriculum", "the nearest new item", new[0], notes={"novelty": True})
         if underground and (more := life.more_diamonds()) and more.key not in paused:
             return more
         if underground:

@@ -214,7 +214,9 @@ class Executor:
         if way.source and outlook.seconds_to[way.source] > STAY_SECONDS:
             self.pack_up(aim)
         worked = self.try_step(aim, str(step), lambda: self.steps.perform(step))
-        if way.kind == "craft":
+        # A server may lack the recipes of many odd items, which says nothing of the bot's inventory.
+        is_untried = aim.notes.get("novelty") and way.item not in self.steps.memory.progress.items
+        if way.kind == "craft" and (worked or not is_untried):
             self.watch.crafted(way.item, worked=worked)
         if worked:
             del self._failures[way.key]

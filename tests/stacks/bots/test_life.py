@@ -136,6 +136,16 @@ def test_a_bot_whose_crafts_all_fail_joins_again(start):
     assert "crafts" in wait_for(lambda: bot.reported("failed"), 60)[0]
 
 
+def test_odd_items_whose_recipes_the_server_lacks_do_not_make_it_join_again(start, monkeypatch):
+    monkeypatch.setattr(life.Life, "wishes", lambda _: iter(()))
+    body = body_with(inventory={"oak_planks": 64, "cobblestone": 64, "stick": 64, "crafting_table": 1})
+    body.blocks = []
+    body.failing = lambda action, _: action == "craft"
+    bot = start(body)
+    wait_for(lambda: len({craft["item"] for craft in body.did("craft")}) > 4, 60)
+    assert not bot.reported("failed")
+
+
 def test_it_comes_back_to_mend_its_home(start, monkeypatch):
     bot = start(body_with(inventory={"iron_pickaxe": 1}))
     wait_for(lambda: "Built a home." in milestones(bot), 60)
