@@ -22,7 +22,7 @@ from common.errors import Refused
 from supervisor.spec import ConsoleError
 from tests.stacks.bots.game import Game
 
-SAMPLE_SECONDS, REPORT_SECONDS, ITEM_SECONDS = 2, 600, 600
+SAMPLE_SECONDS, REPORT_SECONDS, ITEM_SECONDS = 2, 600, 1800
 SETTLED_SHARE, TRAVELLED_SHARE, DEAD_SHARE, WAITING_SHARE, MOST_MEGABYTES = 7 / 9, 3 / 9, 2 / 9, 0.15, 170
 OBTAINED_SHARE = 0.75
 _WAITING = re.compile(r"(build: )?(wait|sheltering|sleep)")

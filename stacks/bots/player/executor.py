@@ -23,7 +23,7 @@ from stacks.bots.player.ways import MONSTERS, Way, is_in_the_nether, is_undergro
 FAILURES_OF_A_WAY = 3
 FAILURES_OF_AN_AIM = 8
 MOST_SEARCHES = 12
-MOST_LEGS = 40  # over land, for what it was asked for: the next desert may be far
+MOST_LEGS = 75  # over land, for what it was asked for: the next desert may be far
 STAY_SECONDS = 8  # from a source this near, it comes back to its table
 REGROWTH_SECONDS, REGROWTH_WAITS = 60, 2
 NIGHTFALL = 13_200  # the tick of the day at which monsters come out
@@ -243,11 +243,12 @@ class Executor:
             self.idle("waiting for wool to grow", lambda: self._shorn_sheep() < shorn, seconds=REGROWTH_SECONDS)
             return
         is_far = aim.source in ("order", "operator") and dimension == OVERWORLD and not is_underground(source)
-        if aim.searches > (MOST_LEGS if is_far else MOST_SEARCHES) or aim.notes.get("if_in_sight"):
+        legs = MOST_LEGS if is_far else MOST_SEARCHES
+        if aim.searches > legs or aim.notes.get("if_in_sight"):
             raise GaveUp(f"it found no {source}")
         lowest_level = -64 if "deepslate" in self.knowledge.items else 0
         self.pack_up(aim)
-        self.try_step(aim, f"search for {source}", lambda: self.steps.search(source, lowest_level))
+        self.try_step(aim, f"search for {source}", lambda: self.steps.search(source, lowest_level, legs))
 
     def _shorn_sheep(self) -> int:
         """Their wool is back sooner than another flock is found."""

@@ -24,7 +24,6 @@ MOST_DIGS = 12
 MOST_CRAFTS = 8
 WALK_SECONDS = 90
 LEG = 40  # it sees no further than its loaded chunks
-FARTHEST_SIGHTING = 400
 STATIONS = re.compile(r"crafting_table|furnace|chest|enchanting_table|(\w+_)?bed")
 
 _TURNS = (0, 0.6, -0.6, 1.2, -1.2, 1.8, -1.8, 2.4, -2.4)
@@ -285,10 +284,10 @@ class Steps:
             raise
         return "arrived"
 
-    def search(self, source: str, lowest_level: int) -> str:
-        """Goes where a block or animal that is out of sight is more likely to be."""
+    def search(self, source: str, lowest_level: int, legs: float) -> str:
+        """Goes where a block or animal that is out of sight is more likely to be, if that is within so many legs."""
         if not is_underground(source):
-            return self._return_to_sighting(source) or self._search_new_land()
+            return self._return_to_sighting(source, legs * LEG) or self._search_new_land()
         y = self.senses().position[1]
         level = max(y - 16, (lowest_level + 12) if _DEEP.search(source) else 32)
         self._heading += random.uniform(-0.5, 0.5)
@@ -310,10 +309,10 @@ class Steps:
         self._searched.append((x, z))
         return self.explore()
 
-    def _return_to_sighting(self, source: str) -> str | None:
+    def _return_to_sighting(self, source: str, farthest: float) -> str | None:
         """Walks one leg. A place that it gets no nearer to is forgotten."""
         sightings, (x, _, z) = self.memory.progress.sightings, self.senses().position
-        if not (place := sightings.pop(source, None)) or (before := self._across(place)) > FARTHEST_SIGHTING:
+        if not (place := sightings.pop(source, None)) or (before := self._across(place)) > farthest:
             return None
         self._heading = math.atan2(place[2] - z, place[0] - x)
         try:

@@ -201,7 +201,7 @@ def test_it_walks_back_to_where_it_saw_what_it_needs_and_forgets_a_place_where_t
     body.endless = {"roam", "dig"}
     bot = start(body)
     wait_for(lambda: "cow" in bot.memory.progress.sightings)
-    body.state.update(creatures=[], position=[0, 64, 100])
+    body.state.update(creatures=[], position=[0, 64, 2000])
     answer_to(bot, "get beef")
     assert wait_for(lambda: body.did("roam"))[0]["heading"] == pytest.approx(-math.pi / 2)
     body.state["position"] = [0, 64, -25]
