@@ -2,7 +2,7 @@
 name: craftdeck
 
 x-panel: &panel
-  image: craftdeck:0.1.0
+  image: craftdeck:0.2.0
   build: ..
   restart: unless-stopped
   stop_grace_period: 3m  # bots leave, the server gets 60 s to save, then comes the last backup
