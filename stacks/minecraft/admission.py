@@ -53,7 +53,9 @@ def identified(entries: list[Entry], before: list[Entry], *, online: bool) -> li
         if entry in before:
             return entry
         name = players.checked_name(str(entry.get("name") or ""))
-        if "uuid" in entry and owners.get(str(entry["uuid"])) in (None, name.casefold()):
+        if str(entry.get("level", 4)).removesuffix(".0") not in ("0", "1", "2", "3", "4"):
+            raise ValueError(f"The level of {name} must be a number from 0 to 4")
+        if entry.get("uuid") and owners.get(str(entry["uuid"])) in (None, name.casefold()):
             return entry
         if online:
             raise ValueError(f"{name} needs the uuid of that account. The Console tab can look it up")

@@ -169,6 +169,8 @@ def test_the_world_and_the_panels_records_are_guarded(files):
         ("// mine\n[]", "line 1"),
         ('[{"uuid": "2"}]', "no player's name"),
         ('[{"name": "Al "}]', "no player's name"),
+        ('[{"name": "Alex", "level": "n/a"}]', "level of Alex"),
+        ('[{"name": "Alex", "level": null}]', "level of Alex"),
     ],
 )
 def test_a_list_of_players_that_the_server_could_not_read_is_not_saved(files, name, typed, cause):
