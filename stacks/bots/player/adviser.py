@@ -1,13 +1,14 @@
 """Asks the brain in the background, and seldom, so that the bot plays on whatever the brain does."""
 
+import contextlib
 import threading
 import time
 from collections.abc import Callable
 from typing import Any
 
 from common.backoff import Backoff
-from stacks.bots.player import aim_question
-from stacks.bots.player.brain_client import BrainClient, BrainUnavailable, Examples, NoBrain, record
+from stacks.bots.player import aim_question, plan_question
+from stacks.bots.player.brain_client import Answer, BrainClient, BrainUnavailable, NoBrain, record
 from stacks.bots.player.live_settings import LiveSettings
 from stacks.bots.player.memory import Memory
 
@@ -35,6 +36,7 @@ class Adviser:
         self._outages = 0
         self._distrust = 1
         self._embedder: str | None = None
+        self._rehearsal = threading.Thread(target=self._rehearse, daemon=True)
 
     def is_due(self) -> bool:
         return not self._is_asking("advice") and time.monotonic() >= self._next_question
@@ -57,15 +59,23 @@ class Adviser:
         else:
             self._in_background("reply", lambda: self._converse(prompt, fallback) | {"to": listener})
 
-    def ask_for_plan(self, system: str, prompt: str, schema: dict[str, Any], examples: Examples) -> None:
+    def ask_for_plan(self, prompt: str) -> None:
         def work() -> dict[str, Any]:
             try:
-                answer = self._client.ask(self.live_settings.model, system, prompt, schema, examples, temperature=0)
+                return {"plan": True, "answer": self._plan(prompt)}
             except BrainUnavailable as error:
                 return {"no_plan": str(error)}
-            return {"plan": True, "answer": answer}
 
         self._in_background("plan", work)
+
+    def _plan(self, prompt: str) -> Answer:
+        model, system, schema = self.live_settings.model, plan_question.SYSTEM, plan_question.SCHEMA
+        return self._client.ask(model, system, prompt, schema, plan_question.EXCHANGES, temperature=0)
+
+    def _rehearse(self) -> None:
+        """A model on a CPU takes long to read the skills and examples. It keeps them, so no order waits for that."""
+        with contextlib.suppress(BrainUnavailable):
+            self._plan("Request: wait")
 
     def _is_asking(self, what: str) -> bool:
         return what in self._asking and self._asking[what].is_alive()
@@ -83,6 +93,8 @@ class Adviser:
             self._outages += 1
             return {"no_advice": "" if isinstance(error, NoBrain) else str(error)}
         self._outages = 0
+        if answer.is_local and not self._rehearsal.ident:
+            self._rehearsal.start()
         return {"advice": question, "answer": answer}
 
     def _converse(self, prompt: str, fallback: str) -> dict[str, Any]:

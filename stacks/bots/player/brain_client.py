@@ -11,8 +11,6 @@ MOST_ANSWER_BYTES = 8 << 20
 # Far more than an answer needs, because a reasoning model thinks first. The panel raises it for one that needs more.
 MOST_TOKENS = 2048
 
-Examples = Sequence[tuple[str, object]]  # questions, each with its answer
-
 
 class BrainUnavailable(Exception):
     """No usable answer came. The message says why."""
@@ -27,6 +25,7 @@ class Answer:
     content: Any  # parsed JSON, or None if the model wrote none
     tokens: int
     seconds: float
+    is_local: bool  # one of the panel's own models gave it, so asking costs no money
 
 
 def record(**properties: Any) -> dict[str, Any]:
@@ -45,7 +44,7 @@ class BrainClient:
         system: str,
         prompt: str,
         schema: Mapping[str, Any],
-        examples: Examples = (),
+        examples: Sequence[tuple[str, object]] = (),
         purpose: Literal["play", "chat"] = "play",
         **options: object,
     ) -> Answer:
@@ -71,7 +70,7 @@ class BrainClient:
             tokens = int((reply.get("usage") or {}).get("total_tokens") or 0)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise BrainUnavailable("the answer is not a chat completion") from error
-        return Answer(_parsed(text), tokens, time.monotonic() - started)
+        return Answer(_parsed(text), tokens, time.monotonic() - started, "program_metrics" in reply)
 
     def embed(self, model: str, texts: Sequence[str]) -> tuple[str, list[list[float]]]:
         """The name of the model that really answered, and a vector for each text."""

@@ -12,7 +12,6 @@ from stacks.bots.player.adviser import RETRY, Adviser
 from stacks.bots.player.agenda import MOST_TRIES, Agenda
 from stacks.bots.player.aims import Aim
 from stacks.bots.player.assignments import Assignment
-from stacks.bots.player.brain_client import record
 from stacks.bots.player.journal import Journal, one_line
 from stacks.bots.player.senses import Senses
 from stacks.bots.player.words import NotUnderstood, Refusal
@@ -20,39 +19,6 @@ from stacks.bots.player.words import NotUnderstood, Refusal
 # The bot stands still this long for a plan, so that it has not wandered off when the plan comes.
 WAIT_SECONDS = 60
 _NO_ANSWER = "The brain did not answer."
-# A small model learns more from these, as earlier turns of the chat, than from the list of skills.
-_EXAMPLES = {
-    "we are out of fuel": [("get", "8 coal")],
-    "you have no tool for chopping trees": [("get", "1 wooden_axe")],
-    "Sam needs 3 planks": [("give", "3 planks to Sam")],
-    "Kim would like a torch": [("give", "1 torch to Kim")],
-    "a roof would be nice, and some light": [("build", "hut"), ("light", "4 torches")],
-    "your feet are bare": [("wear", "iron_boots")],
-    "that dirt should be tidied away": [("store", "dirt")],
-    "there are 2 apples for you in the chest": [("withdraw", "2 apple")],
-    "the field is ripe": [("harvest", "")],
-    "stick with Sam": [("follow", "Sam")],
-    "Sam wants to see you": [("come", "Sam")],
-    "monsters are after Sam": [("guard", "Sam")],
-    "it is late, have a rest": [("sleep", "")],
-}
-SYSTEM = "\n".join(
-    [
-        "You turn a request to a Minecraft bot into the fewest skill calls that fulfil it. Each skill gathers and "
-        "crafts what it needs by itself. If the request is small talk, or no skill fits, the plan is empty and `say` "
-        "answers in one sentence. Answer in JSON. The skills:",
-        *(f"- {skill.usage}: {skill.summary}" for skill in skills.SKILLS.values() if skill.usage),
-    ]
-)
-_EXCHANGES = [
-    (f"Request: {text}", {"plan": [{"skill": verb, "arguments": words} for verb, words in calls], "say": ""})
-    for text, calls in _EXAMPLES.items()
-] + [("Request: what a lovely day", {"plan": [], "say": "It is!"})]
-
-_CALL = record(skill={"type": "string", "enum": skills.VERBS}, arguments={"type": "string", "maxLength": 60})
-SCHEMA = record(
-    plan={"type": "array", "items": _CALL, "maxItems": skills.MOST_CALLS}, say={"type": "string", "maxLength": 120}
-)
 
 
 class Director:
@@ -86,7 +52,7 @@ class Director:
                 waiting.append(assignment)
         if waiting and not self._asked:
             self._asked, self._asked_at = waiting[0], time.monotonic()
-            self._adviser.ask_for_plan(SYSTEM, self._prompt(waiting[0], senses), SCHEMA, _EXCHANGES)
+            self._adviser.ask_for_plan(self._prompt(waiting[0], senses))
 
     def _prompt(self, assignment: Assignment, senses: Senses) -> str:
         """What changes most comes last, so that a model's cache holds the rest."""

@@ -209,6 +209,7 @@ class StandInBrain(ThreadingHTTPServer):
     def __init__(self, answer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.answer, self.chats, self.embedder = answer, [], "embedder-1"
+        self.extras = {}  # further fields of a chat answer
         self.spent = set()  # the purposes whose budgets are spent
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -229,6 +230,7 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self.server.chats.append({**request, "authorization": self.headers["Authorization"], "purpose": purpose})
             reply = {"choices": [{"message": {"content": self.server.answer(request)}}], "usage": {"total_tokens": 9}}
+            reply |= self.server.extras
         self.send_response(429 if "error" in reply else 200)
         self.end_headers()
         self.wfile.write(json.dumps(reply).encode())

@@ -310,3 +310,13 @@ def test_a_wall_that_a_quicker_teammate_has_finished_is_not_built_again(start):
         body.send(message)
     goal_becomes(bot, "reached")
     assert not body.did("build")
+
+
+@pytest.mark.parametrize(("extras", "rehearsals"), [({"program_metrics": {}}, 1), ({}, 0)])
+def test_only_a_local_model_is_shown_the_skills_before_the_first_order(start, extras, rehearsals):
+    body = StandInBody()
+    bot = start(body, answer=lambda _: plan(("sleep", "")), think_every=0.01)
+    bot.brain.extras = extras
+    wait_for(lambda: len(bot.brain.chats) > 3 and len(plan_prompts(bot)) >= rehearsals)
+    assert plan_prompts(bot) == ["Request: wait"] * rehearsals
+    assert not bot.memory.progress.plans.get("order") and not body.said
