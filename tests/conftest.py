@@ -6,7 +6,7 @@ from hypothesis import settings
 from stacks.context import Context
 from supervisor.core import Supervisor
 from tests.support.panel import TEST_CACHE, Panel
-from tests.support.waiting import free_port
+from tests.support.waiting import NOWHERE
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -27,7 +27,7 @@ def context(supervisor, tmp_path):
         cache=TEST_CACHE,
         memory_limit=8 << 30,
         in_space=False,
-        brain_url=f"http://127.0.0.1:{free_port()}/v1",
+        brain_url=f"http://{NOWHERE}/v1",
         brain_token=lambda name: f"token-of-{name}",
     )
 

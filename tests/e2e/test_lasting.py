@@ -33,7 +33,7 @@ from tests.supervisor.test_alerts import webhook
 from tests.support.deck import Host
 from tests.support.modrinth import Modrinth, jar_of
 from tests.support.panel import NO_GAME
-from tests.support.waiting import free_port, wait_for
+from tests.support.waiting import NOWHERE, wait_for
 from tests.support.wiping import kill_and_wipe
 
 ACTIONS = {f"{one.area}.{one.name}": one for one in all_actions()}
@@ -286,7 +286,7 @@ def stored_state(bucket):
 
 
 def test_a_bots_memory_outlives_a_wipe_of_a_panel_that_runs_no_server(tmp_path):
-    config = {"minecraft": {"flavour": "external", "address": f"127.0.0.1:{free_port()}"}, "relays": {}}
+    config = {"minecraft": {"flavour": "external", "address": NOWHERE}, "relays": {}}
     with Host(tmp_path, config | {"bots": {"scout": {"autostart": False}}}) as host:
         memory = host.start().context.bot_memory / "scout" / "progress.json"
         save_json(memory, 1, {"home": [1, 2, 3]})

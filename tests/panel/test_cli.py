@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from panel.api.cli import commands
 from tests.panel.services import MARKUP, SERVICES
 from tests.support.panel import ROOT, Panel
-from tests.support.waiting import free_port
+from tests.support.waiting import NOWHERE, free_port
 
 pytestmark = pytest.mark.slow
 
@@ -73,7 +73,7 @@ def test_doctor_passes_a_sound_setup_and_names_each_fault(guarded, tmp_path):
         0,
         {"settings", "access", "children", "node", "ports", "disk", "memory", "brain"},
     )
-    faults = {"PORT": guarded.port, "BRAIN_BASE_URL": f"http://127.0.0.1:{free_port()}", "BACKUP_DIR": "craftdeck.yaml"}
+    faults = {"PORT": guarded.port, "BRAIN_BASE_URL": f"http://{NOWHERE}", "BACKUP_DIR": "craftdeck.yaml"}
     faulty = doctor(Panel(tmp_path / "faulty", SERVICES, env=faults))
     failed = {check["subject"] for check in json.loads(faulty.stdout)["checks"] if check["level"] == "fail"}
     assert (faulty.returncode, failed) == (1, {"ports", "route remote", "disk", "broken"})

@@ -16,7 +16,7 @@ from panel.callers import Role
 from tests.panel.conftest import with_every_role
 from tests.panel.services import MARKUP
 from tests.panel.test_cli import craftdeck
-from tests.support.waiting import free_port, wait_for
+from tests.support.waiting import NOWHERE, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -56,7 +56,7 @@ def assistant(panel, role, *calls):
 
 
 def test_every_action_answers_its_role_and_refuses_lesser_ones(tmp_path):
-    nowhere = f"http://127.0.0.1:{free_port()}"
+    nowhere = f"http://{NOWHERE}"
     with with_every_role(tmp_path, {"relays": {}, "bots": {}}, HF_ENDPOINT=nowhere, PANEL_INSTALLS=1) as panel:
         panel.wait_for_state("minecraft", "running")
         document, faults = panel.get("/openapi.json").json(), []

@@ -15,12 +15,12 @@ from supervisor.spec import Component, Launch
 from supervisor.status import State
 from tests.panel.services import ECHO
 from tests.support.panel import ROOT, Panel
-from tests.support.waiting import free_port, wait_for
+from tests.support.waiting import NOWHERE, wait_for
 
 SUPERVISOR = "supervisor_recoveries supervisor_last_action supervisor_last_check"
 MACHINE = """status backend cpu_only gpu_offload_supported gpu_enabled n_gpu_layers threads threads_batch effective_cpus
     cgroup_cpu_quota player_mode memory_limit_gib system_memory_total_gib system_memory_available_gib process_rss_gib"""
-BRAIN_URL = f"http://127.0.0.1:{free_port()}/v1"
+BRAIN_URL = f"http://{NOWHERE}/v1"
 
 
 @pytest.fixture(scope="module")

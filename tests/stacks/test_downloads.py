@@ -9,7 +9,7 @@ from common.downloads import NotPublished, download, fetch_json, github_asset
 from common.errors import InstallFailed
 from supervisor.spec import Cancelled
 from tests.stacks.minecraft.mirror import Mirror
-from tests.support.waiting import free_port
+from tests.support.waiting import NOWHERE
 
 CONTENT = random.Random(0).randbytes(1 << 20)
 DIGEST = ("sha256", hashlib.sha256(CONTENT).hexdigest().upper())
@@ -86,7 +86,7 @@ def test_errors_name_the_address_without_its_secrets(mirror):
     with pytest.raises(InstallFailed, match="did not answer with JSON"):
         fetch_json(mirror.url + "/file")
     with pytest.raises(InstallFailed, match="cannot be reached") as failure:
-        fetch_json(f"http://me:hunter2@127.0.0.1:{free_port()}/list?key=hunter2")
+        fetch_json(f"http://me:hunter2@{NOWHERE}/list?key=hunter2")
     assert "hunter2" not in str(failure.value)
 
 

@@ -13,7 +13,7 @@ from panel.settings.configuration import Configuration
 from panel.settings.model import SettingsError
 from stacks.plan import Plan
 from tests.stacks.relays.rig import Player
-from tests.support.waiting import free_port, wait_for
+from tests.support.waiting import NOWHERE, free_port, wait_for
 
 IDLE = [sys.executable, "-S", "-c", "import signal; signal.pause()"]
 
@@ -28,7 +28,7 @@ def start_deck(tmp_path, config):
 @pytest.fixture
 def deck(tmp_path):
     config = {
-        "minecraft": {"flavour": "external", "address": f"127.0.0.1:{free_port()}", "port": free_port()},
+        "minecraft": {"flavour": "external", "address": NOWHERE, "port": free_port()},
         "bots": {"scout": {"autostart": False}},
         "relays": {"relay": {}, "spare": {"port": free_port(), "autostart": False}},
         "services": {

@@ -18,7 +18,7 @@ from stacks.install.programs import split_address, split_command
 from tests.stacks.minecraft.rig import tree, write, write_zip
 from tests.support.deck import Host
 from tests.support.releases import ReleaseHost
-from tests.support.waiting import free_port, wait_for
+from tests.support.waiting import NOWHERE, wait_for
 
 PROGRAM = "import signal; print(open('built').read().strip(), {!r}, flush=True); signal.pause()"
 START = f"{sys.executable} -S main.py"
@@ -61,7 +61,7 @@ def repository(tmp_path):
 
 @pytest.fixture
 def host(tmp_path):
-    server = {"flavour": "external", "address": f"127.0.0.1:{free_port()}"}
+    server = {"flavour": "external", "address": NOWHERE}
     with Host(tmp_path, {"minecraft": server, "bots": {}, "relays": {}}) as host:
         yield host
 

@@ -15,7 +15,7 @@ from storage.lease import Lease
 from storage.service import Storage
 from storage.store import Store
 from tests.support.s3 import refusal
-from tests.support.waiting import free_port, wait_for
+from tests.support.waiting import NOWHERE, wait_for
 
 slow = pytest.mark.slow
 
@@ -85,7 +85,7 @@ def test_each_failure_of_s3_names_its_cause(s3, monkeypatch, trouble, kind, name
 
 @slow
 def test_a_host_that_is_down_is_not_blamed_on_the_keys(s3, monkeypatch):
-    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{NOWHERE}")
     with pytest.raises(NoAnswer, match="cannot be reached"):
         Store(s3.address).list()
 

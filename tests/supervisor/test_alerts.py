@@ -8,7 +8,7 @@ import pytest
 from supervisor import alerts as limits
 from supervisor.alerts import Alerts
 from supervisor.unit import Alert
-from tests.support.waiting import free_port, wait_for
+from tests.support.waiting import NOWHERE, wait_for
 
 
 @contextlib.contextmanager
@@ -108,7 +108,7 @@ def test_past_the_hourly_limit_alerts_wait_and_go_together(alerts, hook, monkeyp
 def test_the_test_gives_each_cause_and_no_secret(alerts, hook):
     assert alerts.test([hook.url]) == []
     hook.status = 404
-    refused, unreachable = alerts.test([hook.url, f"json://127.0.0.1:{free_port()}/s3cret-path"])
+    refused, unreachable = alerts.test([hook.url, f"json://{NOWHERE}/s3cret-path"])
     assert ("does not know this address" in refused, "address 2 (json). The service cannot be" in unreachable) == (
         True,
         True,

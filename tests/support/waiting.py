@@ -29,6 +29,12 @@ def free_port():
     return port
 
 
+_held = socket.socket()
+_held.bind(("127.0.0.1", 0))
+# Refuses every connection. A port that is merely free may be taken by another test's server.
+NOWHERE = f"127.0.0.1:{_held.getsockname()[1]}"
+
+
 def is_alive(pid):
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE

@@ -10,7 +10,7 @@ from brain.errors import BrainError
 from brain.local import peers
 from brain.local.api import Loan, engine_version
 from brain.local.settings import LocalSettings
-from tests.support.waiting import free_port
+from tests.support.waiting import NOWHERE
 
 
 def loan(memory=900, address="127.0.0.1:1", **fields):
@@ -63,7 +63,7 @@ def test_a_peer_is_refused_with_the_cause_and_only_a_holders_loss_ends_the_worke
         async with await asyncio.start_server(lambda _, writer: writer.close(), "127.0.0.1") as server:
             address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
             assert "Install the same" in await refusal(known, "attic", loan(address=address, version="0.1"))
-            assert "cannot reach" in await refusal(known, "attic", loan(address=f"127.0.0.1:{free_port()}"))
+            assert "cannot reach" in await refusal(known, "attic", loan(address=NOWHERE))
             assert "another panel is using it" in await refusal(known, "attic", loan(address=busy))
             assert [await known.admit("attic", loan(address=address)) for _ in range(2)] == [True, False]
             assert "Choose another name" in await refusal(known, "attic", loan(address=busy))

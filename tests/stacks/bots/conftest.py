@@ -14,7 +14,7 @@ from stacks.bots.player.brain_client import BrainClient
 from stacks.bots.player.live_settings import LiveSettings
 from stacks.bots.player.memory import Memory
 from tests.stacks.bots.stand_ins import StandInBody, StandInBrain
-from tests.support.waiting import free_port, wait_for
+from tests.support.waiting import NOWHERE, wait_for
 
 SETTINGS = LiveSettings(goal="", model="main", embedding_model="embed", think_every=20, obeys=["Alex"])
 
@@ -36,7 +36,7 @@ def start(tmp_path, monkeypatch):
             brain = cleanup.enter_context(StandInBrain(answer)) if answer else None
             link = Pipes(body)
             reports.clear()
-            client = BrainClient(brain.url if brain else f"http://127.0.0.1:{free_port()}/v1", "its-token")
+            client = BrainClient(brain.url if brain else f"http://{NOWHERE}/v1", "its-token")
 
             def play():
                 mind = mind_module.Mind("scout", link, memory, client, replace(SETTINGS, **settings))

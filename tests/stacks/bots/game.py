@@ -9,7 +9,7 @@ from stacks.minecraft.stack import MinecraftStack
 from stacks.settings import StackSettings
 from supervisor.core import Supervisor
 from tests.support.panel import TEST_CACHE
-from tests.support.waiting import free_port, wait_for
+from tests.support.waiting import NOWHERE, wait_for
 
 
 class Game:
@@ -21,7 +21,7 @@ class Game:
             cache=TEST_CACHE,
             memory_limit=8 << 30,
             in_space=False,
-            brain_url=brain_url or f"http://127.0.0.1:{free_port()}/v1",
+            brain_url=brain_url or f"http://{NOWHERE}/v1",
             brain_token=lambda name: f"token-of-{name}",
         )
         self.server = MinecraftStack(self.context, folder)
