@@ -7,6 +7,7 @@ import queue
 import signal
 import sys
 import threading
+import time
 from pathlib import Path
 
 from common.errors import Refused
@@ -53,9 +54,10 @@ def serve() -> int:
 
     # On a thread, so that a signal during those seconds is acted on at once.
     threading.Thread(target=open_the_panel, name="panel-launch", daemon=True).start()
-    exit_code = exit_codes.get()
+    while exit_codes.empty():  # a blocking wait would sleep through a signal that the kernel gave to another thread
+        time.sleep(0.1)
     deck.close()
-    return exit_code
+    return exit_codes.get()
 
 
 def main() -> None:

@@ -5,13 +5,14 @@ import os
 import re
 import signal
 
+import psutil
 import pytest
 from playwright.sync_api import expect
 
 from tests.panel.services import MARKUP
 from tests.support.browser import card, open_tab
 from tests.support.game import DEFAULT_COMPONENTS, SKY, blocks_at, command, set_block, spawn_column
-from tests.support.panel import Panel
+from tests.support.panel import NO_GAME, Panel
 from tests.support.sandbox import Client
 from tests.support.waiting import is_alive, wait_for
 
@@ -82,6 +83,12 @@ def test_ending_the_panel_saves_the_world_and_leaves_no_process(panel, fault, bl
     wait_for(lambda: not any(map(is_alive, processes)), 0 if fault == signal.SIGTERM else 90)
     panel.start().wait_for_state("scout", "running")
     assert blocks_at(panel, [(x, SKY, z)]) == [block]
+
+
+def test_sigterm_ends_the_panel_whichever_thread_the_kernel_gives_it_to(tmp_path):
+    with Panel(tmp_path, NO_GAME) as panel:
+        os.kill(psutil.Process(panel.process.pid).threads()[1].id, signal.SIGTERM)
+        assert panel.process.wait(60) == 0
 
 
 def test_stop_gets_through_with_six_tabs_open_and_a_backup_under_way(page, panel):
