@@ -125,6 +125,14 @@ def test_it_places_holds_drops_digs_and_walks_as_told(scene):
     scene.soon(lambda: f"Skeleton was slain by {scene.name}" in scene.server.messages)
 
 
+def test_it_digs_its_way_down_a_pillar_of_its_own_cobblestone(scene):
+    scene.give(stone_pickaxe=1, cobblestone=64)
+    scene.order(f"go to {scene.words(0, 50, 0)}")
+    scene.wait_for(lambda: scene["position"]["y"] > LAWN[1] + 10)
+    scene.finish(f"go to {scene.words(9, 0, 0)}")
+    assert "no way there" not in scene.log() and scene["health"] == 20
+
+
 def test_it_fells_a_tall_tree_takes_its_scaffolding_away_and_plants_saplings(scene):
     scene.give(iron_axe=1, dirt=8, oak_sapling=2)
     scene.tree(5, 0, height=9)

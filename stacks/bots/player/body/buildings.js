@@ -19,6 +19,8 @@ let placed = new Set()
 /** What it has climbed and bridged on, by their keys. A pillar in the open is an eyesore.
  * @type {Map<string, {at: Vec3, name: string, isEyesore: boolean}>} */
 const scaffolding = new Map()
+/** @param {Vec3} position @param {string} name */
+const isScaffolding = (position, name) => scaffolding.get(keyOf(position))?.name === name
 
 /** @param {{x: number, y: number, z: number}} position */
 const keyOf = ({ x, y, z }) => `${x},${y},${z}`
@@ -62,4 +64,4 @@ function watchBuilders (bot, matters, tell) {
   })
 }
 
-module.exports = { isRemembered, keyOf, nameAt, protect, scaffolding, touchesBuilding, watchBuilders }
+module.exports = { isRemembered, isScaffolding, keyOf, nameAt, protect, scaffolding, touchesBuilding, watchBuilders }

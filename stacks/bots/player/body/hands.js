@@ -2,7 +2,7 @@
 'use strict'
 
 const { setTimeout: sleep } = require('node:timers/promises')
-const { nameAt } = require('./buildings')
+const { isScaffolding, nameAt } = require('./buildings')
 const { isNatural } = require('./nature')
 
 /** @typedef {import('mineflayer').Bot} Bot */
@@ -87,7 +87,9 @@ async function breakBlock (bot, position, signal, allowed = isNatural, tool) {
   await until(() => bot.entity.onGround, 700, signal)
   const block = bot.blockAt(position)
   if (!block || block.name.endsWith('air')) return
-  if (!allowed(block.name)) throw new Error(`${block.name} is not a natural block`)
+  if (!allowed(block.name) && !isScaffolding(position, block.name)) {
+    throw new Error(`${block.name} is not a natural block`)
+  }
   if (!inReach(bot, position)) throw new Error(`the ${block.name} is out of reach`)
   await (tool ? bot.equip(carried(bot, tool), 'hand') : takeToolFor(bot, block))
   signal.throwIfAborted()

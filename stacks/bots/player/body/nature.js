@@ -2,7 +2,7 @@
 'use strict'
 
 const { Vec3 } = require('vec3')
-const { isRemembered, keyOf, nameAt, scaffolding, touchesBuilding } = require('./buildings')
+const { isRemembered, isScaffolding, nameAt, touchesBuilding } = require('./buildings')
 
 /** @typedef {import('mineflayer').Bot} Bot */
 
@@ -65,11 +65,11 @@ function isPartOfTree (bot, position) {
   return isLeaves(near(0, top + 1, 0)) || SIDES.some(([x, z]) => isLeaves(near(x, top, z)))
 }
 
-/** Whether a block of a natural kind is part of a building.
+/** Whether a block is part of a building. Its own scaffolding is not, or it could wall itself in or be left on a pillar.
  * @param {Bot} bot @param {Vec3} position @param {string} name */
 function isBuilt (bot, position, name) {
-  if (scaffolding.get(keyOf(position))?.name === name) return false // or it could wall itself in
-  if (isRemembered(position)) return true
+  if (isScaffolding(position, name)) return false
+  if (!isNatural(name) || isRemembered(position)) return true
   if (NETHER.test(name) && !inNether(bot)) return true
   if (CLAY.test(name) && standsOnSoil(bot, position)) return true
   return [GROUND, CLAY, NETHER].some(kind => kind.test(name)) && touchesBuilding(bot, position)
@@ -88,7 +88,7 @@ function isInTheShallows (bot, position) {
  * @param {Bot} bot @param {Vec3} position */
 function mayDig (bot, position) {
   const name = nameAt(bot, position)
-  if (!isNatural(name) || isBuilt(bot, position, name) || (isLog(name) && !isPartOfTree(bot, position))) return false
+  if (isBuilt(bot, position, name) || (isLog(name) && !isPartOfTree(bot, position))) return false
   const neighbours = [position.offset(0, 1, 0), ...SIDES.map(([x, z]) => position.offset(x, 0, z))]
   return !neighbours.some(neighbour => LIQUID.test(nameAt(bot, neighbour))) || isInTheShallows(bot, position)
 }

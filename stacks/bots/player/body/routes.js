@@ -48,7 +48,8 @@ class Rules extends Movements {
     super(bot)
     const blocks = bot.registry.blocksArray
     const harmful = /^(cactus|magma_block|sweet_berry_bush|powder_snow|soul_fire|flowing_lava|wither_rose)$/
-    this.blocksCantBreak = new Set(blocks.filter(({ name }) => !isNatural(name) || isLog(name)).map(({ id }) => id))
+    const lasting = blocks.filter(({ name }) => !(isNatural(name) || name in SCAFFOLDING) || isLog(name))
+    this.blocksCantBreak = new Set(lasting.map(({ id }) => id))
     for (const { id, name } of blocks) if (harmful.test(name)) this.blocksToAvoid.add(id)
     this.allowParkour = false
     this.allowEntityDetection = false
