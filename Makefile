@@ -5,6 +5,8 @@ LOCK := uv pip compile pyproject.toml --quiet --python-version 3.11 --python-pla
 
 # llama.cpp builds its kernels for each kind of CPU and picks at run time, since a Space may not run where it was built.
 PORTABLE := -DGGML_NATIVE=OFF;-DGGML_BACKEND_DL=ON;-DGGML_CPU_ALL_VARIANTS=ON;-DGGML_RPC=ON;-DCMAKE_INSTALL_BINDIR=llama_cpp/lib;-DLLAVA_BUILD=OFF
+# It cannot be told to build fewer than 14 kinds, so only the four that brain/local/llama.py loads are optimised in full.
+QUICKER := -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DNDEBUG;-DARCH_FLAGS=$$<IF:$$<BOOL:$$<FILTER:$$<TARGET_PROPERTY:NAME>,INCLUDE,sapphirerapids|cascadelake|haswell|sse42>>,-O3,-O0>
 # Tests mostly wait for their child processes, so more of them run than there are cores.
 # They start in the order of their paths, which puts the longest, in e2e, early.
 PYTEST := $(BIN)/python -m pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
@@ -42,7 +44,7 @@ lock:
 	rm -f requirements.txt  # uv cannot read the build options in it
 	$(LOCK) --extra local --extra dev -o requirements-dev.txt
 	$(LOCK) --extra local --constraint requirements-dev.txt -o requirements.txt
-	sed -i 's|^llama-cpp-python==.*|& ; platform_machine == "x86_64" -C cmake.args="$(PORTABLE)"\n& ; platform_machine != "x86_64" -C cmake.args="-DGGML_NATIVE=OFF"|' requirements.txt
+	sed -i 's%^llama-cpp-python==.*%& ; platform_machine == "x86_64" -C cmake.args="$(PORTABLE);$(QUICKER)"\n& ; platform_machine != "x86_64" -C cmake.args="-DGGML_NATIVE=OFF"%' requirements.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "Craftdeck needs Python 3.11 or newer: make PYTHON=python3.12")'

@@ -22,6 +22,9 @@ State = NDArray[np.uint8]
 
 lib: Any = llama_cpp  # the bindings' annotations do not match what ctypes takes and gives
 
+# The Makefile has the other kinds of x86-64 compiled without optimisation. The first that this CPU can run is used.
+OPTIMISED_CPUS = ("sapphirerapids", "cascadelake", "haswell", "sse42")
+
 _GGML_TYPES = {"f32": 0, "f16": 1, "q4_0": 2, "q8_0": 8, "bf16": 30}
 _GGML_LOG_ERROR = 4
 _GGML_GPU_TYPES = (1, 2)
@@ -57,6 +60,9 @@ def _load_backends() -> None:
     folder = Path(library._name).parent
     if not library.ggml_backend_reg_by_name(b"CPU"):
         library.ggml_backend_load_all_from_path(bytes(folder))
+        if files := [file for name in OPTIMISED_CPUS if (file := folder / f"libggml-cpu-{name}.so").exists()]:
+            ggml("ggml_backend_unload", None, ctypes.c_void_p)(library.ggml_backend_reg_by_name(b"CPU"))
+            any(map(ggml("ggml_backend_load", ctypes.c_void_p, ctypes.c_char_p), map(bytes, files)))
     if not library.ggml_backend_reg_by_name(b"CPU"):
         raise RuntimeError(f"{folder} has no back end for this CPU")
 

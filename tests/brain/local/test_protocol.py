@@ -1,5 +1,6 @@
 import json
 import math
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -9,8 +10,10 @@ import openai
 import pytest
 import requests
 
+from brain.local.llama import OPTIMISED_CPUS
 from tests.brain.local.worker import NEVER_END, Worker, conversation, events
 from tests.support.models import chat_model, embedding_model
+from tests.support.panel import ROOT
 from tests.support.random_models import attention_model
 
 pytestmark = pytest.mark.slow
@@ -335,7 +338,9 @@ def test_an_answer_says_how_it_was_computed(worker):
 
 def test_the_kernels_use_the_widest_vectors_of_this_cpu_and_are_named(worker):
     chosen, flags = worker.status()["cpu_backend"], Path("/proc/cpuinfo").read_text().split()
-    assert ("AVX2" in chosen, "AVX512" in chosen) == ("avx2" in flags, "avx512bw" in flags)
+    assert ("AVX2" in chosen, "AVX512" in chosen) == ("avx2" in flags, "avx512_vnni" in flags)
+    optimised = re.search(r"INCLUDE,([\w|]+)>>,-O3", (ROOT / "requirements.txt").read_text())[1].split("|")
+    assert tuple(optimised) == OPTIMISED_CPUS and chosen.split()[0] in optimised
     assert f"The CPU back end is {chosen}." in worker.log()
 
 

@@ -65,7 +65,7 @@ function isPartOfTree (bot, position) {
   return isLeaves(near(0, top + 1, 0)) || SIDES.some(([x, z]) => isLeaves(near(x, top, z)))
 }
 
-/** Whether a block is part of a building. Its own scaffolding is not, or it could wall itself in or be left on a pillar.
+/** Whether a block is part of a building. Its scaffolding is not, or it could wall itself in or stay on a pillar.
  * @param {Bot} bot @param {Vec3} position @param {string} name */
 function isBuilt (bot, position, name) {
   if (isScaffolding(position, name)) return false
