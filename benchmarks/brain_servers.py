@@ -16,10 +16,10 @@ from tests.support.waiting import free_port, wait_for
 
 
 @contextlib.contextmanager
-def local_brain(folder, config, model=None):
+def local_brain(folder, config, model=None, **options):
     """A panel whose brain has the default settings."""
     brain = {"server_only": False, "main": {"path": str(model or chat_model())}, "embed": {"enabled": False}}
-    with Panel(folder, {**config, "brain": brain}) as panel:
+    with Panel(folder, {**config, "brain": brain}, **options) as panel:
         panel.wait_for_state("brain", "running")
         yield panel
 
