@@ -16,7 +16,6 @@ import typer
 
 from brain.protocol.bodies import Json
 from brain.routing.failures import error_message, error_object
-from brain.routing.negotiation import chat_models, must_be_chosen
 from brain.settings import MAIN, ROUTE_NAME, base_url
 from common.network import is_loopback
 from panel.api.client import REFUSED, PanelClient, fail
@@ -143,6 +142,8 @@ def _keep(offer: _Offer, panel: PanelClient, name: str, every: float, leaving: t
 
 
 def _as_route(registration: Json, every: float, has_joined: bool) -> Json:
+    from brain.routing.negotiation import chat_models, must_be_chosen  # slow to import
+
     url, key = registration["url"], registration["api_key"]
     headers = {"Authorization": f"Bearer {key}"} if key else {}
     try:

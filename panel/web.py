@@ -9,9 +9,9 @@ import gradio as gr
 from starlette.middleware import Middleware
 
 from common.units import GB
-from panel import api as routes
 from panel.access.guard import Guard
 from panel.access.identity import Mode, local_url
+from panel.api.routes import routers
 from panel.api.uploads import keep_tidy, upload_folder, upload_limit
 from panel.deck import Deck
 from panel.gradio_internals import GuardedBlocks, PageFrame, hush_leaked_loops, layout_of, slow_the_queue
@@ -29,7 +29,7 @@ _logger = logging.getLogger(__name__)
 def launch(deck: Deck) -> None:
     """Returns once the port is being served."""
     settings, access = deck.settings.panel, deck.access
-    ours = [route for router in routes.routers(deck) for route in router.routes]
+    ours = [route for router in routers(deck) for route in router.routes]
     access.watch_space()
     if access.mode is Mode.STATES_ONLY:
         _logger.warning("The page shows states only. %s", access.why_closed)

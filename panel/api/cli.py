@@ -15,7 +15,6 @@ from panel.api import backup_commands
 from panel.api.action_command import action
 from panel.api.client import NOT_AS_WANTED, JsonOption, PanelClient, UrlOption
 from panel.check.command import check
-from panel.doctor import Level, examine
 from panel.join import join
 from panel.version import version
 from supervisor.events import EVENTS_IN_MEMORY, Event
@@ -152,6 +151,8 @@ def console(name: Name, words: list[str], url: UrlOption = None) -> None:
 @commands.command()
 def doctor(as_json: JsonOption = False) -> None:
     """Check settings, runtimes, ports, disk, memory and the brain's routes. Exits with 1 if any check fails."""
+    from panel.doctor import Level, examine  # slow to import
+
     findings = examine()
     healthy = all(finding.level is not Level.FAIL for finding in findings)
     if as_json:

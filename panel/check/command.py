@@ -15,7 +15,6 @@ import yaml
 
 from panel.api.client import NOT_AS_WANTED, REFUSED, JsonOption, PanelClient, UrlOption, fail
 from panel.check.report import CheckReport, StepResult, read_report
-from panel.deck import Deck
 from panel.settings.configuration import Configuration, configuration_here
 from panel.settings.model import SettingsError
 from stacks.minecraft.flavours import FLAVOURS
@@ -60,6 +59,8 @@ def _of_running(client: PanelClient, as_json: bool) -> CheckReport:
 
 def _of_fresh(flavour: str, as_json: bool) -> CheckReport:
     """Of this machine's settings it takes only the cache, the download sites and what Java needs."""
+    from panel.deck import Deck  # slow to import
+
     try:
         here = configuration_here()
     except SettingsError as error:
