@@ -111,6 +111,6 @@ def of(path: str | PurePath) -> Lasting | None:
 def in_server(folder: Path, path: str | PurePath) -> Lasting:
     """`path` is relative to a server's `folder`, which need not lie in the data folder."""
     # A jar that unpacks itself into `versions` unpacks its libraries too. Those of an installer would not come back.
-    if PurePath(path).parts[:1] == ("libraries",) and (folder / "versions").is_dir():
+    if (parts := PurePath(path).parts)[:1] == ("libraries",) and (folder / "versions").is_dir():
         return SCRATCH
-    return of(PurePath("servers", "any", path)) or WORLD
+    return of("/".join(("servers", "any", *parts))) or WORLD

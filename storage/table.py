@@ -1,10 +1,9 @@
 """The form of the table that says what outlives a wiped disk."""
 
-import functools
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 
@@ -16,7 +15,7 @@ class Lasting(StrEnum):
 
 @dataclass(frozen=True)
 class Row:
-    """`pattern` names files, or folders with all that they hold. The fields after `lasting` are for state."""
+    """`pattern` names files, or folders with all that they hold, and may have `*`. The later fields are for state."""
 
     pattern: str
     lasting: Lasting
@@ -25,9 +24,9 @@ class Row:
     names_files: bool = False  # it must not be stored before the large files that it refers to
     back_as: str = ""  # for a log, whose stored end comes back beside it, under this suffix
 
-    def covers(self, key: str) -> bool:
-        parts, patterns = key.split("/"), self.pattern.split("/")
-        return len(parts) >= len(patterns) and all(map(fnmatchcase, parts, patterns))
+    @property
+    def regex(self) -> str:
+        return re.escape(self.pattern).replace(r"\*", "[^/]*") + r"(?:/|\Z)"
 
 
 class Table:
@@ -35,7 +34,8 @@ class Table:
 
     def __init__(self, *rows: Row) -> None:
         self.rows = rows
-        self.row_of = functools.lru_cache(4096)(self._row_of)
+        # One match for all rows, since each checkpoint asks about each of a server's files.
+        self._covering = re.compile("|".join(f"({row.regex})" for row in rows))
 
     def state_row(self, key: str) -> Row | None:
         row = self.row_of(key)
@@ -46,20 +46,20 @@ class Table:
         depth = len(Path(prefix).parts)
         for row in self.rows:
             inside = row.pattern.split("/")[depth:]
-            if row.lasting is Lasting.STATE and inside and row.covers(str(Path(prefix, *inside))):
+            if row.lasting is Lasting.STATE and inside and re.match(row.regex, str(Path(prefix, *inside))):
                 for found in folder.glob("/".join(inside)):
                     for path in found.rglob("*") if found.is_dir() else [found]:
                         key = str(prefix / path.relative_to(folder))
                         if self.row_of(key) is row and path.is_file():
                             yield key
 
-    def _row_of(self, key: str) -> Row | None:
+    def row_of(self, key: str) -> Row | None:
         if {"", ".", ".."} & set(key.split("/")):
             return None
-        name = key.rpartition("/")[2]
-        row = next((row for row in self.rows if row.covers(key)), None)
+        name, match = key.rpartition("/")[2], self._covering.match(key)
+        row = self.rows[match.lastindex - 1] if match and match.lastindex else None
         # What `common.files` is still writing, or has set aside.
-        is_leftover = fnmatchcase(name, ".*.tmp") or name.endswith(".damaged")
+        is_leftover = (name.startswith(".") and name.endswith(".tmp", 1)) or name.endswith(".damaged")
         return _LEFTOVER if is_leftover and (not row or row.lasting is Lasting.STATE) else row
 
 

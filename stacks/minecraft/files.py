@@ -10,6 +10,7 @@ import stat
 import tempfile
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -93,7 +94,8 @@ class ServerFiles:
         with _explained(path):
             found = list(os.scandir(real)) if real.exists() else []  # before its first start, the server has no folder
         found.sort(key=lambda entry: (not entry.is_dir(follow_symlinks=False), entry.name.casefold()))
-        return Listing(path, [self._entry(Path(entry.path)) for entry in found[:most]], len(found))
+        inside = real.relative_to(self._root)
+        return Listing(path, [self._entry(entry, inside) for entry in found[:most]], len(found))
 
     def read_text(self, path: str) -> Text:
         with _explained(path), self.find(path).open("rb") as file:
@@ -159,7 +161,7 @@ class ServerFiles:
                 with self._in_force(entry, Path(os.devnull)):
                     entry.unlink()
 
-    @property
+    @cached_property
     def _root(self) -> Path:
         return self.folder.path.resolve()
 
@@ -169,12 +171,12 @@ class ServerFiles:
             raise Forbidden(f"{path} is a link that leads out of the server's folder.")
         return real
 
-    def _entry(self, path: Path) -> Entry:
-        name = os.fsencode(path.name).decode(errors="replace")
-        kept = lasting.in_server(self._root, path.relative_to(self._root)) is not lasting.SCRATCH
+    def _entry(self, entry: os.DirEntry[str], inside: Path) -> Entry:
+        name = os.fsencode(entry.name).decode(errors="replace")
+        kept = lasting.in_server(self._root, inside / entry.name) is not lasting.SCRATCH
         with contextlib.suppress(OSError):
-            if Path(os.path.realpath(path)).is_relative_to(self._root):
-                found = path.stat()
+            if not entry.is_symlink() or Path(os.path.realpath(entry)).is_relative_to(self._root):
+                found = entry.stat()
                 if stat.S_ISDIR(found.st_mode):
                     return Entry(name, "folder", 0, found.st_mtime, kept)
                 if stat.S_ISREG(found.st_mode):
