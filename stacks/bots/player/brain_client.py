@@ -51,8 +51,8 @@ class BrainClient:
         """`chat` is for players whom the bot does not obey, and has a small budget of its own."""
         started = time.monotonic()
         turns = [("system", system)]
-        for question, answer in examples:
-            turns += [("user", question), ("assistant", json.dumps(answer, separators=(",", ":")))]
+        for question, answer in examples:  # spaced as a local model must write, or it wanders and cannot be guessed
+            turns += [("user", question), ("assistant", json.dumps(answer))]
         reply = self._post(
             "chat/completions",
             purpose,

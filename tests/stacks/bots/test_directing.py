@@ -320,3 +320,10 @@ def test_only_a_local_model_is_shown_the_skills_before_the_first_order(start, ex
     wait_for(lambda: len(bot.brain.chats) > 3 and len(plan_prompts(bot)) >= rehearsals)
     assert plan_prompts(bot) == ["Request: wait"] * rehearsals
     assert not bot.memory.progress.plans.get("order") and not body.said
+
+
+def test_the_examples_are_spaced_as_a_local_model_must_write_and_an_item_that_it_would_build_is_got(start):
+    bot = start(answer=lambda _: plan(("build", "stone_pickaxe")))
+    assert answer_to(bot, "something to dig stone with")["result"] == "I will get 1 stone_pickaxe."
+    shown = [turn["content"] for chat in bot.brain.chats for turn in chat["messages"] if turn["role"] == "assistant"]
+    assert '{"plan": [{"skill": "get", "arguments": "8 coal"}], "say": ""}' in shown

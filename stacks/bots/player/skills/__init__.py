@@ -53,10 +53,16 @@ def read(text: str, request: Request) -> list[Aim]:
 
 
 def read_call(verb: str, arguments: str, request: Request) -> list[Aim]:
-    """A model's call. It may fill in arguments for a skill that takes none, or repeat the verb."""
+    """A model's call. It may fill in arguments for a skill that takes none, repeat the verb, or `build` an item."""
     takes_none = any(skill.usage == verb for skill in SKILLS.values())
     words = f"{verb} {'' if takes_none else arguments.removeprefix(f'{verb} ')}"
-    return _read_clause(plain(mark_schematics(words, request)), request)
+    try:
+        return _read_clause(plain(mark_schematics(words, request)), request)
+    except NotUnderstood:
+        if verb == "build":
+            with contextlib.suppress(NotUnderstood):
+                return read_call("get", arguments, request)
+        raise
 
 
 def _read_first_clause(parts: list[str], request: Request) -> tuple[list[Aim], int]:
