@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode
 
 import requests
 import typer
+from jinja2.filters import do_filesizeformat as spoken_size
 
 from common.errors import Refused
 from panel.api.client import NOT_AS_WANTED, REFUSED, UNREACHABLE, JsonOption, PanelClient, UrlOption, fail
@@ -55,7 +56,7 @@ def listing(
         return
     width = max((len(backup["id"]) for backup in backups), default=0)
     for backup in backups:
-        typer.echo(f"{backup['id']:<{width}}  {backup['size'] / 1e6:9.1f} MB  {backup['version'] or '-'}")
+        typer.echo(f"{backup['id']:<{width}}  {spoken_size(backup['size']):>10}  {backup['version'] or '-'}")
 
 
 @app.command()

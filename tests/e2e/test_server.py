@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -90,7 +91,7 @@ def test_bad_uploads_are_refused_and_leave_nothing(panel):
 
 def test_commands(panel):
     taken = craftdeck(panel).stdout.strip()
-    assert craftdeck(panel, "list").stdout.startswith(taken)
+    assert re.match(rf"{taken} +[1-9][\d.]* [kM]B ", craftdeck(panel, "list").stdout)
     assert craftdeck(panel, "download", taken, "mine.zip").returncode == 0
     assert "File exists" in craftdeck(panel, "download", taken, "mine.zip").stderr
     imported = json.loads(craftdeck(panel, "--json", "import", "mine.zip").stdout)
