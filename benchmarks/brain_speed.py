@@ -5,6 +5,7 @@ import re
 import statistics
 import tempfile
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 from benchmarks.agent_load import FULL, SHORT, decide_round, play_round
@@ -13,7 +14,7 @@ from tests.support.models import chat_model, large_chat_model
 from tests.support.panel import NO_GAME
 
 OURS, LOCK = "Craftdeck", "one Llama behind a lock"
-MODELS = {"1.7b": large_chat_model, "135m": chat_model}
+MODELS = {"1.7b": large_chat_model, "1.7b-iq4": partial(large_chat_model, "IQ4_NL"), "135m": chat_model}
 ROUNDS = {  # its title, and the least ratio to llama-server that is aimed at
     "cold": ("Cold round, 1 bot", 1.0),
     "one": ("Warm round, 1 bot", 1.15),

@@ -24,19 +24,18 @@ def exact_chat_model():
     return made_once("chat-f32.gguf", lambda path: _write_chat(path, "135M", "F32"))
 
 
-def large_chat_model():
-    """SmolLM2-1.7B-Instruct, Q4_K_M, for benchmarks. Making it takes minutes and 8 GB of disk."""
+def large_chat_model(weight_type="Q4_K_M"):
+    """SmolLM2-1.7B-Instruct, for benchmarks. Making it takes minutes and 8 GB of disk."""
     from brain.local.llama import lib
 
-    path = FOLDER / "chat-1.7b.gguf"
+    path = FOLDER / f"chat-1.7b-{weight_type}.gguf"
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
             source = made_once("chat-1.7b-f16.gguf", lambda path: _write_chat(path, "1.7B", "F16"))
             options = lib.llama_model_quantize_default_params()
-            options.ftype = lib.LLAMA_FTYPE_MOSTLY_Q4_K_M
+            options.ftype = getattr(lib, f"LLAMA_FTYPE_MOSTLY_{weight_type}")
             assert lib.llama_model_quantize(bytes(source), bytes(path.with_suffix(".partial")), options) == 0
             path.with_suffix(".partial").replace(path)
-            source.unlink()
     return path
 
 
