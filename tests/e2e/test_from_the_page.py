@@ -84,9 +84,11 @@ def choose_paper_with_a_plugin(page, panel):
     page.get_by_label("I accept").check()
     page.get_by_label("Go on without a store").check()
     press(page, "Use this server")
+    sandbox = panel.wait_for_state("minecraft", "running")["pid"]
     press(page, "Apply")
-    # The bot may have played on the sandbox before, so the console's text would not tell.
-    wait_for(lambda: (now := panel.status("minecraft")).get("flavour") == "paper" and now["players"], 300, panel.output)
+    # The bot may have played on the sandbox before, so neither the console's text nor the players alone would tell.
+    panel.wait_for_state("minecraft", "running", other_than_pid=sandbox)
+    wait_for(lambda: panel.status("minecraft")["players"], 300, panel.output)
 
     select_tab(page, "Plugins").get_by_label("Find on Modrinth").fill("shop")
     page.get_by_label("Find on Modrinth").press("Enter")
