@@ -296,6 +296,20 @@ def test_it_does_not_move_into_a_home_that_another_bot_has_begun_on_its_site(sta
     assert bot.memory.progress.projects["home"]["site"]["corner"] == [18, 64, 0]
 
 
+def test_it_leaves_its_unfinished_home_when_another_bot_builds_across_it(start):
+    body = body_with(inventory={"iron_pickaxe": 1})
+    build = body._build
+
+    def beside_a_neighbour(**request):
+        body.world |= {(11, 64, z): ["birch_planks", {}] for z in range(1, 4)}
+        return build(**request)
+
+    body._build = beside_a_neighbour
+    bot = start(body)
+    wait_for(lambda: "Built a home." in milestones(bot), 60)
+    assert bot.memory.progress.projects["home"]["site"]["corner"] == [18, 64, 0]
+
+
 def test_at_dawn_it_leaves_the_nights_mining_for_the_work_that_needs_daylight(start):
     body = body_with(inventory=MINER, time=13000, mobs_spawn=True, covered=True)
     body.endless = {"dig"}

@@ -65,6 +65,15 @@ def test_it_builds_a_hut_from_a_goal_and_goes_in_and_out_by_the_door(scene):
     assert len(scene.blocks("_planks")) == 38
 
 
+def test_in_snow_it_builds_on_the_ground_below(scene):
+    scene.fill("snow", (-16, 0, -16), (16, 0, 16))
+    scene.give(oak_planks=38, oak_door=1)
+    scene.finish("build a small house")
+    ground = scene.origin[1]
+    assert sorted(y for _, y, _ in scene.blocks("_door")) == [ground, ground + 1]
+    assert len(scene.blocks("_planks")) == 38
+
+
 def test_it_builds_a_tower_past_its_reach_a_pen_and_a_schematic(scene):
     scene.give(cobblestone=64, dirt=8, oak_fence=11, oak_fence_gate=1, glass=2)
     scene.finish("build a stone tower 7 high")

@@ -82,11 +82,18 @@ function boundWaits (bot, stillWaiting, leave) {
   }, CHECK_EVERY_MS)
 }
 
+/** The data of some versions calls a layer of snow solid, but nothing can rest on it and a new block replaces it.
+ * @param {Bot['registry']} registry */
+function correctSnow ({ blocksByName: { snow, snow_layer: layer = snow } }) {
+  layer.boundingBox = 'empty'
+}
+
 /** A mineflayer plugin.
  * @param {Bot} bot */
 function adapt (bot) {
   acceptResourcePacks(bot)
   correctDigTimes(bot.registry)
+  correctSnow(bot.registry)
   readDifficulty(bot)
   nameActions(bot)
   widenHitbox(bot)

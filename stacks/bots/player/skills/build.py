@@ -67,9 +67,9 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
     solid = [cell for cell, block in cells.items() if block != AIR]
     missing = {cell: cells[cell] for cell in solid if not _suits(bot, found[cell], cells[cell])}
     notes["placed"], aim.progress = len(solid) - len(missing), f"{len(solid) - len(missing)} of {len(solid)} blocks"
-    if _is_anothers(aim):
+    if _is_anothers(bot, aim, cells, found):
         bot.steps.protect(instead_of=notes.pop("site")["box"])
-        notes["placed"] = 0
+        notes["placed"], notes["begun"] = 0, False
         bot.attempt(aim.source, "another bot is building here", "try from elsewhere", bot.steps.explore)
         return False
     in_the_way = _in_the_way(bot, aim, missing, found)
@@ -125,11 +125,14 @@ def advance(bot: Executor, aim: Aim, outlook: Outlook) -> bool:
     return False
 
 
-def _is_anothers(aim: Aim) -> bool:
-    """Two bots may choose one spot for their homes. The one that finds it begun moves on."""
+def _is_anothers(bot: Executor, aim: Aim, cells: Cells, found: Cells) -> bool:
+    """Two bots may choose one spot for their homes. One that finds it begun, or a wall across its room, moves on."""
     notes = aim.notes
-    is_new_home = notes.get("name") == "home" and "done" not in notes and not notes.get("begun")
-    return bool(is_new_home and notes["placed"] > len(notes["site"]["hollows"]))
+    if notes.get("name") != "home" or "done" in notes:
+        return False
+    planks = bot.knowledge.kinds_of(notes["material"])
+    is_crossed = any(found[cell].name in planks for cell, block in cells.items() if block.name != notes["material"])
+    return is_crossed or (not notes.get("begun") and notes["placed"] > len(notes["site"]["hollows"]))
 
 
 def _suits(bot: Executor, found: Block, wanted: Block) -> bool:
