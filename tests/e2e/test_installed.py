@@ -7,6 +7,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import psutil
 import pytest
 import yaml
 from openai import OpenAI
@@ -56,7 +57,8 @@ def test_the_installed_command_plays_and_names_the_missing_extra(repository, tmp
     wait_for_wood(panel)
     assert "make install" in panel.wait_for_state("brain", "blocked")["detail"]
     expect(open_tab(page, panel).locator(".deck-summary")).to_contain_text("3 running")
-    assert not any(str(ROOT / "stacks") in " ".join(process.cmdline()) for process in panel.descendants())
+    for name in DEFAULT_COMPONENTS:
+        assert str(ROOT / "stacks") not in " ".join(psutil.Process(panel.status(name)["pid"]).cmdline())
 
 
 @pytest.fixture

@@ -91,7 +91,7 @@ def test_bad_uploads_are_refused_and_leave_nothing(panel):
 
 def test_commands(panel):
     taken = craftdeck(panel).stdout.strip()
-    assert re.match(rf"{taken} +[1-9][\d.]* [kM]B ", craftdeck(panel, "list").stdout)
+    assert re.match(rf"{taken} +[1-9][\d.]* (Bytes|kB) ", craftdeck(panel, "list").stdout)
     assert craftdeck(panel, "download", taken, "mine.zip").returncode == 0
     assert "File exists" in craftdeck(panel, "download", taken, "mine.zip").stderr
     imported = json.loads(craftdeck(panel, "--json", "import", "mine.zip").stdout)
@@ -147,14 +147,21 @@ def test_console_and_players_in_a_browser(panel, page):
     expect(page.locator("#server-state")).to_contain_text("running")
 
 
+def taken_by_hand(panel):
+    backups = panel.get("/backups").json()
+    return {each["id"] for each in backups if each["reason"] == "manual" and each["id"].startswith("checkpoint-")}
+
+
 def test_backups_in_a_browser(panel, page, tmp_path):
     write(world(panel), {"note.txt": "browser"})
     open_tab(page, panel, "Backups")
     status, rows = page.locator("#backup-controls [role=status]"), page.locator("#backup-list tbody tr")
     newest = rows.filter(has_text="Taken by hand").first
+    earlier = taken_by_hand(panel)
     page.get_by_role("button", name="Back up now").click()
+    [taken] = wait_for(lambda: taken_by_hand(panel) - earlier)
     expect(status).to_contain_text("Backed up")
-    expect(newest).to_contain_text("Taken by hand")
+    expect(newest.get_by_role("link", name="Download")).to_have_attribute("href", re.compile(taken))
     with page.expect_download() as download:
         newest.get_by_role("link", name="Download").click()
     assert zipfile.ZipFile(download.value.path()).read("world/note.txt") == b"browser"

@@ -97,6 +97,7 @@ def test_damaged_memory_is_set_aside(rig, start):
 )
 def test_a_parent_with_no_working_agent_is_replaced(rig, brain, start, line, cause):
     start()
+    rig.reaches("running")
     brain.reply(f"my_bot received message from Eve : {line.splitlines()[-1]}", "Hello")
     rig.shows(iterations=2)
     assert rig.status().state == "running"
