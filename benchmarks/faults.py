@@ -18,14 +18,18 @@ def components(panel):
     return panel.get("/status").json()["components"]
 
 
-def await_recovery(panel, timeout=180):
+def await_recovery(panel, timeout=420):
+    """A bot that is stuck is degraded for three minutes before it is restarted."""
+
     def recovered():
         statuses = components(panel).values()
         return all(one["state"] == "running" and _is_awake(one["pid"]) for one in statuses)
 
-    wait_for(
-        recovered, timeout, lambda: {name: (one["state"], one["detail"]) for name, one in components(panel).items()}
-    )
+    def trouble():
+        down = [name for name, one in components(panel).items() if one["state"] != "running"]
+        return "\n".join([panel.output()[-3000:], *(panel.log(name, 40) for name in down)])
+
+    wait_for(recovered, timeout, trouble)
 
 
 def _is_awake(pid):
