@@ -68,7 +68,9 @@ def measure(panel):
     statuses = faults.components(panel)
     # The world grows as the bots explore it, and the logs have a bound of their own.
     world, logs = megabytes(panel.data / "servers") + megabytes(panel.data / "bots"), megabytes(panel.data / "logs")
-    stored = sum(entry.size for entry in objects_in(Store(panel.env["BACKUP_DIR"])).values()) / 2**20
+    objects = objects_in(Store(panel.env["BACKUP_DIR"]))
+    stored = sum(entry.size for entry in objects.values()) / 2**20
+    kept = sum("/checkpoints/" in name for name in objects)  # retention is full only after a day
     return {
         "panel MB": own.memory_info().rss / 2**20,
         "panel descriptors": own.num_fds(),
@@ -78,7 +80,7 @@ def measure(panel):
         "components MB": sum(status["memory_mb"] or 0 for status in statuses.values()),
         "disk MB beside the world and the logs, plus 50": 50 + megabytes(panel.data) - world - logs,
         "store MB": stored,
-        "store, in percent of the world": 100 * stored / world,
+        "store for each backup kept, in percent of the world": 100 * stored / world / max(kept, 1),
     }
 
 
