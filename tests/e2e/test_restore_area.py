@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.compatibility.test_released_data import finish
 from tests.support.browser import open_tab
-from tests.support.game import SKY, blocks_at, set_block
+from tests.support.game import SKY, blocks_at, command, set_block
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -25,11 +25,11 @@ def test_a_hut_comes_back_by_taps_and_a_later_building_stays(start_panel, phone)
     x, z = round(position["x"]), round(position["z"])
     hut = [(x + dx, SKY, z + dz) for dx in (-2, 2) for dz in (-2, 2)]
     later = (x + 70, SKY, z)
-    for place in hut:
-        set_block(panel, place, "oak_planks")
+    fill = "fill {} {} {} {} {} {}".format(*hut[0], *hut[-1])  # at once, or a checkpoint could catch half a hut
+    command(panel, f"{fill} oak_planks", "Successfully")
     backup = finish(panel, panel.post("/backups"))["backup"]["id"]
-    for place, block in (*((place, "air") for place in hut), (later, "gold_block")):
-        set_block(panel, place, block)
+    command(panel, f"{fill} air", "Successfully")
+    set_block(panel, later, "gold_block")
 
     open_tab(phone, panel, "Backups").on("dialog", lambda dialog: dialog.accept())
     phone.get_by_role("button", name="An area").tap()
