@@ -31,6 +31,7 @@ class Adviser:
         self._memory = memory
         self._deliver = deliver
         self.live_settings = settings
+        self.is_local = False  # whether one of the panel's own models gave the latest plan or advice
         self._asking: dict[str, threading.Thread] = {}
         self._next_question = 0.0
         self._outages = 0
@@ -70,7 +71,9 @@ class Adviser:
 
     def _plan(self, prompt: str) -> Answer:
         model, system, schema = self.live_settings.model, plan_question.SYSTEM, plan_question.SCHEMA
-        return self._client.ask(model, system, prompt, schema, plan_question.EXCHANGES, temperature=0)
+        answer = self._client.ask(model, system, prompt, schema, plan_question.EXCHANGES, temperature=0)
+        self.is_local = answer.is_local
+        return answer
 
     def _rehearse(self) -> None:
         """A model on a CPU takes long to read the skills and examples. It keeps them, so no order waits for that."""
@@ -92,8 +95,8 @@ class Adviser:
             self._next_question = time.monotonic() + RETRY.delay(self._outages, 0)
             self._outages += 1
             return {"no_advice": "" if isinstance(error, NoBrain) else str(error)}
-        self._outages = 0
-        if answer.is_local and not self._rehearsal.ident:
+        self._outages, self.is_local = 0, answer.is_local
+        if self.is_local and not self._rehearsal.ident:
             self._rehearsal.start()
         return {"advice": question, "answer": answer}
 

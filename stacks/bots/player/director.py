@@ -57,11 +57,13 @@ class Director:
     def _prompt(self, assignment: Assignment, senses: Senses) -> str:
         """What changes most comes last, so that a model's cache holds the rest."""
         request = self._agenda.request(assignment, senses)
+        # A small model takes the inventory for a part of the request, and is slow to read it. A second try gets it.
+        tells_inventory = assignment.results or not self._adviser.is_local
         facts = {
             "Schematics": ", ".join(request.schematics),
             "Places": ", ".join(request.places),
             "Players in sight": ", ".join(sorted(near.name for near in senses.creatures if near.kind == "player")),
-            "The bot carries": senses.describe_inventory(),
+            "The bot carries": senses.describe_inventory() if tells_inventory else "",
             "Calls so far": "; ".join(assignment.results[-2 * skills.MOST_CALLS :]),
             f"Request from {assignment.speaker}" if assignment.speaker else "Request": assignment.text,
         }

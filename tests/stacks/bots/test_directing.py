@@ -327,3 +327,15 @@ def test_the_examples_are_spaced_as_a_local_model_must_write_and_an_item_that_it
     assert answer_to(bot, "something to dig stone with")["result"] == "I will get 1 stone_pickaxe."
     shown = [turn["content"] for chat in bot.brain.chats for turn in chat["messages"] if turn["role"] == "assistant"]
     assert '{"plan": [{"skill": "get", "arguments": "8 coal"}], "say": ""}' in shown
+
+
+@pytest.mark.parametrize(("extras", "told"), [({"program_metrics": {}}, [False, True]), ({}, [True, True])])
+def test_a_local_model_is_told_the_inventory_only_after_a_refused_plan(start, extras, told):
+    def answer(chat):
+        return plan(("get", "a bowl" if "refused" in chat["messages"][-1]["content"] else "a gizmo"))
+
+    bot = start(body_with(inventory={"dirt": 3}), answer=answer)
+    bot.brain.extras = extras
+    for order in ("something for soup", "another such thing"):
+        answer_to(bot, order)
+    assert ["The bot carries" in prompt for prompt in plan_prompts(bot) if "another such" in prompt] == told
