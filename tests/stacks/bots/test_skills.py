@@ -65,13 +65,14 @@ def test_it_builds_a_hut_from_a_goal_and_goes_in_and_out_by_the_door(scene):
     assert len(scene.blocks("_planks")) == 38
 
 
-def test_in_snow_it_builds_on_the_ground_below(scene):
+def test_in_snow_it_builds_on_the_ground_below_and_not_on_ice(scene):
+    scene.fill("ice", (-16, -1, -16), (4, -1, 16))
     scene.fill("snow", (-16, 0, -16), (16, 0, 16))
     scene.give(oak_planks=38, oak_door=1)
     scene.finish("build a small house")
     ground = scene.origin[1]
     assert sorted(y for _, y, _ in scene.blocks("_door")) == [ground, ground + 1]
-    assert len(scene.blocks("_planks")) == 38
+    assert min(x for x, _, _ in scene.blocks("_planks")) > scene.origin[0] + 4
 
 
 def test_it_builds_a_tower_past_its_reach_a_pen_and_a_schematic(scene):

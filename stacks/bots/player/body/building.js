@@ -36,7 +36,8 @@ function site (bot, { width, depth }) {
     if (!columns.has(`${x},${z}`)) {
       const ground = surface(bot, x, z)
       const top = ground?.dry && new Vec3(x, ground.y, z)
-      const above = top && nameAt(bot, top.offset(0, 1, 0))
+      // Ice melts by a torch, and some servers let no door stand on it.
+      const above = top && nameAt(bot, top) !== 'ice' && nameAt(bot, top.offset(0, 1, 0))
       const free = above && (above.endsWith('air') || isNatural(above)) && !isRemembered(top)
       columns.set(`${x},${z}`, free && { y: top.y, natural: isNatural(nameAt(bot, top)), tree: isLog(above) })
     }
