@@ -1,5 +1,6 @@
 """Craftdeck away from its checkout: as a package, and as a Space runs it."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -57,8 +58,9 @@ def test_the_installed_command_plays_and_names_the_missing_extra(repository, tmp
     wait_for_wood(panel)
     assert "make install" in panel.wait_for_state("brain", "blocked")["detail"]
     expect(open_tab(page, panel).locator(".deck-summary")).to_contain_text("3 running")
-    for name in DEFAULT_COMPONENTS:
-        assert str(ROOT / "stacks") not in " ".join(psutil.Process(panel.status(name)["pid"]).cmdline())
+    for process in panel.descendants():
+        with contextlib.suppress(psutil.NoSuchProcess):  # it has just ended
+            assert str(ROOT / "stacks") not in " ".join(process.cmdline())
 
 
 @pytest.fixture

@@ -36,6 +36,7 @@ def large_chat_model(weight_type="Q4_K_M"):
             options.ftype = getattr(lib, f"LLAMA_FTYPE_MOSTLY_{weight_type}")
             assert lib.llama_model_quantize(bytes(source), bytes(path.with_suffix(".partial")), options) == 0
             path.with_suffix(".partial").replace(path)
+            source.unlink()
     return path
 
 

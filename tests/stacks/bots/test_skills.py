@@ -72,6 +72,7 @@ def test_in_snow_it_builds_on_the_ground_below_and_not_on_ice(scene):
     scene.finish("build a small house")
     ground = scene.origin[1]
     assert sorted(y for _, y, _ in scene.blocks("_door")) == [ground, ground + 1]
+    assert len(scene.blocks("_planks")) == 38
     assert min(x for x, _, _ in scene.blocks("_planks")) > scene.origin[0] + 4
 
 
