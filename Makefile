@@ -57,7 +57,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/local: .venv/base
-	@echo "Installing llama-cpp-python. The first time, it compiles for 3 to 6 minutes."
+	@echo "Installing llama-cpp-python. The first time, it compiles for a few minutes."
 	grep ^llama-cpp-python requirements.txt $(if $(CMAKE_ARGS),| sed 's/ -C .*//') > .venv/llama.txt
 	$(PIP) --requirement .venv/llama.txt
 	$(PIP) --editable '.[local]'
