@@ -16,6 +16,7 @@ import psutil
 import requests
 
 from benchmarks import faults
+from common.files import files_under
 from storage.errors import Missing
 from storage.store import Store
 from tests.support.game import SKY, blocks_at, spawn_column
@@ -56,7 +57,7 @@ FAULTS = (faults.kill, faults.kill, faults.freeze, faults.flood, faults.race_cli
 
 def megabytes(folder):
     total = 0
-    for path in folder.rglob("*"):
+    for path in files_under(folder):
         with contextlib.suppress(OSError):
             total += path.lstat().st_size
     return total / 2**20

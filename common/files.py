@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,17 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
     except BaseException:
         Path(temporary).unlink(missing_ok=True)
         raise
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    """For a folder in use: `rglob` fails if a folder in it is removed meanwhile."""
+
+    def unless_gone(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError | NotADirectoryError | PermissionError):
+            raise error
+
+    found = (Path(root, name) for root, _, names in os.walk(folder, onerror=unless_gone) for name in names)
+    return filter(Path.is_file, found)
 
 
 def hash_of(path: Path, algorithm: str = "sha256") -> str:

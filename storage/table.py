@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from common.files import files_under
+
 
 class Lasting(StrEnum):
     WORLD = "world"  # in checkpoints
@@ -48,7 +50,7 @@ class Table:
             inside = row.pattern.split("/")[depth:]
             if row.lasting is Lasting.STATE and inside and re.match(row.regex, str(Path(prefix, *inside))):
                 for found in folder.glob("/".join(inside)):
-                    for path in found.rglob("*") if found.is_dir() else [found]:
+                    for path in files_under(found) if found.is_dir() else [found]:
                         key = str(prefix / path.relative_to(folder))
                         if self.row_of(key) is row and path.is_file():
                             yield key

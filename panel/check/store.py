@@ -7,6 +7,7 @@ from pathlib import Path
 
 from jinja2.filters import do_filesizeformat as spoken_size
 
+from common.files import files_under
 from common.units import MB
 from panel.check.player import visitor
 from panel.check.report import Failed, Skipped
@@ -90,7 +91,7 @@ def _require_room(trial: CheckRun) -> None:
     context, minecraft = trial.context, trial.minecraft
     memory = context.supervisor.usage.free_memory(context.memory_limit)
     wanted = _heap_mb(trial) * MB + _BYTES_BESIDE_HEAP if minecraft.flavour.java else _BYTES_OF_SANDBOX
-    size = sum(map(_size_of, minecraft.folder.path.rglob("*")))
+    size = sum(map(_size_of, files_under(minecraft.folder.path)))
     for what, free, needed in (("memory", memory, wanted), ("disk", shutil.disk_usage(context.data).free, size)):
         if free < needed + SPARE_BYTES:
             raise Skipped(

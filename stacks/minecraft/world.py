@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from common.files import load_json, save_json
+from common.files import files_under, load_json, save_json
 from stacks.minecraft.settings import VERSION_PATTERN
 
 LEVEL_FILE = "level.dat"
@@ -23,7 +23,7 @@ _MAX_LEVEL_READS = 2_000_000  # a tag takes up to four
 
 def exists(world: Path) -> bool:
     """Any file counts, since a world that has lost its level.dat still holds what players built."""
-    return any(path.name not in (LOCK_FILE, MARKER_FILE) and path.is_file() for path in world.rglob("*"))
+    return any(path.name not in (LOCK_FILE, MARKER_FILE) for path in files_under(world))
 
 
 def version_of(world: Path) -> str | None:

@@ -8,6 +8,7 @@ from tests.brain.local.fake_hub import FakeHub
 from tests.brain.provider import Provider, completion, replying
 from tests.brain.served import HELLO
 from tests.support.browser import open_tab
+from tests.support.folders import contents_under
 from tests.support.panel import NO_GAME, Panel
 from tests.support.random_models import attention_model
 
@@ -91,7 +92,7 @@ def test_a_keyed_endpoint_is_listed_tested_and_used_and_its_key_goes_nowhere_els
     click(tab, "Test it")  # with the stored key
     expect(outcome).to_contain_text("with the JSON that a bot needs")
     assert KEY not in tab.content() + panel.get("/status").text + panel.output()
-    assert not [file for file in panel.data.rglob("*") if file.is_file() and KEY.encode() in file.read_bytes()]
+    assert not [file for file, data in contents_under(panel.data).items() if KEY.encode() in data]
 
     key.fill(KEY)
     address.fill(other.url)

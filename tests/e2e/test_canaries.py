@@ -19,6 +19,7 @@ import requests
 
 from tests.stacks.minecraft.rig import write, write_zip
 from tests.support.attempts import AS_USER, reads_an_ancestor, script, worked
+from tests.support.folders import contents_under
 from tests.support.panel import ROOT, Panel
 from tests.support.waiting import free_port, wait_for
 
@@ -136,8 +137,8 @@ def test_no_secret_reaches_a_child_a_log_a_download_or_the_store(tmp_path):
             answer = panel.get(path)
             assert answer.ok, path
             found[path] = answer.content
-    kept = [folder / "panel.out", *(folder / "data").rglob("*"), *(folder / "store").rglob("*")]
-    found |= {str(file): file.read_bytes() for file in kept if file.is_file()}
+    found["panel.out"] = (folder / "panel.out").read_bytes()
+    found |= contents_under(folder / "data") | contents_under(folder / "store")
     assert b"CRAFTDECK_SECRET=****" in found["/loud/log"]
     assert [place for place, data in found.items() if any(CANARY.encode() in each for each in opened(data))] == []
 

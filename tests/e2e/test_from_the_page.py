@@ -14,6 +14,7 @@ from tests.brain.provider import Provider, replying
 from tests.brain.served import HELLO
 from tests.stacks.minecraft.mirror import Mirror
 from tests.support.browser import card, open_tab, select_tab
+from tests.support.folders import contents_under
 from tests.support.modrinth import Modrinth
 from tests.support.node_packages import lend_packages
 from tests.support.panel import Panel
@@ -149,7 +150,7 @@ def unpacked(data):
 
 
 def all_in(folder):
-    return b"".join(unpacked(file.read_bytes()) for file in folder.rglob("*") if file.is_file())
+    return b"".join(map(unpacked, contents_under(folder).values()))
 
 
 def test_clicks_alone_set_up_a_space_and_all_is_back_after_a_wipe(panel, page, provider, modrinth):

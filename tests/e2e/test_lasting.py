@@ -18,7 +18,7 @@ import pytest
 from brain.hub_search import GgufFile
 from brain.settings import RouteSettings
 from common.errors import Refused
-from common.files import load_json, save_json
+from common.files import files_under, load_json, save_json
 from panel.actions import all_actions
 from panel.api.arguments import as_json
 from panel.callers import ADMIN
@@ -95,7 +95,7 @@ class Walk:
         return result
 
     def paths(self):
-        return [str(path.relative_to(self.host.data)) for path in self.host.data.rglob("*") if path.is_file()]
+        return [str(path.relative_to(self.host.data)) for path in files_under(self.host.data)]
 
     def shown(self):
         deck, shown = self.host.deck, {}

@@ -13,6 +13,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
+from common.files import files_under
 from tests.stacks.minecraft.conftest import QUICK_JAVA
 from tests.stacks.minecraft.mirror import Mirror
 from tests.stacks.minecraft.rig import level_dat, write, write_zip
@@ -86,7 +87,7 @@ def test_bad_uploads_are_refused_and_leave_nothing(panel):
     assert panel.post("/backups/import", files={"file": b"PK"}).status_code == 415
     for body in (bytes(54_000_000), iter([bytes(1_000_000)] * 54)):
         assert panel.post("/backups/import", data=body).status_code == 413
-    assert not list(panel.data.rglob("the upload"))
+    assert "the upload" not in {file.name for file in files_under(panel.data)}
 
 
 def test_commands(panel):

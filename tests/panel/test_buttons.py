@@ -9,6 +9,7 @@ import gradio as gr
 import pytest
 
 from common.errors import Refused
+from common.files import files_under
 from panel import web
 from panel.actions import accounts, all_actions
 from panel.callers import ADMIN
@@ -69,8 +70,8 @@ def press_everything(deck, monkeypatch):
         return refuse
 
     def files():
-        found = {str(file.relative_to(deck.context.data)): file for file in deck.context.data.rglob("*")}
-        return {name: file.read_bytes() for name, file in found.items() if file.is_file() and not BUSY.search(name)}
+        found = {str(file.relative_to(deck.context.data)): file for file in files_under(deck.context.data)}
+        return {name: file.read_bytes() for name, file in found.items() if not BUSY.search(name)}
 
     monkeypatch.setattr(Page, "on", record_on)
     monkeypatch.setattr(Page, "live", record_live)

@@ -11,6 +11,7 @@ from panel.callers import ADMIN
 from panel.deck import Deck
 from panel.settings.configuration import Configuration
 from panel.settings.model import SettingsError
+from tests.support.folders import contents_under
 
 FILE = """\
 minecraft: {enabled: off}
@@ -68,7 +69,7 @@ def test_a_typed_key_outlives_a_restart_and_is_nowhere_in_the_clear(open_deck, t
     deck = open_deck(PANEL_PASSWORD="word", CRAFTDECK_SECRET="added later")
     assert (key_of(deck), notices(deck)) == ("sk-typed-key", "")
     shown = deck.configuration.editable_text(str) + str(deck.configuration.values_in_force(str))
-    files = b"".join(file.read_bytes() for file in (tmp_path / "data").rglob("*") if file.is_file())
+    files = b"".join(contents_under(tmp_path / "data").values())
     assert "sk-typed" not in shown + files.decode(errors="replace") + deck.supervisor.masked("sk-typed-key")
     (event,) = [event for event in deck.supervisor.events.after() if event.kind == "settings"]
     assert (event.actor, "API key" in event.text) == ("admin", True)
