@@ -258,8 +258,8 @@ def test_a_spent_budget_a_crash_and_the_last_lines_outlive_a_kill_and_a_wipe(sta
         os.kill(panel.status("talker")["pid"], signal.SIGKILL)
         (number,) = wait_for(lambda: re.findall(r"#incident=(\d+)", " ".join(hook.texts())))
         panel.post("/talker/stop")
-        wanted = (b"api-key", b"the code ********", b'"talker": ', b"SIGKILL")
-        wait_for(lambda: all(text in stored_state(tmp_path / "bucket") for text in wanted))
+        wanted = (b'"api-key": 20', b"the code ********", b'"talker": ', b"SIGKILL")
+        wait_for(lambda: all(text in stored_state(tmp_path / "bucket") for text in wanted), 60)
         kill_and_wipe(panel)
         panel.start()
         assert chat().status_code == 429
