@@ -127,10 +127,10 @@ def live(panel, minutes, rng, places, saved):
     return samples
 
 
-def is_level(samples):
-    """The first third holds the warming up."""
+def is_level(samples, *, of_store):
+    """The first third holds the warming up. The store rises and falls with each pruning, so it needs all lives."""
     third, level = max(1, len(samples) // 3), True
-    for name in samples[0]:
+    for name in (name for name in samples[0] if name.startswith("store") == of_store):
         parts = (samples[:third], samples[third:-third] or samples, samples[-third:])
         first, middle, last = (statistics.median(sample[name] for sample in part) for part in parts)
         level &= last <= middle * MAX_GROWTH or name == "store MB"
@@ -160,14 +160,16 @@ def soak(panel, options):
     faults.await_recovery(panel)
     x, z = spawn_column(panel)
     places = ((x + number % 15 - 7, SKY + number // 225, z + number // 15 % 15 - 7) for number in itertools.count())
-    rng, saved, passed = random.Random(options.seed), {}, True
+    rng, saved, all_samples, passed = random.Random(options.seed), {}, [], True
     for life in range(1, options.wipes + 1):
         samples = live(panel, options.minutes // options.wipes, rng, places, saved)
         answered = sum(one["requests"] for one in panel.get("/v1/status").json()["usage"].values())
         strays = faults.strays(panel)
         print(f"Life {life}: {answered} requests to the brain, and {len(strays)} orphans or duplicates.")
-        passed &= is_level(samples) & keeps_its_word(panel, rng, places, saved) & (not strays)
-    return passed
+        passed &= is_level(samples, of_store=False) & keeps_its_word(panel, rng, places, saved) & (not strays)
+        all_samples += samples
+    print("All lives:")
+    return passed & is_level(all_samples, of_store=True)
 
 
 def main():
